@@ -1,0 +1,1 @@
+"""Pure code: no Prefect, no I/O and no clock."""

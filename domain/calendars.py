@@ -1,0 +1,42 @@
+"""The days on which publishers publish."""
+
+from collections.abc import Container
+from datetime import date, timedelta
+from enum import StrEnum
+from functools import cache
+
+import holidays
+
+
+class Calendar(StrEnum):
+    """Monday to Friday, less one centre's holidays."""
+
+    WEEKDAYS = "weekdays"
+    TARGET = "target"
+    NZ = "nz"
+    SYDNEY = "sydney"
+
+    def is_open(self, day: date) -> bool:
+        return day.weekday() < 5 and day not in _holidays(self)
+
+    def after(self, day: date, count: int = 1) -> date:
+        """The `count`th open day after `day`; before it if `count` is negative."""
+        step = timedelta(days=1 if count > 0 else -1)
+        for _ in range(abs(count)):
+            day += step
+            while not self.is_open(day):
+                day += step
+        return day
+
+
+@cache
+def _holidays(calendar: Calendar) -> Container[date]:
+    match calendar:
+        case Calendar.WEEKDAYS:
+            return ()
+        case Calendar.TARGET:
+            return holidays.financial_holidays("XECB")
+        case Calendar.NZ:  # National days only: the markets open on regional anniversaries.
+            return holidays.country_holidays("NZ")
+        case Calendar.SYDNEY:
+            return holidays.country_holidays("AU", subdiv="NSW", categories=("public", "bank"))

@@ -1,0 +1,1 @@
+"""What the platform keeps, and the rules that every row passes."""

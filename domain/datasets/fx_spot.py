@@ -1,0 +1,48 @@
+"""FX spot: quote units for one base unit, in the direction that the provider published."""
+
+import polars as pl
+
+from domain.datasets.dataset import Context, Dataset, Rule, not_a_number
+from domain.datasets.pairs import PAIR, PAIR_SYNONYMS, pair_rules, tidy_pair
+from domain.errors import Code
+from domain.reading.numbers import RATE, WIDE
+
+_SIDES = ("mid_rate", "bid_rate", "ask_rate")
+
+
+def _tidy(rows: pl.DataFrame) -> pl.DataFrame:
+    bid, ask = (pl.col(side).cast(WIDE, strict=False) for side in ("bid_rate", "ask_rate"))
+    halfway = pl.when(pl.col("mid_rate_text").is_null()).then(((bid + ask) / 2).cast(RATE, strict=False))
+    rates = tidy_pair(rows).with_columns(pl.col(_SIDES).cast(RATE, strict=False), halfway=halfway)
+    return rates.with_columns(mid_rate=pl.coalesce("mid_rate", "halfway"))
+
+
+def _rules(context: Context) -> list[Rule]:
+    mid, bid, ask = map(pl.col, _SIDES)
+    return [
+        *pair_rules(context),
+        *map(not_a_number, _SIDES),
+        Rule(Code.PROVIDER_FIELD_MISSING, mid.is_null(), "mid_rate is empty"),
+        *(Rule(Code.PROVIDER_NON_POSITIVE_RATE, pl.col(s) <= 0, f"{s} {{}} is not above zero", (s,)) for s in _SIDES),
+        Rule(Code.PROVIDER_BAD_RATE, bid > ask, "the bid {} is above the ask {}", ("bid_rate", "ask_rate")),
+        Rule(Code.PROVIDER_BAD_RATE, (mid < bid) | (mid > ask), "the mid {} is outside bid and ask", ("mid_rate",)),
+    ]
+
+
+FX_SPOT = Dataset(
+    name="fx_spot",
+    series=PAIR,
+    values=_SIDES,
+    time_field="valid_at",
+    needs=tuple((*pair, *rate) for pair in (PAIR, ("pair",)) for rate in (("mid_rate",), ("bid_rate", "ask_rate"))),
+    tidy=_tidy,
+    rules=_rules,
+    other_fields=("pair",),
+    synonyms={
+        **PAIR_SYNONYMS,
+        "mid_rate": ("mid", "rate"),
+        "bid_rate": ("bid",),
+        "ask_rate": ("ask", "offer"),
+        "valid_at": ("timestamp", "rate_date", "date"),
+    },
+)

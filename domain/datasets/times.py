@@ -1,0 +1,83 @@
+"""Gives each row its instant, its business date and its expiry."""
+
+from datetime import datetime, time
+
+import polars as pl
+
+from domain.cadence import Cadence, on_the_clock
+from domain.datasets.dataset import CLOCK_GRACE, TIMES, Rule, missing
+from domain.errors import Code, PlatformError
+from domain.reading.dates import read_stamps
+from domain.reading.spelling import Spelling
+
+_FIRST_ZONE = "Pacific/Auckland"
+_YEAR_2200_IN_SECONDS = 7_258_118_400
+
+
+def with_times(rows: pl.DataFrame, cadence: Cadence, spelling: Spelling, now: datetime) -> pl.DataFrame:
+    """Add TIMES from the text in `time_text`. They are null where it is unreadable."""
+    texts = rows["time_text"].drop_nulls().unique(maintain_order=True)
+    stamps = _read_epochs(texts, spelling) if spelling.epoch else read_stamps(texts, spelling.day_first)
+    stamps = stamps.with_columns(time_text=texts).filter(pl.col("date").is_not_null())
+    _refuse_if_zoneless(stamps, cadence)
+
+    date, is_timed = pl.col("date"), pl.col("time").is_not_null()
+    wall = date.cast(pl.Datetime("us")) + pl.col("time")
+    in_zone = wall.dt.replace_time_zone(cadence.zone or "UTC", ambiguous="null", non_existent="null")
+    instant = pl.coalesce((wall - pl.col("offset")).dt.replace_time_zone("UTC"), in_zone.dt.convert_time_zone("UTC"))
+    own_date = instant.dt.convert_time_zone(cadence.zone).dt.date() if cadence.zone else date
+    stamps = stamps.with_columns(
+        fixing_at=pl.when(is_timed).then(instant).otherwise(on_the_clock(date, time(0), "UTC")),
+        valid_at=pl.when(is_timed).then(instant).otherwise(_start_of(date, cadence, now)),
+        rate_date=pl.when(is_timed).then(own_date).otherwise(date),
+        is_timed=is_timed,
+    )
+    stamps = cadence.with_expiry(stamps).select("time_text", "is_timed", *TIMES)
+    return rows.join(stamps, on="time_text", how="left", maintain_order="left")
+
+
+def time_rules(field: str, cadence: Cadence, now: datetime) -> list[Rule]:
+    text, valid_at, is_timed = pl.col("time_text"), pl.col("valid_at"), pl.col("is_timed")
+    faults = [
+        (valid_at.is_null() & is_timed, f"happens twice or never in {cadence.zone}; write its offset from UTC"),
+        (
+            valid_at.is_null() & text.str.contains(r"^\d{5}(\.\d*)?$"),
+            "is a spreadsheet's day number; format it as a date",
+        ),
+        (valid_at.is_null(), "is not a date or a time"),
+        (~is_timed & cadence.intraday, "has no time of day, which an intraday rate needs"),
+        (valid_at > now + CLOCK_GRACE, f"is in the future: it is now {now:%Y-%m-%d %H:%M} UTC"),
+    ]
+    return [
+        missing(field, "time_text"),
+        *(Rule(Code.PROVIDER_BAD_TIMESTAMP, broken, f"{field} '{{}}' {why}", ("time_text",)) for broken, why in faults),
+    ]
+
+
+def _start_of(date: pl.Expr, cadence: Cadence, now: datetime) -> pl.Expr:
+    """The instant of a bare date. With no zone it is UTC's, unless that day has begun only in New Zealand."""
+    start = on_the_clock(date, cadence.fixed_at, cadence.zone or "UTC")
+    if cadence.zone:
+        return start
+    return pl.when(start > now).then(on_the_clock(date, cadence.fixed_at, _FIRST_ZONE)).otherwise(start)
+
+
+def _read_epochs(texts: pl.Series, spelling: Spelling) -> pl.DataFrame:
+    """Counts before 1973 are unreadable: they are seconds taken for milliseconds."""
+    per_second = 1000 if spelling.epoch == "ms" else 1
+    count = pl.first().cast(pl.Int64, strict=False)
+    count = pl.when(count.is_between(10**8 * per_second, _YEAR_2200_IN_SECONDS * per_second)).then(count)
+    instant = (count * (10**6 // per_second)).cast(pl.Datetime("us"))
+    return texts.to_frame().select(
+        date=instant.dt.date(), time=instant - instant.dt.truncate("1d"), offset=pl.duration(minutes=0)
+    )
+
+
+def _refuse_if_zoneless(stamps: pl.DataFrame, cadence: Cadence) -> None:
+    zoneless = stamps.filter(pl.col("time").is_not_null(), pl.col("offset").is_null())
+    if zoneless.height and not cadence.zone:
+        raise PlatformError(
+            Code.FILE_AMBIGUOUS,
+            f"the time {zoneless['time_text'][0]} has no zone",
+            "Add --timezone, for example --timezone Pacific/Auckland (timezone in a mapping).",
+        )

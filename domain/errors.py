@@ -1,0 +1,83 @@
+"""Every failure that the platform names.
+
+PlatformError       final: trying again will not help
+├── TransientError  worth retrying
+└── UsageError      the command was put wrongly (exit status 2)
+"""
+
+from enum import Enum, unique
+
+
+@unique
+class Code(Enum):
+    """An error code and its usual remedy."""
+
+    # One row is rejected; the rest of its file loads.
+    PROVIDER_BAD_ROW = "Mend the row so that its cells line up with the header."
+    PROVIDER_FIELD_MISSING = "Fill in the empty cell and load the file again."
+    PROVIDER_BAD_CCY_PAIR = "Name two different currencies, such as NZD/USD."
+    PROVIDER_INVALID_ISO = "Use a three-letter ISO 4217 code, or give the provider's spelling an alias."
+    PROVIDER_UNSUPPORTED_CCY = "Check the code, or add it to BRP_CURRENCIES."
+    PROVIDER_BAD_TIMESTAMP = "Write the date as YYYY-MM-DD, and check its zone."
+    PROVIDER_BAD_RATE = "Write the rate as a plain number."
+    PROVIDER_NON_POSITIVE_RATE = "Ask the provider for the right rate: an exchange rate is above zero."
+    PROVIDER_CONFLICTING_ROWS = "Keep the right row and load the file again."
+
+    # Nothing is loaded from one file.
+    FILE_UNREADABLE = "Check the path and its permissions."
+    FILE_TOO_LARGE = "Split the file, or save the table alone in a new file."
+    FILE_DAMAGED = "Download or export the file again."
+    FILE_UNRECOGNISED = "Check that this is the right file for the source."
+    FILE_AMBIGUOUS = "Say how the file is written, and load it again."
+    FILE_NOT_DAILY = "Load the publisher's daily table instead."
+    NO_GOOD_ROWS = "`brp show rejects` gives the reason for each rejected row."
+    SOURCE_UNAVAILABLE = "Try again later, or download the file by hand and name it."
+    SOURCE_REFUSED = "Check the address and your access, or download the file by hand and name it."
+    QUALITY_GATE_FAILED = "Nothing passed the gate. Look at the failed checks, and retract the load if it is stored."
+
+    # Settings and commands.
+    ENV_MISSING = "Set it in the environment or in .env."
+    SETTING_INVALID = "Correct it in the environment or in .env."
+    ENV_UNSAFE = "Set BRP_ENV to dev, uat or prod to reach other machines."
+    MAPPING_INVALID = "Correct the file that BRP_PROVIDERS names."
+    USAGE = "See --help."
+    RUN_NOT_FOUND = "`brp show runs` lists the loads and their ids."
+    QUERY_FAILED = "Give one SELECT statement on the platform's views."
+
+    # The systems around the platform.
+    PREFECT_UNAVAILABLE = "Start the Prefect server, or unset PREFECT_API_URL to use a temporary one."
+    WAREHOUSE_BUSY = "Close the other program that has the warehouse open, and run again."
+    WAREHOUSE_FAILED = "Check the disk and the permissions of BRP_HOME, and run again."
+    WAREHOUSE_TOO_NEW = "Upgrade bank-risk-platform."
+    NO_FRESH_RATES = "Load newer rates, for example with `--source ecb`. To replay an old file, set BRP_NOW."
+    TARGET_UNAVAILABLE = "Check that the database is up. The next run writes whatever is missing."
+    TARGET_REFUSED = "Check the connection string, and that its role may select, insert, update and delete."
+    TARGET_TABLE_MISSING = "Ask the database's owner to create it: `brp ddl` prints the reference DDL."
+    TARGET_TABLE_MISMATCH = "Ask the database's owner to compare the table with what `brp ddl` prints."
+    EVENT_BUS_NOT_FOUND = "Create the bus. The events wait in the outbox, and the next run sends them."
+    EVENTBRIDGE_PUBLISH_FAILED = "Check AWS access. The events wait in the outbox, and the next run sends them."
+
+
+class PlatformError(Exception):
+    """A failure with a code, a cause and a remedy. Its text never holds a secret."""
+
+    def __init__(self, code: Code, cause: str, remedy: str | None = None) -> None:
+        super().__init__(code, cause, remedy)
+        self.code = code
+        self.cause = cause
+        self.remedy: str = remedy or code.value
+
+    def __str__(self) -> str:
+        return f"{self.code.name}: {self.cause.rstrip('.')}. {self.remedy}"
+
+
+class TransientError(PlatformError):
+    """A failure that may pass by itself."""
+
+
+class UsageError(PlatformError):
+    """Arguments that cannot work, found before anything is done."""
+
+    def __init__(self, cause: str, remedy: str | None = None) -> None:
+        super().__init__(Code.USAGE, cause, remedy)
+        self.args = (cause, remedy)

@@ -1,0 +1,1 @@
+"""Currencies, and the arithmetic of their rates."""

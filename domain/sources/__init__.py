@@ -1,0 +1,1 @@
+"""Where rates come from: a reader for each publisher, and mappings for everyone else."""

@@ -1,0 +1,96 @@
+"""Reads a table by its mapping. A user's own table is a mapping that names no columns."""
+
+from functools import partial
+
+import polars as pl
+
+from domain.datasets.catalogue import DATASETS
+from domain.datasets.normalise import Extract
+from domain.datasets.pairs import PAIR, split_pair
+from domain.reading.tables import Table, find_tables, label
+from domain.sources.mapping import ProviderMapping
+from domain.sources.source import Source
+
+
+def mapped_source(name: str, provider_id: str, mapping: ProviderMapping) -> Source:
+    options = mapping.model_dump_json(exclude_defaults=True, exclude={"day_first", "decimal_mark", "epoch"})
+    return Source(name, provider_id, partial(_read, mapping), mapping.url, mapping.spelling, options=options)
+
+
+def _read(mapping: ProviderMapping, data: bytes) -> list[Extract]:
+    dataset = DATASETS[mapping.dataset]
+    tables = find_tables(data, partial(_is_header, mapping), _describe_header(mapping))
+    rows = pl.concat((_rows(mapping, table) for table in tables), how="diagonal")
+    rows = rows.with_columns(pl.lit(None, pl.String).alias(f) for f in dataset.fields if f not in rows.columns)
+    rows = rows.with_columns(pl.lit(text).alias(field) for field, text in mapping.constants.items())
+    if "time" in rows.columns:
+        rows = rows.with_columns(_with_time_of_day(dataset.time_field))
+    skipped = 0
+    if "is_derived" in rows.columns:  # An export of the platform's own view: derived rates are worked out afresh.
+        published = rows.filter(~pl.col("is_derived").str.to_lowercase().is_in(["true", "t", "1"]).fill_null(False))
+        rows, skipped = published, rows.height - published.height
+    rows = _with_aliases(mapping, rows, [*dataset.series, *dataset.other_fields])
+    if "pair" in dataset.fields:
+        rows = _with_aliases(mapping, split_pair(rows, mapping.pair_pattern), list(PAIR))
+        rows = _per_one_base_unit(mapping, rows)
+    return [Extract(dataset, mapping.rhythm, rows, skipped, separator=tables[0].separator)]
+
+
+def _headings(mapping: ProviderMapping) -> dict[str, tuple[str, ...]]:
+    """The headings that each field may stand under. A mapping that names columns leaves nothing to guess."""
+    if mapping.columns:
+        return {field: (heading,) for field, heading in mapping.columns.items()}
+    dataset = DATASETS[mapping.dataset]
+    fields = [*dataset.fields, "time", "unit", "is_derived"]
+    return {field: (field, *dataset.synonyms.get(field, ())) for field in fields}
+
+
+def _is_header(mapping: ProviderMapping, row: list[str]) -> bool:
+    dataset, labels = DATASETS[mapping.dataset], set(map(label, row))
+    present = {field for field, headings in _headings(mapping).items() if labels & set(map(label, headings))}
+    if mapping.columns:
+        return present == set(mapping.columns) and (not mapping.across or len(labels - {""}) > len(present))
+    present |= {*mapping.constants, *([mapping.across, dataset.values[0]] if mapping.across else [])}
+    return any(present >= {*fields, dataset.time_field} for fields in dataset.needs)
+
+
+def _describe_header(mapping: ProviderMapping) -> str:
+    dataset = DATASETS[mapping.dataset]
+    return "the columns " + ", ".join(mapping.columns.values() or [*dataset.needs[0], dataset.time_field])
+
+
+def _rows(mapping: ProviderMapping, table: Table) -> pl.DataFrame:
+    found = {field: table.find(*headings) for field, headings in _headings(mapping).items()}
+    fields = {field: index for field, index in found.items() if index is not None}
+    if not mapping.across:
+        return table.select(fields)
+    others = {i: {mapping.across: cell} for i, cell in enumerate(table.header) if cell and i not in fields.values()}
+    return table.melt(fields, others, DATASETS[mapping.dataset].values[0])
+
+
+def _with_time_of_day(field: str) -> pl.Expr:
+    time = pl.col("time").str.replace(r"^1899-12-3\d ", "")  # A workbook's bare time comes with Excel's day zero.
+    return pl.concat_str(field, time, separator=" ", ignore_nulls=True).replace("", None)
+
+
+def _with_aliases(mapping: ProviderMapping, rows: pl.DataFrame, fields: list[str]) -> pl.DataFrame:
+    aliases = {theirs.upper(): ours for theirs, ours in mapping.aliases.items()}
+    if not aliases:
+        return rows
+    return rows.with_columns(pl.col(f).str.to_uppercase().replace_strict(aliases, default=pl.col(f)) for f in fields)
+
+
+def _per_one_base_unit(mapping: ProviderMapping, rows: pl.DataFrame) -> pl.DataFrame:
+    """A pair that is named backwards has its names swapped. The vendor's number is never inverted."""
+    base, quote = PAIR
+    if mapping.direction == "base_per_quote":
+        rows = rows.rename({base: quote, quote: base})
+    if "unit" not in rows.columns:
+        if mapping.unit == 1 and not mapping.units:
+            return rows
+        units = {currency.upper(): str(unit) for currency, unit in mapping.units.items()}
+        unit = pl.col(base).str.to_uppercase().replace_strict(units, default=str(mapping.unit))
+        rows = rows.with_columns(unit=unit)
+    zeros = pl.col("unit").str.extract("^1(0*)$").str.len_bytes().cast(pl.Int64)
+    fault = pl.format("the unit '{}' is not 1, 10, 100 and so on", pl.col("unit").fill_null(""))
+    return rows.with_columns(shift=-zeros, fault=pl.coalesce("fault", pl.when(zeros.is_null()).then(fault)))

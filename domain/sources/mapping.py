@@ -1,0 +1,140 @@
+"""A provider mapping: everything needed to read a vendor's table, with no code."""
+
+import re
+import tomllib
+from datetime import time
+from typing import Annotated, Literal, Self
+from zoneinfo import available_timezones
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from domain.cadence import Cadence
+from domain.calendars import Calendar
+from domain.datasets.catalogue import DATASETS
+from domain.datasets.pairs import PAIR_PATTERN
+from domain.errors import Code, PlatformError
+from domain.reading.numbers import DecimalMark
+from domain.reading.spelling import Epoch, Spelling
+
+
+def _zone(name: str) -> str:
+    zones = {zone.lower(): zone for zone in available_timezones() - {"localtime", "Factory"}}
+    if name.lower() not in zones:
+        raise ValueError(f"{name} is not a time zone such as Pacific/Auckland or UTC")
+    return zones[name.lower()]
+
+
+def _power_of_ten(unit: int) -> int:
+    if not re.fullmatch("10*", str(unit)):
+        raise ValueError("must be 1, 10, 100, 1000 and so on")
+    return unit
+
+
+def _dataset(name: str) -> str:
+    if name not in DATASETS:
+        raise ValueError(f"must be one of {', '.join(DATASETS)}")
+    return name
+
+
+def _wall_time(at: time) -> time:
+    if at.tzinfo:
+        raise ValueError("must be a plain time of day such as 14:00; timezone gives the zone")
+    return at
+
+
+def provider_name(name: str) -> str:
+    """In lower case, so that a correction is never taken for another provider's rate."""
+    name = name.strip().lower()
+    if not re.fullmatch(r"[^,*]{1,64}", name) or not name.isprintable():
+        raise ValueError("a provider's name is 1 to 64 characters, with no comma or asterisk")
+    return name
+
+
+Unit = Annotated[int, AfterValidator(_power_of_ten)]
+WallTime = Annotated[time, AfterValidator(_wall_time)]
+
+
+class ProviderMapping(BaseModel):
+    """One entry of the BRP_PROVIDERS file. docs/providers.md describes each key."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    dataset: Annotated[str, AfterValidator(_dataset)]
+    url: str | None = Field(default=None, exclude=True, repr=False)
+    columns: dict[str, str] = {}
+    constants: dict[str, str] = {}
+    across: str | None = None
+    aliases: dict[str, str] = {}
+
+    pair_format: str | None = None
+    direction: Literal["quote_per_base", "base_per_quote"] = "quote_per_base"
+    unit: Unit = 1
+    units: dict[str, Unit] = {}
+
+    cadence: Literal["daily", "intraday"] = "daily"
+    timezone: Annotated[str, AfterValidator(_zone)] | None = None
+    calendar: Calendar = Calendar.WEEKDAYS
+    fixed_at: WallTime = Cadence.fixed_at
+    published_by: WallTime = Cadence.published_by
+    lag_days: int = Field(default=0, ge=0, le=30)
+
+    day_first: bool | None = None
+    decimal_mark: DecimalMark | None = None
+    epoch: Epoch | None = None
+
+    @model_validator(mode="after")
+    def _check_fields(self) -> Self:
+        fields = DATASETS[self.dataset].fields
+        named = {*self.columns, *self.constants, *filter(None, [self.across])}
+        if unknown := named - {*fields, "unit", "time"}:
+            raise ValueError(f"{self.dataset} has no field {min(unknown)}; it has {', '.join(fields)}")
+        if self.pair_format and "<" not in self.pair_pattern:
+            raise ValueError("pair_format needs {base} or {quote}")
+        if self.pair_format and max(map(self.pair_format.count, ["{base}", "{quote}"])) > 1:
+            raise ValueError("pair_format may have {base} and {quote} once each")
+        if not self.timezone and {"fixed_at", "published_by"} & self.model_fields_set:
+            raise ValueError("a time of day needs a timezone")
+        return self
+
+    @property
+    def rhythm(self) -> Cadence:
+        is_intraday = self.cadence == "intraday"
+        return Cadence(self.timezone, self.calendar, is_intraday, self.fixed_at, self.published_by, self.lag_days)
+
+    @property
+    def spelling(self) -> Spelling:
+        return Spelling(self.day_first, self.decimal_mark, self.epoch)
+
+    @property
+    def pair_pattern(self) -> str:
+        if not self.pair_format:
+            return PAIR_PATTERN
+        groups = {f"{{{side}}}": f"(?P<{side}_currency>[A-Z]{{3}})" for side in ("base", "quote")}
+        parts = re.split(r"(\{base\}|\{quote\})", self.pair_format)
+        return f"(?i)^{''.join(groups.get(part, re.escape(part)) for part in parts)}$"
+
+
+def read_mappings(toml: str) -> dict[str, ProviderMapping]:
+    """Each top-level table is one provider."""
+    try:
+        entries = tomllib.loads(toml)
+    except tomllib.TOMLDecodeError as error:
+        raise PlatformError(Code.MAPPING_INVALID, f"the providers file is not valid TOML ({error})") from error
+    mappings = {}
+    for name, entry in entries.items():
+        try:
+            mappings[provider_name(name)] = ProviderMapping.model_validate(entry)
+        except ValueError as error:  # Not chained: the entry may hold an address with a key in it.
+            raise PlatformError(Code.MAPPING_INVALID, f"[{name}] {describe(error)}") from None
+    return mappings
+
+
+def describe(error: ValueError, prefix: str = "") -> str:
+    """Pydantic's complaints on one line, without the values, which may be secret."""
+    if not isinstance(error, ValidationError):
+        return str(error)
+    return "; ".join(
+        (f"{prefix}{'.'.join(map(str, fault['loc']))}: " if fault["loc"] else "")
+        + fault["msg"].removeprefix("Value error, ")
+        for fault in error.errors()
+    )

@@ -1,0 +1,66 @@
+"""From what a user asks for to a source."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from domain.calendars import Calendar
+from domain.errors import Code, PlatformError, UsageError
+from domain.reading.numbers import DecimalMark
+from domain.sources.ecb import ECB
+from domain.sources.mapped import mapped_source
+from domain.sources.mapping import ProviderMapping, describe, provider_name
+from domain.sources.rba import RBA
+from domain.sources.rbnz import RBNZ
+from domain.sources.source import Source
+
+PUBLISHERS = {source.name: source for source in (ECB, RBA, RBNZ)}
+TABLE = "table"
+_TABLE_OPTIONS = {"dataset", "provider", "timezone", "calendar"}
+
+
+class LoadRequest(BaseModel):
+    """A source to load, and how to read it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    source: str = Field(description=f"{', '.join(PUBLISHERS)}, {TABLE}, or a mapped provider.")
+    files: list[Path] = Field(default=[], description="Files to load. With none, the source is downloaded.")
+    dataset: str | None = Field(default=None, description="For table: what it holds, such as fx_spot.")
+    provider: str | None = Field(default=None, description="For table: whose rates they are.")
+    timezone: str | None = Field(default=None, description="For table: the zone of times that name none.")
+    calendar: Calendar | None = Field(default=None, description="For table: the days on which it is published.")
+    day_first: bool | None = Field(default=None, description="Whether 01/02/2026 is in February.")
+    decimal_mark: DecimalMark | None = Field(default=None, description="The mark before the decimals.")
+
+
+def resolve(request: LoadRequest, mappings: Mapping[str, ProviderMapping]) -> Source:
+    if taken := mappings.keys() & {*PUBLISHERS, TABLE, "sample"}:
+        raise PlatformError(Code.MAPPING_INVALID, f"[{min(taken)}] is the name of a built-in source")
+    name = request.source.lower()
+    sources = PUBLISHERS | {key: mapped_source(key, key, mapping) for key, mapping in mappings.items()}
+    if name == TABLE:
+        source = _table(request)
+    elif name not in sources:
+        raise UsageError(f"there is no source called {name}", f"Choose from {', '.join([*sources, TABLE])}.")
+    elif options := request.model_dump(include=_TABLE_OPTIONS, exclude_none=True):
+        raise UsageError(f"--{min(options)} is for the source {TABLE}; {name} knows its own")
+    else:
+        source = sources[name]
+    stated = request.model_dump(include={"day_first", "decimal_mark"}, exclude_none=True)
+    return replace(source, spelling=replace(source.spelling, **stated))
+
+
+def _table(request: LoadRequest) -> Source:
+    if not (request.files and request.dataset and request.provider):
+        raise UsageError(
+            f"{TABLE} needs a file, --dataset and --provider",
+            "For example: brp ingest table rates.csv --dataset fx_spot --provider treasury",
+        )
+    try:
+        mapping = ProviderMapping(**request.model_dump(include=_TABLE_OPTIONS - {"provider"}, exclude_none=True))
+        return mapped_source(TABLE, provider_name(request.provider), mapping)
+    except ValueError as error:
+        raise UsageError(describe(error, prefix="--")) from error

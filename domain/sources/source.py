@@ -1,0 +1,70 @@
+"""A source of rates, and a file from one."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+
+from domain.datasets.dataset import Context
+from domain.datasets.normalise import Batch, Extract, normalise
+from domain.reading.spelling import Spelling
+
+
+@dataclass(frozen=True)
+class Source:
+    """A way of reading one provider's files."""
+
+    name: str
+    provider_id: str
+    read: Callable[[bytes], list[Extract]]
+    url: str | None = field(default=None, repr=False)
+    spelling: Spelling = field(default_factory=Spelling)
+    is_cumulative: bool = False
+    """Each file is the provider's view as of its newest rate, so that rate dates a file that gives no date."""
+    options: str = ""
+    """Whatever else changes how the bytes are read. With the bytes, it tells a repeated load from a new one."""
+
+    @property
+    def reading(self) -> str:
+        stated = [f"{name}={value}" for name, value in vars(self.spelling).items() if value is not None]
+        return " ".join([*stated, self.options]).strip()
+
+
+@dataclass(frozen=True)
+class Document:
+    """The bytes of one file or download."""
+
+    source: Source
+    origin: str
+    """The path, or the address without its credentials and query."""
+    data: bytes = field(repr=False)
+    is_download: bool = False
+
+    @cached_property
+    def version(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()
+
+
+@dataclass(frozen=True)
+class Publication:
+    """A document's canonical rows."""
+
+    document: Document
+    batches: list[Batch]
+    published_at: datetime | None
+
+    @property
+    def has_rows(self) -> bool:
+        return any(batch.rows.height for batch in self.batches)
+
+
+def read_document(document: Document, context: Context) -> Publication:
+    source = document.source
+    extracts = source.read(document.data)
+    batches = [normalise(extract, source.spelling, context) for extract in extracts]
+    # A file cannot have been published after it was read; believing so would block every later correction.
+    times = [min(extract.published_at, context.now) for extract in extracts if extract.published_at]
+    if not times and source.is_cumulative:
+        times = [batch.rows["fixing_at"].sort()[-1] for batch in batches if batch.rows.height]
+    return Publication(document, batches, max(times, default=None))
