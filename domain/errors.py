@@ -43,6 +43,7 @@ class Code(Enum):
     USAGE = "See --help."
     RUN_NOT_FOUND = "`brp show runs` lists the loads and their ids."
     QUERY_FAILED = "Give one SELECT statement on the platform's views."
+    INTERNAL_ERROR = "This is a fault in the platform. Run again with BRP_DEBUG=1 for the traceback, and report it."
 
     # The systems around the platform.
     PREFECT_UNAVAILABLE = "Start the Prefect server, or unset PREFECT_API_URL to use a temporary one."
@@ -81,3 +82,10 @@ class UsageError(PlatformError):
     def __init__(self, cause: str, remedy: str | None = None) -> None:
         super().__init__(Code.USAGE, cause, remedy)
         self.args = (cause, remedy)
+
+
+def named(error: Exception) -> PlatformError:
+    """The error itself if the platform foresaw it."""
+    if isinstance(error, PlatformError):
+        return error
+    return PlatformError(Code.INTERNAL_ERROR, f"{type(error).__name__}: {str(error).partition(chr(10))[0]}")

@@ -1,35 +1,25 @@
 """Which rows of a batch are new versions, and which the warehouse already knows or knows better."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
-
 import polars as pl
 
 from domain.datasets.dataset import Dataset
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """A batch, against the versions that stand for its provider."""
-
-    new: pl.DataFrame
-    unchanged: pl.Series
-    """The `row_id`s of the standing versions that the batch repeats."""
-    outdated: int
-    """Rows that differ from a standing version which the batch may not replace."""
-
-
-def compare(dataset: Dataset, rows: pl.DataFrame, standing: pl.DataFrame, protected: Collection[int]) -> Comparison:
-    """`protected` are the `row_id`s that a later publication than this batch stored or repeated."""
+def compare(dataset: Dataset, rows: pl.DataFrame, standing: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+    """The rows that differ, each with the ids of any version that it would replace; and the `row_id`s repeated."""
     both = rows.join(standing, on=dataset.key, how="left", suffix="_standing", maintain_order="left")
-    is_known = pl.col("row_id").is_not_null()
-    is_same = is_known & pl.all_horizontal(pl.col(v).eq_missing(pl.col(f"{v}_standing")) for v in dataset.values)
-    is_outdated = is_known & ~is_same & pl.col("row_id").is_in(protected)
-    return Comparison(
-        new=both.filter(~is_same & ~is_outdated).select(rows.columns),
-        unchanged=both.filter(is_same)["row_id"],
-        outdated=both.select(is_outdated.sum()).item(),
+    is_same = pl.all_horizontal(pl.col(name).eq_missing(pl.col(f"{name}_standing")) for name in dataset.values)
+    is_same &= pl.col("row_id").is_not_null()
+    return both.filter(~is_same), both.filter(is_same)["row_id"]
+
+
+def without_outdated(different: pl.DataFrame, later: pl.DataFrame) -> pl.DataFrame:
+    """Drop the rows whose standing version one of the `later` loads stored, or repeated in a range of row ids."""
+    row_id, ranges = pl.col("row_id"), later.select("first_row_id", "last_row_id").drop_nulls().unique()
+    repeated = different.select(row_id).join_where(
+        ranges, row_id >= pl.col("first_row_id"), row_id <= pl.col("last_row_id")
     )
+    return different.join(repeated, on="row_id", how="anti").join(later, on="load_seq", how="anti")
 
 
 def as_ranges(row_ids: pl.Series) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from datetime import time
 from typing import Annotated, Literal, Self
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from domain.cadence import Cadence
 from domain.calendars import Calendar
@@ -15,6 +15,7 @@ from domain.datasets.pairs import PAIR_PATTERN
 from domain.errors import Code, PlatformError
 from domain.reading.numbers import DecimalMark
 from domain.reading.spelling import Epoch, Spelling
+from domain.validation import describe, provider_name
 
 
 def _zone(name: str) -> str:
@@ -40,14 +41,6 @@ def _wall_time(at: time) -> time:
     if at.tzinfo:
         raise ValueError("must be a plain time of day such as 14:00; timezone gives the zone")
     return at
-
-
-def provider_name(name: str) -> str:
-    """In lower case, so that a correction is never taken for another provider's rate."""
-    name = name.strip().lower()
-    if not re.fullmatch(r"[^,*]{1,64}", name) or not name.isprintable():
-        raise ValueError("a provider's name is 1 to 64 characters, with no comma or asterisk")
-    return name
 
 
 Unit = Annotated[int, AfterValidator(_power_of_ten)]
@@ -127,14 +120,3 @@ def read_mappings(toml: str) -> dict[str, ProviderMapping]:
         except ValueError as error:  # Not chained: the entry may hold an address with a key in it.
             raise PlatformError(Code.MAPPING_INVALID, f"[{name}] {describe(error)}") from None
     return mappings
-
-
-def describe(error: ValueError, prefix: str = "") -> str:
-    """Pydantic's complaints on one line, without the values, which may be secret."""
-    if not isinstance(error, ValidationError):
-        return str(error)
-    return "; ".join(
-        (f"{prefix}{'.'.join(map(str, fault['loc']))}: " if fault["loc"] else "")
-        + fault["msg"].removeprefix("Value error, ")
-        for fault in error.errors()
-    )

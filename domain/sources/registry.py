@@ -11,10 +11,11 @@ from domain.errors import Code, PlatformError, UsageError
 from domain.reading.numbers import DecimalMark
 from domain.sources.ecb import ECB
 from domain.sources.mapped import mapped_source
-from domain.sources.mapping import ProviderMapping, describe, provider_name
+from domain.sources.mapping import ProviderMapping
 from domain.sources.rba import RBA
 from domain.sources.rbnz import RBNZ
 from domain.sources.source import Source
+from domain.validation import describe, provider_name
 
 PUBLISHERS = {source.name: source for source in (ECB, RBA, RBNZ)}
 TABLE = "table"
@@ -63,4 +64,4 @@ def _table(request: LoadRequest) -> Source:
         mapping = ProviderMapping(**request.model_dump(include=_TABLE_OPTIONS - {"provider"}, exclude_none=True))
         return mapped_source(TABLE, provider_name(request.provider), mapping)
     except ValueError as error:
-        raise UsageError(describe(error, prefix="--")) from error
+        raise UsageError(describe(error, "--{}".format)) from error

@@ -10,6 +10,10 @@ from domain.sources.ecb import ECB
 from domain.sources.source import Document
 
 SAMPLE_TIME = datetime(2026, 11, 20, 17, tzinfo=UTC)
+SAMPLE_NOTICE = (
+    f"Nothing is configured, so this replays a bundled sample of the ECB's rates as of {SAMPLE_TIME:%Y-%m-%d}.",
+    "For live rates: python -m flows.fx_writeback --source ecb",
+)
 
 _RATES = b"""\
 Date,NZD,AUD,USD,GBP,JPY,CNY,SGD,CAD

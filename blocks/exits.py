@@ -1,0 +1,26 @@
+"""How a command ends: 0 done, 1 failed, 2 wrong usage."""
+
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from domain.errors import Code, named
+from domain.rows import printable
+
+
+@contextmanager
+def exiting() -> Iterator[None]:
+    """A failure prints its code, cause and remedy, with no traceback."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
+    except Exception as error:
+        if os.environ.get("BRP_DEBUG"):
+            traceback.print_exception(error)
+        failure = named(error)
+        for line in (str(failure), *getattr(failure, "__notes__", ())):
+            print(printable(line), file=sys.stderr)
+        raise SystemExit(2 if failure.code is Code.USAGE else 1) from None

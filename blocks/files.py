@@ -1,0 +1,35 @@
+"""Files on this machine."""
+
+from pathlib import Path
+
+from domain.errors import Code, PlatformError
+from domain.reading.delimited import decode
+from domain.reading.limits import MAX_BYTES, check_bytes
+from domain.rows import printable
+from domain.sources.mapping import ProviderMapping, read_mappings
+
+
+def origin(path: Path) -> str:
+    """A path as it is logged. A name that is not UTF-8 could not be stored as it is."""
+    return printable(str(path))
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        check_bytes(path.expanduser().stat().st_size)
+        with path.expanduser().open("rb") as file:
+            data = file.read(MAX_BYTES + 1)  # A pipe has no size until it is read.
+    except OSError as error:
+        raise PlatformError(Code.FILE_UNREADABLE, f"{origin(path)}: {error.strerror}") from error
+    check_bytes(len(data))
+    return data
+
+
+def provider_mappings(path: Path | None) -> dict[str, ProviderMapping]:
+    if path is None:
+        return {}
+    try:
+        text = decode(read_file(path))
+    except PlatformError as error:
+        raise PlatformError(Code.MAPPING_INVALID, error.cause) from error
+    return read_mappings(text)

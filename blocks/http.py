@@ -1,0 +1,75 @@
+"""Downloads."""
+
+import time
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from importlib.metadata import version
+from urllib.parse import urlsplit
+
+import httpx
+
+from domain.errors import Code, PlatformError, TransientError
+from domain.reading.limits import check_bytes
+
+_LONGEST_WAIT_SECONDS = 120
+_TIMEOUTS_PER_DOWNLOAD = 10
+"""A server that drips bytes never trips the time-out on a single read."""
+_not_before: dict[str, float] = {}
+"""By address: when, on the monotonic clock, its Retry-After ends."""
+
+
+def redacted(url: str) -> str:
+    """Without the credentials and the query, where keys are kept."""
+    try:
+        parts = urlsplit(url)
+        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_valid = False
+    if not is_valid:
+        raise PlatformError(Code.SETTING_INVALID, "a source's address is not an http or https URL") from None
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def download(url: str, timeout_seconds: float) -> bytes:
+    """One attempt. httpx's own errors are not chained, since they show the whole address."""
+    where = redacted(url)
+    time.sleep(max(0.0, _not_before.pop(url, 0) - time.monotonic()))
+    deadline = time.monotonic() + timeout_seconds * _TIMEOUTS_PER_DOWNLOAD
+    headers = {"User-Agent": f"bank-risk-platform/{version('bank-risk-platform')}"}
+    try:
+        with httpx.stream("GET", url, headers=headers, timeout=timeout_seconds, follow_redirects=True) as response:
+            if not response.is_success:
+                raise _refusal(url, response)
+            check_bytes(int(response.headers.get("Content-Length", 0)), "the download")
+            data = bytearray()
+            for chunk in response.iter_bytes():
+                data += chunk
+                check_bytes(len(data), "the download")
+                if time.monotonic() > deadline:
+                    raise httpx.ReadTimeout("the answer is arriving too slowly")
+            return bytes(data)
+    except httpx.TransportError as error:
+        raise TransientError(Code.SOURCE_UNAVAILABLE, f"{where}: {str(error) or type(error).__name__}") from None
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise PlatformError(Code.SOURCE_REFUSED, f"{where}: {type(error).__name__}") from None
+
+
+def _refusal(url: str, response: httpx.Response) -> PlatformError:
+    status = response.status_code
+    cause = f"{redacted(url)} answered {status} {httpx.codes.get_reason_phrase(status)}"
+    if status < 500 and status not in (408, 429):
+        return PlatformError(Code.SOURCE_REFUSED, cause)
+    wait = _seconds(response.headers.get("Retry-After", "0"))
+    if wait > _LONGEST_WAIT_SECONDS:
+        return PlatformError(Code.SOURCE_UNAVAILABLE, f"{cause}, and asks for a wait of {wait:,.0f} seconds")
+    _not_before[url] = time.monotonic() + wait
+    return TransientError(Code.SOURCE_UNAVAILABLE, cause)
+
+
+def _seconds(retry_after: str) -> float:
+    try:
+        if retry_after.isdigit():
+            return float(retry_after)
+        return (parsedate_to_datetime(retry_after) - datetime.now(UTC)).total_seconds()
+    except (TypeError, ValueError):
+        return 0

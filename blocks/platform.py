@@ -1,0 +1,63 @@
+"""Wires the settings to the outside systems, and refuses unsafe combinations."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from secrets import token_hex
+
+from blocks.loopback import require_loopback
+from blocks.settings import EMBEDDED, NONE, Settings
+from blocks.targets.embedded import EmbeddedTarget
+from blocks.targets.table import Target
+from blocks.warehouse.database import Warehouse
+from domain.delivery.mirror import Bus, Database, Mirror
+from domain.errors import Code, PlatformError
+
+
+@dataclass(frozen=True)
+class Platform:
+    """What one run works with. It holds no connection."""
+
+    settings: Settings
+    trace_id: str = field(default_factory=lambda: token_hex(16))
+
+    def now(self) -> datetime:
+        return self.settings.clock()
+
+    def horizon(self) -> datetime:
+        """The latest time that has come, even if BRP_NOW has turned the clock back."""
+        return max(self.now(), datetime.now(UTC))
+
+    @property
+    def warehouse(self) -> Warehouse:
+        self.settings.require()
+        return Warehouse(self.settings.folder / "warehouse.duckdb")
+
+    def target(self, database: Database) -> Target:
+        self.settings.require(f"{database}_dsn")
+        dsn, setting = getattr(self.settings, f"{database}_dsn"), f"BRP_{database.upper()}_DSN"
+        if dsn is None or dsn.get_secret_value().lower() == EMBEDDED:
+            return EmbeddedTarget(self.settings.folder, database)
+        from blocks.targets.postgres import PostgresTarget  # Most commands never need the driver.
+
+        target = PostgresTarget(dsn.get_secret_value().strip(), setting)
+        if self.settings.is_local:
+            require_loopback(target.hosts, f"the database in {setting}")
+        return target
+
+    def bus(self, bus: Bus) -> str | None:
+        name: str = (getattr(self.settings, bus) or NONE).strip()
+        return None if name.lower() == NONE else name
+
+    def destination(self, name: str | None) -> str | None:
+        """What an outbox row is bound to. Two environments may have a bus of the same name."""
+        return name and f"{self.settings.env}:{name}"
+
+    def check(self, mirror: Mirror) -> None:
+        """Refuse a write-back that is not set up safely, before anything is done."""
+        self.settings.require(f"{mirror.database}_dsn", mirror.bus)
+        if isinstance(self.target(mirror.database), EmbeddedTarget) and self.bus(mirror.bus):
+            raise PlatformError(
+                Code.ENV_UNSAFE,
+                f"BRP_{mirror.bus.upper()} would announce rows that are only in this machine's embedded database",
+                f"Set BRP_{mirror.database.upper()}_DSN too, or unset the bus.",
+            )

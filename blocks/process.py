@@ -1,0 +1,49 @@
+"""What must be in the environment before Prefect, Great Expectations or a driver is imported."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from dotenv import load_dotenv
+from platformdirs import user_data_path
+
+_NO_TELEMETRY = {
+    "DO_NOT_TRACK": "1",
+    "GX_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "SNOWFLAKE_DISABLE_PLATFORM_DETECTION": "true",
+}
+_PREFECT = {
+    # A run prints its own summary. Prefect's logs still reach its UI.
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+    "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",
+    "PREFECT_SERVER_LOGGING_LEVEL": "CRITICAL",
+    "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
+    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
+}
+
+
+def home() -> Path:
+    named = os.environ.get("BRP_HOME", "").strip()
+    return Path(named).expanduser().absolute() if named else user_data_path("bank-risk-platform")
+
+
+def prepare() -> None:
+    """Read `.env` in the working folder, then fill in safe defaults. Whatever is already set wins."""
+    load_dotenv(".env", encoding="utf-8-sig", interpolate=False)
+    defaults = _NO_TELEMETRY | _PREFECT
+    if os.environ.get("BRP_ENV", "").strip().lower() in ("", "local"):
+        # Its own Prefect home, so that a profile logged in to Prefect Cloud is not used by accident.
+        defaults |= {"PREFECT_HOME": str(home() / "prefect"), "AWS_EC2_METADATA_DISABLED": "true"}
+    for name, value in defaults.items():
+        if not os.environ.get(name):
+            os.environ[name] = value
+
+
+def prepare_for_prefect() -> None:
+    """Prefect reads its settings as it is imported, and warns unless its home's parent exists."""
+    prepare()
+    if "PREFECT_HOME" in os.environ:
+        with suppress(OSError):  # The first use of the folder names the fault.
+            Path(os.environ["PREFECT_HOME"]).expanduser().mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,39 @@
+"""The consumers' tables in a DuckDB file, for when no Postgres is set."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from blocks import duckdb_file
+from blocks.targets.table import Table, reference_ddl
+from domain.delivery.mirror import Database, Mirror
+
+
+@dataclass(frozen=True)
+class EmbeddedTarget:
+    """The platform owns these tables, so here it does create them."""
+
+    folder: Path
+    database: Database
+    name: str = "embedded"
+
+    @property
+    def path(self) -> Path:
+        # DuckDB names a catalogue after its file, and could not tell `payments` from the schema.
+        return self.folder / f"{self.database}_db.duckdb"
+
+    @contextmanager
+    def locked(self, mirror: Mirror) -> Iterator[Table]:
+        with duckdb_file.opened(self.path) as connection:
+            connection.execute(reference_ddl(self.database))
+            connection.begin()
+            yield Table(mirror, connection.execute, "?")
+            connection.commit()
+
+    def select(self, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
+        with duckdb_file.opened(self.path, create=False) as connection:
+            connection.begin()
+            connection.execute(reference_ddl(self.database))
+            return duckdb_file.select(connection, sql)

@@ -1,0 +1,92 @@
+"""A consumer's Postgres. Nothing here outlives its transaction, so it is safe behind a pooler such as Neon's."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import psycopg
+from psycopg import errors
+from psycopg.conninfo import conninfo_to_dict
+
+from blocks.targets.table import Table
+from domain.delivery.mirror import Mirror
+from domain.errors import Code, PlatformError, TransientError
+
+_CONNECTION = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 60_000, "application_name": "brp"}
+_TRANSACTION = """
+SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO';
+SET LOCAL statement_timeout = '120s'; SET LOCAL idle_in_transaction_session_timeout = '300s'
+"""
+# libpq gives no SQLSTATE for a failed login.
+_REFUSED = re.compile("authentication failed|does not exist|no password|pg_hba|permission denied|not permitted|invalid")
+_VARIABLES = {
+    "host": "PGHOST",
+    "hostaddr": "PGHOSTADDR",
+    "port": "PGPORT",
+    "dbname": "PGDATABASE",
+    "service": "PGSERVICE",
+}
+
+
+class PostgresTarget:
+    def __init__(self, dsn: str, setting: str) -> None:
+        """`setting` names where the string came from, for errors."""
+        try:
+            self._options: dict[str, Any] = _CONNECTION | conninfo_to_dict(dsn)
+            self._where = {key: str(self._options.get(key) or os.environ.get(v, "")) for key, v in _VARIABLES.items()}
+            # An unescaped @ or / in a password moves part of it into these, which errors and logs would show.
+            if "@" in self._where["host"] + self._where["dbname"] or not re.fullmatch(r"[\d,]*", self._where["port"]):
+                raise ValueError(setting)
+        except (psycopg.Error, ValueError):
+            remedy = "Write it as postgresql://user:password@host:port/database, with the password percent-encoded."
+            raise PlatformError(Code.SETTING_INVALID, f"{setting} is not a connection string", remedy) from None
+
+    @property
+    def name(self) -> str:
+        where = self._where
+        host = where["host"] or where["hostaddr"] or where["service"] or "localhost"
+        return f"{host}:{where['port'] or 5432}/{where['dbname'] or self._options.get('user', '')}"
+
+    @property
+    def hosts(self) -> list[str | None]:
+        """Every host that libpq might dial. None stands for one that a service file may name."""
+        named: list[str | None] = [*filter(None, f"{self._where['host']},{self._where['hostaddr']}".split(","))]
+        return [*named, None] if self._where["service"] else named
+
+    @contextmanager
+    def locked(self, mirror: Mirror) -> Iterator[Table]:
+        try:
+            with self._transaction() as connection:
+                connection.execute("SELECT pg_advisory_xact_lock(hashtext(%s))", [mirror.table])
+                yield Table(mirror, connection.execute, "%s")
+        except (errors.UndefinedTable, errors.InvalidSchemaName) as error:
+            raise PlatformError(Code.TARGET_TABLE_MISSING, f"{self.name} has no table {mirror.table}") from error
+        except psycopg.Error as error:
+            raise self._failure(error, Code.TARGET_TABLE_MISMATCH) from error
+
+    def select(self, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
+        try:
+            with self._transaction(read_only=True) as connection, connection.cursor("query") as cursor:
+                cursor.execute(sql.encode())  # A named cursor takes one SELECT and nothing else.
+                return [column.name for column in cursor.description or []], cursor.fetchall()
+        except psycopg.Error as error:
+            raise self._failure(error, Code.QUERY_FAILED) from error
+
+    @contextmanager
+    def _transaction(self, read_only: bool = False) -> Iterator[psycopg.Connection]:
+        with psycopg.connect(**self._options, prepare_threshold=None) as connection:
+            # Under a stricter default, what is read after waiting for the lock would date from before the wait.
+            connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
+            connection.read_only = read_only or None
+            connection.execute(_TRANSACTION)
+            yield connection
+
+    def _failure(self, error: psycopg.Error, otherwise: Code) -> PlatformError:
+        cause = f"{self.name}: {error.diag.message_primary or str(error).strip().splitlines()[0]}"
+        is_outage = isinstance(error, psycopg.OperationalError | errors.IdleInTransactionSessionTimeout)
+        if is_outage and not _REFUSED.search(cause):
+            return TransientError(Code.TARGET_UNAVAILABLE, cause)
+        is_refusal = is_outage or isinstance(error, errors.InsufficientPrivilege | errors.ReadOnlySqlTransaction)
+        return PlatformError(Code.TARGET_REFUSED if is_refusal else otherwise, cause)

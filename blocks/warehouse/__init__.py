@@ -1,0 +1,1 @@
+"""The append-only record of every load, rate and message."""

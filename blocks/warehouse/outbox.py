@@ -1,0 +1,56 @@
+"""Changes and messages, from before they are made until they are delivered."""
+
+import json
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal
+
+from blocks.warehouse.session import Session
+from blocks.warehouse.statements import query
+from domain.delivery.mirror import Change, Message, Mirror, Witness
+
+Channel = Literal["event", "alert"]
+Mark = Literal["committed", "abandoned", "delivered"]
+
+
+def record_change(session: Session, mirror: Mirror, target: str, change: Change, now: datetime) -> None:
+    row = {
+        "refresh_id": change.refresh_id,
+        "data_type": mirror.dataset,
+        "target": target,
+        "target_table": mirror.table,
+        "provider_id": change.provider_id,
+        "valid_at": change.valid_at,
+        "row_count": len(change.upserts),
+        "witness": json.dumps(mirror.witness(change)),
+        "written_at": now,
+    }
+    session.append("writebacks", [row])
+
+
+def record_message(session: Session, channel: Channel, message: Message, now: datetime) -> None:
+    """It is not sent until it is marked committed."""
+    row = vars(message) | {"channel": channel, "detail": json.dumps(message.detail), "written_at": now}
+    session.append("outbox", [row | {"message_seq": session.next("outbox", "message_seq")}])
+
+
+def mark(session: Session, keys: Iterable[str], state: Mark, now: datetime) -> None:
+    session.append("outbox_marks", [{"idempotency_key": key, "mark": state, "written_at": now} for key in keys])
+
+
+def unsettled(session: Session, mirror: Mirror, target: str) -> dict[str, Witness]:
+    """Changes of which it is not known whether they committed, by refresh_id."""
+    rows = session.rows(query("outbox.unsettled"), target=target, target_table=mirror.table)
+    return {row["refresh_id"]: json.loads(row["witness"]) for row in rows}
+
+
+def ours(session: Session, refresh_ids: Iterable[str]) -> set[str]:
+    """Those that this warehouse issued."""
+    rows = session.rows(query("outbox.known_refresh_ids"), refresh_ids=" ".join(set(refresh_ids)))
+    return {row["refresh_id"] for row in rows}
+
+
+def undelivered(session: Session, channel: Channel) -> list[Message]:
+    """Oldest first."""
+    rows = session.rows(query("outbox.undelivered"), channel=channel)
+    return [Message(**row | {"detail": json.loads(row["detail"])}) for row in rows]

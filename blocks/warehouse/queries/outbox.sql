@@ -1,0 +1,14 @@
+-- name: unsettled
+SELECT refresh_id, witness
+FROM market_raw.writebacks
+JOIN market_raw.messages ON messages.idempotency_key = writebacks.refresh_id
+WHERE target = $target AND target_table = $target_table AND committed_at IS NULL AND abandoned_at IS NULL
+
+-- name: known_refresh_ids
+SELECT refresh_id FROM market_raw.writebacks WHERE POSITION(refresh_id IN $refresh_ids) > 0
+
+-- name: undelivered
+SELECT idempotency_key, destination, kind, detail
+FROM market_raw.messages
+WHERE channel = $channel AND destination IS NOT NULL AND committed_at IS NOT NULL AND delivered_at IS NULL
+ORDER BY message_seq

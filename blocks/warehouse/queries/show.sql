@@ -1,0 +1,17 @@
+-- name: runs
+SELECT * EXCLUDE (load_seq) FROM market.v_ingestion_log ORDER BY load_seq DESC, data_type
+
+-- name: rejects
+SELECT * EXCLUDE (load_seq) FROM market.v_rejected_rows
+WHERE run_id = COALESCE($run_id, run_id)
+ORDER BY load_seq DESC, LENGTH(location), location, reason
+
+-- name: events
+SELECT kind AS detail_type, detail, refresh_id, row_count AS rows_written, destination, committed_at, delivered_at
+FROM market_raw.messages
+JOIN market_raw.writebacks ON writebacks.refresh_id = messages.idempotency_key
+WHERE committed_at IS NOT NULL
+ORDER BY message_seq DESC
+
+-- name: gaps
+SELECT * FROM market.v_gaps ORDER BY missing_from DESC, dataset, provider_id

@@ -1,0 +1,62 @@
+"""Makes a consumer's table agree with the warehouse, such that no crash loses an event or invents one."""
+
+from collections.abc import Callable, Mapping
+
+from blocks.platform import Platform
+from blocks.targets.table import Table
+from blocks.warehouse import mirrored, outbox
+from domain.delivery.mirror import Change, Comparison, Key, Mirror
+from domain.errors import Code, PlatformError
+from domain.outcomes import WriteBack
+from domain.rows import Row, as_text
+
+
+def write_back(platform: Platform, mirror: Mirror, gate: Callable[[list[Row]], None]) -> WriteBack:
+    """The view is read under the target's lock, so that a slow run cannot undo a faster one. `gate` may refuse it."""
+    target, warehouse = platform.target(mirror.database), platform.warehouse
+    destination = platform.destination(platform.bus(mirror.bus))
+    with target.locked(mirror) as table:
+        held, now = table.read(), platform.now()
+        with warehouse.writing() as session:
+            for refresh_id, witness in outbox.unsettled(session, mirror, target.name).items():
+                outbox.mark(
+                    session, [refresh_id], "committed" if mirror.has_committed(witness, held) else "abandoned", now
+                )
+            rows = mirrored.read_view(session, mirror)
+            ours, withdrawn = mirrored.provenance(session, mirror, held)
+        gate(rows)
+        plan = mirror.plan(mirror, Comparison(mirror.by_key(rows), held, ours, withdrawn, now, platform.horizon()))
+        if plan.changes:
+            with warehouse.writing() as session:
+                for change in plan.changes:
+                    outbox.record_change(session, mirror, target.name, change, now)
+                    outbox.record_message(
+                        session, "event", mirror.event(change, destination, platform.trace_id, now), now
+                    )
+            _apply(table, plan.changes)
+    if plan.changes:
+        with warehouse.writing() as session:
+            outbox.mark(session, [change.refresh_id for change in plan.changes], "committed", platform.now())
+    written, removed = (sum(len(getattr(c, part)) for c in plan.changes) for part in ("upserts", "removals"))
+    return WriteBack(mirror.table, target.name, written, removed, plan.notes)
+
+
+def _apply(table: Table, changes: list[Change]) -> None:
+    upserts = [row for change in changes for row in change.upserts]
+    removals = [row for change in changes for row in change.removals]
+    table.delete(removals)
+    table.upsert(upserts)
+    _verify(table.mirror, upserts, removals, table.read())
+
+
+def _verify(mirror: Mirror, upserts: list[Row], removals: list[Row], held: Mapping[Key, Row]) -> None:
+    """A column with too few places, a trigger or a row policy would change a rate without any error."""
+    for key, row in mirror.by_key(upserts).items():
+        for name in mirror.columns:
+            if (found := held.get(key, {}).get(name)) != row[name]:
+                cause = (
+                    f"{mirror.table} stored {as_text(found)} for the {name} {as_text(row[name])}; nothing was written"
+                )
+                raise PlatformError(Code.TARGET_TABLE_MISMATCH, cause)
+    if mirror.by_key(removals).keys() & held.keys():
+        raise PlatformError(Code.TARGET_TABLE_MISMATCH, f"{mirror.table} kept a deleted row; nothing was written")

@@ -1,0 +1,1 @@
+"""The `brp` command. Read-only commands import neither Prefect, Great Expectations nor Polars."""

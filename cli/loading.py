@@ -1,0 +1,71 @@
+"""`brp ingest` and `brp retract`. Each imports what it needs when it runs, to keep the other commands quick."""
+
+import getpass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from blocks.platform import Platform
+from blocks.settings import read_settings
+from domain.errors import UsageError
+
+_TABLE = "For the source table"
+_SPELLING = "For a file that could be read two ways"
+_STEPS_PER_FILE = 4
+
+
+def ingest(
+    source: Annotated[str, typer.Argument(help="ecb, rba, rbnz, table, or a provider mapped in BRP_PROVIDERS.")],
+    files: Annotated[
+        list[Path] | None, typer.Argument(readable=False, help="With none, the source is downloaded.")
+    ] = None,
+    dataset: Annotated[str | None, typer.Option(help="What it holds: fx_spot.", rich_help_panel=_TABLE)] = None,
+    provider: Annotated[str | None, typer.Option(help="Whose rates they are.", rich_help_panel=_TABLE)] = None,
+    timezone: Annotated[
+        str | None, typer.Option(help="The zone of times that name none: Pacific/Auckland.", rich_help_panel=_TABLE)
+    ] = None,
+    calendar: Annotated[
+        Literal["weekdays", "nz", "sydney", "target"] | None,
+        typer.Option(help="The days on which it is published; weekdays by default.", rich_help_panel=_TABLE),
+    ] = None,
+    day_first: Annotated[
+        bool | None,
+        typer.Option("--day-first/--month-first", help="How to read 01/02/2026.", rich_help_panel=_SPELLING),
+    ] = None,
+    decimal_mark: Annotated[
+        Literal["point", "comma"] | None, typer.Option(help="How to read 1,234.", rich_help_panel=_SPELLING)
+    ] = None,
+) -> None:
+    """Load a source into the warehouse.
+
+    A table of your own is a CSV or workbook headed by a view's column names:
+
+    brp ingest table rates.csv --dataset fx_spot --provider treasury
+    """
+    options = {"dataset": dataset, "provider": provider, "timezone": timezone, "calendar": calendar}
+    spelling = {"day_first": day_first, "decimal_mark": decimal_mark}
+
+    from domain.sources.registry import LoadRequest
+    from flows.ingest import ingest as flow
+    from flows.support import engine
+    from tasks.setup import connect, plan_loads
+
+    request = LoadRequest.model_validate({"source": source, "files": files or [], **options, **spelling})
+    steps = _STEPS_PER_FILE * len(plan_loads(connect(), [request]))
+    engine.run(flow if engine.has_server() else flow.fn, steps, sources=[request])
+
+
+def retract(
+    run_id: Annotated[str, typer.Argument(help="A load's id, from `brp show runs`.")],
+    reason: Annotated[str, typer.Option(help="Why, for the record.")],
+) -> None:
+    """Undo a load. Its rows are kept but no longer count, and the versions that they replaced stand again."""
+    from blocks.warehouse import retractions
+
+    if not reason.strip():
+        raise UsageError("--reason is empty")
+    platform = Platform(read_settings())
+    with platform.warehouse.writing() as session:
+        retraction = retractions.retract(session, run_id, reason, getpass.getuser(), platform.now())
+    print(*retraction.lines(), sep="\n")

@@ -1,0 +1,79 @@
+"""Rows, as a table for people or as CSV or JSON for programs."""
+
+import csv
+import json
+import math
+import sys
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
+from decimal import Decimal
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+from rich.cells import cell_len
+
+from domain.rows import Row, as_text, printable
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print the rows.")]
+
+
+def note(text: str) -> None:
+    """On standard error, which leaves standard output to the rows."""
+    print(printable(text), file=sys.stderr)
+
+
+def print_rows(rows: Sequence[Row], columns: Sequence[str], style: Format, brief: Collection[str] = ()) -> None:
+    """A table leaves out the columns that are not in `brief`, if that is given."""
+    if style is Format.JSON:
+        print(json.dumps([_as_json(row) for row in rows], indent=2, default=as_text))
+    elif style is Format.CSV:
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerows([map(_as_cell, columns), *([_as_cell(row[name]) for name in columns] for row in rows)])
+    else:
+        _print_table(rows, list(brief or columns))
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, dict):
+        return {as_text(key): _as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(item) for item in value]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, dict | list):
+        return json.dumps(_as_json(value), default=as_text)
+    return "" if value is None else as_text(value)
+
+
+def _as_cell(value: object) -> str:
+    """A spreadsheet would run text that starts like a formula."""
+    is_risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_risky else _as_text(value)
+
+
+def _print_table(rows: Sequence[Row], columns: list[str]) -> None:
+    """Never wrapped or cut: a rate with digits missing is a wrong rate."""
+
+    def shown(value: object) -> str:
+        if isinstance(value, datetime) and value.tzinfo:
+            return f"{value.astimezone(UTC):%Y-%m-%d %H:%M:%S}Z"
+        return printable(_as_text(value))
+
+    cells = [[printable(name) for name in columns], *([shown(row[name]) for name in columns] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    is_number = [any(type(row[name]) in (int, float, Decimal) for row in rows) for name in columns]
+    cells.insert(1, ["-" * width for width in widths])
+    for line in cells:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
+        padded = (gap + cell if right else cell + gap for cell, gap, right in zip(line, gaps, is_number, strict=True))
+        print("  ".join(padded).rstrip())

@@ -1,0 +1,110 @@
+"""`brp show`: rates, and what the platform has done."""
+
+import json
+from datetime import date, datetime
+from typing import Annotated
+
+import typer
+
+from blocks.settings import read_settings
+from blocks.warehouse.statements import query
+from cli.output import Format, FormatOption, note, print_rows
+from cli.reading import reading
+from domain.delivery.fx_rates import is_fresh
+from domain.errors import UsageError
+from domain.fx.crosses import Pair
+from domain.fx.dated import rates_from
+from domain.rows import Row
+from domain.validation import currency_pair
+
+app = typer.Typer(help="Show rates, and what the platform has done.", no_args_is_help=True)
+
+PairArgument = Annotated[str | None, typer.Argument(metavar="[BASE/QUOTE]", help="One pair, such as NZD/USD.")]
+On = Annotated[
+    datetime | None, typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The rate for that date.")
+]
+Limit = Annotated[int | None, typer.Option(min=1, help="At most this many, newest first. A table stops at 50.")]
+_TABLE_LIMIT = 50
+_FX = ["base_currency", "quote_currency", "mid_rate", "bid_rate", "ask_rate", "valid_at", "stale_after", "is_derived"]
+_FX += ["provider_id", "source_version", "ingested_at"]
+
+
+@app.command()
+def fx(pair: PairArgument = None, on: On = None, style: FormatOption = Format.TABLE) -> None:
+    """Current FX spot rates, in quote units for one base unit. With --on, any cross is worked out."""
+    wanted = _pair(pair)
+    with reading() as session:
+        if on:
+            rates = rates_from(session.rows(query("fx.quotes_on"), day=on.date()), wanted)
+        else:
+            now = read_settings().clock()
+            rates = [rate | {"is_stale": not is_fresh(rate, now)} for rate in session.rows(query("fx.current"))]
+            rates = [rate for rate in rates if wanted in (None, (rate["base_currency"], rate["quote_currency"]))]
+    columns = _FX if on else [*_FX, "is_stale"]
+    empty = {side for side in ("bid_rate", "ask_rate") if not any(rate[side] for rate in rates)}
+    print_rows(rates, columns, style, [c for c in columns if c not in {"source_version", "ingested_at", *empty}])
+    if not rates:
+        note(_why_no_rate(wanted, on.date() if on else None))
+
+
+@app.command()
+def runs(limit: Limit = None, style: FormatOption = Format.TABLE) -> None:
+    """Every load, and what became of its rows."""
+    brief = ["run_id", "written_at", "provider_id", "data_type", "status", "stored", "unchanged", "skipped"]
+    _list("show.runs", limit, style, [*brief, "rejected", "held", "error_code", "origin"])
+
+
+@app.command()
+def rejects(
+    run: Annotated[
+        str | None, typer.Option(metavar="RUN_ID", help="Only those that this load was first to find.")
+    ] = None,
+    limit: Limit = None,
+    style: FormatOption = Format.TABLE,
+) -> None:
+    """Rejected rows, each with its reason, its place in the file and its text."""
+    _list("show.rejects", limit, style, ["run_id", "error_code", "location", "reason", "raw_row"], run_id=run)
+
+
+@app.command()
+def events(limit: Limit = None, style: FormatOption = Format.TABLE) -> None:
+    """Events of committed changes. delivered_at is empty until a bus has taken one."""
+    brief = ["committed_at", "detail_type", "refresh_id", "rows_written", "destination", "delivered_at"]
+    _list("show.events", limit, style, brief)
+
+
+@app.command()
+def gaps(limit: Limit = None, style: FormatOption = Format.TABLE) -> None:
+    """Publication days that a provider's history lacks. Loading a file that covers them fills them."""
+    _list("show.gaps", limit, style, [])
+
+
+def _list(name: str, limit: int | None, style: Format, brief: list[str], **values: object) -> None:
+    most = limit or (_TABLE_LIMIT if style is Format.TABLE else None)
+    with reading() as session:
+        columns, rows = session.table(query(name) + (f" LIMIT {most + 1}" if most else ""), **values)
+    print_rows([_with_detail(row) for row in rows[:most]], columns, style, brief)
+    if most and not limit and len(rows) > most:
+        note(f"These are the newest {most}. --limit, --format csv or --format json gives more.")
+
+
+def _with_detail(row: Row) -> Row:
+    return row | {"detail": json.loads(row["detail"])} if "detail" in row else row
+
+
+def _pair(text: str | None) -> Pair | None:
+    try:
+        return currency_pair(text) if text else None
+    except ValueError as error:
+        raise UsageError(str(error)) from error
+
+
+def _why_no_rate(pair: Pair | None, day: date | None) -> str:
+    if not (pair or day):
+        return "No rates yet. Load some with `brp ingest ecb`."
+    what = f"No rate{' for ' + '/'.join(pair) if pair else ''}{f' on {day}' if day else ''}."
+    if pair and not day:
+        return (
+            f"{what} Published pairs and those with NZD or AUD are kept, from 0.001 up; --on works out other crosses."
+        )
+    return f"{what} No provider that is served has that day{', or the rate is below 0.001' if pair else ''}."

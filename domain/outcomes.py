@@ -1,0 +1,109 @@
+"""What a load, a retraction or a write-back did, and how to say so."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from domain.rows import counted
+
+
+@dataclass(frozen=True)
+class Counts:
+    """What became of every row of one dataset in one file."""
+
+    dataset: str
+    valid_at: datetime | None
+    """Of the newest good row."""
+    stored: int = 0
+    unchanged: int = 0
+    skipped: int = 0
+    rejected: int = 0
+    held: int = 0
+
+    def __str__(self) -> str:
+        outcomes = {"unchanged": self.unchanged, "skipped": self.skipped, "rejected": self.rejected, "held": self.held}
+        others = "".join(f", {count:,} {outcome}" for outcome, count in outcomes.items() if count)
+        return f"{self.dataset}: {self.stored:,} stored{others}"
+
+
+@dataclass(frozen=True)
+class Load:
+    """One file or download, stored."""
+
+    run_id: str
+    provider_id: str
+    origin: str
+    counts: list[Counts]
+    outdated: int = 0
+    was_retracted: bool = False
+
+    @property
+    def changed(self) -> list[str]:
+        return [counts.dataset for counts in self.counts if counts.stored]
+
+    def lines(self) -> list[str]:
+        lines = [f"Loaded {self.provider_id} from {self.origin} (run {self.run_id})", *(f"  {c}" for c in self.counts)]
+        if self.was_retracted:
+            lines.append("  This download was retracted, so it stays out. To load it again, name it as a file.")
+        elif self.outdated:
+            lines.append(f"  Skipped {counted(self.outdated, 'rate')} that a later file has corrected.")
+        if any(counts.rejected for counts in self.counts):
+            lines.append("  `brp show rejects` gives the reasons.")
+        return lines
+
+
+@dataclass(frozen=True)
+class Retraction:
+    """Loads undone."""
+
+    run_ids: list[str]
+    withdrawn: dict[str, int]
+    """Rows, by dataset."""
+    kept: int
+    """Rows that stand because another file has them too."""
+
+    def lines(self) -> list[str]:
+        if not self.run_ids:
+            return ["Nothing to retract: that load failed, or is retracted already."]
+        copies = f" and {counted(len(self.run_ids) - 1, 'other load')} of the same file" if self.run_ids[1:] else ""
+        lines = [f"Retracted run {self.run_ids[0]}{copies}"]
+        lines += [f"  {dataset}: {count:,} withdrawn" for dataset, count in self.withdrawn.items()]
+        if self.kept:
+            lines.append(f"  Kept {counted(self.kept, 'rate')} that another file has too.")
+        if self.withdrawn:
+            lines.append("The next write-back carries this to the consumers' tables.")
+        return lines
+
+
+@dataclass(frozen=True)
+class WriteBack:
+    """One comparison of a consumer's table with the warehouse, and what it led to."""
+
+    table: str
+    target: str
+    written: int
+    removed: int
+    notes: list[str] = field(default_factory=list)
+
+    def lines(self) -> list[str]:
+        where = f"{self.table} ({self.target})"
+        removed = f", and removed {self.removed:,}" if self.removed else ""
+        change = f"Wrote {counted(self.written, 'row')} to {where}{removed}"
+        return [change if self.written or self.removed else f"No change to {where}", *(f"  {n}" for n in self.notes)]
+
+
+@dataclass(frozen=True)
+class Emission:
+    """Events sent."""
+
+    detail_type: str
+    bus: str | None
+    sent: int
+    stranded: list[str]
+    """The destination of each waiting event that was written for another bus."""
+
+    def lines(self) -> list[str]:
+        lines = [f"Sent {counted(self.sent, f'{self.detail_type} event')} to {self.bus}"] if self.sent else []
+        for destination, count in Counter(self.stranded).items():
+            lines.append(f"Still waiting for {destination}, which is not this run's bus: {counted(count, 'event')}")
+        return lines

@@ -1,0 +1,29 @@
+"""Rows as plain dictionaries, and the one way in which their values are written as text."""
+
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from typing import Any
+
+Row = dict[str, Any]
+
+
+def as_text(value: object) -> str:
+    """Decimals in full and never with an exponent; times in ISO form, in UTC."""
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if isinstance(value, datetime) and value.tzinfo:
+        return value.astimezone(UTC).isoformat()
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, bytes):
+        return value.hex()
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def printable(text: str) -> str:
+    """A provider's text with its control characters spelled out, so that it cannot drive a terminal."""
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

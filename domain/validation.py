@@ -1,0 +1,32 @@
+"""Checks that settings, mappings and options share."""
+
+import re
+from collections.abc import Callable
+
+from pydantic import ValidationError
+
+
+def provider_name(name: str) -> str:
+    """In lower case, so that a correction is never taken for another provider's rate."""
+    name = name.strip().lower()
+    if not re.fullmatch(r"[^,*]{1,64}", name) or not name.isprintable():
+        raise ValueError("a provider's name is 1 to 64 characters, with no comma or asterisk")
+    return name
+
+
+def currency_pair(text: str) -> tuple[str, str]:
+    found = re.fullmatch(r"([A-Z]{3}) ?[-/_.: ]? ?([A-Z]{3})", text.strip().upper())
+    if not found or found[1] == found[2]:
+        raise ValueError("a pair is two different currency codes, such as NZD/USD")
+    return found[1], found[2]
+
+
+def describe(error: ValueError, spell: Callable[[str], str] = str) -> str:
+    """Pydantic's complaints on one line, without the values, which may be secret. `spell` names a field."""
+    if not isinstance(error, ValidationError):
+        return str(error)
+    complaints = []
+    for fault in error.errors():
+        field = ".".join(part for part in fault["loc"] if isinstance(part, str))
+        complaints.append((f"{spell(field)}: " if field else "") + fault["msg"].removeprefix("Value error, "))
+    return "; ".join(complaints)

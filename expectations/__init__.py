@@ -1,0 +1,5 @@
+"""Great Expectations suites, and the one gate that runs them."""
+
+from blocks import process
+
+process.prepare()

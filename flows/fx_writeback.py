@@ -1,0 +1,51 @@
+"""The main job: load FX rates, write the current ones to payments.fx_rates, and announce the change.
+
+fetch -> normalise -> validate -> store -> validate -> upsert -> emit
+"""
+
+from dataclasses import replace
+
+from prefect import flow
+
+from blocks.exits import exiting
+from blocks.platform import Platform
+from blocks.settings import read_settings
+from domain.delivery.fx_rates import FX_RATES
+from domain.fx.headline import main_pairs, require_fresh
+from domain.sources.registry import LoadRequest
+from domain.sources.sample import SAMPLE, SAMPLE_NOTICE, SAMPLE_TIME
+from flows.support import engine
+from flows.support.arguments import parse_loads
+from flows.support.pipelines import deliver, load
+from flows.support.summary import summarised
+from tasks.setup import connect, is_first_run, plan_loads
+
+
+@flow(name="fx_writeback")
+def fx_writeback(sources: list[LoadRequest] | None = None) -> None:
+    """Load FX rates, write the current ones to payments.fx_rates, and emit market_rates_updated.
+
+    Args:
+        sources: What to load. With none, the sources in BRP_FX_SOURCES.
+    """
+    with summarised() as summary:
+        platform = connect(FX_RATES)
+        if sources is None and is_first_run(platform):
+            platform = replace(platform, settings=platform.settings.model_copy(update={"now": SAMPLE_TIME}))
+            summary.add(*SAMPLE_NOTICE)
+            load(platform, summary, SAMPLE.source, SAMPLE)
+
+        configured = [LoadRequest(source=name) for name in platform.settings.fx_sources]
+        for source, file in plan_loads(platform, configured if sources is None else sources):
+            load(platform, summary, source, file)
+
+        rates = deliver(platform, summary, FX_RATES)
+        summary.show(main_pairs(rates, platform.settings.required_pairs, platform.now()))
+        require_fresh(rates, platform.settings.provider_order, platform.now())
+
+
+if __name__ == "__main__":
+    with exiting():
+        requests = parse_loads("fx_writeback", __doc__.partition("\n")[0])
+        plan_loads(Platform(read_settings()), requests)
+        engine.run(fx_writeback, sources=requests or None)

@@ -1,0 +1,1 @@
+"""What flows share: their two pipelines, their summary and their command line."""

@@ -1,0 +1,56 @@
+"""From the warehouse to the consumers."""
+
+from blocks.platform import Platform
+from blocks.saved import aws_credentials
+from blocks.targets.embedded import EmbeddedTarget
+from blocks.warehouse import mirrored, outbox
+from blocks.warehouse.provider_order import record_order
+from blocks.warehouse.retractions import retract_source
+from blocks.writeback import write_back
+from domain.delivery.mirror import Mirror
+from domain.outcomes import Emission, WriteBack
+from domain.rows import Row
+from domain.sources.sample import SAMPLE
+from tasks.step import step
+from tasks.validation import gate_view
+
+
+@step
+def read_view(platform: Platform, mirror: Mirror) -> list[Row]:
+    """Read what the consumer should have, under this run's provider order."""
+    with platform.warehouse.writing() as session:
+        record_order(session, platform.settings.provider_order, platform.now())
+        if not isinstance(platform.target(mirror.database), EmbeddedTarget):
+            retract_source(session, SAMPLE.source.name, "the sample never reaches a real database", platform.now())
+        return mirrored.read_view(session, mirror)
+
+
+@step
+def upsert(platform: Platform, mirror: Mirror, validated: list[Row]) -> WriteBack:
+    """Write the differences in one transaction, and queue their events."""
+
+    def gate(rows: list[Row]) -> None:
+        if rows != validated:  # Another load has finished since.
+            gate_view(platform, mirror, rows)
+
+    return write_back(platform, mirror, gate)
+
+
+@step
+def emit(platform: Platform, mirror: Mirror) -> Emission:
+    """Send the committed events that are waiting, oldest first."""
+    bus, warehouse = platform.bus(mirror.bus), platform.warehouse
+    with warehouse.lock("emit"):
+        with warehouse.reading() as session:
+            waiting = [event for event in outbox.undelivered(session, "event") if event.kind == mirror.detail_type]
+        due = [event for event in waiting if event.destination == platform.destination(bus)]
+        if bus and due:
+            from blocks import aws, eventbridge
+
+            client = aws.client(aws_credentials(platform.settings), "events", platform.settings.is_local)
+            eventbridge.require_bus(client, bus)
+            for event in due:
+                eventbridge.put_event(client, bus, mirror.event_source, event)
+                with warehouse.writing() as session:
+                    outbox.mark(session, [event.idempotency_key], "delivered", platform.now())
+    return Emission(mirror.detail_type, bus, len(due), [e.destination or "" for e in waiting if e not in due])

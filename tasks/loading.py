@@ -1,0 +1,52 @@
+"""From a source to the warehouse."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from blocks import files, http
+from blocks.platform import Platform
+from blocks.warehouse import loads, runs
+from blocks.warehouse.provider_order import record_order
+from domain.datasets.dataset import Context
+from domain.errors import PlatformError
+from domain.fx.currencies import real_currencies
+from domain.outcomes import Load
+from domain.sources.source import Document, Publication, Source, read_document
+from tasks.step import step
+
+
+@step
+def fetch(platform: Platform, source: Source, path: Path | None) -> Document:
+    """Read a file, or with none download the source."""
+    if path:
+        return Document(source, files.origin(path), files.read_file(path))
+    assert source.url
+    data = http.download(source.url, platform.settings.http_timeout_seconds)
+    return Document(source, http.redacted(source.url), data, is_download=True)
+
+
+@step
+def normalise(platform: Platform, document: Document) -> Publication:
+    """Turn a provider's text into canonical rows, and set the bad ones aside."""
+    return read_document(document, rule_context(platform))
+
+
+@step
+def store(platform: Platform, publication: Publication) -> Load:
+    """Append what is new, in one transaction."""
+    with platform.warehouse.writing() as session:
+        if platform.settings.provider_order:
+            record_order(session, platform.settings.provider_order, platform.now())
+        return loads.store(session, publication, platform.trace_id, platform.now())
+
+
+def log_failure(
+    platform: Platform, source: Source, origin: str, error: PlatformError, read: Publication | None
+) -> None:
+    """If the warehouse cannot take even this, the error that matters is still the first."""
+    with suppress(PlatformError), platform.warehouse.writing() as session:
+        runs.log_failure(session, runs.new_run(session, source, origin, platform.trace_id, platform.now()), error, read)
+
+
+def rule_context(platform: Platform) -> Context:
+    return Context(platform.now(), frozenset(platform.settings.currencies) or real_currencies())

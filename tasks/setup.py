@@ -1,0 +1,60 @@
+"""What a run settles before its first task."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from blocks import files, http
+from blocks.platform import Platform
+from blocks.saved import aws_credentials, with_saved_blocks
+from blocks.settings import read_settings
+from blocks.warehouse.runs import has_own_data
+from domain.delivery.mirror import Mirror
+from domain.errors import UsageError
+from domain.sources.registry import LoadRequest, resolve
+from domain.sources.sample import SAMPLE
+from domain.sources.source import Source
+
+Job = tuple[Source, Path | None]
+"""A file to read, or with none a download."""
+
+
+def connect(mirror: Mirror | None = None) -> Platform:
+    """The platform as settings and saved blocks describe it, checked for a write-back if there is to be one."""
+    settings = read_settings()
+    if mirror is None:
+        settings.require()
+        return Platform(settings)
+    platform = Platform(with_saved_blocks(settings))
+    platform.check(mirror)
+    if platform.bus(mirror.bus):
+        from blocks import aws
+
+        aws.client(aws_credentials(settings), "events", settings.is_local)
+    return platform
+
+
+def plan_loads(platform: Platform, requests: Iterable[LoadRequest]) -> list[Job]:
+    """Wrong usage is found here, before anything is loaded."""
+    mappings, jobs = files.provider_mappings(platform.settings.providers), list[Job]()
+    for request in requests:
+        source = resolve(request, mappings)
+        if request.files:
+            jobs += [(source, path) for path in request.files]
+        elif url := platform.settings.address_of(source.name) or source.url:
+            http.redacted(url)
+            jobs.append((replace(source, url=url), None))
+        else:
+            remedy = f"Name a file, or set {platform.settings.address_setting(source.name)}."
+            raise UsageError(f"{source.name} has no address to download from", remedy)
+    return jobs
+
+
+def is_first_run(platform: Platform) -> bool:
+    """Nothing is configured, and the user has loaded nothing."""
+    settings = platform.settings
+    outputs = (settings.payments_dsn, settings.credit_dsn, settings.event_bus, settings.platform_bus)
+    if not settings.is_local or any((*outputs, settings.fx_sources, settings.provider_order, settings.currencies)):
+        return False
+    with platform.warehouse.reading() as session:
+        return not has_own_data(session, SAMPLE.source)
