@@ -27,14 +27,14 @@ class Cadence:
 
     def with_expiry(self, rates: pl.DataFrame) -> pl.DataFrame:
         """Add `next_date`, the next day that has a rate of its own, and `stale_after`."""
-        days = rates["rate_date"].drop_nulls().unique().to_list()
-        following = [self.calendar.after(day) for day in days]
-        last_chance = [self.calendar.after(day, MISSED_DAYS_UNTIL_STALE - 1 + self.lag_days) for day in following]
-        schedule = pl.DataFrame(
-            {"rate_date": days, "next_date": following, "stale_after": last_chance},
-            schema=dict.fromkeys(["rate_date", "next_date", "stale_after"], pl.Date),
-        ).with_columns(stale_after=on_the_clock(pl.col("stale_after"), self.published_by, self.zone or "UTC"))
-        rates = rates.join(schedule, on="rate_date", how="left", maintain_order="left")
+        years = rates["rate_date"].dt.year().drop_nulls().unique()
+        closed = self.calendar.holidays({year + near for year in years for near in (-1, 0, 1)})
+        next_date, last_chance = (
+            pl.col("rate_date").dt.add_business_days(count, holidays=closed, roll="backward")
+            for count in (1, MISSED_DAYS_UNTIL_STALE + self.lag_days)
+        )
+        stale_after = on_the_clock(last_chance, self.published_by, self.zone or "UTC")
+        rates = rates.with_columns(next_date=next_date, stale_after=stale_after)
         return rates.with_columns(stale_after=_after_open_market(pl.col("valid_at"))) if self.intraday else rates
 
 

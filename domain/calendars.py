@@ -1,6 +1,6 @@
 """The days on which publishers publish."""
 
-from collections.abc import Container
+from collections.abc import Iterable
 from datetime import date, timedelta
 from enum import StrEnum
 from functools import cache
@@ -17,7 +17,10 @@ class Calendar(StrEnum):
     SYDNEY = "sydney"
 
     def is_open(self, day: date) -> bool:
-        return day.weekday() < 5 and day not in _holidays(self)
+        return day.weekday() < 5 and day not in _holidays(self, day.year)
+
+    def holidays(self, years: Iterable[int]) -> list[date]:
+        return [day for year in years for day in _holidays(self, year)]
 
     def after(self, day: date, count: int = 1) -> date:
         """The `count`th open day after `day`; before it if `count` is negative."""
@@ -30,13 +33,13 @@ class Calendar(StrEnum):
 
 
 @cache
-def _holidays(calendar: Calendar) -> Container[date]:
+def _holidays(calendar: Calendar, year: int) -> frozenset[date]:
     match calendar:
         case Calendar.WEEKDAYS:
-            return ()
+            return frozenset()
         case Calendar.TARGET:
-            return holidays.financial_holidays("XECB")
+            return frozenset(holidays.financial_holidays("XECB", years=year))
         case Calendar.NZ:  # National days only: the markets open on regional anniversaries.
-            return holidays.country_holidays("NZ")
+            return frozenset(holidays.country_holidays("NZ", years=year))
         case Calendar.SYDNEY:
-            return holidays.country_holidays("AU", subdiv="NSW", categories=("public", "bank"))
+            return frozenset(holidays.country_holidays("AU", subdiv="NSW", years=year, categories=("public", "bank")))

@@ -43,6 +43,7 @@ def at_least(column: str, other: str) -> gxe.Expectation:
 
 
 def true(column: str, description: str) -> gxe.Expectation:
+    """The column is 1 or 0 as Int64; narrower types are checked a row at a time."""
     return between(column, 1, 1, description)
 
 

@@ -15,7 +15,7 @@ def _columns(context: Context) -> dict[str, pl.Expr]:
     return {
         "base_currency": base.cast(pl.Categorical),
         "quote_currency": quote.cast(pl.Categorical),
-        "is_pair": (base != quote).cast(pl.Int8),
+        "is_pair": (base != quote).cast(pl.Int64),
         "mid_rate": checks.scaled(mid),
         "bid_rate": checks.scaled(pl.coalesce("bid_rate", mid)),
         "ask_rate": checks.scaled(pl.coalesce("ask_rate", mid)),

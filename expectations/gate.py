@@ -1,5 +1,6 @@
 """The gate: rows pass only if every expectation of their suite is met."""
 
+import gc
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -49,6 +50,7 @@ def _run(
 
 @cache
 def _whole_frame() -> BatchDefinition[None]:
+    gc.freeze()  # The library's objects live for ever; each full collection would spend 0.1 s on them.
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     return (

@@ -7,6 +7,8 @@ from domain.datasets.dataset import Dataset
 
 def compare(dataset: Dataset, rows: pl.DataFrame, standing: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
     """The rows that differ, each with the ids of any version that it would replace; and the `row_id`s repeated."""
+    if standing.is_empty():
+        return rows.with_columns(row_id=None, load_seq=None), standing["row_id"]
     both = rows.join(standing, on=dataset.key, how="left", suffix="_standing", maintain_order="left")
     is_same = pl.all_horizontal(pl.col(name).eq_missing(pl.col(f"{name}_standing")) for name in dataset.values)
     is_same &= pl.col("row_id").is_not_null()
