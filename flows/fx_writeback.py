@@ -18,7 +18,7 @@ from flows.support import engine
 from flows.support.arguments import parse_loads
 from flows.support.pipelines import deliver, load
 from flows.support.summary import summarised
-from tasks.setup import connect, is_first_run, plan_loads
+from tasks.setup import configured_source, connect, is_first_run, plan_loads
 
 
 @flow(name="fx_writeback")
@@ -35,9 +35,11 @@ def fx_writeback(sources: list[LoadRequest] | None = None) -> None:
             summary.add(*SAMPLE_NOTICE)
             load(platform, summary, SAMPLE.source, SAMPLE)
 
-        configured = [LoadRequest(source=name) for name in platform.settings.fx_sources]
-        for source, file in plan_loads(platform, configured if sources is None else sources):
+        for source, file in plan_loads(platform, sources or []):
             load(platform, summary, source, file)
+        for name in platform.settings.fx_sources if sources is None else ():
+            with summary.going_on():
+                load(platform, summary, configured_source(platform, name, "BRP_FX_SOURCES"), None)
 
         rates = deliver(platform, summary, FX_RATES)
         summary.show(main_pairs(rates, platform.settings.required_pairs, platform.now()))

@@ -10,7 +10,7 @@ from blocks.saved import aws_credentials, with_saved_blocks
 from blocks.settings import read_settings
 from blocks.warehouse.runs import has_own_data
 from domain.delivery.mirror import Mirror
-from domain.errors import UsageError
+from domain.errors import Code, PlatformError, UsageError
 from domain.sources.registry import LoadRequest, resolve
 from domain.sources.sample import SAMPLE
 from domain.sources.source import Source
@@ -48,6 +48,15 @@ def plan_loads(platform: Platform, requests: Iterable[LoadRequest]) -> list[Job]
             remedy = f"Name a file, or set {platform.settings.address_setting(source.name)}."
             raise UsageError(f"{source.name} has no address to download from", remedy)
     return jobs
+
+
+def configured_source(platform: Platform, name: str, setting: str) -> Source:
+    """A source to download that a setting names."""
+    try:
+        ((source, _),) = plan_loads(platform, [LoadRequest(source=name)])
+    except UsageError as error:
+        raise PlatformError(Code.SETTING_INVALID, f"{setting}: {error.cause}", error.remedy) from error
+    return source
 
 
 def is_first_run(platform: Platform) -> bool:

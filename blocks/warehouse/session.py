@@ -34,7 +34,7 @@ class Session:
     def frame(self, sql: str, **values: object) -> pl.DataFrame:
         import polars as pl  # Read-only commands never get here.
 
-        return pl.DataFrame(self.connection.execute(sql, values).to_arrow_table())
+        return pl.DataFrame(self.connection.sql(sql, params=values).to_arrow_table())
 
     def next(self, table: str, column: str) -> int:
         """The next number in a table's sequence. Sessions take turns, so no other can take it."""

@@ -77,10 +77,15 @@ class ProviderMapping(BaseModel):
 
     @model_validator(mode="after")
     def _check_fields(self) -> Self:
-        fields = DATASETS[self.dataset].fields
+        dataset = DATASETS[self.dataset]
+        fields = dataset.fields
         named = {*self.columns, *self.constants, *filter(None, [self.across])}
         if unknown := named - {*fields, "unit", "time"}:
             raise ValueError(f"{self.dataset} has no field {min(unknown)}; it has {', '.join(fields)}")
+        given = named | ({dataset.values[0]} if self.across else set())
+        if self.columns and not any(given >= {*needed, dataset.time_field} for needed in dataset.needs):
+            missing = [field for field in (*dataset.needs[0], dataset.time_field) if field not in given]
+            raise ValueError(f"needs a column or a constant for {', '.join(missing)}")
         if self.pair_format and "<" not in self.pair_pattern:
             raise ValueError("pair_format needs {base} or {quote}")
         if self.pair_format and max(map(self.pair_format.count, ["{base}", "{quote}"])) > 1:

@@ -1,0 +1,73 @@
+"""Every test gets a home of its own and no settings, and can reach only this machine."""
+
+import os
+import shutil
+import sys
+import tempfile
+from ipaddress import ip_address
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+REAL_FILES = os.environ.get("BRP_REAL_FILES")
+PREFECT_HOME = tempfile.mkdtemp(prefix="brp-prefect-")
+
+for name in list(os.environ):
+    if name.startswith(("BRP_", "PREFECT_", "AWS_", "PG")) or name.lower().endswith("_proxy"):
+        del os.environ[name]
+os.environ |= {
+    "AWS_ACCESS_KEY_ID": "testing",
+    "AWS_SECRET_ACCESS_KEY": "testing",
+    "AWS_DEFAULT_REGION": "ap-southeast-2",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "PREFECT_HOME": PREFECT_HOME,
+    # Should a test download by mistake, even in a child process, it finds a closed port.
+    "BRP_ECB_URL": "http://127.0.0.1:9/",
+    "BRP_RBA_URL": "http://127.0.0.1:9/",
+}
+# Away from any .env in the checkout, and before any driver is imported.
+checkout = Path.cwd()
+os.chdir(PREFECT_HOME)
+import flows  # noqa: E402, F401
+
+os.chdir(checkout)
+
+pytest_plugins = ["tests.support.web", "tests.support.aws", "tests.support.postgres", "tests.support.prefect"]
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+def _only_loopback(event, arguments):
+    if event == "socket.connect" and isinstance(arguments[1], tuple):
+        host = arguments[1][0]
+        if host != "localhost" and not ip_address(host).is_loopback:
+            raise RuntimeError(f"a test tried to reach {host}")
+
+
+sys.addaudithook(_only_loopback)
+
+
+def pytest_unconfigure():
+    shutil.rmtree(PREFECT_HOME, ignore_errors=True)
+
+
+@pytest.fixture(autouse=True)
+def brp(tmp_path, monkeypatch, capsys):
+    from tests.support.driver import Driver
+
+    before = dict(os.environ)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("tasks.step.BACKOFF_SECONDS", [0.01, 0.02])
+    driver = Driver(tmp_path, capsys)
+    driver.set(home=tmp_path / "home", now="2026-11-23T18:00:00Z")
+    yield driver
+    os.environ.clear()
+    os.environ |= before
+
+
+@pytest.fixture(scope="session")
+def real_files():
+    if not REAL_FILES:
+        pytest.skip("BRP_REAL_FILES is not set")
+    return checkout / REAL_FILES

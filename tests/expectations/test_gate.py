@@ -1,0 +1,58 @@
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from decimal import Decimal
+
+import polars as pl
+import pytest
+
+from domain.datasets.dataset import Context
+from domain.errors import PlatformError
+from domain.sources.ecb import ECB
+from expectations import checks
+from expectations.catalogue import SUITES
+from expectations.gate import Suite, check
+from tests.support.files import MONDAY, NOW, read
+
+CONTEXT = Context(NOW, frozenset({"EUR", "USD", "NZD", "AUD"}))
+GOOD = read(ECB, MONDAY)[0].rows
+
+
+def gate(rows, suite=SUITES["fx_spot"]):
+    return check("fx_spot", suite, rows, CONTEXT)
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "failure"),
+    [
+        ("mid_rate", None, "mid_rate is filled"),
+        ("mid_rate", Decimal(0), "above zero"),
+        ("bid_rate", Decimal("1.09390001"), "mid_rate is at least bid_rate"),
+        ("ask_rate", Decimal("1.09389999"), "ask_rate is at least mid_rate"),
+        ("quote_currency", "GBP", "supported currency"),
+        ("quote_currency", "EUR", "currencies differ"),
+        ("quote_currency", "NZD", "no two rows share"),
+        ("valid_at", NOW + timedelta(minutes=6), "valid_at has come"),
+        ("stale_after", NOW - timedelta(days=1), "stale_after is at least valid_at"),
+    ],
+)
+def test_one_bad_value_fails_the_gate_and_names_the_check(column, value, failure):
+    is_usd = pl.col("quote_currency") == "USD"
+    with pytest.raises(PlatformError, match=f"QUALITY_GATE_FAILED.*{failure}"):
+        gate(GOOD.with_columns(pl.when(is_usd).then(pl.lit(value)).otherwise(column).alias(column)))
+
+
+def test_no_rows_fail():
+    with pytest.raises(PlatformError, match="there are rows"):
+        gate(GOOD.clear())
+
+
+def test_a_check_that_errors_fails():
+    suite = Suite(lambda _: {"a": pl.col("quote_currency")}, lambda _: [checks.between("a", 1, 2, "a is small")])
+    with pytest.raises(PlatformError, match=r"a is small \(it could not be run"):
+        gate(GOOD, suite)
+
+
+def test_threads_do_not_see_each_other_s_rows():
+    with ThreadPoolExecutor(4) as pool:
+        runs = [pool.submit(gate, rows) for rows in [GOOD, pl.concat([GOOD, GOOD])] * 2]
+    assert [run.exception() is None for run in runs] == [True, False] * 2

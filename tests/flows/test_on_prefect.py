@@ -1,0 +1,69 @@
+"""The flows on a real Prefect server."""
+
+import os
+
+import pytest
+from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter
+from prefect.client.schemas.sorting import FlowRunSort
+
+from blocks.saved import ConsumerDatabase
+from tests.support.files import MONDAY
+from tests.support.web import free_port, wait_for
+
+
+def last_run(prefect):
+    return prefect.read_flow_runs(sort=FlowRunSort.START_TIME_DESC, limit=1)[0]
+
+
+def finished_tasks(prefect, count):
+    def read():
+        tasks = prefect.read_task_runs(flow_run_filter=FlowRunFilter(id={"any_": [last_run(prefect).id]}))
+        done = [task for task in tasks if task.state and task.state.is_final()]
+        return len(done) == count and sorted(done, key=lambda task: task.start_time)
+
+    return [(task.name.rpartition("-")[0], task.run_count) for task in wait_for(read)]
+
+
+def artifact(prefect):
+    (found,) = prefect.read_artifacts(artifact_filter=ArtifactFilter(flow_run_id={"any_": [last_run(prefect).id]}))
+    return found.data
+
+
+def test_the_flow_is_made_of_retried_tasks_and_leaves_its_summary(brp, prefect, web):
+    web.answers = [(503, ""), MONDAY]
+    brp.set(fx_sources="ecb", ecb_url=web.url)
+    brp.writeback(engine=True).succeeded()
+    later = ["normalise", "validate", "store", "read_view", "validate_view", "upsert", "emit"]
+    assert finished_tasks(prefect, 8) == [("fetch", 2), *((name, 1) for name in later)]
+    assert "| NZD/USD | 0.54479805 |" in artifact(prefect)
+
+
+def test_a_final_error_is_not_retried_and_fails_the_run(brp, prefect):
+    brp("ingest", "ecb", "<b>absent</b>").failed("FILE_UNREADABLE")
+    assert last_run(prefect).state.is_failed()
+    assert finished_tasks(prefect, 1) == [("fetch", 1)]
+    assert r"\<b\>absent" in artifact(prefect)
+
+
+def test_a_saved_block_serves_its_own_environment_only(brp, prefect, postgres):
+    brp.set(payments_dsn=None)
+    for env, rows in (("prod", 0), ("local", 11)):
+        ConsumerDatabase(dsn=postgres.dsn).save(f"brp-{env}-payments")
+        try:
+            brp.writeback("ecb", brp.file(MONDAY), engine=True).succeeded()
+        finally:
+            ConsumerDatabase.delete(f"brp-{env}-payments")
+        assert postgres("SELECT COUNT(*) FROM payments.fx_rates") == [(rows,)]
+
+
+@pytest.mark.slow
+def test_the_command_writes_to_postgres_and_the_bus(brp, prefect, postgres, bus):
+    result = brp.process("-m", "flows.fx_writeback", "--source", "ecb", brp.file(MONDAY)).succeeded()
+    assert (result.err, len(bus.take()), brp.delivered()["NZD/USD"]) == ("", 1, "0.54479805")
+
+
+@pytest.mark.slow
+def test_wrong_usage_exits_2_and_a_dead_server_1(brp):
+    os.environ["PREFECT_API_URL"] = f"http://127.0.0.1:{free_port()}/api"
+    brp.process("-m", "flows.fx_writeback", "--source", "nobody").failed("USAGE", 2)
+    brp.process("-m", "flows.fx_writeback").failed("PREFECT_UNAVAILABLE")

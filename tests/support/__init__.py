@@ -1,0 +1,1 @@
+"""Servers, sample files and drivers for the tests."""
