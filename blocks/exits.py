@@ -5,6 +5,7 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import TextIOWrapper
 
 from domain.errors import Code, named
 from domain.rows import printable
@@ -13,6 +14,8 @@ from domain.rows import printable
 @contextmanager
 def exiting() -> Iterator[None]:
     """A failure prints its code, cause and remedy, with no traceback."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A provider's text must not stop a run in any locale.
     try:
         yield
     except KeyboardInterrupt:

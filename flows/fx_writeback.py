@@ -21,7 +21,7 @@ from flows.support.summary import summarised
 from tasks.setup import configured_source, connect, is_first_run, plan_loads
 
 
-@flow(name="fx_writeback")
+@flow(name="fx_writeback", persist_result=False)
 def fx_writeback(sources: list[LoadRequest] | None = None) -> None:
     """Load FX rates, write the current ones to payments.fx_rates, and emit market_rates_updated.
 

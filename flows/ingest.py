@@ -15,7 +15,7 @@ from flows.support.summary import summarised
 from tasks.setup import connect, plan_loads
 
 
-@flow(name="ingest")
+@flow(name="ingest", persist_result=False)
 def ingest(sources: list[LoadRequest]) -> None:
     """Load sources into the warehouse.
 

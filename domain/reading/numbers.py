@@ -43,8 +43,9 @@ def plain_numbers(columns: pl.DataFrame, mark: DecimalMark | None, separator: st
         readable, plain = cell.str.contains(_POINT), cell.str.replace_all(f",|{_GROUP}", "")
         doubtful = cell.str.contains(_COMMA) & cell.str.contains(",") & (mark is None and commas > 0)
     else:
+        is_grouped = not points and (is_comma & cells.str.contains(r"\..*,")).any()
         readable, plain = cell.str.contains(_COMMA), cell.str.replace_all(rf"\.|{_GROUP}", "").str.replace(",", ".")
-        doubtful = cell.str.contains(_POINT) & cell.str.contains(r"\.") & (mark is None)
+        doubtful = cell.str.contains(_POINT) & cell.str.contains(r"\.") & (mark is None and not is_grouped)
     return columns.select(pl.when(readable & ~doubtful).then(plain))
 
 

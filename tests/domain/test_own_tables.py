@@ -143,3 +143,9 @@ cells = st.sampled_from(["NZD", "usd", "EUR", "", "0.5", "-1", "x", "2026-11-20"
 def test_every_row_is_accounted_for(rows):
     batch = table("\n".join([FX_HEADER, *map(",".join, rows), ""]))
     assert batch.rows.height + batch.rejects.height + batch.repeated + batch.skipped == len(rows)
+
+
+@pytest.mark.parametrize(("other", "loaded"), [("1.234,5", {"19036", "1234.5"}), ("1234,5", {"1234.5"})])
+def test_a_point_among_decimal_commas_separates_thousands_only_if_another_cell_shows_it(other, loaded):
+    batch = table(f"pair;mid;date\nAUDVND;19.036;2026-11-20\nNZDKRW;{other};2026-11-20\n")
+    assert set(rates(batch).values()) == loaded

@@ -1,0 +1,57 @@
+"""The manual's lists and examples are true."""
+
+import json
+import re
+from pathlib import Path
+
+import typer
+
+from blocks.settings import Settings
+from cli.app import app
+from domain.errors import Code
+from domain.sources.mapping import ProviderMapping
+from tests.support.aws import check_schema
+
+ROOT = Path(__file__).parents[1]
+
+
+def page(name):
+    return (ROOT / "docs" / f"{name}.md").read_text()
+
+
+def blocks(name, language):
+    return re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
+
+
+def test_the_runbook_has_every_error_code_and_no_other():
+    assert set(re.findall(r"^\| `([A-Z_0-9]+)` \|", page("runbook"), re.MULTILINE)) == set(Code.__members__)
+
+
+def test_every_setting_and_mapping_key_is_described():
+    assert [name for name in Settings.model_fields if f"`BRP_{name.upper()}`" not in page("configuration")] == []
+    assert [name for name in ProviderMapping.model_fields if f"`{name}`" not in page("providers")] == []
+
+
+def test_every_command_and_flow_is_described():
+    def names(command, path):
+        children = getattr(command, "commands", {}).items()
+        return [name for key, child in children for name in names(child, f"{path} {key}")] or [path]
+
+    flows = [f"python -m flows.{path.stem}" for path in (ROOT / "flows").glob("[a-z]*.py")]
+    assert [name for name in [*names(typer.main.get_command(app), "brp"), *flows] if name not in page("commands")] == []
+
+
+def test_the_worked_mapping_loads_as_described(brp):
+    brp.set(providers=brp.file(blocks("providers", "toml")[0]))
+    brp("ingest", "acme", brp.file(blocks("providers", "csv")[1])).succeeded()
+    assert brp.rate("JPY/NZD") == "0.01150000"
+
+
+def test_the_example_event_fits_its_schema():
+    check_schema("market_rates_updated", json.loads(blocks("contracts", "json")[0]))
+
+
+def test_links_lead_somewhere():
+    for file in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target in re.findall(r"\]\(([^)#:]+)[)#]", file.read_text()):
+            assert (file.parent / target).exists(), f"{file.name}: {target}"
