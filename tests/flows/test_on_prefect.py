@@ -25,7 +25,8 @@ def finished_tasks(prefect, count):
 
 
 def artifact(prefect):
-    (found,) = prefect.read_artifacts(artifact_filter=ArtifactFilter(flow_run_id={"any_": [last_run(prefect).id]}))
+    summaries = ArtifactFilter(flow_run_id={"any_": [last_run(prefect).id]}, type={"any_": ["markdown"]})
+    (found,) = prefect.read_artifacts(artifact_filter=summaries)
     return found.data
 
 
