@@ -17,7 +17,7 @@ _ENDPOINT_VARIABLES = {"events": "AWS_ENDPOINT_URL_EVENTBRIDGE", "sns": "AWS_END
 PASSING_FAULTS = {"InternalException", "InternalFailure", "Throttled", "Throttling", "ThrottlingException"}
 
 
-def client(credentials: AwsCredentials, service: str, is_local: bool) -> Any:
+def client(credentials: AwsCredentials, service: str, is_local: bool, region: str | None = None) -> Any:
     """A new client each time: the block's own are cached, and keep an assumed role's keys after they expire."""
     endpoint = credentials.aws_client_parameters.endpoint_url
     endpoint = endpoint or os.environ.get(_ENDPOINT_VARIABLES[service]) or os.environ.get("AWS_ENDPOINT_URL") or None
@@ -25,11 +25,16 @@ def client(credentials: AwsCredentials, service: str, is_local: bool) -> Any:
         require_loopback([urlsplit(endpoint or "").hostname], "AWS, with no loopback AWS_ENDPOINT_URL,")
     try:
         session = credentials.get_boto3_session()
-        if not (region := session.region_name or os.environ.get("AWS_REGION")):
+        if not (region := region or session.region_name or os.environ.get("AWS_REGION")):
             raise PlatformError(Code.ENV_MISSING, "AWS needs AWS_DEFAULT_REGION")
         return session.client(service, region_name=region, endpoint_url=endpoint, config=_CONFIG)
     except (BotoCoreError, ClientError, ValueError) as error:
         raise PlatformError(Code.SETTING_INVALID, f"AWS's settings cannot be used ({error})") from error
+
+
+def region_of(name: str) -> str | None:
+    """The region in an ARN. A plain name has none."""
+    return name.split(":")[3] if name.startswith("arn:") and name.count(":") > 4 else None
 
 
 def failure(code: Code, error: BotoCoreError | ClientError) -> PlatformError:

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from io import TextIOWrapper
 
 from domain.errors import Code, named
-from domain.rows import printable
 
 
 @contextmanager
@@ -24,6 +23,5 @@ def exiting() -> Iterator[None]:
         if os.environ.get("BRP_DEBUG"):
             traceback.print_exception(error)
         failure = named(error)
-        for line in (str(failure), *getattr(failure, "__notes__", ())):
-            print(printable(line), file=sys.stderr)
+        print(failure, file=sys.stderr)
         raise SystemExit(2 if failure.code is Code.USAGE else 1) from None

@@ -1,6 +1,7 @@
 """Downloads."""
 
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from importlib.metadata import version
@@ -30,16 +31,23 @@ def redacted(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
-def download(url: str, timeout_seconds: float) -> bytes:
-    """One attempt. httpx's own errors are not chained, since they show the whole address."""
+def source_fault(status: int | None) -> Code:
+    return Code.SOURCE_UNAVAILABLE if _may_pass(status) else Code.SOURCE_REFUSED
+
+
+def download(url: str, timeout_seconds: float, code_for: Callable[[int | None], Code] = source_fault) -> bytes:
+    """One attempt. `code_for` names the fault of a status, or of none.
+
+    httpx's own errors are not chained, since they show the whole address.
+    """
     where = redacted(url)
-    time.sleep(max(0.0, _not_before.pop(url, 0) - time.monotonic()))
+    time.sleep(max(0.0, _not_before.pop(where, 0) - time.monotonic()))
     deadline = time.monotonic() + timeout_seconds * _TIMEOUTS_PER_DOWNLOAD
     headers = {"User-Agent": f"bank-risk-platform/{version('bank-risk-platform')}"}
     try:
         with httpx.stream("GET", url, headers=headers, timeout=timeout_seconds, follow_redirects=True) as response:
             if not response.is_success:
-                raise _refusal(url, response)
+                raise _refusal(url, response, code_for(response.status_code))
             check_bytes(int(response.headers.get("Content-Length", 0)), "the download")
             data = bytearray()
             for chunk in response.iter_bytes():
@@ -49,21 +57,25 @@ def download(url: str, timeout_seconds: float) -> bytes:
                     raise httpx.ReadTimeout("the answer is arriving too slowly")
             return bytes(data)
     except httpx.TransportError as error:
-        raise TransientError(Code.SOURCE_UNAVAILABLE, f"{where}: {str(error) or type(error).__name__}") from None
+        raise TransientError(code_for(None), f"{where}: {str(error) or type(error).__name__}") from None
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise PlatformError(Code.SOURCE_REFUSED, f"{where}: {type(error).__name__}") from None
+        raise PlatformError(code_for(httpx.codes.FOUND), f"{where}: {type(error).__name__}") from None
 
 
-def _refusal(url: str, response: httpx.Response) -> PlatformError:
+def _may_pass(status: int | None) -> bool:
+    return status is None or status >= 500 or status in (408, 429)
+
+
+def _refusal(url: str, response: httpx.Response, code: Code) -> PlatformError:
     status = response.status_code
     cause = f"{redacted(url)} answered {status} {httpx.codes.get_reason_phrase(status)}"
-    if status < 500 and status not in (408, 429):
-        return PlatformError(Code.SOURCE_REFUSED, cause)
+    if not _may_pass(status):
+        return PlatformError(code, cause)
     wait = _seconds(response.headers.get("Retry-After", "0"))
     if wait > _LONGEST_WAIT_SECONDS:
-        return PlatformError(Code.SOURCE_UNAVAILABLE, f"{cause}, and asks for a wait of {wait:,.0f} seconds")
-    _not_before[url] = time.monotonic() + wait
-    return TransientError(Code.SOURCE_UNAVAILABLE, cause)
+        return PlatformError(code, f"{cause}, and asks for a wait of {wait:,.0f} seconds")
+    _not_before[redacted(url)] = time.monotonic() + wait
+    return TransientError(code, cause)
 
 
 def _seconds(retry_after: str) -> float:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from secrets import token_hex
+from typing import Literal
 
 from blocks.loopback import require_loopback
 from blocks.settings import EMBEDDED, NONE, Settings
@@ -44,18 +45,19 @@ class Platform:
             require_loopback(target.hosts, f"the database in {setting}")
         return target
 
-    def bus(self, bus: Bus) -> str | None:
-        name: str = (getattr(self.settings, bus) or NONE).strip()
+    def outlet(self, setting: Bus | Literal["alert_topic_arn"]) -> str | None:
+        """The bus or topic that a setting names."""
+        name: str = (getattr(self.settings, setting) or NONE).strip()
         return None if name.lower() == NONE else name
 
     def destination(self, name: str | None) -> str | None:
         """What an outbox row is bound to. Two environments may have a bus of the same name."""
         return name and f"{self.settings.env}:{name}"
 
-    def check(self, mirror: Mirror) -> None:
+    def check(self, mirror: Mirror, *needs: str) -> None:
         """Refuse a write-back that is not set up safely, before anything is done."""
-        self.settings.require(f"{mirror.database}_dsn", mirror.bus)
-        if isinstance(self.target(mirror.database), EmbeddedTarget) and self.bus(mirror.bus):
+        self.settings.require(f"{mirror.database}_dsn", mirror.bus, *needs)
+        if isinstance(self.target(mirror.database), EmbeddedTarget) and self.outlet(mirror.bus):
             raise PlatformError(
                 Code.ENV_UNSAFE,
                 f"BRP_{mirror.bus.upper()} would announce rows that are only in this machine's embedded database",

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dotenv import load_dotenv
+from filelock import FileLock, Timeout
 from platformdirs import user_data_path
 
 _NO_TELEMETRY = {
@@ -44,6 +45,31 @@ def prepare() -> None:
 def prepare_for_prefect() -> None:
     """Prefect reads its settings as it is imported, and warns unless its home's parent exists."""
     prepare()
+    if not os.environ.get("PREFECT_API_URL") and (url := _running_server()):
+        os.environ["PREFECT_API_URL"] = url
     if "PREFECT_HOME" in os.environ:
         with suppress(OSError):  # The first use of the folder names the fault.
             Path(os.environ["PREFECT_HOME"]).expanduser().mkdir(parents=True, exist_ok=True)
+
+
+def has_server() -> bool:
+    """Whether there is a Prefect server that outlives this process."""
+    return bool(os.environ.get("PREFECT_API_URL"))
+
+
+def server_file() -> Path:
+    """Holds the address of `brp up`'s server."""
+    return home() / "server"
+
+
+def _running_server() -> str | None:
+    """The file outlives a `brp up` that was killed; the lock does not."""
+    try:
+        url = server_file().read_text()
+    except OSError:
+        return None
+    try:
+        with FileLock(f"{server_file()}.lock", blocking=False):
+            return None
+    except Timeout:
+        return url

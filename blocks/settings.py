@@ -31,6 +31,12 @@ def _currency(code: str) -> str:
     return code.upper()
 
 
+def _topic(arn: str) -> str:
+    if not re.fullmatch(r"(?i)none|arn:aws[a-z-]*:sns:[a-z0-9-]+:[0-9]+:[\w.-]+", arn.strip()):
+        raise ValueError("must be like arn:aws:sns:ap-southeast-2:123456789012:alerts, or none")
+    return arn.strip()
+
+
 Names = Annotated[
     tuple[Annotated[str, AfterValidator(provider_name)], ...],
     NoDecode,
@@ -51,6 +57,7 @@ class Settings(BaseSettings):
     warehouse: Annotated[Literal["duckdb"] | None, BeforeValidator(_lower)] = None
 
     fx_sources: Names = ()
+    ingest_sources: Names = ()
     provider_order: Names = ()
     providers: Path | None = None
     currencies: Currencies = ()
@@ -65,6 +72,7 @@ class Settings(BaseSettings):
     credit_dsn: SecretStr | None = None
     event_bus: str | None = None
     platform_bus: str | None = None
+    alert_topic_arn: Annotated[str, AfterValidator(_topic)] | None = None
 
     @property
     def is_local(self) -> bool:
@@ -74,6 +82,10 @@ class Settings(BaseSettings):
     def folder(self) -> Path:
         """Each environment keeps its own files."""
         return process.home() if self.is_local else process.home() / self.env
+
+    @property
+    def inbox(self) -> Path:
+        return self.folder / "inbox"
 
     def clock(self) -> datetime:
         return (self.now or datetime.now(UTC)).astimezone(UTC)

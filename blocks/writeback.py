@@ -14,7 +14,7 @@ from domain.rows import Row, as_text
 def write_back(platform: Platform, mirror: Mirror, gate: Callable[[list[Row]], None]) -> WriteBack:
     """The view is read under the target's lock, so that a slow run cannot undo a faster one. `gate` may refuse it."""
     target, warehouse = platform.target(mirror.database), platform.warehouse
-    destination = platform.destination(platform.bus(mirror.bus))
+    destination = platform.destination(platform.outlet(mirror.bus))
     with target.locked(mirror) as table:
         held, now = table.read(), platform.now()
         with warehouse.writing() as session:
@@ -23,30 +23,32 @@ def write_back(platform: Platform, mirror: Mirror, gate: Callable[[list[Row]], N
                     session, [refresh_id], "committed" if mirror.has_committed(witness, held) else "abandoned", now
                 )
             rows = mirrored.read_view(session, mirror)
-            ours, withdrawn = mirrored.provenance(session, mirror, held)
+            ours, withdrawn = mirrored.provenance(session, mirror, held, wanted := mirror.by_key(rows))
         gate(rows)
-        plan = mirror.plan(mirror, Comparison(mirror.by_key(rows), held, ours, withdrawn, now, platform.horizon()))
+        plan = mirror.plan(mirror, Comparison(wanted, held, ours, withdrawn, now, platform.horizon()))
         if plan.changes:
             with warehouse.writing() as session:
                 for change in plan.changes:
-                    outbox.record_change(session, mirror, target.name, change, now)
+                    outbox.record_change(session, mirror, target.name, change, mirror.witness(change, held), now)
                     outbox.record_message(
                         session, "event", mirror.event(change, destination, platform.trace_id, now), now
                     )
-            _apply(table, plan.changes)
+            held = _apply(table, plan.changes)
     if plan.changes:
         with warehouse.writing() as session:
             outbox.mark(session, [change.refresh_id for change in plan.changes], "committed", platform.now())
     written, removed = (sum(len(getattr(c, part)) for c in plan.changes) for part in ("upserts", "removals"))
-    return WriteBack(mirror.table, target.name, written, removed, plan.notes)
+    return WriteBack(mirror.table, target.name, written, removed, list(held.values()), plan.notes)
 
 
-def _apply(table: Table, changes: list[Change]) -> None:
+def _apply(table: Table, changes: list[Change]) -> dict[Key, Row]:
+    """Returns what the table then holds."""
     upserts = [row for change in changes for row in change.upserts]
     removals = [row for change in changes for row in change.removals]
     table.delete(removals)
     table.upsert(upserts)
-    _verify(table.mirror, upserts, removals, table.read())
+    _verify(table.mirror, upserts, removals, held := table.read())
+    return held
 
 
 def _verify(mirror: Mirror, upserts: list[Row], removals: list[Row], held: Mapping[Key, Row]) -> None:

@@ -3,7 +3,7 @@
 import typer
 
 from blocks.exits import exiting
-from cli import loading, query, show
+from cli import loading, operations, query, show
 
 app = typer.Typer(
     name="brp",
@@ -12,7 +12,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (loading.ingest, loading.retract, query.sql, query.ddl):
+for command in (operations.up, loading.ingest, loading.retract, query.sql, query.ddl):
     app.command()(command)
 app.add_typer(show.app, name="show")
 

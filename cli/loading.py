@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from blocks.platform import Platform
+from blocks.process import has_server, prepare_for_prefect
 from blocks.settings import read_settings
 from domain.errors import UsageError
 
@@ -16,11 +17,19 @@ _STEPS_PER_FILE = 4
 
 
 def ingest(
-    source: Annotated[str, typer.Argument(help="ecb, rba, rbnz, table, or a provider mapped in BRP_PROVIDERS.")],
+    source: Annotated[
+        str, typer.Argument(help="ecb, rba, rbnz, bis, ore, table, or a provider mapped in BRP_PROVIDERS.")
+    ],
     files: Annotated[
         list[Path] | None, typer.Argument(readable=False, help="With none, the source is downloaded.")
     ] = None,
-    dataset: Annotated[str | None, typer.Option(help="What it holds: fx_spot.", rich_help_panel=_TABLE)] = None,
+    dataset: Annotated[
+        str | None,
+        typer.Option(
+            help="fx_spot, fx_forward, swap_curve, ois_curve, benchmark_rates or property_indices.",
+            rich_help_panel=_TABLE,
+        ),
+    ] = None,
     provider: Annotated[str | None, typer.Option(help="Whose rates they are.", rich_help_panel=_TABLE)] = None,
     timezone: Annotated[
         str | None, typer.Option(help="The zone of times that name none: Pacific/Auckland.", rich_help_panel=_TABLE)
@@ -53,7 +62,7 @@ def ingest(
 
     request = LoadRequest.model_validate({"source": source, "files": files or [], **options, **spelling})
     steps = _STEPS_PER_FILE * len(plan_loads(connect(), [request]))
-    engine.run(flow if engine.has_server() else flow.fn, steps, sources=[request])
+    engine.run(flow if has_server() else flow.fn, steps, sources=[request])
 
 
 def retract(
@@ -69,3 +78,9 @@ def retract(
     with platform.warehouse.writing() as session:
         retraction = retractions.retract(session, run_id, reason, getpass.getuser(), platform.now())
     print(*retraction.lines(), sep="\n")
+    prepare_for_prefect()
+    if retraction.withdrawn and has_server():
+        from blocks import signals
+
+        for dataset in retraction.withdrawn:
+            signals.signal(signals.DATA_CHANGED, platform.settings.env, dataset)

@@ -1,28 +1,24 @@
 """`brp show`: rates, and what the platform has done."""
 
 import json
-from datetime import date, datetime
+from datetime import date
 from typing import Annotated
 
 import typer
 
 from blocks.settings import read_settings
 from blocks.warehouse.statements import query
+from cli import show_dated
+from cli.options import On, PairArgument, parse_pair
 from cli.output import Format, FormatOption, note, print_rows
 from cli.reading import reading
 from domain.delivery.fx_rates import is_fresh
-from domain.errors import UsageError
 from domain.fx.crosses import Pair
 from domain.fx.dated import rates_from
 from domain.rows import Row
-from domain.validation import currency_pair
 
 app = typer.Typer(help="Show rates, and what the platform has done.", no_args_is_help=True)
 
-PairArgument = Annotated[str | None, typer.Argument(metavar="[BASE/QUOTE]", help="One pair, such as NZD/USD.")]
-On = Annotated[
-    datetime | None, typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The rate for that date.")
-]
 Limit = Annotated[int | None, typer.Option(min=1, help="At most this many, newest first. A table stops at 50.")]
 _TABLE_LIMIT = 50
 _FX = ["base_currency", "quote_currency", "mid_rate", "bid_rate", "ask_rate", "valid_at", "stale_after", "is_derived"]
@@ -32,19 +28,23 @@ _FX += ["provider_id", "source_version", "ingested_at"]
 @app.command()
 def fx(pair: PairArgument = None, on: On = None, style: FormatOption = Format.TABLE) -> None:
     """Current FX spot rates, in quote units for one base unit. With --on, any cross is worked out."""
-    wanted = _pair(pair)
+    wanted = parse_pair(pair)
     with reading() as session:
         if on:
             rates = rates_from(session.rows(query("fx.quotes_on"), day=on.date()), wanted)
         else:
             now = read_settings().clock()
-            rates = [rate | {"is_stale": not is_fresh(rate, now)} for rate in session.rows(query("fx.current"))]
+            rates = [rate | {"is_stale": not is_fresh(rate, now)} for rate in session.rows(query("mirrors.fx_spot"))]
             rates = [rate for rate in rates if wanted in (None, (rate["base_currency"], rate["quote_currency"]))]
     columns = _FX if on else [*_FX, "is_stale"]
     empty = {side for side in ("bid_rate", "ask_rate") if not any(rate[side] for rate in rates)}
     print_rows(rates, columns, style, [c for c in columns if c not in {"source_version", "ingested_at", *empty}])
     if not rates:
         note(_why_no_rate(wanted, on.date() if on else None))
+
+
+for name, command in show_dated.COMMANDS.items():
+    app.command(name)(command)
 
 
 @app.command()
@@ -74,6 +74,12 @@ def events(limit: Limit = None, style: FormatOption = Format.TABLE) -> None:
 
 
 @app.command()
+def alerts(limit: Limit = None, style: FormatOption = Format.TABLE) -> None:
+    """Alerts. delivered_at is empty until the SNS topic has taken one."""
+    _list("show.alerts", limit, style, ["raised_at", "kind", "delivered_at", "message"])
+
+
+@app.command()
 def gaps(limit: Limit = None, style: FormatOption = Format.TABLE) -> None:
     """Publication days that a provider's history lacks. Loading a file that covers them fills them."""
     _list("show.gaps", limit, style, [])
@@ -89,14 +95,10 @@ def _list(name: str, limit: int | None, style: Format, brief: list[str], **value
 
 
 def _with_detail(row: Row) -> Row:
+    """The outbox keeps JSON: an event shows all of it, an alert its message."""
+    if "message" in row:
+        return row | {"message": json.loads(row["message"])["message"]}
     return row | {"detail": json.loads(row["detail"])} if "detail" in row else row
-
-
-def _pair(text: str | None) -> Pair | None:
-    try:
-        return currency_pair(text) if text else None
-    except ValueError as error:
-        raise UsageError(str(error)) from error
 
 
 def _why_no_rate(pair: Pair | None, day: date | None) -> str:

@@ -8,7 +8,7 @@ import polars as pl
 from domain.calendars import Calendar
 
 INTRADAY_LIFE = timedelta(minutes=30)
-MISSED_DAYS_UNTIL_STALE = 2
+MISSED_UNTIL_STALE = 2
 
 
 @dataclass(frozen=True)
@@ -28,14 +28,22 @@ class Cadence:
     def with_expiry(self, rates: pl.DataFrame) -> pl.DataFrame:
         """Add `next_date`, the next day that has a rate of its own, and `stale_after`."""
         years = rates["rate_date"].dt.year().drop_nulls().unique()
-        closed = self.calendar.holidays({year + near for year in years for near in (-1, 0, 1)})
+        closed = self.calendar.holidays({year + near for year in years for near in (-1, 0, 1, 2)})
         next_date, last_chance = (
             pl.col("rate_date").dt.add_business_days(count, holidays=closed, roll="backward")
-            for count in (1, MISSED_DAYS_UNTIL_STALE + self.lag_days)
+            for count in (1, MISSED_UNTIL_STALE + self.lag_days)
         )
         stale_after = on_the_clock(last_chance, self.published_by, self.zone or "UTC")
         rates = rates.with_columns(next_date=next_date, stale_after=stale_after)
         return rates.with_columns(stale_after=_after_open_market(pl.col("valid_at"))) if self.intraday else rates
+
+    def with_quarterly_expiry(self, rates: pl.DataFrame) -> pl.DataFrame:
+        """The same for rates that are dated at a quarter's end, with `lag_days` in calendar days."""
+        next_date, last_chance = (
+            pl.col("rate_date").dt.offset_by(f"{count}q").dt.month_end() for count in (1, MISSED_UNTIL_STALE)
+        )
+        stale_after = on_the_clock(last_chance + timedelta(days=self.lag_days), self.published_by, self.zone or "UTC")
+        return rates.with_columns(next_date=next_date, stale_after=stale_after)
 
 
 def on_the_clock(day: pl.Expr, at: time, zone: str) -> pl.Expr:

@@ -7,6 +7,8 @@ PlatformError       final: trying again will not help
 
 from enum import Enum, unique
 
+from domain.rows import printable
+
 
 @unique
 class Code(Enum):
@@ -18,10 +20,21 @@ class Code(Enum):
     PROVIDER_BAD_CCY_PAIR = "Name two different currencies, such as NZD/USD."
     PROVIDER_INVALID_ISO = "Use a three-letter ISO 4217 code, or give the provider's spelling an alias."
     PROVIDER_UNSUPPORTED_CCY = "Check the code, or add it to BRP_CURRENCIES."
+    PROVIDER_BAD_SERIES = "Use one of the names that the dataset knows, or give the provider's spelling an alias."
+    PROVIDER_BAD_TENOR = "Write the tenor as ON, 1W, 3M or 2Y."
     PROVIDER_BAD_TIMESTAMP = "Write the date as YYYY-MM-DD, and check its zone."
     PROVIDER_BAD_RATE = "Write the rate as a plain number."
-    PROVIDER_NON_POSITIVE_RATE = "Ask the provider for the right rate: an exchange rate is above zero."
+    PROVIDER_NON_POSITIVE_RATE = "Ask the provider for the right rate: an exchange rate or an index is above zero."
     PROVIDER_CONFLICTING_ROWS = "Keep the right row and load the file again."
+    CURVE_INCOMPLETE = "Mend the rejected point and load the whole curve again."
+
+    # BKBM.
+    NZFMA_5XX = "The next run asks for that day again."
+    NZFMA_4XX = "Check BRP_NZFMA_URL and the subscription."
+    NZFMA_RATE_LIMIT = "The next run asks again. If this goes on, ask NZFMA for a higher limit."
+    NZFMA_UNAVAILABLE = "The next run asks again."
+    NZFMA_PAYLOAD_INVALID = "Ask NZFMA whether its reply has changed; an [nzfma] mapping can follow it."
+    BKBM_NO_PRIOR_RATE = "Load the fixing by hand: brp ingest table FILE --dataset benchmark_rates --provider nzfma"
 
     # Nothing is loaded from one file.
     FILE_UNREADABLE = "Check the path and its permissions."
@@ -51,12 +64,14 @@ class Code(Enum):
     WAREHOUSE_FAILED = "Check the disk and the permissions of BRP_HOME, and run again."
     WAREHOUSE_TOO_NEW = "Upgrade bank-risk-platform."
     NO_FRESH_RATES = "Load newer rates, for example with `--source ecb`. To replay an old file, set BRP_NOW."
+    NOTHING_TO_WRITE = "Load the dataset first, and check that BRP_PROVIDER_ORDER has its provider."
     TARGET_UNAVAILABLE = "Check that the database is up. The next run writes whatever is missing."
     TARGET_REFUSED = "Check the connection string, and that its role may select, insert, update and delete."
     TARGET_TABLE_MISSING = "Ask the database's owner to create it: `brp ddl` prints the reference DDL."
     TARGET_TABLE_MISMATCH = "Ask the database's owner to compare the table with what `brp ddl` prints."
     EVENT_BUS_NOT_FOUND = "Create the bus. The events wait in the outbox, and the next run sends them."
     EVENTBRIDGE_PUBLISH_FAILED = "Check AWS access. The events wait in the outbox, and the next run sends them."
+    ALERT_PUBLISH_FAILED = "Check the topic and AWS access. The alerts wait in the outbox: `brp show alerts`."
 
 
 class PlatformError(Exception):
@@ -67,9 +82,12 @@ class PlatformError(Exception):
         self.code = code
         self.cause = cause
         self.remedy: str = remedy or code.value
+        self.others: list[PlatformError] = []
+        """Later failures of the same run."""
 
     def __str__(self) -> str:
-        return f"{self.code.name}: {self.cause.rstrip('.')}. {self.remedy}"
+        own = f"{self.code.name}: {printable(self.cause).rstrip('.')}. {self.remedy}"
+        return "\n".join(dict.fromkeys([own, *map(str, self.others)]))
 
 
 class TransientError(PlatformError):

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from domain.rows import counted
+from domain.rows import Row, counted
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class Load:
     counts: list[Counts]
     outdated: int = 0
     was_retracted: bool = False
+    is_served: bool = True
 
     @property
     def changed(self) -> list[str]:
@@ -47,6 +48,8 @@ class Load:
             lines.append("  This download was retracted, so it stays out. To load it again, name it as a file.")
         elif self.outdated:
             lines.append(f"  Skipped {counted(self.outdated, 'rate')} that a later file has corrected.")
+        if not self.is_served:
+            lines.append(f"  Stored but not served: {self.provider_id} is not in BRP_PROVIDER_ORDER.")
         if any(counts.rejected for counts in self.counts):
             lines.append("  `brp show rejects` gives the reasons.")
         return lines
@@ -83,6 +86,8 @@ class WriteBack:
     target: str
     written: int
     removed: int
+    held: list[Row] = field(repr=False)
+    """The table, afterwards."""
     notes: list[str] = field(default_factory=list)
 
     def lines(self) -> list[str]:
@@ -94,16 +99,16 @@ class WriteBack:
 
 @dataclass(frozen=True)
 class Emission:
-    """Events sent."""
+    """Events or alerts sent."""
 
-    detail_type: str
-    bus: str | None
+    noun: str
+    destination: str | None
     sent: int
     stranded: list[str]
-    """The destination of each waiting event that was written for another bus."""
+    """The destination of each waiting one that was written for another."""
 
     def lines(self) -> list[str]:
-        lines = [f"Sent {counted(self.sent, f'{self.detail_type} event')} to {self.bus}"] if self.sent else []
+        lines = [f"Sent {counted(self.sent, self.noun)} to {self.destination}"] if self.sent else []
         for destination, count in Counter(self.stranded).items():
-            lines.append(f"Still waiting for {destination}, which is not this run's bus: {counted(count, 'event')}")
+            lines.append(f"Still waiting for {destination}, which this run does not use: {counted(count, self.noun)}")
         return lines

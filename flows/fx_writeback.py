@@ -5,11 +5,10 @@ fetch -> normalise -> validate -> store -> validate -> upsert -> emit
 
 from dataclasses import replace
 
-from prefect import flow
-
 from blocks.exits import exiting
 from blocks.platform import Platform
 from blocks.settings import read_settings
+from domain.alerts import missing_fx, stale_fx
 from domain.delivery.fx_rates import FX_RATES
 from domain.fx.headline import main_pairs, require_fresh
 from domain.sources.registry import LoadRequest
@@ -18,10 +17,11 @@ from flows.support import engine
 from flows.support.arguments import parse_loads
 from flows.support.pipelines import deliver, load
 from flows.support.summary import summarised
+from tasks.alerting import raise_alerts
 from tasks.setup import configured_source, connect, is_first_run, plan_loads
 
 
-@flow(name="fx_writeback", persist_result=False)
+@engine.platform_flow(timeout_minutes=15)
 def fx_writeback(sources: list[LoadRequest] | None = None) -> None:
     """Load FX rates, write the current ones to payments.fx_rates, and emit market_rates_updated.
 
@@ -29,21 +29,23 @@ def fx_writeback(sources: list[LoadRequest] | None = None) -> None:
         sources: What to load. With none, the sources in BRP_FX_SOURCES.
     """
     with summarised() as summary:
-        platform = connect(FX_RATES)
+        platform = connect(FX_RATES, needs=["alert_topic_arn"])
         if sources is None and is_first_run(platform):
             platform = replace(platform, settings=platform.settings.model_copy(update={"now": SAMPLE_TIME}))
             summary.add(*SAMPLE_NOTICE)
-            load(platform, summary, SAMPLE.source, SAMPLE)
+            load(platform, summary, SAMPLE.source, SAMPLE, FX_RATES)
 
         for source, file in plan_loads(platform, sources or []):
-            load(platform, summary, source, file)
+            load(platform, summary, source, file, FX_RATES)
         for name in platform.settings.fx_sources if sources is None else ():
             with summary.going_on():
-                load(platform, summary, configured_source(platform, name, "BRP_FX_SOURCES"), None)
+                load(platform, summary, configured_source(platform, name, "BRP_FX_SOURCES"), None, FX_RATES)
 
-        rates = deliver(platform, summary, FX_RATES)
-        summary.show(main_pairs(rates, platform.settings.required_pairs, platform.now()))
-        require_fresh(rates, platform.settings.provider_order, platform.now())
+        rates, written = deliver(platform, summary, FX_RATES)
+        required, now = platform.settings.required_pairs, platform.now()
+        summary.add(*raise_alerts(platform, [*stale_fx(written.held, now), missing_fx(written.held, required)]))
+        summary.show(main_pairs(rates, required, now))
+        require_fresh(rates, platform.settings.provider_order, now)
 
 
 if __name__ == "__main__":

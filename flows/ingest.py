@@ -3,34 +3,53 @@
 fetch -> normalise -> validate -> store
 """
 
-from prefect import flow
-
+from blocks import inbox
 from blocks.exits import exiting
-from domain.errors import UsageError
-from domain.sources.registry import LoadRequest
+from blocks.platform import Platform
+from domain.errors import Code, PlatformError, TransientError
+from domain.sources.registry import LoadRequest, dropped_in
 from flows.support import engine
 from flows.support.arguments import parse_loads
 from flows.support.pipelines import load
-from flows.support.summary import summarised
+from flows.support.summary import Summary, summarised
 from tasks.setup import connect, plan_loads
 
+_NOT_THE_FILE_S_FAULT = (Code.WAREHOUSE_FAILED, Code.WAREHOUSE_TOO_NEW, Code.MAPPING_INVALID)
 
-@flow(name="ingest", persist_result=False)
-def ingest(sources: list[LoadRequest]) -> None:
+
+@engine.platform_flow(timeout_minutes=60)
+def ingest(sources: list[LoadRequest] | None = None) -> None:
     """Load sources into the warehouse.
 
     Args:
-        sources: What to load.
+        sources: What to load. With none, the files in the inbox folder.
     """
     with summarised() as summary:
         platform = connect()
-        for source, file in plan_loads(platform, sources):
+        for source, file in plan_loads(platform, sources or []):
             load(platform, summary, source, file)
+        if not sources:
+            with platform.warehouse.lock("inbox"):
+                _empty_inbox(platform, summary)
+
+
+def _empty_inbox(platform: Platform, summary: Summary) -> None:
+    files = inbox.waiting(platform.settings.inbox)
+    for file in files:
+        try:
+            ((source, _),) = plan_loads(platform, [dropped_in(file.folders, file.path)])
+            failure = load(platform, summary, source, file.path)
+        except PlatformError as error:
+            failure = summary.fail(error, f"Loaded nothing from {file.path}")
+        if not (isinstance(failure, TransientError) or (failure and failure.code in _NOT_THE_FILE_S_FAULT)):
+            with summary.going_on():
+                inbox.set_aside(file, failure, platform.now())
+    if not files:
+        summary.add(f"No file is waiting in {platform.settings.inbox}")
 
 
 if __name__ == "__main__":
     with exiting():
-        requests = parse_loads("ingest", "Load sources into the warehouse.")
-        if not plan_loads(connect(), requests):
-            raise UsageError("name a --source")
-        engine.run(ingest, sources=requests)
+        requests = parse_loads("ingest", "Load sources, or with none the inbox folder, into the warehouse.")
+        plan_loads(connect(), requests)
+        engine.run(ingest, sources=requests or None)

@@ -7,7 +7,7 @@ from blocks.warehouse import mirrored, outbox
 from blocks.warehouse.provider_order import record_order
 from blocks.warehouse.retractions import retract_source
 from blocks.writeback import write_back
-from domain.delivery.mirror import Mirror
+from domain.delivery.mirror import Message, Mirror
 from domain.outcomes import Emission, WriteBack
 from domain.rows import Row
 from domain.sources.sample import SAMPLE
@@ -39,18 +39,18 @@ def upsert(platform: Platform, mirror: Mirror, validated: list[Row]) -> WriteBac
 @step
 def emit(platform: Platform, mirror: Mirror) -> Emission:
     """Send the committed events that are waiting, oldest first."""
-    bus, warehouse = platform.bus(mirror.bus), platform.warehouse
-    with warehouse.lock("emit"):
-        with warehouse.reading() as session:
-            waiting = [event for event in outbox.undelivered(session, "event") if event.kind == mirror.detail_type]
-        due = [event for event in waiting if event.destination == platform.destination(bus)]
-        if bus and due:
-            from blocks import aws, eventbridge
+    bus = platform.outlet(mirror.bus)
 
-            client = aws.client(aws_credentials(platform.settings), "events", platform.settings.is_local)
-            eventbridge.require_bus(client, bus)
-            for event in due:
-                eventbridge.put_event(client, bus, mirror.event_source, event)
-                with warehouse.writing() as session:
-                    outbox.mark(session, [event.idempotency_key], "delivered", platform.now())
-    return Emission(mirror.detail_type, bus, len(due), [e.destination or "" for e in waiting if e not in due])
+    def publish(event: Message) -> None:
+        from blocks import aws, eventbridge
+
+        assert bus
+        client = aws.client(
+            aws_credentials(platform.settings), "events", platform.settings.is_local, aws.region_of(bus)
+        )
+        eventbridge.require_bus(client, bus)
+        eventbridge.put_event(client, bus, mirror.event_source, event)
+
+    return outbox.send(
+        platform.warehouse, "event", mirror.detail_type, platform.destination(bus), publish, platform.now
+    )

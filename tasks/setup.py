@@ -1,6 +1,6 @@
 """What a run settles before its first task."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from blocks.settings import read_settings
 from blocks.warehouse.runs import has_own_data
 from domain.delivery.mirror import Mirror
 from domain.errors import Code, PlatformError, UsageError
+from domain.sources.nzfma import NZFMA
 from domain.sources.registry import LoadRequest, resolve
 from domain.sources.sample import SAMPLE
 from domain.sources.source import Source
@@ -19,18 +20,19 @@ Job = tuple[Source, Path | None]
 """A file to read, or with none a download."""
 
 
-def connect(mirror: Mirror | None = None) -> Platform:
-    """The platform as settings and saved blocks describe it, checked for a write-back if there is to be one."""
+def connect(mirror: Mirror | None = None, needs: Sequence[str] = ()) -> Platform:
+    """The platform as settings and saved blocks describe it, checked for a write-back and for other `needs`."""
     settings = read_settings()
-    if mirror is None:
-        settings.require()
-        return Platform(settings)
-    platform = Platform(with_saved_blocks(settings))
-    platform.check(mirror)
-    if platform.bus(mirror.bus):
-        from blocks import aws
+    platform = Platform(with_saved_blocks(settings) if mirror else settings)
+    if mirror:
+        platform.check(mirror, *needs)
+    settings.require(*needs)
+    topic = platform.outlet("alert_topic_arn") if "alert_topic_arn" in needs else None
+    for service, outlet in (("events", mirror and platform.outlet(mirror.bus)), ("sns", topic)):
+        if outlet:
+            from blocks import aws
 
-        aws.client(aws_credentials(settings), "events", settings.is_local)
+            aws.client(aws_credentials(settings), service, settings.is_local, region=aws.region_of(outlet))
     return platform
 
 
@@ -59,10 +61,29 @@ def configured_source(platform: Platform, name: str, setting: str) -> Source:
     return source
 
 
+def is_downloadable(platform: Platform, name: str) -> bool:
+    try:
+        return bool(plan_loads(platform, [LoadRequest(source=name)]))
+    except UsageError:
+        return False
+
+
+def nzfma_source(platform: Platform) -> Source:
+    if not is_downloadable(platform, NZFMA):
+        raise PlatformError(Code.ENV_MISSING, "BKBM needs BRP_NZFMA_URL")
+    return configured_source(platform, NZFMA, "BRP_NZFMA_URL")
+
+
 def is_first_run(platform: Platform) -> bool:
     """Nothing is configured, and the user has loaded nothing."""
     settings = platform.settings
-    outputs = (settings.payments_dsn, settings.credit_dsn, settings.event_bus, settings.platform_bus)
+    outputs = (
+        settings.payments_dsn,
+        settings.credit_dsn,
+        settings.event_bus,
+        settings.platform_bus,
+        settings.alert_topic_arn,
+    )
     if not settings.is_local or any((*outputs, settings.fx_sources, settings.provider_order, settings.currencies)):
         return False
     with platform.warehouse.reading() as session:

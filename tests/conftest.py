@@ -33,7 +33,13 @@ import flows  # noqa: E402, F401
 
 os.chdir(checkout)
 
-pytest_plugins = ["tests.support.web", "tests.support.aws", "tests.support.postgres", "tests.support.prefect"]
+pytest_plugins = [
+    "tests.support.web",
+    "tests.support.nzfma",
+    "tests.support.aws",
+    "tests.support.postgres",
+    "tests.support.prefect",
+]
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

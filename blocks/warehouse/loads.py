@@ -6,6 +6,7 @@ import polars as pl
 
 from blocks.warehouse import runs
 from blocks.warehouse.fx_snapshots import take_snapshot
+from blocks.warehouse.provider_order import recorded_order
 from blocks.warehouse.retractions import retract_source
 from blocks.warehouse.session import Session
 from blocks.warehouse.statements import query
@@ -44,7 +45,9 @@ def store(session: Session, publication: Publication, trace_id: str, now: dateti
         outdated += left_out
     session.append("runs", [run | {"status": "skipped" if stays_out else "loaded"}])
 
-    load = Load(run["run_id"], run["provider_id"], document.origin, all_counts, outdated, stays_out)
+    order = recorded_order(session)
+    is_served = not order or run["provider_id"] in order
+    load = Load(run["run_id"], run["provider_id"], document.origin, all_counts, outdated, stays_out, is_served)
     if FX_SPOT.name in load.changed:
         take_snapshot(session, document.source.provider_id, now)
     return load

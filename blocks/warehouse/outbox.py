@@ -1,19 +1,23 @@
 """Changes and messages, from before they are made until they are delivered."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Literal
 
+from blocks.warehouse.database import Warehouse
 from blocks.warehouse.session import Session
 from blocks.warehouse.statements import query
 from domain.delivery.mirror import Change, Message, Mirror, Witness
+from domain.outcomes import Emission
 
 Channel = Literal["event", "alert"]
 Mark = Literal["committed", "abandoned", "delivered"]
 
 
-def record_change(session: Session, mirror: Mirror, target: str, change: Change, now: datetime) -> None:
+def record_change(
+    session: Session, mirror: Mirror, target: str, change: Change, witness: Witness, now: datetime
+) -> None:
     row = {
         "refresh_id": change.refresh_id,
         "data_type": mirror.dataset,
@@ -22,7 +26,7 @@ def record_change(session: Session, mirror: Mirror, target: str, change: Change,
         "provider_id": change.provider_id,
         "valid_at": change.valid_at,
         "row_count": len(change.upserts),
-        "witness": json.dumps(mirror.witness(change)),
+        "witness": json.dumps(witness),
         "written_at": now,
     }
     session.append("writebacks", [row])
@@ -50,7 +54,25 @@ def ours(session: Session, refresh_ids: Iterable[str]) -> set[str]:
     return {row["refresh_id"] for row in rows}
 
 
-def undelivered(session: Session, channel: Channel) -> list[Message]:
-    """Oldest first."""
-    rows = session.rows(query("outbox.undelivered"), channel=channel)
-    return [Message(**row | {"detail": json.loads(row["detail"])}) for row in rows]
+def send(
+    warehouse: Warehouse,
+    channel: Channel,
+    kind: str | None,
+    destination: str | None,
+    publish: Callable[[Message], None],
+    clock: Callable[[], datetime],
+) -> Emission:
+    """Publish what waits for this destination, oldest first, marking each as it goes. One sender at a time."""
+    with warehouse.lock(f"{channel}s"):
+        with warehouse.reading() as session:
+            rows = session.rows(query("outbox.undelivered"), channel=channel)
+        waiting = [
+            Message(**row | {"detail": json.loads(row["detail"])}) for row in rows if kind in (None, row["kind"])
+        ]
+        due = [message for message in waiting if message.destination == destination]
+        for message in due:
+            publish(message)
+            with warehouse.writing() as session:
+                mark(session, [message.idempotency_key], "delivered", clock())
+    stranded = [message.destination or "" for message in waiting if message.destination != destination]
+    return Emission(f"{kind} {channel}" if kind else channel, destination, len(due), stranded)

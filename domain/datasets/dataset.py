@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Literal
 
 import polars as pl
 
@@ -51,6 +52,18 @@ class Dataset:
     """Fields that a file may give in place of the stored ones."""
     synonyms: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Other headings for a field in a user's own table."""
+    period: Literal["instant", "day", "quarter"] = "day"
+    """What one observation is for. Only an instant has a time of day."""
+    identity: tuple[str, ...] = ()
+    """The columns that tell one series from another, if they are not `series` itself."""
+    derived: tuple[str, ...] = ()
+    """Columns that `tidy` adds, to be stored."""
+    in_scope: pl.Expr = field(default_factory=lambda: pl.lit(True))
+    """Tidy rows for which this is false are skipped."""
+    curve: tuple[str, ...] = ()
+    """The fields that name a curve, whose points for one date stand or fall together."""
+    in_percent: tuple[str, ...] = ()
+    """Values that may carry a per cent sign."""
 
     @property
     def fields(self) -> tuple[str, ...]:
@@ -58,11 +71,11 @@ class Dataset:
 
     @property
     def key(self) -> tuple[str, ...]:
-        return (*self.series, "fixing_at")
+        return (*(self.identity or self.series), "fixing_at")
 
     @property
     def stored(self) -> tuple[str, ...]:
-        return (*self.series, *self.values, *TIMES, "location")
+        return (*self.series, *self.derived, *self.values, *TIMES, "location")
 
 
 def missing(name: str, column: str | None = None) -> Rule:

@@ -37,6 +37,7 @@ FX_SPOT = Dataset(
     needs=tuple((*pair, *rate) for pair in (PAIR, ("pair",)) for rate in (("mid_rate",), ("bid_rate", "ask_rate"))),
     tidy=_tidy,
     rules=_rules,
+    period="instant",
     other_fields=("pair",),
     synonyms={
         **PAIR_SYNONYMS,

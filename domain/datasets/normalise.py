@@ -6,6 +6,7 @@ from datetime import datetime
 import polars as pl
 
 from domain.cadence import Cadence
+from domain.datasets.curves import spoiled
 from domain.datasets.dataset import Context, Dataset, Rule
 from domain.datasets.times import time_rules, with_times
 from domain.errors import Code
@@ -46,52 +47,66 @@ def normalise(extract: Extract, spelling: Spelling, context: Context) -> Batch:
     dataset, cadence = extract.dataset, extract.cadence
     absent = [field for field in dataset.fields if field not in extract.rows.columns]
     rows = extract.rows.with_columns(pl.lit(None, pl.String).alias(field) for field in absent)
-    rows = with_times(rows.rename({dataset.time_field: "time_text"}), cadence, spelling, context.now)
+    rows = with_times(rows.rename({dataset.time_field: "time_text"}), dataset.period, cadence, spelling, context.now)
     rows = dataset.tidy(_with_numbers(rows, extract, spelling))
+    rows = rows.filter(dataset.in_scope | pl.col("fault").is_not_null())
 
     misaligned = Rule(Code.PROVIDER_BAD_ROW, pl.col("fault").is_not_null(), "{}", ("fault",))
-    rules = [misaligned, *dataset.rules(context), *time_rules(dataset.time_field, cadence, context.now)]
-    rows, rejects = _apply(rules, rows)
-    distinct, conflicts = _without_repeats(rows, dataset)
+    good, bad = _apply([misaligned, *dataset.rules(context), *time_rules(dataset, cadence, context.now)], rows)
+    good, conflicts = _without_repeats(good, dataset)
+    bad = pl.concat([bad, conflicts])
+    if dataset.curve and bad.height:
+        good, incomplete = _without_spoiled_curves(good, bad, dataset)
+        bad = pl.concat([bad, incomplete])
     return Batch(
         dataset,
-        rows=distinct.select(dataset.stored),
-        rejects=pl.concat([rejects, conflicts]),
-        skipped=extract.skipped,
-        repeated=rows.height - distinct.height - conflicts.height,
+        rows=good.select(dataset.stored),
+        rejects=bad.select(REJECT_COLUMNS),
+        skipped=extract.skipped + extract.rows.height - rows.height,
+        repeated=rows.height - good.height - bad.height,
     )
 
 
 def _with_numbers(rows: pl.DataFrame, extract: Extract, spelling: Spelling) -> pl.DataFrame:
-    values = pl.col(extract.dataset.values)
-    plain = plain_numbers(rows.select(values), spelling.decimal_mark, extract.separator)
-    rows = rows.with_columns(values.name.suffix("_text")).with_columns(plain)
+    names, in_percent = extract.dataset.values, extract.dataset.in_percent
+    rows = rows.with_columns(pl.col(names).name.suffix("_text"))
+    rows = rows.with_columns(pl.col(name).str.replace(r"\s*%$", "") for name in in_percent)
+    rows = rows.with_columns(plain_numbers(rows.select(names), spelling.decimal_mark, extract.separator))
     if "shift" not in rows.columns:
         return rows
-    return rows.with_columns(shifted(pl.col(name), pl.col("shift")).alias(name) for name in extract.dataset.values)
+    # A number with a per cent sign is per cent, whatever unit the others are in.
+    places = {name: pl.when(pl.col(f"{name}_text").str.ends_with("%")).then(0).otherwise("shift") for name in names}
+    return rows.with_columns(shifted(pl.col(name), places[name]).alias(name) for name in names)
 
 
 def _apply(rules: list[Rule], rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The rows that pass every rule, and the others with the first rule that each breaks."""
-    is_bad = rows.select(pl.any_horizontal(rule.broken for rule in rules).fill_null(False)).to_series()
-    rejects = rows.filter(is_bad).with_columns(
+    is_bad = rows.with_columns(is_bad=pl.any_horizontal(rule.broken for rule in rules).fill_null(False))["is_bad"]
+    bad = rows.filter(is_bad).with_columns(
         error_code=pl.coalesce(pl.when(rule.broken).then(pl.lit(rule.code.name)) for rule in rules),
         reason=pl.coalesce(
             pl.when(rule.broken).then(pl.format(rule.reason, *rule.shown)).str.head(_LONGEST_REASON) for rule in rules
         ),
     )
-    return rows.filter(~is_bad), rejects.select(REJECT_COLUMNS)
+    return rows.filter(~is_bad), bad
 
 
 def _without_repeats(rows: pl.DataFrame, dataset: Dataset) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Each rate once. Rows that disagree about one rate are all rejected, since nothing says which is right."""
-    is_conflict = pl.lit(False)
+    is_conflict = pl.col("fixing_at").is_null()  # Never.
     if rows.select(pl.struct(dataset.key).hash().n_unique()).item() < rows.height:
         rows = rows.unique([*dataset.key, *dataset.values], keep="first", maintain_order=True)
         is_conflict = pl.struct(dataset.key).is_duplicated()
-    name = pl.concat_str(dataset.series, separator=" ", ignore_nulls=True)
-    conflicts = rows.filter(is_conflict).with_columns(
-        error_code=pl.lit(Code.PROVIDER_CONFLICTING_ROWS.name),
-        reason=pl.format("another row gives a different value for {} at {}", name, "time_text"),
-    )
-    return rows.filter(~is_conflict), conflicts.select(REJECT_COLUMNS)
+    reason = f"another row gives a different value for {'{} ' * len(dataset.series)}at {{}}"
+    return _apply([Rule(Code.PROVIDER_CONFLICTING_ROWS, is_conflict, reason, (*dataset.series, "time_text"))], rows)
+
+
+def _without_spoiled_curves(
+    good: pl.DataFrame, bad: pl.DataFrame, dataset: Dataset
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    fields = [*dataset.curve, "rate_date"]
+    marked = good.join(spoiled(good, bad, fields), on=fields, how="left", maintain_order="left")
+    reason = "another point of this curve was rejected, at {}"
+    rule = Rule(Code.CURVE_INCOMPLETE, pl.col("spoiled_by").is_not_null(), reason, ("spoiled_by",))
+    whole, incomplete = _apply([rule], marked)
+    return whole.drop("spoiled_by"), incomplete.drop("spoiled_by")

@@ -5,21 +5,27 @@ from datetime import datetime, time
 import polars as pl
 
 from domain.cadence import Cadence, on_the_clock
-from domain.datasets.dataset import CLOCK_GRACE, TIMES, Rule, missing
+from domain.datasets.dataset import CLOCK_GRACE, TIMES, Dataset, Rule, missing
 from domain.errors import Code, PlatformError
-from domain.reading.dates import read_stamps
+from domain.reading.dates import quarter_ends, read_stamps
 from domain.reading.spelling import Spelling
 
 _FIRST_ZONE = "Pacific/Auckland"
 _YEAR_2200_IN_SECONDS = 7_258_118_400
 
 
-def with_times(rows: pl.DataFrame, cadence: Cadence, spelling: Spelling, now: datetime) -> pl.DataFrame:
+def with_times(rows: pl.DataFrame, period: str, cadence: Cadence, spelling: Spelling, now: datetime) -> pl.DataFrame:
     """Add TIMES from the text in `time_text`. They are null where it is unreadable."""
     texts = rows["time_text"].drop_nulls().unique(maintain_order=True)
-    stamps = _read_epochs(texts, spelling) if spelling.epoch else read_stamps(texts, spelling.day_first)
+    if spelling.epoch:
+        stamps = _read_epochs(texts, spelling)
+    else:
+        stamps = read_stamps(quarter_ends(texts) if period == "quarter" else texts, spelling.day_first)
     stamps = stamps.with_columns(time_text=texts).filter(pl.col("date").is_not_null())
-    _refuse_if_zoneless(stamps, cadence)
+    if period == "instant":
+        _refuse_if_zoneless(stamps, cadence)
+    else:
+        stamps = _dates_only(stamps, cadence)
 
     date, is_timed = pl.col("date"), pl.col("time").is_not_null()
     wall = date.cast(pl.Datetime("us")) + pl.col("time")
@@ -32,13 +38,17 @@ def with_times(rows: pl.DataFrame, cadence: Cadence, spelling: Spelling, now: da
         rate_date=pl.when(is_timed).then(own_date).otherwise(date),
         is_timed=is_timed,
     )
-    stamps = cadence.with_expiry(stamps).select("time_text", "is_timed", *TIMES)
+    stamps = (cadence.with_quarterly_expiry if period == "quarter" else cadence.with_expiry)(stamps)
+    stamps = stamps.select("time_text", "is_timed", *TIMES)
     return rows.join(stamps, on="time_text", how="left", maintain_order="left")
 
 
-def time_rules(field: str, cadence: Cadence, now: datetime) -> list[Rule]:
+def time_rules(dataset: Dataset, cadence: Cadence, now: datetime) -> list[Rule]:
+    field, day = dataset.time_field, pl.col("rate_date")
+    ends_quarter = (day == day.dt.month_end()) & (day.dt.month() % 3 == 0)
     text, valid_at, is_timed = pl.col("time_text"), pl.col("valid_at"), pl.col("is_timed")
     faults = [
+        (~ends_quarter.fill_null(False) & (dataset.period == "quarter"), "is not a quarter such as 2023-Q3"),
         (valid_at.is_null() & is_timed, f"happens twice or never in {cadence.zone}; write its offset from UTC"),
         (
             valid_at.is_null() & text.str.contains(r"^\d{5}(\.\d*)?$"),
@@ -52,6 +62,13 @@ def time_rules(field: str, cadence: Cadence, now: datetime) -> list[Rule]:
         missing(field, "time_text"),
         *(Rule(Code.PROVIDER_BAD_TIMESTAMP, broken, f"{field} '{{}}' {why}", ("time_text",)) for broken, why in faults),
     ]
+
+
+def _dates_only(stamps: pl.DataFrame, cadence: Cadence) -> pl.DataFrame:
+    """The date as written, unless both its offset and the provider's zone are known."""
+    instant = (pl.col("date").cast(pl.Datetime("us")) + pl.col("time") - pl.col("offset")).dt.replace_time_zone("UTC")
+    own_date = [instant.dt.convert_time_zone(cadence.zone).dt.date()] if cadence.zone else []
+    return stamps.with_columns(date=pl.coalesce(*own_date, "date"), time=pl.lit(None, pl.Duration("us")))
 
 
 def _start_of(date: pl.Expr, cadence: Cadence, now: datetime) -> pl.Expr:

@@ -26,7 +26,7 @@ class Comparison:
     wanted: Mapping[Key, Row]
     held: Mapping[Key, Row]
     ours: Collection[Key]
-    """Rows of the table that came from this warehouse."""
+    """Rows of the table that are known to have come from this warehouse."""
     withdrawn: Collection[Key]
     """Those of them that the warehouse no longer stands behind."""
     now: datetime
@@ -89,11 +89,13 @@ class Mirror:
         """A value that was edited into nonsense stays text, and so differs from whatever it should be."""
         return {name: _parse(self.columns[name], text) for name, text in texts.items()}
 
-    def witness(self, change: Change) -> Witness:
+    def witness(self, change: Change, held: Mapping[Key, Row]) -> Witness:
+        altered = [row for key, row in self.by_key(change.upserts).items() if self.differs(row, held.get(key))]
+
         def sample(rows: list[Row], names: Iterable[str]) -> list[dict[str, str | None]]:
             return [{n: None if row[n] is None else as_text(row[n]) for n in names} for row in rows[:_WITNESSES]]
 
-        return {"upserts": sample(change.upserts, self.columns), "removals": sample(change.removals, self.key)}
+        return {"upserts": sample(altered, self.columns), "removals": sample(change.removals, self.key)}
 
     def has_committed(self, witness: Witness, held: Mapping[Key, Row]) -> bool:
         """Each row differed before the change, which was one transaction; so one row that agrees now proves it."""

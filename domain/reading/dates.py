@@ -48,6 +48,16 @@ def read_stamps(text: pl.Series, day_first: bool | None) -> pl.DataFrame:
     )
 
 
+def quarter_ends(text: pl.Series) -> pl.Series:
+    """`2023-Q3`, `Q3 2023` and `Sep 2023` as `2023-09-30`; anything else as it is."""
+    for quarter, end in enumerate(["03-31", "06-30", "09-30", "12-31"], 1):
+        name = f"(?:q{quarter}|{_MONTHS.split()[quarter * 3 - 1][:3]}[a-z]*)"
+        text = text.str.replace(
+            rf"(?i)^(?:([0-9]{{4}})[-/. ]*{name}|{name}[-/. ]*([0-9]{{4}}))$", f"${{1}}${{2}}-{end}"
+        )
+    return text
+
+
 def _date(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
     century = pl.when(year.str.len_bytes() == 4).then(pl.lit("")).when(year < "69").then(20).otherwise(19)
     text = pl.concat_str(century + year, month.replace(_MONTH_NUMBERS), day, separator="-")

@@ -68,11 +68,13 @@ class Table:
         return sum(self.body.select(_is_filled(index).sum()).item() for index in columns)
 
 
-def find_tables(data: bytes, is_header: Callable[[list[str]], bool], wanted: str) -> list[Table]:
+def find_tables(
+    data: bytes, is_header: Callable[[list[str]], bool], wanted: str, has_percentages: bool = False
+) -> list[Table]:
     """The table of a text file, or of each sheet that has one. `wanted` describes the header to the user."""
     data = containers.unzip(data)
     if containers.is_workbook(data):
-        grids = read_workbook(data)
+        grids = read_workbook(data, has_percentages)
     elif kind := containers.other_kind(data):
         raise PlatformError(Code.FILE_UNRECOGNISED, f"the file is {kind}, not a table of rates")
     else:

@@ -9,18 +9,20 @@ from domain.errors import Code, PlatformError
 from domain.reading import containers
 from domain.reading.grid import Grid
 from domain.reading.limits import check_extent
+from domain.reading.percentages import Cells, percent_cells
 
 _FILLED_CELL = re.compile(rb"""<(?:\w{1,20}:)?c\s[^<>]{0,200}?\br=["']([A-Za-z]{1,7})(\d{1,12})["'][^<>/]{0,200}>""")
 _MIDNIGHT = " 00:00:00"
 
 
-def read_workbook(data: bytes) -> list[Grid]:
-    """A grid for each visible sheet."""
+def read_workbook(data: bytes, has_percentages: bool) -> list[Grid]:
+    """A grid for each visible sheet. `has_percentages` makes a slower pass for cells that are formatted as such."""
     if containers.is_zip(data):
         _check_extents(data)
     try:
         book = fastexcel.read_excel(data)
-        return [grid for name in book.sheet_names if (grid := _grid(book, name))]
+        shown = percent_cells(data) if has_percentages else {}
+        return [grid for name in book.sheet_names if (grid := _grid(book, name, shown.get(name, {})))]
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # A panic in the Rust reader is not an Exception.
@@ -43,13 +45,17 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
-def _grid(book: fastexcel.ExcelReader, name: str) -> Grid | None:
+def _grid(book: fastexcel.ExcelReader, name: str, percentages: Cells) -> Grid | None:
     sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
     if sheet.visible != "visible" or not sheet.width:
         return None
     numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
-    pairs = enumerate(zip(sheet.to_polars(), numbers, strict=True))
-    cells = pl.DataFrame([_as_typed(text, number).alias(str(index)) for index, (text, number) in pairs])
+    columns: list[pl.Series] = []
+    for about, text, number in zip(sheet.selected_columns, sheet.to_polars(), numbers, strict=True):
+        shown = {row: cell for (row, column), cell in percentages.items() if column == about.absolute_index}
+        typed = _as_typed(text, number).alias(str(len(columns)))
+        columns.append(typed.scatter(list(shown), list(shown.values())) if shown else typed)
+    cells = pl.DataFrame(columns)
     return Grid(cells.with_row_index("line", offset=1).with_columns(width=cells.width), sheet=name)
 
 

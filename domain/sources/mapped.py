@@ -1,5 +1,6 @@
 """Reads a table by its mapping. A user's own table is a mapping that names no columns."""
 
+from datetime import UTC, datetime
 from functools import partial
 
 import polars as pl
@@ -7,9 +8,16 @@ import polars as pl
 from domain.datasets.catalogue import DATASETS
 from domain.datasets.normalise import Extract
 from domain.datasets.pairs import PAIR, split_pair
+from domain.datasets.times import with_times
+from domain.errors import Code, PlatformError
+from domain.reading.records import json_table
 from domain.reading.tables import Table, find_tables, label
 from domain.sources.mapping import ProviderMapping
 from domain.sources.source import Source
+
+_WORKED_OUT = {"is_derived": "(?i)^(true|t|1)$", "quality_flag": "(?i)^carried"}
+_PLACES_TO_PERCENT = {None: 0, "percent": 0, "fraction": 2, "basis_points": -2}
+_LONG_AFTER = datetime(2200, 1, 1, tzinfo=UTC)
 
 
 def mapped_source(name: str, provider_id: str, mapping: ProviderMapping) -> Source:
@@ -18,22 +26,49 @@ def mapped_source(name: str, provider_id: str, mapping: ProviderMapping) -> Sour
 
 
 def _read(mapping: ProviderMapping, data: bytes) -> list[Extract]:
-    dataset = DATASETS[mapping.dataset]
-    tables = find_tables(data, partial(_is_header, mapping), _describe_header(mapping))
-    rows = pl.concat((_rows(mapping, table) for table in tables), how="diagonal")
+    dataset, tables = DATASETS[mapping.dataset], _tables(mapping, data)
+    found = pl.concat((_rows(mapping, table) for table in tables), how="diagonal")
+    # In an export of the platform's own view, whatever was worked out is worked out afresh.
+    rows = found.filter(
+        pl.lit(True),
+        *(
+            ~pl.col(field).str.contains(pattern).fill_null(False)
+            for field, pattern in _WORKED_OUT.items()
+            if field in found.columns
+        ),
+    )
+    skipped = found.height - rows.height
     rows = rows.with_columns(pl.lit(None, pl.String).alias(f) for f in dataset.fields if f not in rows.columns)
     rows = rows.with_columns(pl.lit(text).alias(field) for field, text in mapping.constants.items())
     if "time" in rows.columns:
         rows = rows.with_columns(_with_time_of_day(dataset.time_field))
-    skipped = 0
-    if "is_derived" in rows.columns:  # An export of the platform's own view: derived rates are worked out afresh.
-        published = rows.filter(~pl.col("is_derived").str.to_lowercase().is_in(["true", "t", "1"]).fill_null(False))
-        rows, skipped = published, rows.height - published.height
     rows = _with_aliases(mapping, rows, [*dataset.series, *dataset.other_fields])
     if "pair" in dataset.fields:
         rows = _with_aliases(mapping, split_pair(rows, mapping.pair_pattern), list(PAIR))
         rows = _per_one_base_unit(mapping, rows)
-    return [Extract(dataset, mapping.rhythm, rows, skipped, separator=tables[0].separator)]
+    if places := _PLACES_TO_PERCENT[mapping.rate_unit]:
+        rows = rows.with_columns(shift=places)
+    return [Extract(dataset, mapping.rhythm, rows, skipped, _published_at(mapping, rows), tables[0].separator)]
+
+
+def _tables(mapping: ProviderMapping, data: bytes) -> list[Table]:
+    if mapping.records is None:
+        has_percentages = bool(DATASETS[mapping.dataset].in_percent)
+        return find_tables(data, partial(_is_header, mapping), _describe_header(mapping), has_percentages)
+    table = json_table(data, mapping.records)
+    if not _is_header(mapping, table.header):
+        raise PlatformError(Code.FILE_UNRECOGNISED, f"the JSON has no records with {_describe_header(mapping)}")
+    return [table]
+
+
+def _published_at(mapping: ProviderMapping, rows: pl.DataFrame) -> datetime | None:
+    if "published_at" not in rows.columns:
+        return None
+    texts = rows.select(time_text="published_at").drop_nulls().unique()
+    instants = with_times(texts, "instant", mapping.rhythm, mapping.spelling, _LONG_AFTER)["valid_at"]
+    if instants.has_nulls():
+        raise PlatformError(Code.FILE_DAMAGED, f"{mapping.published_at} is not a date or a time")
+    return max(instants, default=None)
 
 
 def _headings(mapping: ProviderMapping) -> dict[str, tuple[str, ...]]:
@@ -41,7 +76,7 @@ def _headings(mapping: ProviderMapping) -> dict[str, tuple[str, ...]]:
     if mapping.columns:
         return {field: (heading,) for field, heading in mapping.columns.items()}
     dataset = DATASETS[mapping.dataset]
-    fields = [*dataset.fields, "time", "unit", "is_derived"]
+    fields = [*dataset.fields, *_WORKED_OUT, *(["time", "unit"] if dataset.period == "instant" else [])]
     return {field: (field, *dataset.synonyms.get(field, ())) for field in fields}
 
 
@@ -61,6 +96,7 @@ def _describe_header(mapping: ProviderMapping) -> str:
 
 def _rows(mapping: ProviderMapping, table: Table) -> pl.DataFrame:
     found = {field: table.find(*headings) for field, headings in _headings(mapping).items()}
+    found["published_at"] = table.find(*filter(None, [mapping.published_at]))
     fields = {field: index for field, index in found.items() if index is not None}
     if not mapping.across:
         return table.select(fields)

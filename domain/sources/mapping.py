@@ -58,6 +58,9 @@ class ProviderMapping(BaseModel):
     constants: dict[str, str] = {}
     across: str | None = None
     aliases: dict[str, str] = {}
+    records: str | None = None
+    published_at: str | None = None
+    rate_unit: Literal["percent", "fraction", "basis_points"] | None = None
 
     pair_format: str | None = None
     direction: Literal["quote_per_base", "base_per_quote"] = "quote_per_base"
@@ -69,7 +72,7 @@ class ProviderMapping(BaseModel):
     calendar: Calendar = Calendar.WEEKDAYS
     fixed_at: WallTime = Cadence.fixed_at
     published_by: WallTime = Cadence.published_by
-    lag_days: int = Field(default=0, ge=0, le=30)
+    lag_days: int = Field(default=0, ge=0, le=366)
 
     day_first: bool | None = None
     decimal_mark: DecimalMark | None = None
@@ -86,6 +89,11 @@ class ProviderMapping(BaseModel):
         if self.columns and not any(given >= {*needed, dataset.time_field} for needed in dataset.needs):
             missing = [field for field in (*dataset.needs[0], dataset.time_field) if field not in given]
             raise ValueError(f"needs a column or a constant for {', '.join(missing)}")
+        if ("rate" in dataset.values) != bool(self.rate_unit):
+            raise ValueError("an interest rate, and nothing else, needs rate_unit: percent, fraction or basis_points")
+        spot_only = {"unit", "units", "direction"} & (self.model_fields_set | named)
+        if dataset.period != "instant" and (spot_only or self.cadence == "intraday"):
+            raise ValueError(f"{min(spot_only, default='an intraday cadence')} is for fx_spot only")
         if self.pair_format and "<" not in self.pair_pattern:
             raise ValueError("pair_format needs {base} or {quote}")
         if self.pair_format and max(map(self.pair_format.count, ["{base}", "{quote}"])) > 1:

@@ -7,17 +7,21 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field
 
 from domain.calendars import Calendar
+from domain.datasets.catalogue import DATASETS
 from domain.errors import Code, PlatformError, UsageError
 from domain.reading.numbers import DecimalMark
+from domain.sources.bis import BIS
 from domain.sources.ecb import ECB
 from domain.sources.mapped import mapped_source
 from domain.sources.mapping import ProviderMapping
-from domain.sources.rba import RBA
-from domain.sources.rbnz import RBNZ
+from domain.sources.nzfma import ASSUMED_REPLY, NZFMA
+from domain.sources.ore import ORE
+from domain.sources.rba import RBA, RBA_F1
+from domain.sources.rbnz import RBNZ, RBNZ_B2
 from domain.sources.source import Source
 from domain.validation import describe, provider_name
 
-PUBLISHERS = {source.name: source for source in (ECB, RBA, RBNZ)}
+PUBLISHERS = {source.name: source for source in (ECB, RBA, RBA_F1, RBNZ, RBNZ_B2, BIS, ORE)}
 TABLE = "table"
 _TABLE_OPTIONS = {"dataset", "provider", "timezone", "calendar"}
 
@@ -40,7 +44,7 @@ class LoadRequest(BaseModel):
 def resolve(request: LoadRequest, mappings: Mapping[str, ProviderMapping]) -> Source:
     if taken := mappings.keys() & {*PUBLISHERS, TABLE, "sample"}:
         raise PlatformError(Code.MAPPING_INVALID, f"[{min(taken)}] is the name of a built-in source")
-    name = request.source.lower()
+    name, mappings = request.source.lower(), {NZFMA: ASSUMED_REPLY, **mappings}
     sources = PUBLISHERS | {key: mapped_source(key, key, mapping) for key, mapping in mappings.items()}
     if name == TABLE:
         source = _table(request)
@@ -61,7 +65,20 @@ def _table(request: LoadRequest) -> Source:
             "For example: brp ingest table rates.csv --dataset fx_spot --provider treasury",
         )
     try:
-        mapping = ProviderMapping(**request.model_dump(include=_TABLE_OPTIONS - {"provider"}, exclude_none=True))
+        options = request.model_dump(include=_TABLE_OPTIONS - {"provider"}, exclude_none=True)
+        if request.dataset in DATASETS and "rate" in DATASETS[request.dataset].values:
+            options["rate_unit"] = "percent"
+        mapping = ProviderMapping(**options)
         return mapped_source(TABLE, provider_name(request.provider), mapping)
     except ValueError as error:
         raise UsageError(describe(error, "--{}".format)) from error
+
+
+def dropped_in(folders: tuple[str, ...], file: Path) -> LoadRequest:
+    """What a file in the inbox asks for, by the folders that it is in."""
+    match folders:
+        case [source, dataset, provider] if source.lower() == TABLE:
+            return LoadRequest(source=TABLE, files=[file], dataset=dataset.lower(), provider=provider)
+        case [source, *_] if source.lower() != TABLE:
+            return LoadRequest(source=source, files=[file])
+    raise UsageError("the file's folder names no source", "Drop it in inbox/SOURCE or inbox/table/DATASET/PROVIDER.")

@@ -28,6 +28,12 @@ class Column:
     def note(self, *labels: str) -> str:
         return next((self.notes[name] for name in labels if name in self.notes), "")
 
+    @property
+    def is_in_percent(self) -> bool:
+        """Unless its unit says otherwise."""
+        unit = self.note("units", "unit")
+        return not unit or "%" in unit or "percent" in label(unit)
+
 
 @dataclass(frozen=True)
 class Series:

@@ -1,34 +1,55 @@
 """Runs a flow from a command: on the Prefect server that is set, or else on a temporary one."""
 
+import os
+from argparse import ArgumentParser
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
-from typing import Any
+from typing import Any, ParamSpec
 
-from prefect import Flow, get_client
+from prefect import Flow, get_client, tags
 from prefect.settings import get_current_settings
 
 from blocks import duckdb_file, http
+from blocks.exits import exiting
+from blocks.settings import read_settings
+from blocks.signals import run_tag
 from domain.errors import Code, PlatformError
 from flows.support.progress import progress
 
+P = ParamSpec("P")
 
-def has_server() -> bool:
-    return bool(get_current_settings().api.url)
+
+def platform_flow(timeout_minutes: int) -> Callable[[Callable[P, None]], Flow[P, None]]:
+    """A Prefect flow that is named as its module is, and that cannot hang for ever."""
+
+    def decorate(function: Callable[P, None]) -> Flow[P, None]:
+        return Flow(function, name=function.__name__, timeout_seconds=timeout_minutes * 60, persist_result=False)
+
+    return decorate
+
+
+def main(flow: Flow[..., None]) -> None:
+    """The command of a flow that takes no arguments."""
+    with exiting():
+        ArgumentParser(prog=f"python -m flows.{flow.name}", description=flow.description).parse_args()
+        run(flow)
 
 
 def run(flow: Callable[..., object], steps: int | None = None, **parameters: Any) -> None:
     """A flow's bare function needs no server."""
-    with progress(steps):
+    env = read_settings().env
+    with progress(steps), tags(run_tag(env)):
         if isinstance(flow, Flow):
             with ThreadPoolExecutor() as pool:
-                ready = pool.submit(_require_server if has_server() else _start_temporary_server)
-                import_module("expectations.catalogue")
+                ready = pool.submit(require_server if get_current_settings().api.url else _start_temporary_server)
+                if flow.name not in ("carry_forward_monitor", "send_alerts"):
+                    import_module("expectations.catalogue")  # Seconds that would otherwise be spent waiting.
                 ready.result()
         flow(**parameters)
 
 
-def _require_server() -> None:
+def require_server() -> None:
     with get_client(sync_client=True) as client:
         if error := client.api_healthcheck():
             cause = f"{http.redacted(str(client.api_url))} does not answer ({type(error).__name__})"
@@ -39,6 +60,8 @@ def _start_temporary_server() -> None:
     """One at a time, since each migrates the same database. Prefect finds it again, and stops it on exit."""
     from prefect.server.api.server import SubprocessASGIServer
 
+    # It shares its database with `brp up`, whose automations would queue runs that nothing is there to take.
+    os.environ["PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED"] = "false"
     try:
         with duckdb_file.turn(get_current_settings().home / "starting"):
             SubprocessASGIServer().start()

@@ -2,49 +2,65 @@
 
 from pathlib import Path
 
-from blocks import files, http
+from blocks import files, http, signals
 from blocks.platform import Platform
 from domain.delivery.mirror import Mirror
-from domain.errors import PlatformError, named
+from domain.errors import Code, PlatformError, named
+from domain.outcomes import WriteBack
 from domain.rows import Row
 from domain.sources.source import Document, Source
-from flows.support.summary import Summary
+from flows.support.summary import Summary, summarised
 from tasks.delivery import emit, read_view, upsert
 from tasks.loading import fetch, log_failure, normalise, store
+from tasks.setup import connect
 from tasks.validation import validate, validate_view
 
 
-def load(platform: Platform, summary: Summary, source: Source, file: Path | Document | None) -> PlatformError | None:
+def load(
+    platform: Platform, summary: Summary, source: Source, file: Path | Document | None, delivering: Mirror | None = None
+) -> PlatformError | None:
     """Fetch, normalise, validate, store. A failure is logged and returned; the run goes on, and fails at its end."""
     publication = None
     try:
         document = file if isinstance(file, Document) else fetch(platform, source, file)
         publication = normalise(platform, document)
         validate(platform, publication)
-        summary.add(*store(platform, publication).lines())
+        stored = store(platform, publication)
     except Exception as error:
-        origin = (
-            file.origin
-            if isinstance(file, Document)
-            else files.origin(file)
-            if file
-            else http.redacted(source.url or "")
-        )
+        origin = _origin(source, file)
         log_failure(platform, source, origin, named(error), publication)
         return summary.fail(error, f"Loaded nothing from {origin}")
+    summary.add(*stored.lines())
+    for dataset in stored.changed:
+        if not delivering or dataset != delivering.dataset:
+            signals.signal(signals.DATA_CHANGED, platform.settings.env, dataset)
     return None
 
 
-def deliver(platform: Platform, summary: Summary, mirror: Mirror) -> list[Row]:
-    """Read, validate, upsert, emit; and return what the view holds. Events of earlier runs go out whatever happens."""
+def deliver(platform: Platform, summary: Summary, mirror: Mirror) -> tuple[list[Row], WriteBack]:
+    """Read, validate, upsert, emit; and return the view's rows too. Events of earlier runs go out whatever happens."""
     try:
         rows = read_view(platform, mirror)
         validate_view(platform, mirror, rows)
         written = upsert(platform, mirror, rows)
         summary.add(*written.lines())
-        if (written.written or written.removed) and not platform.bus(mirror.bus):
+        if (written.written or written.removed) and not platform.outlet(mirror.bus):
             summary.add("No bus is set, so events stay in the outbox: `brp show events`")
     finally:
         with summary.going_on():
             summary.add(*emit(platform, mirror).lines())
-    return rows
+    return rows, written
+
+
+def mirror_history(mirror: Mirror) -> None:
+    """The whole of a write-back that loads nothing itself."""
+    with summarised() as summary:
+        rows, _ = deliver(connect(mirror), summary, mirror)
+        if not rows:
+            raise PlatformError(Code.NOTHING_TO_WRITE, f"no provider that is served has any {mirror.dataset}")
+
+
+def _origin(source: Source, file: Path | Document | None) -> str:
+    if isinstance(file, Document):
+        return file.origin
+    return files.origin(file) if file else http.redacted(source.url or "")

@@ -60,7 +60,7 @@ class Summary:
 
     def markdown(self) -> str:
         bullets = [("  - " if line.startswith(" ") else "- ") + _escaped(line.strip()) for line in self.lines]
-        bullets += [f"- **Failed:** {_escaped(printable(str(failure)))}" for failure in self.failures]
+        bullets += [f"- **Failed:** {_escaped(str(failure))}" for failure in self.failures]
         rows = [f"| {' | '.join(map(_escaped, row))} |" for row in self.table]
         return "\n".join([*bullets, "", *rows[:1], "|---" * len(self.table[0]) + "|" if rows else "", *rows[1:]])
 
@@ -76,8 +76,7 @@ def summarised() -> Iterator[Summary]:
         create_markdown_artifact(summary.markdown(), key=f"{key}-summary", description="What the run did")
     if summary.failures:
         first, *others = summary.failures
-        for other in others:
-            first.add_note(str(other))
+        first.others = others
         raise first
 
 

@@ -45,7 +45,7 @@ def test_outside_local_every_missing_setting_is_named_and_nothing_is_written(brp
 
 def test_outside_local_duckdb_and_no_bus_can_be_chosen_and_local_data_is_not_served(brp, postgres):
     brp("ingest", "ecb", brp.file(MONDAY)).succeeded()
-    brp.set(env="uat", now=None, warehouse="duckdb", provider_order="ecb", event_bus="none")
+    brp.set(env="uat", now=None, warehouse="duckdb", provider_order="ecb", event_bus="none", alert_topic_arn="none")
     assert "no FX rate" in brp.writeback().failed("NO_FRESH_RATES").err
 
 

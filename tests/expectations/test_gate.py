@@ -8,6 +8,7 @@ import pytest
 from domain.datasets.dataset import Context
 from domain.errors import PlatformError
 from domain.sources.ecb import ECB
+from domain.sources.registry import LoadRequest, resolve
 from expectations import checks
 from expectations.catalogue import SUITES
 from expectations.gate import Suite, check
@@ -56,3 +57,34 @@ def test_threads_do_not_see_each_other_s_rows():
     with ThreadPoolExecutor(4) as pool:
         runs = [pool.submit(gate, rows) for rows in [GOOD, pl.concat([GOOD, GOOD])] * 2]
     assert [run.exception() is None for run in runs] == [True, False] * 2
+
+
+DATED = {
+    "fx_forward": "pair,tenor,date,points\nNZDUSD,1M,2026-11-20,-5\n",
+    "swap_curve": "jurisdiction,tenor,date,rate\nNZ,1Y,2026-11-20,0\n",
+    "ois_curve": "curve_name,tenor,date,rate\nAUD_OIS,1Y,2026-11-20,-0.5\n",
+    "benchmark_rates": "rate_name,tenor,date,rate\nBKBM,3M,2026-11-20,3\n",
+    "property_indices": "jurisdiction,period,index\nNZ,2026-Q1,100\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("dataset", "column", "value", "failure"),
+    [
+        ("fx_forward", "tenor", "2M", "from ON to 1Y"),
+        ("fx_forward", "pip_size", None, "can be worked out"),
+        ("swap_curve", "tenor", "15Y", "from 3M to 10Y"),
+        ("swap_curve", "jurisdiction", "US", "NZ or AU"),
+        ("ois_curve", "rate", Decimal("50.00000001"), "per cent"),
+        ("benchmark_rates", "tenor", "ON", "overnight"),
+        ("benchmark_rates", "rate", None, "rate is filled"),
+        ("property_indices", "index_value", Decimal(0), "above zero"),
+        ("property_indices", "index_period", "2026-03", "a quarter"),
+    ],
+)
+def test_each_dataset_has_its_own_suite(dataset, column, value, failure):
+    source = resolve(LoadRequest(source="table", files=["any"], dataset=dataset, provider="desk"), {})
+    rows = read(source, DATED[dataset])[0].rows
+    assert gate(rows, SUITES[dataset]) > 8
+    with pytest.raises(PlatformError, match=failure):
+        gate(rows.with_columns(pl.lit(value, rows[column].dtype).alias(column)), SUITES[dataset])

@@ -53,6 +53,17 @@ class Bus:
         return events
 
 
+class Topic:
+    def __init__(self, endpoint, name=None):
+        self.queue, sns = Queue(endpoint), boto3.client("sns", endpoint_url=endpoint)
+        self.arn = sns.create_topic(Name=name or uuid4().hex)["TopicArn"]
+        sns.subscribe(TopicArn=self.arn, Protocol="sqs", Endpoint=self.queue.arn)
+
+    def take(self):
+        """The kind and the text of each alert since the last call."""
+        return [(body["MessageAttributes"]["kind"]["Value"], body["Message"]) for body in self.queue.take()]
+
+
 @pytest.fixture(scope="session")
 def moto_server():
     port = free_port()
@@ -75,3 +86,10 @@ def bus(aws, brp):
     bus = Bus(aws)
     brp.set(event_bus=bus.name)
     return bus
+
+
+@pytest.fixture
+def topic(aws, brp):
+    topic = Topic(aws)
+    brp.set(alert_topic_arn=topic.arn)
+    return topic

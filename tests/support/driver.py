@@ -12,6 +12,7 @@ from unittest.mock import patch
 from blocks.exits import exiting
 from cli.app import main
 from domain.sources.registry import LoadRequest
+from flows.support.engine import run
 
 FX_HEADER = "base_currency,quote_currency,mid_rate,valid_at"
 
@@ -57,7 +58,7 @@ class Driver:
     def flow(self, name, engine=False, **parameters):
         """Without `engine`, the flow's function alone: its tasks are plain calls."""
         flow = getattr(import_module(f"flows.{name}"), name)
-        return self._capture(exiting()(lambda: (flow if engine else flow.fn)(**parameters)))
+        return self._capture(exiting()(lambda: run(flow if engine else flow.fn, **parameters)))
 
     def writeback(self, source=None, *files, engine=False):
         sources = source and [LoadRequest(source=source, files=files)]
@@ -70,6 +71,13 @@ class Driver:
     def table(self, *rows, provider="desk", header=FX_HEADER, dataset="fx_spot", options=()):
         path = self.file("\n".join([header, *rows, ""]))
         return self("ingest", "table", path, "--dataset", dataset, "--provider", provider, *options)
+
+    def swaps(self, *rows, **options):
+        return self.table(*rows, header="jurisdiction,tenor,rate_date,rate", dataset="swap_curve", **options)
+
+    def indices(self, *rows, **options):
+        header = "jurisdiction,region,suburb,property_subtype,index_period,index_value"
+        return self.table(*rows, header=header, dataset="property_indices", **options)
 
     def show(self, *arguments):
         return json.loads(self("show", *arguments, "--format", "json").succeeded().out)

@@ -56,6 +56,10 @@ def rba_fx(day="20-Nov-2026", published="20-Nov-2026", nzd=1.0719, label="Public
     ]
 
 
+def rbnz_b2(ids, *rows):
+    return workbook(Data=[["Unit", *("bps" if "DS61" in id_ else "%pa" for id_ in ids)], ["Series Id", *ids], *rows])
+
+
 def as_csv(rows, separator=","):
     return "".join(separator.join(map(str, row)) + "\r\n" for row in rows)
 

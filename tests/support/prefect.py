@@ -5,7 +5,7 @@ import os
 import pytest
 from prefect import get_client
 from prefect.events.worker import EventsWorker
-from prefect.logging.handlers import APILogHandler
+from prefect.logging.handlers import APILogWorker
 from prefect.server.api.server import SubprocessASGIServer
 from prefect.settings import PREFECT_API_URL, temporary_settings
 
@@ -16,7 +16,7 @@ from tests.support.web import free_port
 def prefect_server():
     with SubprocessASGIServer(free_port()) as server:
         yield server.api_url
-        APILogHandler.flush()
+        APILogWorker.drain_all()
         EventsWorker.drain_all()
 
 

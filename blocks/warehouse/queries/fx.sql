@@ -19,12 +19,6 @@ SELECT
 FROM market_raw.fx_candidates
 WHERE provider_id = $provider_id
 
--- name: candidates
-SELECT provider_id, base_currency, quote_currency, valid_at FROM market_raw.fx_candidates
-
--- name: current
-SELECT * FROM market.v_fx_spot_current ORDER BY base_currency, quote_currency
-
 -- name: quotes_on
 -- A rate stands until its provider's next publication day.
 SELECT

@@ -12,3 +12,9 @@ SELECT idempotency_key, destination, kind, detail
 FROM market_raw.messages
 WHERE channel = $channel AND destination IS NOT NULL AND committed_at IS NOT NULL AND delivered_at IS NULL
 ORDER BY message_seq
+
+-- name: has_key
+SELECT COUNT(*) > 0 FROM market_raw.outbox WHERE idempotency_key = $key
+
+-- name: about
+SELECT detail FROM market_raw.outbox WHERE POSITION($prefix IN idempotency_key) = 1 ORDER BY message_seq

@@ -13,5 +13,11 @@ JOIN market_raw.writebacks ON writebacks.refresh_id = messages.idempotency_key
 WHERE committed_at IS NOT NULL
 ORDER BY message_seq DESC
 
+-- name: alerts
+SELECT kind, detail AS message, destination, committed_at AS raised_at, delivered_at
+FROM market_raw.messages
+WHERE channel = 'alert'
+ORDER BY message_seq DESC
+
 -- name: gaps
 SELECT * FROM market.v_gaps ORDER BY missing_from DESC, dataset, provider_id

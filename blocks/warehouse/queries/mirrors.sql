@@ -1,0 +1,29 @@
+-- name: fx_spot
+SELECT * FROM market.v_fx_spot_current ORDER BY base_currency, quote_currency
+
+-- name: fx_spot_candidates
+SELECT provider_id, base_currency, quote_currency, valid_at FROM market_raw.fx_candidates
+
+-- name: swap_curve
+SELECT *, rate_date AS curve_date, rate AS rate_pct FROM market.v_swap_curve
+ORDER BY rate_date, jurisdiction, tenor_months
+
+-- name: swap_curve_versions
+SELECT jurisdiction, tenor_months, rate_date AS curve_date, rate AS rate_pct, live_runs.load_seq IS NOT NULL AS is_live
+FROM market_raw.swap_curve AS rates
+LEFT JOIN market_raw.live_runs ON live_runs.load_seq = rates.load_seq
+
+-- name: property_indices
+SELECT * FROM market.v_property_indices ORDER BY rate_date, jurisdiction, region, suburb, property_subtype
+
+-- name: property_indices_versions
+SELECT
+    jurisdiction,
+    FIRST_VALUE(region) OVER (PARTITION BY jurisdiction, place ORDER BY row_id) AS region,
+    FIRST_VALUE(suburb) OVER (PARTITION BY jurisdiction, place ORDER BY row_id) AS suburb,
+    FIRST_VALUE(property_subtype) OVER (PARTITION BY jurisdiction, place ORDER BY row_id) AS property_subtype,
+    index_period,
+    index_value,
+    live_runs.load_seq IS NOT NULL AS is_live
+FROM market_raw.property_indices AS rates
+LEFT JOIN market_raw.live_runs ON live_runs.load_seq = rates.load_seq

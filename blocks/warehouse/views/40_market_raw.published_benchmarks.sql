@@ -1,0 +1,13 @@
+WITH versions AS (
+    SELECT rates.*, provider_id, provider_rank, source_version, written_at AS ingested_at
+    FROM market_raw.benchmark_rates AS rates
+    JOIN market_raw.served_runs ON served_runs.load_seq = rates.load_seq
+    QUALIFY ROW_NUMBER() OVER (PARTITION BY provider_id, rate_name, tenor, rate_date ORDER BY rates.load_seq DESC) = 1
+)
+SELECT
+    rate_name, tenor, rate_date, rate, 'PUBLISHED' AS quality_flag,
+    next_date, valid_at, stale_after, provider_id, source_version, ingested_at
+FROM versions
+QUALIFY ROW_NUMBER() OVER (
+    PARTITION BY rate_name, tenor, rate_date ORDER BY provider_rank, valid_at DESC, provider_id
+) = 1

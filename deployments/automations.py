@@ -1,0 +1,69 @@
+"""What Prefect does by itself when something happens, or fails to."""
+
+from collections.abc import Collection, Mapping
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from prefect import get_client
+from prefect.events.actions import RunDeployment
+from prefect.events.schemas.automations import AutomationCore, EventTrigger, Posture
+
+from blocks import signals
+from blocks.run_history import SILENCE
+from domain.delivery.catalogue import MIRRORS
+
+_SENDER, _MAIN_JOB = "send_alerts", "fx_writeback"
+
+
+def automations(env: str, deployments: Mapping[str, UUID], paused: Collection[str]) -> list[AutomationCore]:
+    """`deployments` has an id for each flow, by name."""
+
+    def automation(
+        name: str, trigger: EventTrigger, flow: str, enabled: bool = True, **parameters: str
+    ) -> AutomationCore:
+        action = RunDeployment(
+            source="selected", deployment_id=deployments[flow], parameters=parameters, job_variables=None
+        )
+        return AutomationCore(name=f"{_prefix(env)}{name}", trigger=trigger, actions=[action], enabled=enabled)
+
+    def on_signal(event: str, name: str) -> EventTrigger:
+        return EventTrigger.model_validate({"expect": [event], "match": signals.resource(env, name)})
+
+    def on_runs(flows: Collection[str], states: list[str], **options: Any) -> EventTrigger:
+        related = [
+            {"prefect.resource.role": "flow", "prefect.resource.name": sorted(flows)},
+            {"prefect.resource.role": "tag", "prefect.resource.id": f"prefect.tag.{signals.run_tag(env)}"},
+        ]
+        expect = [f"prefect.flow-run.{state}" for state in states]
+        return EventTrigger.model_validate({"expect": expect, "match_related": related, **options})
+
+    # Never the sender's own failures, which would start it again for ever.
+    failure = on_runs(deployments.keys() - {_SENDER}, ["Failed", "Crashed", "TimedOut"], within=timedelta(0))
+    silence = on_runs([_MAIN_JOB], ["Completed"], posture=Posture.Proactive, within=SILENCE)
+    return [
+        automation("send a raised alert", on_signal(signals.ALERT_RAISED, "alerts"), _SENDER),
+        automation("alert on a failed run", failure, _SENDER, failed_run_id="{{ flow_run.id }}"),
+        automation("alert when FX goes silent", silence, _SENDER, _MAIN_JOB not in paused, silent_flow=_MAIN_JOB),
+        *(
+            automation(f"write back changed {mirror.dataset}", on_signal(signals.DATA_CHANGED, mirror.dataset), flow)
+            for flow, mirror in MIRRORS.items()
+        ),
+    ]
+
+
+def apply_automations(env: str, wanted: list[AutomationCore]) -> None:
+    """Leave the environment with exactly these. Prefect lets two share a name, so each is looked up first."""
+    with get_client(sync_client=True) as client:
+        missing = {automation.name: automation for automation in wanted}
+        for existing in client.read_automations():
+            if existing.name in missing:
+                client.update_automation(existing.id, missing.pop(existing.name))
+            elif existing.name.startswith(_prefix(env)):
+                client.delete_automation(existing.id)
+        for automation in missing.values():
+            client.create_automation(automation)
+
+
+def _prefix(env: str) -> str:
+    return f"brp {env}: "

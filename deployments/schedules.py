@@ -1,0 +1,100 @@
+"""Every deployment: its flow, its schedule, and what it needs before that schedule is switched on."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from prefect import Flow
+from prefect.deployments.runner import RunnerDeployment
+from prefect.schedules import Cron, Interval, Schedule
+from prefect.types.entrypoint import EntrypointType
+
+from blocks.platform import Platform
+from blocks.signals import run_tag
+from blocks.warehouse.mirrored import read_view
+from domain.bkbm import DUE_AT, ZONE
+from domain.delivery.catalogue import MIRRORS
+from flows.bkbm_ingest import bkbm_ingest
+from flows.carry_forward_monitor import carry_forward_monitor
+from flows.fx_writeback import fx_writeback
+from flows.ingest import ingest
+from flows.property_writeback import property_writeback
+from flows.send_alerts import send_alerts
+from flows.swap_writeback import swap_writeback
+from tasks.setup import configured_source, is_downloadable
+
+INBOX = "inbox"
+
+
+@dataclass(frozen=True)
+class Definition:
+    flow: Flow[..., None]
+    schedule: Schedule
+    when: str
+    """The schedule in words."""
+    lacks: str | None = None
+    """Why it is paused. It can still be started by hand or by an automation."""
+    variant: str | None = None
+    parameters: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def title(self) -> str:
+        return f"{self.flow.name} {self.variant}" if self.variant else self.flow.name
+
+    def deployment(self, env: str) -> RunnerDeployment:
+        summary = (self.flow.description or "").partition("\n")[0]
+        return RunnerDeployment.from_flow(
+            self.flow,
+            name=f"{env}-{self.variant}" if self.variant else env,
+            description=f"**Paused:** {self.lacks}.\n\n{summary}" if self.lacks else summary,
+            schedule=self.schedule,
+            paused=bool(self.lacks),
+            parameters=self.parameters,
+            tags=[run_tag(env)],
+            # Runs are safe side by side. The second lets a change start at once while a scheduled run is going.
+            concurrency_limit=2,
+            entrypoint_type=EntrypointType.MODULE_PATH,
+        )
+
+
+def definitions(platform: Platform) -> list[Definition]:
+    settings = platform.settings
+    for setting in ("fx_sources", "ingest_sources"):
+        for name in getattr(settings, setting):
+            configured_source(platform, name, f"BRP_{setting.upper()}")
+    no_fx = None if settings.fx_sources else "BRP_FX_SOURCES is not set"
+    no_nzfma = None if is_downloadable(platform, "nzfma") else "BRP_NZFMA_URL is not set"
+    no_topic = None if platform.outlet("alert_topic_arn") else "BRP_ALERT_TOPIC_ARN is not set"
+    return [
+        Definition(fx_writeback, *_every(5), no_fx),
+        *(
+            Definition(ingest, *_every(60), None, name, {"sources": [{"source": name}]})
+            for name in settings.ingest_sources
+        ),
+        Definition(ingest, *_every(15), None, INBOX),
+        Definition(bkbm_ingest, *_in_new_zealand(DUE_AT.hour, DUE_AT.minute, "weekdays"), no_nzfma),
+        Definition(carry_forward_monitor, *_in_new_zealand(18, 0, "weekdays"), no_nzfma),
+        *(
+            Definition(flow, *_in_new_zealand(19, 0, "daily"), _no_rows(platform, flow.name))
+            for flow in (swap_writeback, property_writeback)
+        ),
+        Definition(send_alerts, *_every(5), no_topic),
+    ]
+
+
+def _every(minutes: int) -> tuple[Schedule, str]:
+    """An interval, since a zoned cron skips the hour that repeats in autumn."""
+    anchor = datetime(2026, 1, 1, tzinfo=UTC)
+    return Interval(timedelta(minutes=minutes), anchor_date=anchor, timezone="UTC"), f"every {minutes} minutes"
+
+
+def _in_new_zealand(hour: int, minute: int, days: str) -> tuple[Schedule, str]:
+    """Holidays are left to the flows, which know the calendar."""
+    cron = f"{minute} {hour} * * {'1-5' if days == 'weekdays' else '*'}"
+    return Cron(cron, timezone=ZONE), f"{hour}:{minute:02} NZ time, {days}"
+
+
+def _no_rows(platform: Platform, flow: str) -> str | None:
+    with platform.warehouse.reading() as session:
+        has_rows = read_view(session, MIRRORS[flow])
+    return None if has_rows else f"no {MIRRORS[flow].dataset} has been loaded; a load starts it all the same"

@@ -1,0 +1,68 @@
+"""What is worth waking someone for. Each alert is one incident, however many runs see it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from domain.fx.crosses import Pair
+from domain.rows import Row, as_text, counted
+
+_MOST_NAMED = 12
+
+
+@dataclass(frozen=True)
+class Alert:
+    """Raised only once for each `incident`."""
+
+    kind: str
+    incident: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Condition:
+    """Something that is watched. An alert is raised whenever its `state` changes; no state means that all is well."""
+
+    subject: str
+    state: str | None
+    kind: str
+    message: str
+
+
+def stale_fx(delivered: Iterable[Row], now: datetime) -> list[Alert]:
+    """For each provider, a new incident each time that more of its rows in the consumer's table have gone stale."""
+    stale = defaultdict(list)
+    for row in delivered:
+        if isinstance(row["stale_after"], datetime) and row["stale_after"] < now:
+            stale[row["provider_id"]].append(row)
+    alerts = []
+    for provider_id, rows in stale.items():
+        since = max(row["stale_after"] for row in rows)
+        pairs = _named(sorted((row["base_currency"], row["quote_currency"]) for row in rows))
+        message = f"payments.fx_rates has {counted(len(rows), 'stale rate')} from {provider_id}: {pairs}."
+        alerts.append(Alert("fx_stale", f"{provider_id}:{as_text(since)}", message))
+    return alerts
+
+
+def missing_fx(delivered: Iterable[Row], required: Sequence[Pair]) -> Condition:
+    present = {(row["base_currency"], row["quote_currency"]) for row in delivered}
+    if missing := _named([pair for pair in required if pair not in present]):
+        return Condition("fx_required", missing, "fx_missing", f"payments.fx_rates has no rate for {missing}.")
+    return Condition("fx_required", None, "fx_complete", "payments.fx_rates has every required pair again.")
+
+
+def bkbm(alarm: Row) -> Condition:
+    """From the alarm view's row. The state is the last day missed, so there is one alert each business day."""
+    published_on = alarm["last_published_on"]
+    if not alarm["alarm"]:
+        return Condition("bkbm", None, "bkbm_recovered", f"BKBM is published again, most recently for {published_on}.")
+    days, missed_on = alarm["consecutive_carry_forward_days"], alarm["last_missed_on"]
+    last = f"The last published one is for {published_on}." if published_on else "There is no earlier one to carry."
+    message = f"BKBM has not been published for {days} business days in a row, up to {missed_on}. {last}"
+    return Condition("bkbm", as_text(missed_on), "bkbm_carry_forward", message)
+
+
+def _named(pairs: Sequence[Pair]) -> str:
+    others = f" and {len(pairs) - _MOST_NAMED} more" if pairs[_MOST_NAMED:] else ""
+    return ", ".join(map("/".join, pairs[:_MOST_NAMED])) + others

@@ -1,0 +1,51 @@
+"""FX forward points, in pips. The view adds them to that date's spot."""
+
+import polars as pl
+
+from domain.datasets.dataset import Context, Dataset, Rule, missing, not_a_number
+from domain.datasets.pairs import PAIR, PAIR_SYNONYMS, pair_rules, tidy_pair
+from domain.datasets.tenors import TENOR_RULES, is_among, tidy_tenor
+from domain.errors import Code
+from domain.reading.numbers import RATE
+
+FORWARD_TENORS = ("ON", "TN", "1W", "1M", "3M", "6M", "1Y")
+_FOUR_PLACES = "AUD CAD CHF CNH CNY DKK EUR GBP HKD NOK NZD SEK SGD USD ZAR"
+PIP_SIZES = {"JPY": "0.01", **dict.fromkeys(_FOUR_PLACES.split(), "0.0001")}
+"""By quote currency. For any other, vendors differ, so the file must say."""
+_VALUES = ("forward_points", "outright_rate", "pip_size")
+
+
+def _tidy(rows: pl.DataFrame) -> pl.DataFrame:
+    usual = pl.col("quote_currency").replace_strict(PIP_SIZES, default=None, return_dtype=pl.String)
+    rows = tidy_tenor(tidy_pair(rows))
+    rows = rows.with_columns(pip_size=pl.when(pl.col("pip_size_text").is_null()).then(usual).otherwise("pip_size"))
+    return rows.with_columns(pl.col(_VALUES).cast(RATE, strict=False))
+
+
+def _rules(context: Context) -> list[Rule]:
+    outright, pip = pl.col("outright_rate"), pl.col("pip_size")
+    no_pip = "{} has no usual pip: give pip_size or outright_rate"
+    return [
+        *pair_rules(context),
+        *TENOR_RULES,
+        missing("forward_points", "forward_points_text"),
+        *map(not_a_number, _VALUES),
+        Rule(Code.PROVIDER_FIELD_MISSING, pip.is_null() & outright.is_null(), no_pip, ("quote_currency",)),
+        Rule(Code.PROVIDER_NON_POSITIVE_RATE, outright <= 0, "outright_rate {} is not above zero", ("outright_rate",)),
+        Rule(Code.PROVIDER_BAD_RATE, (pip <= 0) | (pip > 1), "pip_size {} is not above 0 and up to 1", ("pip_size",)),
+    ]
+
+
+FX_FORWARD = Dataset(
+    name="fx_forward",
+    series=(*PAIR, "tenor"),
+    values=_VALUES,
+    time_field="rate_date",
+    needs=((*PAIR, "tenor", "forward_points"), ("pair", "tenor", "forward_points")),
+    tidy=_tidy,
+    rules=_rules,
+    other_fields=("pair",),
+    synonyms={**PAIR_SYNONYMS, "forward_points": ("points",), "outright_rate": ("outright",), "rate_date": ("date",)},
+    in_scope=is_among(FORWARD_TENORS),
+    curve=PAIR,
+)

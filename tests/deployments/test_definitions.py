@@ -1,0 +1,84 @@
+from datetime import UTC, datetime, timedelta
+from uuid import uuid4
+
+import pytest
+from prefect.server.events.schemas.automations import EventTrigger
+from prefect.server.events.schemas.events import ReceivedEvent
+from prefect.server.schemas.schedules import CronSchedule
+
+from deployments.automations import apply_automations, automations
+from deployments.schedules import definitions
+from domain.errors import PlatformError
+from tasks.setup import connect
+
+
+def by_title():
+    return {definition.title: definition for definition in definitions(connect())}
+
+
+def test_a_flow_is_paused_until_what_it_needs_is_there(brp):
+    assert [title for title, definition in by_title().items() if not definition.lacks] == ["ingest inbox"]
+    brp.swaps("NZ,2Y,2026-11-20,3").succeeded()
+    brp.set(fx_sources="ecb", ingest_sources="rba-f1", nzfma_url="http://127.0.0.1:9")
+    assert [title for title, definition in by_title().items() if definition.lacks] == [
+        "property_writeback",
+        "send_alerts",
+    ]
+    assert by_title()["ingest rba-f1"].deployment("local").parameters == {"sources": [{"source": "rba-f1"}]}
+
+
+def test_a_source_that_cannot_be_downloaded_is_refused_at_the_start(brp):
+    brp.set(ingest_sources="rbnz")
+    with pytest.raises(PlatformError, match=r"BRP_INGEST_SOURCES.*BRP_RBNZ_URL"):
+        by_title()
+
+
+def test_bkbm_is_fetched_at_half_past_five_in_summer_and_winter():
+    schedule = by_title()["bkbm_ingest"].schedule
+    cron = CronSchedule(cron=schedule.cron, timezone=schedule.timezone)
+    runs = cron._get_dates_generator(n=2, start=datetime(2026, 4, 3, tzinfo=UTC))
+    assert [f"{run.astimezone(UTC):%a %H:%M}" for run in runs] == ["Fri 04:30", "Mon 05:30"]
+
+
+def wanted(paused=()):
+    flows = {definition.flow.name: uuid4() for definition in by_title().values()}
+    return {each.name.partition(": ")[2]: each for each in automations("local", flows, paused)}
+
+
+def covers(automation, flow, state, env="local"):
+    related = [
+        {"prefect.resource.id": "prefect.flow.1", "prefect.resource.role": "flow", "prefect.resource.name": flow},
+        {"prefect.resource.id": f"prefect.tag.brp:{env}", "prefect.resource.role": "tag"},
+    ]
+    resource = {"prefect.resource.id": "prefect.flow-run.1"}
+    event = ReceivedEvent(
+        id=uuid4(), occurred=datetime.now(UTC), event=f"prefect.flow-run.{state}", resource=resource, related=related
+    )
+    return EventTrigger.model_validate(automation.trigger.model_dump()).covers(event)
+
+
+def test_failed_crashed_and_timed_out_runs_alert_but_not_the_sender_s_or_another_environment_s():
+    failure = wanted()["alert on a failed run"]
+    assert all(covers(failure, "bkbm_ingest", state) for state in ("Failed", "Crashed", "TimedOut"))
+    assert not covers(failure, "bkbm_ingest", "Completed")
+    assert not covers(failure, "send_alerts", "Failed")
+    assert not covers(failure, "bkbm_ingest", "Failed", env="prod")
+
+
+def test_silence_is_watched_only_while_fx_is_scheduled():
+    silence = wanted()["alert when FX goes silent"]
+    assert (silence.trigger.posture.value, silence.trigger.within) == ("Proactive", timedelta(minutes=15))
+    assert (covers(silence, "fx_writeback", "Completed"), covers(silence, "ingest", "Completed")) == (True, False)
+    assert (silence.enabled, wanted(["fx_writeback"])["alert when FX goes silent"].enabled) == (True, False)
+
+
+def test_applying_automations_again_updates_them_and_removes_what_is_gone(prefect):
+    everything = list(wanted().values())
+    try:
+        apply_automations("local", everything)
+        first = {automation.name: automation.id for automation in prefect.read_automations()}
+        apply_automations("local", everything[1:])
+        del first[everything[0].name]
+        assert {automation.name: automation.id for automation in prefect.read_automations()} == first
+    finally:
+        apply_automations("local", [])

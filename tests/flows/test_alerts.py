@@ -1,0 +1,79 @@
+from uuid import uuid4
+
+import pytest
+from prefect.client.schemas.sorting import FlowRunSort
+
+from tests.support.files import MONDAY, ecb_csv
+
+
+def kinds(topic):
+    return [kind for kind, _ in topic.take()]
+
+
+def test_rates_that_go_stale_are_one_incident_until_it_happens_again(brp, topic):
+    brp.writeback("ecb", brp.file(MONDAY)).succeeded()
+    for now in ("2026-11-25T15:00Z", "2026-11-25T16:00Z", "2026-11-26T16:00Z"):
+        brp.set(now=now)
+        brp.writeback()
+    brp.flow("send_alerts").succeeded()
+    ((kind, text),) = topic.take()
+    assert (kind, "11 stale rates from ecb" in text) == ("fx_stale", True)
+    brp.writeback("ecb", brp.file(ecb_csv("2026-11-26,1,2,3"))).succeeded()
+    brp.set(now="2026-12-05T00:00Z")
+    brp.writeback().failed("NO_FRESH_RATES")
+    brp.flow("send_alerts").succeeded()
+    assert kinds(topic) == ["fx_stale"]
+
+
+def test_a_missing_required_pair_alerts_once_and_again_when_it_is_there(brp):
+    brp.table("NZD,USD,0.55,2026-11-23").succeeded()
+    assert "no rate for NZD/AUD, AUD/USD" in brp.writeback().succeeded().out
+    brp.writeback().succeeded()
+    brp.writeback("ecb", brp.file(MONDAY)).succeeded()
+    assert [alert["kind"] for alert in brp.show("alerts")] == ["fx_complete", "fx_missing"]
+
+
+@pytest.fixture
+def run_ingest(brp, prefect):
+    """Runs the flow on this content, then the sender as the automation would."""
+
+    def run(content):
+        if brp("ingest", "ecb", brp.file(content)).status:
+            (failed,) = prefect.read_flow_runs(sort=FlowRunSort.START_TIME_DESC, limit=1)
+            return brp.flow("send_alerts", failed_run_id=failed.id)
+        return None
+
+    return run
+
+
+def test_runs_that_keep_failing_in_one_way_are_one_incident(brp, topic, run_ingest):
+    for content in (MONDAY, "", "", MONDAY[:-12], MONDAY, ""):
+        run_ingest(content)
+    texts = [text for _, text in topic.take()]
+    assert [text.split("Failed. ")[1].partition(":")[0] for text in texts] == [
+        "FILE_UNRECOGNISED",
+        "FILE_DAMAGED",
+        "FILE_UNRECOGNISED",
+    ]
+
+
+def test_a_failure_alert_goes_out_once_when_the_warehouse_is_down(brp, topic, run_ingest):
+    run_ingest(MONDAY)
+    (brp.folder / "home/warehouse.duckdb").write_bytes(uuid4().bytes * 1000)
+    for _ in range(2):
+        run_ingest(MONDAY).failed("WAREHOUSE_FAILED")
+    ((kind, text),) = topic.take()
+    assert (kind, "WAREHOUSE_FAILED" in text) == ("run_failed", True)
+
+
+def test_silence_is_one_incident_and_is_checked_before_it_is_reported(brp, prefect, topic):
+    for _ in range(2):
+        brp.flow("send_alerts", silent_flow="a_flow_that_never_ran").succeeded()
+    brp.writeback("ecb", brp.file(MONDAY), engine=True).succeeded()
+    brp.flow("send_alerts", silent_flow="fx_writeback").succeeded()
+    assert kinds(topic) == ["writeback_silent"]
+
+
+def test_local_refuses_a_real_topic(brp):
+    brp.set(alert_topic_arn="arn:aws:sns:ap-southeast-2:123456789012:alerts")
+    brp.flow("send_alerts").failed("ENV_UNSAFE")
