@@ -16,11 +16,11 @@ _LONGEST_WAIT_SECONDS = 120
 _TIMEOUTS_PER_DOWNLOAD = 10
 """A server that drips bytes never trips the time-out on a single read."""
 _not_before: dict[str, float] = {}
-"""By address: when, on the monotonic clock, its Retry-After ends."""
+"""By host: when, on the monotonic clock, its Retry-After ends."""
 
 
 def redacted(url: str) -> str:
-    """Without the credentials and the query, where keys are kept."""
+    """The host alone: a key may be in the credentials, the path or the query."""
     try:
         parts = urlsplit(url)
         is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -28,7 +28,7 @@ def redacted(url: str) -> str:
         is_valid = False
     if not is_valid:
         raise PlatformError(Code.SETTING_INVALID, "a source's address is not an http or https URL") from None
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
 
 
 def source_fault(status: int | None) -> Code:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from blocks.platform import Platform
 from blocks.targets.table import Table
 from blocks.warehouse import mirrored, outbox
+from blocks.warehouse.provider_order import recorded_order
 from domain.delivery.mirror import Change, Comparison, Key, Mirror
 from domain.errors import Code, PlatformError
 from domain.outcomes import WriteBack
@@ -24,8 +25,9 @@ def write_back(platform: Platform, mirror: Mirror, gate: Callable[[list[Row]], N
                 )
             rows = mirrored.read_view(session, mirror)
             ours, withdrawn = mirrored.provenance(session, mirror, held, wanted := mirror.by_key(rows))
+            order = recorded_order(session)
         gate(rows)
-        plan = mirror.plan(mirror, Comparison(wanted, held, ours, withdrawn, now, platform.horizon()))
+        plan = mirror.plan(mirror, Comparison(wanted, held, ours, withdrawn, order, now, platform.horizon()))
         if plan.changes:
             with warehouse.writing() as session:
                 for change in plan.changes:

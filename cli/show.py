@@ -90,6 +90,8 @@ def _list(name: str, limit: int | None, style: Format, brief: list[str], **value
     with reading() as session:
         columns, rows = session.table(query(name) + (f" LIMIT {most + 1}" if most else ""), **values)
     print_rows([_with_detail(row) for row in rows[:most]], columns, style, brief)
+    if not rows:
+        note("There are none.")
     if most and not limit and len(rows) > most:
         note(f"These are the newest {most}. --limit, --format csv or --format json gives more.")
 

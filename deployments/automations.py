@@ -43,7 +43,7 @@ def automations(env: str, deployments: Mapping[str, UUID], paused: Collection[st
     silence = on_runs([_MAIN_JOB], ["Completed"], posture=Posture.Proactive, within=SILENCE)
     return [
         automation("send a raised alert", on_signal(signals.ALERT_RAISED, "alerts"), _SENDER),
-        automation("alert on a failed run", failure, _SENDER, failed_run_id="{{ flow_run.id }}"),
+        automation("alert on a failed run", failure, _SENDER, failed_run_id="{{ flow_run.id | string }}"),
         automation("alert when FX goes silent", silence, _SENDER, _MAIN_JOB not in paused, silent_flow=_MAIN_JOB),
         *(
             automation(f"write back changed {mirror.dataset}", on_signal(signals.DATA_CHANGED, mirror.dataset), flow)
@@ -55,7 +55,8 @@ def automations(env: str, deployments: Mapping[str, UUID], paused: Collection[st
 def apply_automations(env: str, wanted: list[AutomationCore]) -> None:
     """Leave the environment with exactly these. Prefect lets two share a name, so each is looked up first."""
     with get_client(sync_client=True) as client:
-        missing = {automation.name: automation for automation in wanted}
+        # An update sends only the fields that were set, and the server needs the defaults too.
+        missing = {each.name: AutomationCore.model_validate(each.model_dump()) for each in wanted}
         for existing in client.read_automations():
             if existing.name in missing:
                 client.update_automation(existing.id, missing.pop(existing.name))

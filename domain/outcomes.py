@@ -34,9 +34,7 @@ class Load:
     provider_id: str
     origin: str
     counts: list[Counts]
-    outdated: int = 0
-    was_retracted: bool = False
-    is_served: bool = True
+    notes: list[str]
 
     @property
     def changed(self) -> list[str]:
@@ -44,12 +42,7 @@ class Load:
 
     def lines(self) -> list[str]:
         lines = [f"Loaded {self.provider_id} from {self.origin} (run {self.run_id})", *(f"  {c}" for c in self.counts)]
-        if self.was_retracted:
-            lines.append("  This download was retracted, so it stays out. To load it again, name it as a file.")
-        elif self.outdated:
-            lines.append(f"  Skipped {counted(self.outdated, 'rate')} that a later file has corrected.")
-        if not self.is_served:
-            lines.append(f"  Stored but not served: {self.provider_id} is not in BRP_PROVIDER_ORDER.")
+        lines += [f"  {note}" for note in self.notes]
         if any(counts.rejected for counts in self.counts):
             lines.append("  `brp show rejects` gives the reasons.")
         return lines

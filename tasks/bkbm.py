@@ -51,4 +51,4 @@ def read_alarm(platform: Platform, is_expected: bool) -> Row:
 
 
 def origin(source: Source, day: date) -> str:
-    return f"{http.redacted(source.url or '')}?date={day}"
+    return f"{http.redacted(source.url or '')} for {day}"

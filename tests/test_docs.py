@@ -55,3 +55,9 @@ def test_links_lead_somewhere():
     for file in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
         for target in re.findall(r"\]\(([^)#:]+)[)#]", file.read_text()):
             assert (file.parent / target).exists(), f"{file.name}: {target}"
+
+
+def test_the_runbook_has_every_kind_of_alert_and_no_other():
+    code = "".join((ROOT / name).read_text() for name in ("domain/alerts.py", "blocks/run_history.py"))
+    kinds = re.findall(r'Alert\(\s*"(\w+)"', code) + re.findall(r'Condition\([^,]+, [^,]+, "(\w+)"', code)
+    assert set(re.findall(r"^\| `([a-z_]+)` \|", page("runbook"), re.MULTILINE)) == set(kinds)

@@ -25,6 +25,7 @@ def _rules(context: Context) -> list[Rule]:
         Rule(Code.PROVIDER_FIELD_MISSING, mid.is_null(), "mid_rate is empty"),
         *(Rule(Code.PROVIDER_NON_POSITIVE_RATE, pl.col(s) <= 0, f"{s} {{}} is not above zero", (s,)) for s in _SIDES),
         Rule(Code.PROVIDER_BAD_RATE, bid > ask, "the bid {} is above the ask {}", ("bid_rate", "ask_rate")),
+        Rule(Code.PROVIDER_BAD_RATE, ask - bid > bid, "the ask {} is over twice the bid {}", ("ask_rate", "bid_rate")),
         Rule(Code.PROVIDER_BAD_RATE, (mid < bid) | (mid > ask), "the mid {} is outside bid and ask", ("mid_rate",)),
     ]
 

@@ -29,6 +29,8 @@ class Extract:
     """Values that are out of scope, such as an index among currencies."""
     published_at: datetime | None = None
     separator: str = ","
+    notes: tuple[str, ...] = ()
+    """What the user should know was left unread."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ def normalise(extract: Extract, spelling: Spelling, context: Context) -> Batch:
         bad = pl.concat([bad, incomplete])
     return Batch(
         dataset,
-        rows=good.select(dataset.stored),
+        rows=good.select(*dataset.stored, "is_timed"),
         rejects=bad.select(REJECT_COLUMNS),
         skipped=extract.skipped + extract.rows.height - rows.height,
         repeated=rows.height - good.height - bad.height,

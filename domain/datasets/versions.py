@@ -4,6 +4,8 @@ import polars as pl
 
 from domain.datasets.dataset import Dataset
 
+_MOVED = ("fixing_at", "next_date", "valid_at", "stale_after")
+
 
 def compare(dataset: Dataset, rows: pl.DataFrame, standing: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
     """The rows that differ, each with the ids of any version that it would replace; and the `row_id`s repeated."""
@@ -29,3 +31,24 @@ def as_ranges(row_ids: pl.Series) -> pl.DataFrame:
     ids = row_ids.sort().to_frame("id")
     runs = ids.group_by(run=pl.col("id") - pl.int_range(pl.len()), maintain_order=True)
     return runs.agg(first_row_id=pl.col("id").min(), last_row_id=pl.col("id").max()).drop("run")
+
+
+def as_corrections(dataset: Dataset, rows: pl.DataFrame, standing: pl.DataFrame) -> pl.DataFrame:
+    """A daily table's rows, retimed where they would otherwise sort behind the same day's rate that they correct.
+
+    A bare date takes the times of that day's last rate. A time that is early in the day, east of Greenwich, takes
+    the place of a bare date, which is filed at midnight UTC.
+    """
+    day = [*dataset.series, "rate_date"]
+    last = standing.sort("fixing_at").unique(day, keep="last").select(*day, pl.col(*_MOVED).name.prefix("old_"))
+    both = rows.join(last, on=day, how="left", maintain_order="left")
+    at, old_at, old_valid_at = pl.col("fixing_at"), pl.col("old_fixing_at"), pl.col("old_valid_at")
+    is_last = (at == at.max().over(day)) & old_at.is_not_null()
+    inherits = is_last & ~pl.col("is_timed")
+    is_old_bare = old_at == pl.col("rate_date").cast(pl.Datetime("us", "UTC"))
+    is_superseded = (at < old_valid_at) & (old_valid_at < old_at)  # By a later time that took the place before.
+    displaces = is_last & pl.col("is_timed") & is_old_bare & (at < old_at) & ~is_superseded
+    return both.with_columns(
+        pl.when(inherits | (displaces & (name == "fixing_at"))).then(f"old_{name}").otherwise(name).alias(name)
+        for name in _MOVED
+    ).select(rows.columns)

@@ -33,7 +33,9 @@ def _plan(mirror: Mirror, sides: Comparison) -> Plan:
         p for p, rate in different.items() if p not in sides.ours and _is_newer(sides.held.get(p), rate, sides.horizon)
     }
     upserts = [rate for pair, rate in different.items() if pair not in newer]
-    removals = [sides.held[pair] for pair in sorted(sides.withdrawn) if pair not in fresh]
+    # With no fresh rate at all, the order is more likely misspelt than meant, and the table is not emptied.
+    unlisted = {p for p in sides.ours if fresh and sides.order and sides.held[p]["provider_id"] not in sides.order}
+    removals = [sides.held[pair] for pair in sorted({*sides.withdrawn, *unlisted}) if pair not in fresh]
     notes = [f"Left {counted(len(newer), 'newer row')} that this warehouse did not write."] if newer else []
     return Plan(list(_changes(upserts, removals)), notes)
 

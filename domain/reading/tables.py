@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -17,6 +17,7 @@ PLACE = ("location", "raw_row", "fault")
 """Columns that follow a row from its file to the warehouse. `fault` says why its cells cannot be trusted."""
 
 _NO_VALUE = ["n/a", "na", "n.a.", "-", "..", "\N{EN DASH}", "\N{EM DASH}"]
+_SPLIT_NUMBER = r"(?:^|,)-?[0-9]{1,3},(?:[0-9]+(?:,|$)|[0-9]{3}\.)"
 _PADDING = " \t\r\n\0\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}"
 
 
@@ -34,13 +35,18 @@ class Table:
     body: pl.DataFrame
     """PLACE, `width`, and a column for each cell, named by its index."""
     separator: str
+    other_sheets: tuple[str, ...] = ()
+    """The workbook's visible sheets that have no such table."""
 
     def find(self, *headings: str) -> int | None:
-        """The index of the column with the first of these headings that the table has."""
-        for heading in headings:
-            found = [index for index, cell in enumerate(self.header) if label(cell) == label(heading)]
+        """The index of the column with the first heading or, failing that, with any of the others."""
+        for wanted in (set(map(label, headings[:1])), set(map(label, headings[1:]))):
+            found = [index for index, cell in enumerate(self.header) if label(cell) in wanted]
             if len(found) > 1:
-                raise PlatformError(Code.FILE_AMBIGUOUS, f"{len(found)} columns are headed {heading}", "Keep one.")
+                names = " and ".join(self.header[index] for index in found)
+                raise PlatformError(
+                    Code.FILE_AMBIGUOUS, f"{names} could each be {headings[0]}", "Rename or remove one."
+                )
             if found:
                 return found[0]
         return None
@@ -79,10 +85,13 @@ def find_tables(
         raise PlatformError(Code.FILE_UNRECOGNISED, f"the file is {kind}, not a table of rates")
     else:
         grids = read_delimited(data, lambda rows: any(is_header([c.strip(_PADDING) for c in row]) for row in rows))
-    tables = [table for grid in grids if (table := _table(grid, is_header))]
-    if not tables:
-        raise PlatformError(Code.FILE_UNRECOGNISED, f"the file has no header row with {wanted}")
-    return tables
+    tables = [(grid, _table(grid, is_header)) for grid in grids]
+    if not any(table for _, table in tables):
+        cause = f"the file has no header row with {wanted}"
+        remedy = "Check that this is the right file, and rename its headings or describe them in a mapping."
+        raise PlatformError(Code.FILE_UNRECOGNISED, cause, remedy)
+    other_sheets = tuple(grid.sheet or "" for grid, table in tables if not table)
+    return [replace(table, other_sheets=other_sheets) for _, table in tables if table]
 
 
 def _is_filled(index: int) -> pl.Expr:
@@ -113,7 +122,7 @@ def _table(grid: Grid, is_header: Callable[[list[str]], bool]) -> Table | None:
             f"the file ends in the middle of {body['location'][-1]}",
             "Download or export it again. If that row is complete, end it with a line break.",
         )
-    body = _without_repeated_header(body, header).with_columns(fault=_overflow(grid, header))
+    body = _without_repeated_header(body, header).with_columns(fault=_overflow(grid, header, rows["width"][at]))
     return Table(top[:at], header, body, grid.separator)
 
 
@@ -131,10 +140,14 @@ def _without_repeated_header(body: pl.DataFrame, header: list[str]) -> pl.DataFr
     return body.filter(~is_heading)
 
 
-def _overflow(grid: Grid, header: list[str]) -> pl.Expr:
+def _overflow(grid: Grid, header: list[str], width: int) -> pl.Expr:
     """In text, a cell beyond the header means that a stray separator has shifted the row. In a sheet it is a note."""
     beyond = grid.columns[1 + max(index for index, cell in enumerate(header) if cell) :]
     if grid.sheet or not beyond:
         return pl.lit(None, pl.String)
+    # An empty one is usually just a trailing separator, unless something before it looks like one number in two.
+    has_split_number = (
+        (pl.col("width") > width) & pl.col("raw_row").str.contains(_SPLIT_NUMBER) & (grid.separator == ",")
+    )
     reason = "the row has more cells than the header; a number with a comma in it needs quotation marks"
-    return pl.when(pl.any_horizontal(pl.col(beyond).is_not_null())).then(pl.lit(reason))
+    return pl.when(pl.any_horizontal(pl.col(beyond).is_not_null()) | has_split_number).then(pl.lit(reason))

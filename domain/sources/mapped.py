@@ -1,11 +1,13 @@
 """Reads a table by its mapping. A user's own table is a mapping that names no columns."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import partial
 
 import polars as pl
 
 from domain.datasets.catalogue import DATASETS
+from domain.datasets.dataset import TIMES
 from domain.datasets.normalise import Extract
 from domain.datasets.pairs import PAIR, split_pair
 from domain.datasets.times import with_times
@@ -17,6 +19,8 @@ from domain.sources.source import Source
 
 _WORKED_OUT = {"is_derived": "(?i)^(true|t|1)$", "quality_flag": "(?i)^carried"}
 _PLACES_TO_PERCENT = {None: 0, "percent": 0, "fraction": 2, "basis_points": -2}
+_VIEWS_OWN_COLUMNS = (*TIMES, "is_stale", "spot_rate", "provider_id", "source_version", "ingested_at")
+_UNIT_HEADINGS = ("unit", "units", "per", "quantity", "nominal", "multiplier")
 _LONG_AFTER = datetime(2200, 1, 1, tzinfo=UTC)
 
 
@@ -48,7 +52,19 @@ def _read(mapping: ProviderMapping, data: bytes) -> list[Extract]:
         rows = _per_one_base_unit(mapping, rows)
     if places := _PLACES_TO_PERCENT[mapping.rate_unit]:
         rows = rows.with_columns(shift=places)
-    return [Extract(dataset, mapping.rhythm, rows, skipped, _published_at(mapping, rows), tables[0].separator)]
+    published_at, notes = _published_at(mapping, rows), tuple(_unread(mapping, tables))
+    return [Extract(dataset, mapping.rhythm, rows, skipped, published_at, tables[0].separator, notes)]
+
+
+def _unread(mapping: ProviderMapping, tables: list[Table]) -> Iterator[str]:
+    """A mapping that names its columns has chosen what to leave; a user's own table may have a misspelt heading."""
+    if sheets := tables[0].other_sheets:
+        yield f"Did not read these sheets, which have no such header: {', '.join(sheets)}"
+    if not (mapping.columns or mapping.across):
+        known = {label(heading) for headings in _headings(mapping).values() for heading in headings}
+        known |= {"", *map(label, _VIEWS_OWN_COLUMNS)}
+        if unknown := dict.fromkeys(cell for table in tables for cell in table.header if label(cell) not in known):
+            yield f"Did not read these columns: {', '.join(unknown)}"
 
 
 def _tables(mapping: ProviderMapping, data: bytes) -> list[Table]:
@@ -76,8 +92,8 @@ def _headings(mapping: ProviderMapping) -> dict[str, tuple[str, ...]]:
     if mapping.columns:
         return {field: (heading,) for field, heading in mapping.columns.items()}
     dataset = DATASETS[mapping.dataset]
-    fields = [*dataset.fields, *_WORKED_OUT, *(["time", "unit"] if dataset.period == "instant" else [])]
-    return {field: (field, *dataset.synonyms.get(field, ())) for field in fields}
+    headings = {field: (field, *dataset.synonyms.get(field, ())) for field in (*dataset.fields, *_WORKED_OUT)}
+    return headings | ({"time": ("time",), "unit": _UNIT_HEADINGS} if dataset.period == "instant" else {})
 
 
 def _is_header(mapping: ProviderMapping, row: list[str]) -> bool:

@@ -18,11 +18,10 @@ from domain.sources.nzfma import ASSUMED_REPLY, NZFMA
 from domain.sources.ore import ORE
 from domain.sources.rba import RBA, RBA_F1
 from domain.sources.rbnz import RBNZ, RBNZ_B2
-from domain.sources.source import Source
+from domain.sources.source import TABLE, Source
 from domain.validation import describe, provider_name
 
 PUBLISHERS = {source.name: source for source in (ECB, RBA, RBA_F1, RBNZ, RBNZ_B2, BIS, ORE)}
-TABLE = "table"
 _TABLE_OPTIONS = {"dataset", "provider", "timezone", "calendar"}
 
 

@@ -10,6 +10,9 @@ from domain.datasets.dataset import Context
 from domain.datasets.normalise import Batch, Extract, normalise
 from domain.reading.spelling import Spelling
 
+TABLE = "table"
+"""The source of a user's own files, which may correct any provider's rates."""
+
 
 @dataclass(frozen=True)
 class Source:
@@ -37,7 +40,7 @@ class Document:
 
     source: Source
     origin: str
-    """The path, or the address without its credentials and query."""
+    """The path, or the host that it came from."""
     data: bytes = field(repr=False)
     is_download: bool = False
 
@@ -53,6 +56,7 @@ class Publication:
     document: Document
     batches: list[Batch]
     published_at: datetime | None
+    notes: list[str]
 
     @property
     def has_rows(self) -> bool:
@@ -67,4 +71,4 @@ def read_document(document: Document, context: Context) -> Publication:
     times = [min(extract.published_at, context.now) for extract in extracts if extract.published_at]
     if not times and source.is_cumulative:
         times = [batch.rows["fixing_at"].sort()[-1] for batch in batches if batch.rows.height]
-    return Publication(document, batches, max(times, default=None))
+    return Publication(document, batches, max(times, default=None), [note for each in extracts for note in each.notes])

@@ -4,7 +4,8 @@ from argparse import ArgumentParser
 
 from domain.calendars import Calendar
 from domain.errors import UsageError
-from domain.sources.registry import TABLE, LoadRequest
+from domain.sources.registry import LoadRequest
+from domain.sources.source import TABLE
 
 _SPELLING = ("day_first", "decimal_mark")
 

@@ -29,7 +29,9 @@ def load(
     except Exception as error:
         origin = _origin(source, file)
         log_failure(platform, source, origin, named(error), publication)
-        return summary.fail(error, f"Loaded nothing from {origin}")
+        failure = summary.fail(error, f"Loaded nothing from {origin}")
+        failure.cause = failure.cause if origin in failure.cause else f"{origin}: {failure.cause}"
+        return failure
     summary.add(*stored.lines())
     for dataset in stored.changed:
         if not delivering or dataset != delivering.dataset:

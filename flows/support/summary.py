@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -77,6 +78,8 @@ def summarised() -> Iterator[Summary]:
     if summary.failures:
         first, *others = summary.failures
         first.others = others
+        if run and run.flow_run and run.flow_run.deployment_id:  # No command is there to print it.
+            print(first, file=sys.stderr, flush=True)
         raise first
 
 

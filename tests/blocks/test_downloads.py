@@ -7,7 +7,7 @@ from tests.support.files import MONDAY, as_csv, ecb_csv, rba_fx
 
 @pytest.fixture(autouse=True)
 def addresses(brp, web):
-    brp.set(ecb_url=f"{web.url}/ecb?key=hunter2".replace("//", "//me:hunter2@"), rba_url=f"{web.url}/rba")
+    brp.set(ecb_url=f"{web.url}/hunter2/ecb?key=hunter2".replace("//", "//me:hunter2@"), rba_url=f"{web.url}/rba")
 
 
 def test_a_download_says_who_is_asking(brp, web):

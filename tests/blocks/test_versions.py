@@ -147,3 +147,29 @@ def test_looking_under_another_order_changes_nothing(brp):
     assert brp.rate("NZD/USD") == "0.56000000"
     brp.set(provider_order=None)
     assert brp.rate("NZD/USD") == "0.55000000"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "served"),
+    [
+        ("2026-11-23T09:00Z", "2026-11-23", "0.56"),
+        ("2026-11-23", "2026-11-23T09:00+13:00", "0.56"),
+        ("2026-11-23", "2026-11-23T09:00Z", "0.56"),
+        ("2026-11-23T09:00Z", "2026-11-23T08:00Z", "0.55"),
+        ("2026-11-23T09:00+13:00", "2026-11-22", "0.55"),
+    ],
+)
+def test_a_correction_counts_with_or_without_the_time_of_day(brp, first, second, served):
+    for rate, time in (("0.55", first), ("0.56", second)):
+        brp.table(f"NZD,USD,{rate},{time}").succeeded()
+    assert brp.rate("NZD/USD") == f"{served}000000"
+
+
+def test_a_correction_keeps_the_publisher_s_times_and_stands_until_the_publisher_changes_its_mind(brp):
+    brp("ingest", "ecb", brp.file(MONDAY)).succeeded()
+    times = [(row["valid_at"], row["stale_after"]) for row in brp.show("fx")]
+    brp.table("EUR,NZD,2.01,2026-11-23", provider="ecb").succeeded()
+    assert [(row["valid_at"], row["stale_after"]) for row in brp.show("fx")] == times
+    for content, served in ((MONDAY + "\n", "2.01000000"), (MONDAY.replace("2.0079", "2.02"), "2.02000000")):
+        brp("ingest", "ecb", brp.file(content)).succeeded()
+        assert brp.rate("EUR/NZD") == served

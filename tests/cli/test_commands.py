@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from tests.support.files import FRIDAY, MONDAY
+from tests.support.files import FRIDAY, MONDAY, workbook
 
 
 def test_json_has_decimal_strings_and_utc_times(brp):
@@ -123,3 +123,10 @@ def test_read_only_commands_import_nothing_heavy_and_create_nothing(brp):
     )
     assert brp.process("-c", script).succeeded().out.endswith("set()\n")
     assert not (brp.folder / "home").exists()
+
+
+def test_columns_and_sheets_that_were_not_read_are_named(brp):
+    rows = [["Pair", "Date", "Mid", "Scale"], ["NZDUSD", "2026-11-23", 0.55, 1]]
+    file = brp.file(workbook(Good=rows, Other=[["Ccy pair", "Date", "Mid"]]))
+    out = brp("ingest", "table", file, "--dataset", "fx_spot", "--provider", "desk").succeeded().out
+    assert ("no such header: Other" in out, "columns: Scale" in out) == (True, True)

@@ -2,6 +2,7 @@
 
 import httpx
 import pytest
+from prefect.events.schemas.automations import AutomationCore
 
 from tests.support.files import MONDAY
 from tests.support.nzfma import fixing
@@ -55,6 +56,12 @@ def test_dropped_files_reach_postgres_and_failures_alert_without_looping(brp, po
         wait_for(lambda: all(run.state.is_failed() for run in up.runs("send_alerts")))
         assert up.finish("ingest/local-inbox").is_completed()
         assert len([run for run in up.runs("send_alerts") if not run.auto_scheduled]) == 1
+
+        (silence,) = up.client.read_automations_by_name("brp local: alert when FX goes silent")
+        hurried = silence.model_dump(exclude={"id"}) | {"enabled": True}
+        hurried["trigger"]["within"], hurried["actions"][0]["parameters"]["silent_flow"] = 10, "bkbm_ingest"
+        up.client.update_automation(silence.id, AutomationCore.model_validate(hurried))
+        wait_for(lambda: brp.show("alerts")[0]["kind"] == "writeback_silent")
 
         before = {each.id for each in [*up.client.read_deployments(), *up.client.read_automations()]}
         assert up.ctrl_c() == 0

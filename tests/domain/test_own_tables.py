@@ -149,3 +149,20 @@ def test_every_row_is_accounted_for(rows):
 def test_a_point_among_decimal_commas_separates_thousands_only_if_another_cell_shows_it(other, loaded):
     batch = table(f"pair;mid;date\nAUDVND;19.036;2026-11-20\nNZDKRW;{other};2026-11-20\n")
     assert set(rates(batch).values()) == loaded
+
+
+@pytest.mark.parametrize("number", ["9,927.25", "9,927", "0,49"])
+def test_a_number_split_by_its_comma_is_rejected_even_if_it_spills_into_an_empty_column(number):
+    batch = table(f"Pair,Date,Rate,Note\nNZD/USD,2026-11-23,0.5448,,\nNZD/IDR,2026-11-23,{number},\n")
+    assert (list(rates(batch)), batch.rejects["error_code"].to_list()) == (["NZD/USD 2026-11-23"], ["PROVIDER_BAD_ROW"])
+
+
+@pytest.mark.parametrize("heading", ["unit", "Units", "Per"])
+def test_a_unit_column_scales_the_rate(heading):
+    assert rates(table(f"Pair,Date,Rate,{heading}\nJPY/NZD,2026-11-23,1.15,100\n")) == {"JPY/NZD 2026-11-23": "0.0115"}
+
+
+@pytest.mark.parametrize("header", ["Pair,Date,Rate,Mid", "Pair,Date,Rate,Timestamp"])
+def test_two_headings_for_one_field_are_ambiguous(header):
+    with pytest.raises(PlatformError, match=r"FILE_AMBIGUOUS.*could each be"):
+        table(f"{header}\nNZD/USD,2026-11-23,0.5,0.6\n")

@@ -143,3 +143,11 @@ def test_the_sample_never_reaches_a_real_database(brp, postgres):
     brp.set(payments_dsn=postgres.dsn)
     brp.writeback().failed("NO_FRESH_RATES")
     assert brp.delivered() == {}
+
+
+def test_a_provider_that_leaves_the_order_leaves_the_table_unless_nothing_else_is_served(brp):
+    brp.table("NZD,USD,0.55,2026-11-23", provider="a").succeeded()
+    brp.table("NZD,FJD,1.25,2026-11-23", provider="b").succeeded()
+    for order, status, rows in ((None, 0, 4), ("misspelt", 1, 4), ("a", 0, 2)):
+        brp.set(provider_order=order)
+        assert (brp.writeback().status, len(brp.delivered())) == (status, rows)

@@ -19,10 +19,10 @@ JOIN market_raw.runs ON runs.load_seq = rejects.load_seq
 WHERE source_version = $source_version AND provider_id = $provider_id AND reading = $reading AND dataset = $dataset
 
 -- name: standing
-SELECT row_id, rates.load_seq, {key}, {values}
+SELECT row_id, rates.load_seq, source, {columns}
 FROM market_raw.{table} AS rates
 JOIN market_raw.live_runs ON live_runs.load_seq = rates.load_seq
-WHERE provider_id = $provider_id AND fixing_at BETWEEN $first AND $last
+WHERE provider_id = $provider_id AND source <> $but_source AND fixing_at BETWEEN $first AND $last
 QUALIFY ROW_NUMBER() OVER (PARTITION BY {key} ORDER BY rates.load_seq DESC) = 1
 
 -- name: later_loads
