@@ -13,14 +13,15 @@ from domain.errors import Code, PlatformError, TransientError
 
 # The task retries, with backoff; the client must not multiply its attempts.
 _CONFIG = Config(connect_timeout=5, read_timeout=20, retries={"total_max_attempts": 1})
-_ENDPOINT_VARIABLES = {"events": "AWS_ENDPOINT_URL_EVENTBRIDGE", "sns": "AWS_ENDPOINT_URL_SNS"}
+_SERVICE_IDS = {"events": "eventbridge"}
 PASSING_FAULTS = {"InternalException", "InternalFailure", "Throttled", "Throttling", "ThrottlingException"}
 
 
 def client(credentials: AwsCredentials, service: str, is_local: bool, region: str | None = None) -> Any:
     """A new client each time: the block's own are cached, and keep an assumed role's keys after they expire."""
+    variable = f"AWS_ENDPOINT_URL_{_SERVICE_IDS.get(service, service).upper()}"
     endpoint = credentials.aws_client_parameters.endpoint_url
-    endpoint = endpoint or os.environ.get(_ENDPOINT_VARIABLES[service]) or os.environ.get("AWS_ENDPOINT_URL") or None
+    endpoint = endpoint or os.environ.get(variable) or os.environ.get("AWS_ENDPOINT_URL") or None
     if is_local:
         require_loopback([urlsplit(endpoint or "").hostname], "AWS, with no loopback AWS_ENDPOINT_URL,")
     try:

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from secrets import token_hex
+from functools import cached_property
 from typing import Literal
 
 from blocks.loopback import require_loopback
 from blocks.settings import EMBEDDED, NONE, Settings
 from blocks.targets.embedded import EmbeddedTarget
 from blocks.targets.table import Target
+from blocks.telemetry import current_trace_id
 from blocks.warehouse.database import Warehouse
+from blocks.warehouse.on_duckdb import DuckDBWarehouse
 from domain.delivery.mirror import Bus, Database, Mirror
 from domain.errors import Code, PlatformError
 
@@ -19,7 +21,7 @@ class Platform:
     """What one run works with. It holds no connection."""
 
     settings: Settings
-    trace_id: str = field(default_factory=lambda: token_hex(16))
+    trace_id: str = field(default_factory=current_trace_id)
 
     def now(self) -> datetime:
         return self.settings.clock()
@@ -28,10 +30,15 @@ class Platform:
         """The latest time that has come, even if BRP_NOW has turned the clock back."""
         return max(self.now(), datetime.now(UTC))
 
-    @property
+    @cached_property
     def warehouse(self) -> Warehouse:
-        self.settings.require()
-        return Warehouse(self.settings.folder / "warehouse.duckdb")
+        settings = self.settings
+        settings.require()
+        if not settings.uses_snowflake:
+            return DuckDBWarehouse(settings.folder / "warehouse.duckdb", settings.clock)
+        from blocks.snowflake.warehouse import SnowflakeWarehouse  # Seconds to import.
+
+        return SnowflakeWarehouse(settings, query_tag=f"brp:{settings.env}:{self.trace_id}")
 
     def target(self, database: Database) -> Target:
         self.settings.require(f"{database}_dsn")

@@ -30,11 +30,15 @@ def home() -> Path:
     return Path(named).expanduser().absolute() if named else user_data_path("bank-risk-platform")
 
 
+def env_name() -> str:
+    return os.environ.get("BRP_ENV", "").strip().lower() or "local"
+
+
 def prepare() -> None:
     """Read `.env` in the working folder, then fill in safe defaults. Whatever is already set wins."""
     load_dotenv(".env", encoding="utf-8-sig", interpolate=False)
     defaults = _NO_TELEMETRY | _PREFECT
-    if os.environ.get("BRP_ENV", "").strip().lower() in ("", "local"):
+    if env_name() == "local":
         # Its own Prefect home, so that a profile logged in to Prefect Cloud is not used by accident.
         defaults |= {"PREFECT_HOME": str(home() / "prefect"), "AWS_EC2_METADATA_DISABLED": "true"}
     for name, value in defaults.items():
@@ -52,9 +56,9 @@ def prepare_for_prefect() -> None:
             Path(os.environ["PREFECT_HOME"]).expanduser().mkdir(parents=True, exist_ok=True)
 
 
-def has_server() -> bool:
-    """Whether there is a Prefect server that outlives this process."""
-    return bool(os.environ.get("PREFECT_API_URL"))
+def may_have_server() -> bool:
+    """Cheaply, without importing Prefect, whose profile may name a server outside `local`."""
+    return bool(os.environ.get("PREFECT_API_URL")) or env_name() != "local"
 
 
 def server_file() -> Path:

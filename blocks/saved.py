@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, TypeVar
 
 from prefect.blocks.core import Block
@@ -15,6 +18,7 @@ if TYPE_CHECKING:
     from prefect_aws import AwsCredentials
 
 B = TypeVar("B", bound=Block)
+_is_asking = ContextVar("is_asking", default=False)
 
 
 class ConsumerDatabase(Block):
@@ -25,9 +29,22 @@ class ConsumerDatabase(Block):
     dsn: SecretStr = Field(title="Connection string", description="postgresql://user:password@host:port/database")
 
 
-def with_saved_blocks(settings: Settings) -> Settings:
-    saved = {name: _load(ConsumerDatabase, settings, name) for name in ("payments", "credit")}
-    return settings.model_copy(update={f"{name}_dsn": block.dsn for name, block in saved.items() if block})
+def block_name(settings: Settings, name: str) -> str:
+    return f"brp-{settings.env}-{name}"
+
+
+def with_saved_blocks(settings: Settings, databases: Iterable[str] = ()) -> Settings:
+    saved = {name: _load(ConsumerDatabase, settings, name) for name in databases}
+    changes: dict[str, object] = {f"{name}_dsn": block.dsn for name, block in saved.items() if block}
+    if settings.uses_snowflake and _can_ask():
+        from prefect_snowflake import SnowflakeCredentials  # Slow to import.
+
+        if (login := _load(SnowflakeCredentials, settings, "snowflake")) and login.private_key:
+            fields = {"account": login.account, "user": login.user, "role": login.role or settings.snowflake_role}
+            key = SecretStr(login.private_key.get_secret_value().decode())
+            fields |= {"private_key": key, "private_key_passphrase": login.private_key_passphrase}
+            changes |= {f"snowflake_{name}": value for name, value in {**fields, "private_key_file": None}.items()}
+    return settings.model_copy(update=changes)
 
 
 def aws_credentials(settings: Settings) -> AwsCredentials:
@@ -37,11 +54,25 @@ def aws_credentials(settings: Settings) -> AwsCredentials:
     return _load(AwsCredentials, settings, "aws") or AwsCredentials()
 
 
+@contextmanager
+def asking() -> Iterator[None]:
+    """Use saved blocks outside a flow too. The server must be there."""
+    token = _is_asking.set(True)
+    try:
+        yield
+    finally:
+        _is_asking.reset(token)
+
+
+def _can_ask() -> bool:
+    return bool(FlowRunContext.get()) or _is_asking.get()
+
+
 def _load(kind: type[B], settings: Settings, name: str) -> B | None:
-    if not FlowRunContext.get():  # No server to ask.
+    if not _can_ask():
         return None
     try:
-        block = kind.load(f"brp-{settings.env}-{name}")
+        block = kind.load(block_name(settings, name))
     except ValueError as error:
         if isinstance(error.__cause__, ObjectNotFound):
             return None

@@ -2,15 +2,17 @@
 
 import os
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic import AfterValidator, AnyHttpUrl, AwareDatetime, BeforeValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from blocks import process
-from domain.errors import Code, PlatformError
+from blocks.parameter_store import ParameterStore
+from domain.errors import Code, PlatformError, TransientError
 from domain.validation import currency_pair, describe, provider_name
 
 EMBEDDED = "embedded"
@@ -37,6 +39,13 @@ def _topic(arn: str) -> str:
     return arn.strip()
 
 
+def _identifier(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name.strip()):
+        raise ValueError("must be a plain name of letters, digits and underscores")
+    return name.strip()
+
+
+Identifier = Annotated[str, AfterValidator(_identifier)]
 Names = Annotated[
     tuple[Annotated[str, AfterValidator(provider_name)], ...],
     NoDecode,
@@ -54,7 +63,7 @@ class Settings(BaseSettings):
 
     env: Annotated[Literal["local", "dev", "uat", "prod"], BeforeValidator(_lower)] = "local"
     now: AwareDatetime | None = None
-    warehouse: Annotated[Literal["duckdb"] | None, BeforeValidator(_lower)] = None
+    warehouse: Annotated[Literal["duckdb", "snowflake"] | None, BeforeValidator(_lower)] = None
 
     fx_sources: Names = ()
     ingest_sources: Names = ()
@@ -73,6 +82,41 @@ class Settings(BaseSettings):
     event_bus: str | None = None
     platform_bus: str | None = None
     alert_topic_arn: Annotated[str, AfterValidator(_topic)] | None = None
+    ssm: bool = True
+
+    snowflake_account: str | None = None
+    snowflake_user: str | None = None
+    snowflake_private_key: SecretStr | None = None
+    snowflake_private_key_file: Path | None = None
+    snowflake_private_key_passphrase: SecretStr | None = None
+    snowflake_personal: bool = False
+    snowflake_database: Identifier | None = None
+    snowflake_warehouse: Identifier | None = None
+    snowflake_role: Identifier | None = None
+    snowflake_reader_role: Identifier | None = None
+    snowflake_deploy_role: Identifier | None = None
+    snowflake_url: AnyHttpUrl | None = None
+    snowflake_timeout_seconds: int = Field(default=120, gt=0, le=3600)
+
+    # Filled in by the parameter store.
+    stored_addresses: dict[str, SecretStr] = Field(default={}, exclude=True)
+    store_fault: str | None = Field(default=None, exclude=True)
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, env_settings, ParameterStore(settings_cls)
+
+    @property
+    def uses_snowflake(self) -> bool:
+        named = self.snowflake_account or self.snowflake_user or self.snowflake_database
+        return self.warehouse == "snowflake" or (not self.warehouse and bool(named or not self.is_local))
 
     @property
     def is_local(self) -> bool:
@@ -95,13 +139,28 @@ class Settings(BaseSettings):
 
     def address_of(self, source: str) -> str | None:
         """Not a field, since any mapped provider may have one."""
-        return os.environ.get(self.address_setting(source), "").strip() or None
+        name = self.address_setting(source)
+        stored = self.stored_addresses.get(name)
+        return os.environ.get(name, "").strip() or (stored.get_secret_value() if stored else None)
 
-    def require(self, *names: str) -> None:
-        """Outside `local` nothing falls back to a default: report every one that is missing."""
-        needed = () if self.is_local else ("warehouse", "provider_order", *names)
-        if missing := [f"BRP_{name.upper()}" for name in needed if not getattr(self, name)]:
-            raise PlatformError(Code.ENV_MISSING, f"BRP_ENV={self.env} needs {', '.join(missing)}")
+    def missing(self, *names: str) -> list[str]:
+        """Those of `names` that are not set, with whatever every run needs. In `local` all of them have defaults."""
+        needed = [] if self.is_local else ["provider_order", *names]
+        if self.uses_snowflake:
+            key = () if self.snowflake_personal or self.snowflake_private_key_file else ["private_key"]
+            needed += [f"snowflake_{name}" for name in ("account", "user", *key, "database", "warehouse", "role")]
+        return [f"BRP_{name.upper()}" for name in dict.fromkeys(needed) if not getattr(self, name)]
+
+    def require(self, *names: str, also: Sequence[str] = ()) -> None:
+        """Report every one that is missing. A store that cannot be read may hold any setting, so it stops a run too."""
+        fault = TransientError(Code.SSM_PARAM_READ_FAILED, self.store_fault) if self.store_fault else None
+        if missing := list(dict.fromkeys([*self.missing(*names), *also])):
+            instead = " (or, in place of Snowflake, BRP_WAREHOUSE=duckdb)" * ("BRP_SNOWFLAKE_ACCOUNT" in missing)
+            error = PlatformError(Code.ENV_MISSING, f"BRP_ENV={self.env} needs {', '.join(missing)}{instead}")
+            error.others = [fault] if fault else []
+            raise error
+        if fault:
+            raise fault
 
 
 def read_settings() -> Settings:

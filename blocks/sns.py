@@ -28,3 +28,13 @@ def publish(client: Any, topic_arn: str, env: str, alert: Message) -> None:
         )
     except (BotoCoreError, ClientError) as error:
         raise aws.failure(Code.ALERT_PUBLISH_FAILED, error) from error
+
+
+def require_topic(client: Any, topic_arn: str) -> int:
+    """The number of its confirmed subscriptions."""
+    try:
+        pages = client.get_paginator("list_subscriptions_by_topic").paginate(TopicArn=topic_arn)
+        client.get_topic_attributes(TopicArn=topic_arn)
+        return sum(each["SubscriptionArn"].startswith("arn:") for page in pages for each in page["Subscriptions"])
+    except (BotoCoreError, ClientError) as error:
+        raise aws.failure(Code.ALERT_PUBLISH_FAILED, error) from error

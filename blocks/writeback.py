@@ -19,6 +19,7 @@ def write_back(platform: Platform, mirror: Mirror, gate: Callable[[list[Row]], N
     with target.locked(mirror) as table:
         held, now = table.read(), platform.now()
         with warehouse.writing() as session:
+            session.refresh(mirror.dataset)
             for refresh_id, witness in outbox.unsettled(session, mirror, target.name).items():
                 outbox.mark(
                     session, [refresh_id], "committed" if mirror.has_committed(witness, held) else "abandoned", now
@@ -40,7 +41,9 @@ def write_back(platform: Platform, mirror: Mirror, gate: Callable[[list[Row]], N
         with warehouse.writing() as session:
             outbox.mark(session, [change.refresh_id for change in plan.changes], "committed", platform.now())
     written, removed = (sum(len(getattr(c, part)) for c in plan.changes) for part in ("upserts", "removals"))
-    return WriteBack(mirror.table, target.name, written, removed, list(held.values()), plan.notes)
+    loaded_at = [row["ingested_at"] for change in plan.changes for row in change.upserts]
+    latency = platform.now() - max(loaded_at) if loaded_at else None
+    return WriteBack(mirror.table, target.name, written, removed, list(held.values()), plan.notes, latency)
 
 
 def _apply(table: Table, changes: list[Change]) -> dict[Key, Row]:

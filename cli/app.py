@@ -12,7 +12,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (operations.up, loading.ingest, loading.retract, query.sql, query.ddl):
+for command in (
+    operations.up,
+    operations.deploy,
+    operations.doctor,
+    loading.ingest,
+    loading.retract,
+    query.sql,
+    query.ddl,
+):
     app.command()(command)
 app.add_typer(show.app, name="show")
 

@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 import typer
 
 from blocks.platform import Platform
-from blocks.process import has_server, prepare_for_prefect
+from blocks.process import prepare_for_prefect
 from blocks.settings import read_settings
-from domain.errors import UsageError
+from cli.changes import Reason, announce
 
 _TABLE = "For the source table"
 _SPELLING = "For a file that could be read two ways"
@@ -55,6 +55,8 @@ def ingest(
     options = {"dataset": dataset, "provider": provider, "timezone": timezone, "calendar": calendar}
     spelling = {"day_first": day_first, "decimal_mark": decimal_mark}
 
+    prepare_for_prefect()
+    from blocks.signals import has_server
     from domain.sources.registry import LoadRequest
     from flows.ingest import ingest as flow
     from flows.support import engine
@@ -67,20 +69,13 @@ def ingest(
 
 def retract(
     run_id: Annotated[str, typer.Argument(help="A load's id, from `brp show runs`.")],
-    reason: Annotated[str, typer.Option(help="Why, for the record.")],
+    reason: Reason,
 ) -> None:
     """Undo a load. Its rows are kept but no longer count, and the versions that they replaced stand again."""
     from blocks.warehouse import retractions
 
-    if not reason.strip():
-        raise UsageError("--reason is empty")
     platform = Platform(read_settings())
     with platform.warehouse.writing() as session:
         retraction = retractions.retract(session, run_id, reason, getpass.getuser(), platform.now())
     print(*retraction.lines(), sep="\n")
-    prepare_for_prefect()
-    if retraction.withdrawn and has_server():
-        from blocks import signals
-
-        for dataset in retraction.withdrawn:
-            signals.signal(signals.DATA_CHANGED, platform.settings.env, dataset)
+    announce(platform, retraction.withdrawn)

@@ -1,11 +1,17 @@
-"""`brp up`."""
+"""`brp up`, `brp deploy` and `brp doctor`."""
 
 import os
-from typing import Annotated
+from dataclasses import asdict
+from typing import Annotated, Literal
 
 import typer
 
 from blocks import process
+from blocks.platform import Platform
+from blocks.settings import read_settings
+from cli.output import Format, FormatOption, note, print_rows
+
+Env = Literal["local", "dev", "uat", "prod"]
 
 
 def up(port: Annotated[int, typer.Option(min=1, max=65535, help="The port of the server and its UI.")] = 4200) -> None:
@@ -16,3 +22,39 @@ def up(port: Annotated[int, typer.Option(min=1, max=65535, help="The port of the
     from deployments.up import up as run
 
     run(port)
+
+
+def deploy(
+    env: Annotated[Env, typer.Option(help="The environment to set up.")],
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the SQL and every other change; make none.")
+    ] = False,
+    work_pool: Annotated[str | None, typer.Option(help="The work pool; by default brp-ENV.")] = None,
+    save_connections: Annotated[
+        bool,
+        typer.Option("--save-connections", help="Also store the DSNs and Snowflake's key in Prefect, as blocks."),
+    ] = False,
+) -> None:
+    """Set up an environment: Snowflake, Prefect's blocks, deployments and automations, SSM and CloudWatch."""
+    os.environ["BRP_ENV"] = env
+    settings = read_settings()
+    from deployments.deploy import deploy as run
+
+    run(Platform(settings), work_pool or f"brp-{env}", save_connections, dry_run)
+
+
+def doctor(
+    env: Annotated[Env | None, typer.Option(help="The environment; by default BRP_ENV.")] = None,
+    style: FormatOption = Format.TABLE,
+) -> None:
+    """Check every connection, table, deployment and automation, changing nothing. Exits 1 on any fault."""
+    os.environ |= {"BRP_ENV": env} if env else {}
+    settings = read_settings()
+    from deployments.doctor import examine
+
+    findings = [asdict(finding) for finding in examine(settings)]
+    print_rows(findings, list(findings[0]), style, ["check", "status", "detail"])
+    if faults := [finding for finding in findings if finding["status"] == "fault"]:
+        for fault in faults:
+            note(f"{fault['error_code']}: {fault['check']}. {fault['remedy']}")
+        raise typer.Exit(1)

@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from blocks import duckdb_file
 from blocks.platform import Platform
 from blocks.settings import read_settings
 from blocks.targets.table import reference_ddl
@@ -29,7 +28,7 @@ def sql(
         headings, rows = Platform(read_settings()).target(db.value).select(query)
     else:
         with reading() as session:
-            headings, rows = duckdb_file.select(session.connection, query)
+            headings, rows = session.select(query)
     columns = _distinct(headings)
     print_rows([dict(zip(columns, row, strict=True)) for row in rows], columns, style)
 

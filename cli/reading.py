@@ -12,11 +12,11 @@ from cli.output import note
 
 @contextmanager
 def reading() -> Iterator[Session]:
-    """Under BRP_PROVIDER_ORDER if it is set, without changing what is served."""
+    """On DuckDB, under BRP_PROVIDER_ORDER if it is set, without changing what is served."""
     platform = Platform(read_settings())
     with platform.warehouse.reading() as session:
-        order, served = platform.settings.provider_order, recorded_order(session)
-        if order and order != served:
+        order = () if platform.settings.uses_snowflake else platform.settings.provider_order
+        if order and order != recorded_order(session):
             record_order(session, order, platform.now())
             note(f"Shown in the order {', '.join(order)}, which the next load or write-back will put in force.")
         yield session

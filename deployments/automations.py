@@ -6,7 +6,8 @@ from typing import Any
 from uuid import UUID
 
 from prefect import get_client
-from prefect.events.actions import RunDeployment
+from prefect.client.schemas.objects import StateType
+from prefect.events.actions import ChangeFlowRunState, RunDeployment
 from prefect.events.schemas.automations import AutomationCore, EventTrigger, Posture
 
 from blocks import signals
@@ -14,6 +15,8 @@ from blocks.run_history import SILENCE
 from domain.delivery.catalogue import MIRRORS
 
 _SENDER, _MAIN_JOB = "send_alerts", "fx_writeback"
+_TRACE = "{{ event.payload.trace_id | string }}"
+_THREE_HEARTBEATS = timedelta(minutes=10)
 
 
 def automations(env: str, deployments: Mapping[str, UUID], paused: Collection[str]) -> list[AutomationCore]:
@@ -41,12 +44,31 @@ def automations(env: str, deployments: Mapping[str, UUID], paused: Collection[st
     # Never the sender's own failures, which would start it again for ever.
     failure = on_runs(deployments.keys() - {_SENDER}, ["Failed", "Crashed", "TimedOut"], within=timedelta(0))
     silence = on_runs([_MAIN_JOB], ["Completed"], posture=Posture.Proactive, within=SILENCE)
+    # A run whose worker was killed would stay Running, and so never alert.
+    dead = on_runs(
+        deployments,
+        ["heartbeat", "Completed", "Failed", "Crashed", "TimedOut", "Cancelled"],
+        after=["prefect.flow-run.heartbeat"],
+        match={"prefect.resource.id": "prefect.flow-run.*"},
+        for_each=["prefect.resource.id"],
+        posture=Posture.Proactive,
+        within=_THREE_HEARTBEATS,
+    )
+    crash = ChangeFlowRunState(
+        name=None, force=False, state=StateType.CRASHED, message="The run stopped sending heartbeats."
+    )
     return [
-        automation("send a raised alert", on_signal(signals.ALERT_RAISED, "alerts"), _SENDER),
+        AutomationCore(name=f"{_prefix(env)}crash a run that has died", trigger=dead, actions=[crash]),
+        automation("send a raised alert", on_signal(signals.ALERT_RAISED, "alerts"), _SENDER, trace_id=_TRACE),
         automation("alert on a failed run", failure, _SENDER, failed_run_id="{{ flow_run.id | string }}"),
         automation("alert when FX goes silent", silence, _SENDER, _MAIN_JOB not in paused, silent_flow=_MAIN_JOB),
         *(
-            automation(f"write back changed {mirror.dataset}", on_signal(signals.DATA_CHANGED, mirror.dataset), flow)
+            automation(
+                f"write back changed {mirror.dataset}",
+                on_signal(signals.DATA_CHANGED, mirror.dataset),
+                flow,
+                trace_id=_TRACE,
+            )
             for flow, mirror in MIRRORS.items()
         ),
     ]
@@ -56,7 +78,9 @@ def apply_automations(env: str, wanted: list[AutomationCore]) -> None:
     """Leave the environment with exactly these. Prefect lets two share a name, so each is looked up first."""
     with get_client(sync_client=True) as client:
         # An update sends only the fields that were set, and the server needs the defaults too.
-        missing = {each.name: AutomationCore.model_validate(each.model_dump()) for each in wanted}
+        missing = {
+            each.name: AutomationCore.model_validate(each.model_dump(exclude={"owner_resource"})) for each in wanted
+        }
         for existing in client.read_automations():
             if existing.name in missing:
                 client.update_automation(existing.id, missing.pop(existing.name))

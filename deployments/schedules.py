@@ -41,11 +41,20 @@ class Definition:
     def title(self) -> str:
         return f"{self.flow.name} {self.variant}" if self.variant else self.flow.name
 
-    def deployment(self, env: str) -> RunnerDeployment:
+    @property
+    def status(self) -> str:
+        return f"paused: {self.lacks}" if self.lacks else self.when
+
+    def name(self, env: str) -> str:
+        return f"{env}-{self.variant}" if self.variant else env
+
+    def deployment(self, env: str, work_pool: str | None = None) -> RunnerDeployment:
         summary = (self.flow.description or "").partition("\n")[0]
         return RunnerDeployment.from_flow(
             self.flow,
-            name=f"{env}-{self.variant}" if self.variant else env,
+            name=self.name(env),
+            work_pool_name=work_pool,
+            job_variables={"env": {"BRP_ENV": env}} if work_pool else None,
             description=f"**Paused:** {self.lacks}.\n\n{summary}" if self.lacks else summary,
             schedule=self.schedule,
             paused=bool(self.lacks),
@@ -95,6 +104,8 @@ def _in_new_zealand(hour: int, minute: int, days: str) -> tuple[Schedule, str]:
 
 
 def _no_rows(platform: Platform, flow: str) -> str | None:
+    if not platform.settings.is_local:  # The first deploy comes before the first load.
+        return None if platform.settings.credit_dsn else "BRP_CREDIT_DSN is not set"
     with platform.warehouse.reading() as session:
         has_rows = read_view(session, MIRRORS[flow])
-    return None if has_rows else f"no {MIRRORS[flow].dataset} has been loaded; a load starts it all the same"
+    return None if has_rows else f"no {MIRRORS[flow].dataset} has been loaded yet"

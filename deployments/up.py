@@ -8,21 +8,20 @@ from typing import cast
 from uuid import UUID
 
 from prefect import get_client
-from prefect.client.schemas.filters import DeploymentFilter
 from prefect.runner import Runner
 
 from blocks import inbox
 from blocks.platform import Platform
 from blocks.saved import ConsumerDatabase
-from blocks.signals import run_tag
-from deployments.automations import apply_automations, automations
 from deployments.local_server import local_server
+from deployments.registration import register
 from deployments.schedules import INBOX, Definition, definitions
 from domain.delivery.catalogue import MIRRORS
 from domain.sources.registry import PUBLISHERS
 from tasks.setup import connect
 
 _POLL_SECONDS = 1
+_RESUME_SECONDS = 30
 _RUNS_AT_ONCE = 4
 
 
@@ -38,40 +37,41 @@ def up(port: int) -> None:
     print("Starting the Prefect server...", flush=True)
     with suppress(KeyboardInterrupt), local_server(port):
         runner = Runner("brp", query_seconds=_POLL_SECONDS, limit=_RUNS_AT_ONCE, pause_on_shutdown=False)
-        ids = _register(runner, platform, wanted)
+        env = platform.settings.env
+        ids = register(env, wanted, lambda each: cast(UUID, runner.add_deployment(each.deployment(env))))
+        ConsumerDatabase.register_type_and_schema()
         _announce(platform, wanted, port)
-        asyncio.run(_serve(runner, platform.settings.inbox, ids[f"ingest {INBOX}"]))
+        asyncio.run(_serve(runner, platform, wanted, ids[f"ingest {INBOX}"]))
     print("Stopped.")
-
-
-def _register(runner: Runner, platform: Platform, wanted: list[Definition]) -> dict[str, UUID]:
-    """The deployments' ids, by title. Those of sources that are no longer configured are deleted."""
-    env = platform.settings.env
-    ids = {definition.title: cast(UUID, runner.add_deployment(definition.deployment(env))) for definition in wanted}
-    with get_client(sync_client=True) as client:
-        ours = DeploymentFilter.model_validate({"tags": {"all_": [run_tag(env)]}})
-        for deployment in client.read_deployments(deployment_filter=ours):
-            if deployment.id not in ids.values():
-                client.delete_deployment(deployment.id)
-    by_flow = {definition.flow.name: ids[definition.title] for definition in wanted}
-    apply_automations(env, automations(env, by_flow, {each.flow.name for each in wanted if each.lacks}))
-    ConsumerDatabase.register_type_and_schema()
-    return ids
 
 
 def _announce(platform: Platform, wanted: list[Definition], port: int) -> None:
     width = max(len(definition.title) for definition in wanted)
-    lines = [f"  {each.title:{width}}  {f'paused: {each.lacks}' if each.lacks else each.when}" for each in wanted]
+    lines = [f"  {each.title:{width}}  {each.status}" for each in wanted]
     print("", *lines, "", f"Drop files in {platform.settings.inbox}/SOURCE/", sep="\n")
     print(f"Prefect is at http://127.0.0.1:{port}. Ctrl-C stops everything.", flush=True)
 
 
-async def _serve(runner: Runner, folder: Path, inbox_deployment: UUID) -> None:
-    watching = asyncio.create_task(_watch(folder, inbox_deployment))
+async def _serve(runner: Runner, platform: Platform, wanted: list[Definition], inbox_deployment: UUID) -> None:
+    chores = [_watch(platform.settings.inbox, inbox_deployment), _resume(platform, wanted)]
+    tasks = [asyncio.create_task(chore) for chore in chores]
     try:
         await runner.start()
     finally:
-        watching.cancel()
+        for task in tasks:
+            task.cancel()
+
+
+async def _resume(platform: Platform, wanted: list[Definition]) -> None:
+    """Switch a write-back's schedule on once it has something to write, so that a failed run is followed by another."""
+    paused = {each.title for each in wanted if each.lacks and each.flow.name in MIRRORS.keys() - {"fx_writeback"}}
+    while paused:
+        await asyncio.sleep(_RESUME_SECONDS)
+        with suppress(Exception):  # The warehouse or the server is busy: the next look tries again.
+            for each in await asyncio.to_thread(definitions, platform):
+                if each.title in paused and not each.lacks:
+                    await each.deployment(platform.settings.env).aapply()
+                    paused.remove(each.title)
 
 
 async def _watch(folder: Path, deployment: UUID) -> None:

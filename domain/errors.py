@@ -49,7 +49,7 @@ class Code(Enum):
     QUALITY_GATE_FAILED = "Nothing passed the gate. Look at the failed checks, and retract the load if it is stored."
 
     # Settings and commands.
-    ENV_MISSING = "Set it in the environment or in .env."
+    ENV_MISSING = "Set it in the environment, in .env or, outside local, in SSM."
     SETTING_INVALID = "Correct it in the environment or in .env."
     ENV_UNSAFE = "Set BRP_ENV to dev, uat or prod to reach other machines."
     MAPPING_INVALID = "Correct the file that BRP_PROVIDERS names."
@@ -63,6 +63,11 @@ class Code(Enum):
     WAREHOUSE_BUSY = "Close the other program that has the warehouse open, and run again."
     WAREHOUSE_FAILED = "Check the disk and the permissions of BRP_HOME, and run again."
     WAREHOUSE_TOO_NEW = "Upgrade bank-risk-platform."
+    WAREHOUSE_NOT_DEPLOYED = "Run `brp deploy`, and check BRP_SNOWFLAKE_DATABASE and BRP_SNOWFLAKE_ROLE."
+    SNOWFLAKE_CONNECT_FAILED = "Check the account, the user, its public key and the network policy."
+    SNOWFLAKE_QUERY_FAILED = "Check the role's grants and its warehouse. The query tag holds the run's trace id."
+    SSM_PARAM_READ_FAILED = "Check AWS's credentials, region and policy. To run without SSM, set BRP_SSM=off."
+    DEPLOY_FAILED = "Check the deployer's access, and deploy again: what is done is not repeated."
     NO_FRESH_RATES = "Load newer rates, for example with `--source ecb`. To replay an old file, set BRP_NOW."
     NOTHING_TO_WRITE = "Load the dataset first, and check that BRP_PROVIDER_ORDER has its provider."
     TARGET_UNAVAILABLE = "Check that the database is up. The next run writes whatever is missing."

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from domain.rows import Row, counted
 
@@ -82,6 +82,8 @@ class WriteBack:
     held: list[Row] = field(repr=False)
     """The table, afterwards."""
     notes: list[str] = field(default_factory=list)
+    latency: timedelta | None = None
+    """From the newest load among the rows written to their commit."""
 
     def lines(self) -> list[str]:
         where = f"{self.table} ({self.target})"

@@ -15,7 +15,7 @@ def as_text(value: object) -> str:
         return value.astimezone(UTC).isoformat()
     if isinstance(value, date):
         return value.isoformat()
-    if isinstance(value, bytes):
+    if isinstance(value, bytes | bytearray):
         return value.hex()
     return str(value).lower() if isinstance(value, bool) else str(value)
 

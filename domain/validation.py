@@ -14,6 +14,13 @@ def provider_name(name: str) -> str:
     return name
 
 
+def table_name(name: str) -> str:
+    """It goes into SQL, so it is plain names and nothing else."""
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_$]*(\.[A-Za-z_][A-Za-z0-9_$]*){0,2}", name):
+        raise ValueError("must be a name such as DATABASE.SCHEMA.TABLE, without quotation marks")
+    return name
+
+
 def currency_pair(text: str) -> tuple[str, str]:
     found = re.fullmatch(r"([A-Z]{3}) ?[-/_.: ]? ?([A-Z]{3})", text.strip().upper())
     if not found or found[1] == found[2]:

@@ -10,7 +10,7 @@ from domain.calendars import Calendar
 from domain.errors import Code, PlatformError, UsageError
 from domain.rows import as_text
 from domain.sources.source import Source
-from flows.support import engine
+from flows.support import engine, measures
 from flows.support.summary import Summary, summarised
 from tasks.bkbm import fetch_fixing, find_days, origin, settle_day
 from tasks.loading import log_failure, normalise, store
@@ -69,6 +69,7 @@ def _settle(
             f"{rate['tenor']} {as_text(rate['rate'].normalize())}" for rate in rates if rate["quality_flag"] == flag
         ]:
             summary.add(f"  {verb} for {day}: {', '.join(shown)}")
+    measures.bkbm_day(day, rates, failure)
     if rates or is_invalid:
         return []
     return [PlatformError(Code.BKBM_NO_PRIOR_RATE, f"no provider that is served has a BKBM for {day} or before")]

@@ -13,7 +13,7 @@ from domain.delivery.fx_rates import FX_RATES
 from domain.fx.headline import main_pairs, require_fresh
 from domain.sources.registry import LoadRequest
 from domain.sources.sample import SAMPLE, SAMPLE_NOTICE, SAMPLE_TIME
-from flows.support import engine
+from flows.support import engine, measures
 from flows.support.arguments import parse_loads
 from flows.support.pipelines import deliver, load
 from flows.support.summary import summarised
@@ -21,14 +21,15 @@ from tasks.alerting import raise_alerts
 from tasks.setup import configured_source, connect, is_first_run, plan_loads
 
 
-@engine.platform_flow(timeout_minutes=15)
-def fx_writeback(sources: list[LoadRequest] | None = None) -> None:
+@engine.platform_flow(timeout_minutes=15, needs=["payments_dsn", "event_bus", "alert_topic_arn"])
+def fx_writeback(sources: list[LoadRequest] | None = None, trace_id: str | None = None) -> None:
     """Load FX rates, write the current ones to payments.fx_rates, and emit market_rates_updated.
 
     Args:
         sources: What to load. With none, the sources in BRP_FX_SOURCES.
+        trace_id: The trace to continue. An automation passes that of the run which started it.
     """
-    with summarised() as summary:
+    with summarised(trace_id) as summary:
         platform = connect(FX_RATES, needs=["alert_topic_arn"])
         if sources is None and is_first_run(platform):
             platform = replace(platform, settings=platform.settings.model_copy(update={"now": SAMPLE_TIME}))
@@ -45,6 +46,7 @@ def fx_writeback(sources: list[LoadRequest] | None = None) -> None:
         required, now = platform.settings.required_pairs, platform.now()
         summary.add(*raise_alerts(platform, [*stale_fx(written.held, now), missing_fx(written.held, required)]))
         summary.show(main_pairs(rates, required, now))
+        measures.fx_writeback(rates, written, required, now)
         require_fresh(rates, platform.settings.provider_order, now)
 
 

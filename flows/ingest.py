@@ -3,10 +3,10 @@
 fetch -> normalise -> validate -> store
 """
 
-from blocks import inbox
+from blocks import duckdb_file, inbox
 from blocks.exits import exiting
 from blocks.platform import Platform
-from domain.errors import Code, PlatformError, TransientError
+from domain.errors import PlatformError, TransientError
 from domain.sources.registry import LoadRequest, dropped_in
 from flows.support import engine
 from flows.support.arguments import parse_loads
@@ -14,7 +14,7 @@ from flows.support.pipelines import load
 from flows.support.summary import Summary, summarised
 from tasks.setup import connect, plan_loads
 
-_NOT_THE_FILE_S_FAULT = (Code.WAREHOUSE_FAILED, Code.WAREHOUSE_TOO_NEW, Code.MAPPING_INVALID)
+_NOT_THE_FILE_S_FAULT = ("WAREHOUSE_", "SNOWFLAKE_", "MAPPING_", "SETTING_")
 
 
 @engine.platform_flow(timeout_minutes=60)
@@ -29,7 +29,7 @@ def ingest(sources: list[LoadRequest] | None = None) -> None:
         for source, file in plan_loads(platform, sources or []):
             load(platform, summary, source, file)
         if not sources:
-            with platform.warehouse.lock("inbox"):
+            with duckdb_file.turn(platform.settings.inbox):
                 _empty_inbox(platform, summary)
 
 
@@ -41,7 +41,9 @@ def _empty_inbox(platform: Platform, summary: Summary) -> None:
             failure = load(platform, summary, source, file.path)
         except PlatformError as error:
             failure = summary.fail(error, f"Loaded nothing from {file.path}")
-        if not (isinstance(failure, TransientError) or (failure and failure.code in _NOT_THE_FILE_S_FAULT)):
+        if not (
+            isinstance(failure, TransientError) or (failure and failure.code.name.startswith(_NOT_THE_FILE_S_FAULT))
+        ):
             with summary.going_on():
                 inbox.set_aside(file, failure, platform.now())
     if not files:

@@ -13,15 +13,16 @@ from tasks.alerting import raise_alerts, send_directly, send_pending
 from tasks.setup import connect
 
 
-@engine.platform_flow(timeout_minutes=15)
-def send_alerts(failed_run_id: UUID | None = None, silent_flow: str | None = None) -> None:
+@engine.platform_flow(timeout_minutes=15, needs=["alert_topic_arn"])
+def send_alerts(failed_run_id: UUID | None = None, silent_flow: str | None = None, trace_id: str | None = None) -> None:
     """Deliver pending alerts to SNS. Automations pass in what they have seen.
 
     Args:
         failed_run_id: A flow run that failed, crashed or timed out.
         silent_flow: A flow that has not completed for 15 minutes.
+        trace_id: The trace to continue. An automation passes that of the run which started it.
     """
-    with summarised() as summary:
+    with summarised(trace_id) as summary:
         platform = connect(needs=["alert_topic_arn"])
         env = platform.settings.env
         if failed_run_id:

@@ -22,6 +22,8 @@ def read_view(platform: Platform, mirror: Mirror) -> list[Row]:
         record_order(session, platform.settings.provider_order, platform.now())
         if not isinstance(platform.target(mirror.database), EmbeddedTarget):
             retract_source(session, SAMPLE.source.name, "the sample never reaches a real database", platform.now())
+    with platform.warehouse.reading() as session:
+        session.refresh(mirror.dataset)
         return mirrored.read_view(session, mirror)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from blocks import files, http
 from blocks.platform import Platform
-from blocks.warehouse import loads, runs
+from blocks.warehouse import loads, runs, shares
 from blocks.warehouse.provider_order import record_order
 from domain.datasets.dataset import Context
 from domain.errors import PlatformError
@@ -17,9 +17,12 @@ from tasks.step import step
 
 @step
 def fetch(platform: Platform, source: Source, path: Path | None) -> Document:
-    """Read a file, or with none download the source."""
+    """Read a file, or with none download the source or copy from its table."""
     if path:
         return Document(source, files.origin(path), files.read_file(path))
+    if source.share:
+        with platform.warehouse.reading() as session:
+            return shares.read_share(session, source, platform.now())
     assert source.url
     data = http.download(source.url, platform.settings.http_timeout_seconds)
     return Document(source, http.redacted(source.url), data, is_download=True)

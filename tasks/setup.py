@@ -22,8 +22,8 @@ Job = tuple[Source, Path | None]
 
 def connect(mirror: Mirror | None = None, needs: Sequence[str] = ()) -> Platform:
     """The platform as settings and saved blocks describe it, checked for a write-back and for other `needs`."""
-    settings = read_settings()
-    platform = Platform(with_saved_blocks(settings) if mirror else settings)
+    settings = with_saved_blocks(read_settings(), [mirror.database] if mirror else [])
+    platform = Platform(settings)
     if mirror:
         platform.check(mirror, *needs)
     settings.require(*needs)
@@ -43,6 +43,8 @@ def plan_loads(platform: Platform, requests: Iterable[LoadRequest]) -> list[Job]
         source = resolve(request, mappings)
         if request.files:
             jobs += [(source, path) for path in request.files]
+        elif source.share:
+            jobs.append((source, None))
         elif url := platform.settings.address_of(source.name) or source.url:
             http.redacted(url)
             jobs.append((replace(source, url=url), None))
@@ -84,7 +86,11 @@ def is_first_run(platform: Platform) -> bool:
         settings.platform_bus,
         settings.alert_topic_arn,
     )
-    if not settings.is_local or any((*outputs, settings.fx_sources, settings.provider_order, settings.currencies)):
+    if (
+        not settings.is_local
+        or settings.uses_snowflake
+        or any((*outputs, settings.fx_sources, settings.provider_order, settings.currencies))
+    ):
         return False
     with platform.warehouse.reading() as session:
         return not has_own_data(session, SAMPLE.source)

@@ -1,5 +1,6 @@
 """Every test gets a home of its own and no settings, and can reach only this machine."""
 
+import json
 import os
 import shutil
 import sys
@@ -10,7 +11,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-REAL_FILES = os.environ.get("BRP_REAL_FILES")
+REAL_FILES = os.environ.get("BRP_REAL_FILES") or os.environ.get("TEST_REAL_FILES")
+_PREFIX = "BRP_TEST_SNOWFLAKE_"
+REAL_SNOWFLAKE = {
+    name.removeprefix(_PREFIX).lower(): os.environ[name] for name in os.environ if name.startswith(_PREFIX)
+}
 PREFECT_HOME = tempfile.mkdtemp(prefix="brp-prefect-")
 
 for name in list(os.environ):
@@ -22,7 +27,11 @@ os.environ |= {
     "AWS_DEFAULT_REGION": "ap-southeast-2",
     "AWS_EC2_METADATA_DISABLED": "true",
     "PREFECT_HOME": PREFECT_HOME,
+    # Under names that the processes of a parallel run inherit.
+    "TEST_REAL_FILES": REAL_FILES or "",
+    "TEST_SNOWFLAKE": os.environ.get("TEST_SNOWFLAKE") or json.dumps(REAL_SNOWFLAKE),
     # Should a test download by mistake, even in a child process, it finds a closed port.
+    "AWS_ENDPOINT_URL": "http://127.0.0.1:9/",
     "BRP_ECB_URL": "http://127.0.0.1:9/",
     "BRP_RBA_URL": "http://127.0.0.1:9/",
 }
@@ -39,6 +48,8 @@ pytest_plugins = [
     "tests.support.aws",
     "tests.support.postgres",
     "tests.support.prefect",
+    "tests.support.snowflake",
+    "tests.support.bank",
 ]
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -51,7 +62,8 @@ def _only_loopback(event, arguments):
             raise RuntimeError(f"a test tried to reach {host}")
 
 
-sys.addaudithook(_only_loopback)
+if os.environ["TEST_SNOWFLAKE"] == "{}":
+    sys.addaudithook(_only_loopback)
 
 
 def pytest_unconfigure():

@@ -6,8 +6,11 @@ from pathlib import Path
 
 import typer
 
+from blocks import parameter_store
 from blocks.settings import Settings
+from blocks.telemetry import METRICS
 from cli.app import app
+from deployments.outputs import outputs
 from domain.errors import Code
 from domain.sources.mapping import ProviderMapping
 from tests.support.aws import check_schema
@@ -28,7 +31,11 @@ def test_the_runbook_has_every_error_code_and_no_other():
 
 
 def test_every_setting_and_mapping_key_is_described():
-    assert [name for name in Settings.model_fields if f"`BRP_{name.upper()}`" not in page("configuration")] == []
+    assert [
+        name
+        for name, field in Settings.model_fields.items()
+        if not field.exclude and f"`BRP_{name.upper()}`" not in page("configuration")
+    ] == []
     assert [name for name in ProviderMapping.model_fields if f"`{name}`" not in page("providers")] == []
 
 
@@ -61,3 +68,10 @@ def test_the_runbook_has_every_kind_of_alert_and_no_other():
     code = "".join((ROOT / name).read_text() for name in ("domain/alerts.py", "blocks/run_history.py"))
     kinds = re.findall(r'Alert\(\s*"(\w+)"', code) + re.findall(r'Condition\([^,]+, [^,]+, "(\w+)"', code)
     assert set(re.findall(r"^\| `([a-z_]+)` \|", page("runbook"), re.MULTILINE)) == set(kinds)
+
+
+def test_every_parameter_output_and_metric_is_described():
+    read = [*parameter_store.PATHS.values(), *parameter_store.SECRET_PATHS.values()]
+    assert [path for path in read if f"`{path}`" not in page("configuration")] == []
+    assert [path for path in outputs("ENV") if f"`{path.rpartition('/')[2]}`" not in page("deployment")] == []
+    assert [name for name in METRICS if f"`{name}`" not in page("observability")] == []

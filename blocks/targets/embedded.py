@@ -32,6 +32,9 @@ class EmbeddedTarget:
             yield Table(mirror, connection.execute, "?")
             connection.commit()
 
+    def check(self, mirror: Mirror) -> None:
+        self.select(f"SELECT {', '.join(mirror.columns)} FROM {mirror.table} LIMIT 0")
+
     def select(self, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
         with duckdb_file.opened(self.path, create=False) as connection:
             connection.begin()

@@ -10,6 +10,7 @@ import psycopg
 from psycopg import errors
 from psycopg.conninfo import conninfo_to_dict
 
+from blocks.targets.postgres_shape import denied_privileges, shape_faults
 from blocks.targets.table import Table
 from domain.delivery.mirror import Mirror
 from domain.errors import Code, PlatformError, TransientError
@@ -57,14 +58,18 @@ class PostgresTarget:
 
     @contextmanager
     def locked(self, mirror: Mirror) -> Iterator[Table]:
-        try:
-            with self._transaction() as connection:
-                connection.execute("SELECT pg_advisory_xact_lock(hashtext(%s))", [mirror.table])
-                yield Table(mirror, connection.execute, "%s")
-        except (errors.UndefinedTable, errors.InvalidSchemaName) as error:
-            raise PlatformError(Code.TARGET_TABLE_MISSING, f"{self.name} has no table {mirror.table}") from error
-        except psycopg.Error as error:
-            raise self._failure(error, Code.TARGET_TABLE_MISMATCH) from error
+        with self._named_failures(mirror), self._transaction() as connection:
+            connection.execute("SELECT pg_advisory_xact_lock(hashtext(%s))", [mirror.table])
+            yield Table(mirror, connection.execute, "%s")
+
+    def check(self, mirror: Mirror) -> None:
+        with self._named_failures(mirror), self._transaction(read_only=True) as connection:
+            faults = shape_faults(connection, mirror)
+            denied = denied_privileges(connection, mirror)
+        if faults:
+            raise PlatformError(Code.TARGET_TABLE_MISMATCH, f"{mirror.table} {'; '.join(faults)}")
+        if denied:
+            raise PlatformError(Code.TARGET_REFUSED, f"the role may not {', '.join(denied)} on {mirror.table}")
 
     def select(self, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
         try:
@@ -82,6 +87,15 @@ class PostgresTarget:
             connection.read_only = read_only or None
             connection.execute(_TRANSACTION)
             yield connection
+
+    @contextmanager
+    def _named_failures(self, mirror: Mirror) -> Iterator[None]:
+        try:
+            yield
+        except (errors.UndefinedTable, errors.InvalidSchemaName) as error:
+            raise PlatformError(Code.TARGET_TABLE_MISSING, f"{self.name} has no table {mirror.table}") from error
+        except psycopg.Error as error:
+            raise self._failure(error, Code.TARGET_TABLE_MISMATCH) from error
 
     def _failure(self, error: psycopg.Error, otherwise: Code) -> PlatformError:
         cause = f"{self.name}: {error.diag.message_primary or str(error).strip().splitlines()[0]}"

@@ -58,5 +58,8 @@ class Target(Protocol):
     def locked(self, mirror: Mirror) -> AbstractContextManager[Table]:
         """Waits for any other writer. Commits if the block ends well."""
 
+    def check(self, mirror: Mirror) -> None:
+        """Raise if a write-back could not use the table. Changes nothing."""
+
     def select(self, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
         """The headings and rows of a user's query, which can change nothing."""

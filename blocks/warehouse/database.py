@@ -1,38 +1,20 @@
-"""The DuckDB warehouse."""
+"""What the rest of the platform asks of a warehouse. `on_duckdb` and `blocks.snowflake` provide it."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from contextlib import AbstractContextManager
+from typing import Protocol
 
-from blocks import duckdb_file
-from blocks.warehouse.schema import migrate
 from blocks.warehouse.session import Session
 
 
-@dataclass(frozen=True)
-class Warehouse:
-    """Open only for the length of a session, so that other processes get their turn."""
+class Warehouse(Protocol):
+    def writing(self) -> AbstractContextManager[Session]:
+        """Waits for any other writer. Commits if the block ends well, and otherwise leaves no trace."""
 
-    path: Path
-
-    @contextmanager
-    def writing(self) -> Iterator[Session]:
-        """Commits if the block ends well, and otherwise leaves no trace."""
-        with duckdb_file.opened(self.path) as connection:
-            migrate(connection)
-            connection.begin()
-            yield Session(connection)
-            connection.commit()
-
-    @contextmanager
-    def reading(self) -> Iterator[Session]:
+    def reading(self) -> AbstractContextManager[Session]:
         """Never commits."""
-        with duckdb_file.opened(self.path, create=False) as connection:
-            migrate(connection)
-            connection.begin()
-            yield Session(connection)
 
-    def lock(self, name: str) -> AbstractContextManager[None]:
+    def check(self) -> str:
+        """Raise if it cannot be used, and otherwise describe it. Changes nothing."""
+
+    def lock(self, name: str) -> AbstractContextManager[object]:
         """One holder at a time, across sessions."""
-        return duckdb_file.turn(self.path.with_name(name))

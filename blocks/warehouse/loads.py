@@ -33,8 +33,13 @@ def store(session: Session, publication: Publication, trace_id: str, now: dateti
     # Otherwise the next scheduled download would undo a retraction. Naming the file loads it again.
     stays_out = document.is_download and bool(earlier) and first_load_seq is None
 
+    first_load_seq = None if document.copied_at else first_load_seq
     run = runs.new_run(session, document.source, document.origin, trace_id, now)
-    run |= {"source_version": document.version, "published_at": publication.published_at}
+    run |= {
+        "source_version": document.version,
+        "published_at": publication.published_at,
+        "read_up_to": document.read_up_to,
+    }
     runs.keep_bytes(session, document)
     all_counts, outdated = [], 0
     for batch in publication.batches:

@@ -63,16 +63,20 @@ def send(
     clock: Callable[[], datetime],
 ) -> Emission:
     """Publish what waits for this destination, oldest first, marking each as it goes. One sender at a time."""
-    with warehouse.lock(f"{channel}s"):
+
+    def read_waiting() -> tuple[list[Message], list[Message]]:
         with warehouse.reading() as session:
             rows = session.rows(query("outbox.undelivered"), channel=channel)
-        waiting = [
-            Message(**row | {"detail": json.loads(row["detail"])}) for row in rows if kind in (None, row["kind"])
-        ]
-        due = [message for message in waiting if message.destination == destination]
-        for message in due:
-            publish(message)
-            with warehouse.writing() as session:
-                mark(session, [message.idempotency_key], "delivered", clock())
+        found = [Message(**row | {"detail": json.loads(row["detail"])}) for row in rows if kind in (None, row["kind"])]
+        return found, [message for message in found if message.destination == destination]
+
+    waiting, due = read_waiting()
+    if due:
+        with warehouse.lock(f"{channel}s"):
+            waiting, due = read_waiting()
+            for message in due:
+                publish(message)
+                with warehouse.writing() as session:
+                    mark(session, [message.idempotency_key], "delivered", clock())
     stranded = [message.destination or "" for message in waiting if message.destination != destination]
     return Emission(f"{kind} {channel}" if kind else channel, destination, len(due), stranded)

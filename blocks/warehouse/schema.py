@@ -1,58 +1,59 @@
-"""Brings a warehouse's tables and views up to this release."""
+"""What a warehouse of this release holds, on either engine: numbered migrations, and one file for each view."""
 
 import hashlib
-
-from duckdb import DuckDBPyConnection
+import re
+from functools import cache
 
 from blocks.warehouse.statements import read_folder
 from domain.errors import Code, PlatformError
 
-_LEDGER = """
-CREATE SCHEMA market_raw;
-CREATE TABLE market_raw.schema_migrations (step BIGINT NOT NULL, version BIGINT NOT NULL, views VARCHAR NOT NULL);
-CREATE TABLE market_raw.refusals (message VARCHAR);
-"""
-_TABLES = "SELECT table_name FROM duckdb_tables() WHERE schema_name = 'market_raw' AND table_name <> 'refusals'"
-_LATEST = "SELECT step, version, views FROM market_raw.schema_migrations ORDER BY step DESC LIMIT 1"
-# These stop TRUNCATE and MERGE as well.
-_TRIGGER = """
-CREATE TRIGGER {table}_no_{verb} BEFORE {verb} ON market_raw.{table} FOR EACH STATEMENT
-INSERT INTO market_raw.refusals SELECT error('market_raw.{table} is append-only')
-"""
+LEDGER = "market_raw.schema_migrations"
+CREATE_LEDGER = [
+    "CREATE SCHEMA IF NOT EXISTS market_raw",
+    f"CREATE TABLE IF NOT EXISTS {LEDGER} (step BIGINT NOT NULL, version BIGINT NOT NULL, views VARCHAR NOT NULL)",
+]
+LATEST_STEP = f"SELECT step, version, views FROM {LEDGER} ORDER BY step DESC LIMIT 1"
+
+Step = tuple[int, int, str]
+"""A row of the ledger: its number, how many migrations are applied, and the checksum of the views."""
+EMPTY: Step = (0, 0, "")
 
 
-def migrate(connection: DuckDBPyConnection) -> None:
-    """Apply the migrations that are missing and define the views afresh, all in one transaction."""
-    migrations, views = list(read_folder("migrations").values()), read_folder("views")
-    checksum = hashlib.sha256(repr(views).encode()).hexdigest()
-    guarded = _tables(connection)
-    step, version, defined = connection.execute(_LATEST).fetchall()[0] if guarded else (0, 0, "")
-    if version > len(migrations):
-        cause = f"the warehouse has format {version}, and this release knows formats up to {len(migrations)}"
+@cache
+def migrations() -> list[list[str]]:
+    """Each one's statements."""
+    texts = (re.sub(r"(?m)^\s*--.*\n", "", text) for text in read_folder("migrations").values())
+    return [[statement.strip() for statement in text.split(";") if statement.strip()] for text in texts]
+
+
+@cache
+def views() -> dict[str, str]:
+    """Each one's query by its qualified name, in the order of creation."""
+    return {file.partition("_")[2]: select.strip() for file, select in read_folder("views").items()}
+
+
+@cache
+def tables() -> dict[str, str]:
+    """Each one's definition by its qualified name."""
+    creations = (re.match(r"CREATE TABLE IF NOT EXISTS (\S+)", text) for each in migrations() for text in each)
+    return {found[1]: found.string for found in creations if found}
+
+
+@cache
+def stamped_tables() -> frozenset[str]:
+    """Those whose rows say when they became known."""
+    return frozenset(name for name, definition in tables().items() if "known_at" in definition)
+
+
+def qualified(table: str) -> str:
+    return table if "." in table else f"market_raw.{table}"
+
+
+def checksum(definitions: object) -> str:
+    return hashlib.sha256(repr(definitions).encode()).hexdigest()
+
+
+def refuse_if_newer(version: int) -> None:
+    if version > len(migrations()):
+        cause = f"the warehouse has format {version}, and this release knows formats up to {len(migrations())}"
         raise PlatformError(Code.WAREHOUSE_TOO_NEW, cause)
-    if (version, defined) == (len(migrations), checksum):
-        return
-
-    connection.begin()
-    if not guarded:
-        connection.execute(_LEDGER)
-    for migration in migrations[version:]:
-        connection.execute(_in_duckdb(migration))
-    for table in _tables(connection) - guarded:
-        for verb in ("update", "delete"):
-            connection.execute(_TRIGGER.format(table=table, verb=verb))
-    for file, select in views.items():
-        connection.execute(f"CREATE OR REPLACE VIEW {file.partition('_')[2]} AS {_in_duckdb(select)}")
-    record = "INSERT INTO market_raw.schema_migrations VALUES (?, ?, ?)"
-    connection.execute(record, [step + 1, len(migrations), checksum])
-    connection.commit()
-
-
-def _tables(connection: DuckDBPyConnection) -> set[str]:
-    return {name for (name,) in connection.execute(_TABLES).fetchall()}
-
-
-def _in_duckdb(snowflake_sql: str) -> str:
-    import sqlglot  # Slow to import, and needed only on an upgrade.
-
-    return ";\n".join(sqlglot.transpile(snowflake_sql, read="snowflake", write="duckdb", comments=False))

@@ -1,54 +1,94 @@
-"""One transaction on the warehouse."""
+"""One transaction on the warehouse, whichever engine it is."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from blocks.warehouse.schema import qualified, stamped_tables
 from blocks.warehouse.statements import query
 from domain.rows import Row
 
 if TYPE_CHECKING:
     import polars as pl
-    from duckdb import DuckDBPyConnection
+
+Result = tuple[list[str], list[tuple[Any, ...]]]
+"""Headings as the engine spells them, and rows."""
 
 
-class Session:
-    """Reads anything; writes only by appending."""
+class Session(ABC):
+    """Reads anything; writes only by appending. A query names its values as `$name`."""
 
-    def __init__(self, connection: DuckDBPyConnection) -> None:
-        self.connection = connection
+    def __init__(self, clock: Callable[[], datetime]) -> None:
+        self._clock = clock
 
     def rows(self, sql: str, **values: object) -> list[Row]:
         return self.table(sql, **values)[1]
 
     def table(self, sql: str, **values: object) -> tuple[list[str], list[Row]]:
         """The column names too, which no rows would not give."""
-        cursor = self.connection.execute(sql, values)
-        names = [column[0] for column in cursor.description]
-        return names, [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+        headings, rows = self.run(sql, **values)
+        names = [heading.lower() for heading in headings]
+        return names, [dict(zip(names, row, strict=True)) for row in rows]
 
     def value(self, sql: str, **values: object) -> Any:
-        return self.connection.execute(sql, values).fetchall()[0][0]
-
-    def frame(self, sql: str, **values: object) -> pl.DataFrame:
-        import polars as pl  # Read-only commands never get here.
-
-        return pl.DataFrame(self.connection.sql(sql, params=values).to_arrow_table())
+        return self.run(sql, **values)[1][0][0]
 
     def next(self, table: str, column: str) -> int:
-        """The next number in a table's sequence. Sessions take turns, so no other can take it."""
-        return int(self.value(query("loads.last", table=table, column=column))) + 1
+        """The next number in a table's sequence. Writers take turns, so no other can take it."""
+        return int(self.value(query("loads.last", table=qualified(table), column=column))) + 1
 
     def append(self, table: str, rows: Sequence[Mapping[str, object]]) -> None:
         if rows:
-            names = list(rows[0])
-            tuples = ", ".join([f"({', '.join('?' * len(names))})"] * len(rows))
-            values = [row[name] for row in rows for name in names]
-            self.connection.execute(f"INSERT INTO market_raw.{table} ({', '.join(names)}) VALUES {tuples}", values)
+            stamp = self._stamp(table)
+            self._insert(qualified(table), [{**row, **stamp} for row in rows])
 
     def append_frame(self, table: str, rows: pl.DataFrame) -> None:
         if rows.height:
-            self.connection.register("incoming", rows.to_arrow())
-            self.connection.execute(f"INSERT INTO market_raw.{table} BY NAME SELECT * FROM incoming")
-            self.connection.unregister("incoming")
+            self._insert_frame(qualified(table), rows.with_columns(**self._stamp(table)))
+
+    def _stamp(self, table: str) -> dict[str, datetime]:
+        return {"known_at": self._known_at} if qualified(table) in stamped_tables() else {}
+
+    @cached_property
+    def _known_at(self) -> datetime:
+        """Never before an earlier transaction's, so that nothing can be added to what was known at a past moment."""
+        last: datetime | None = self.value(query("loads.last_moment"))
+        now = self._clock()
+        if last and last >= now:
+            return last
+        self._insert("market_raw.moments", [{"known_at": now}])
+        return now
+
+    @abstractmethod
+    def run(self, sql: str, **values: object) -> Result: ...
+
+    @abstractmethod
+    def frame(self, sql: str, **values: object) -> pl.DataFrame: ...
+
+    @abstractmethod
+    def select(self, sql: str) -> Result:
+        """A user's query, which must be one SELECT."""
+
+    @abstractmethod
+    def translated(self, snowflake_sql: str) -> str:
+        """A view's text in this engine's dialect. Named queries need no translating."""
+
+    @abstractmethod
+    def refresh(self, dataset: str) -> None:
+        """Bring the dataset's view up to date. Call it before appending anything."""
+
+    @abstractmethod
+    def _insert(self, table: str, rows: list[Row]) -> None: ...
+
+    @abstractmethod
+    def _insert_frame(self, table: str, rows: pl.DataFrame) -> None: ...
+
+
+def insert_statement(table: str, rows: list[Row]) -> tuple[str, list[object]]:
+    names = list(rows[0])
+    tuples = ", ".join([f"({', '.join('?' * len(names))})"] * len(rows))
+    return f"INSERT INTO {table} ({', '.join(names)}) VALUES {tuples}", [row[name] for row in rows for name in names]

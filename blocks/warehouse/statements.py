@@ -5,6 +5,7 @@ from functools import cache
 from importlib.resources import files
 
 
+@cache
 def read_folder(folder: str) -> dict[str, str]:
     """The text of each file, by name without `.sql`, in order."""
     entries = sorted((files(__package__) / folder).iterdir(), key=lambda entry: entry.name)

@@ -19,6 +19,13 @@ CURVE_NAME = "^[A-Z0-9_.]{1,40}$"
 
 _BENCHMARK_NAMES = {name: name for name in BENCHMARKS}
 _SYNONYMS = {"rate": ("rate_pct", "value"), "rate_date": ("curve_date", "date"), "tenor": ("term",)}
+_SYNONYMS |= {"jurisdiction": ("country", "currency")}
+_TENORS_AGREE = Rule(
+    Code.PROVIDER_BAD_TENOR,
+    pl.col("months_text").cast(pl.Int64, strict=False) != pl.col("tenor_months"),
+    "the tenor {} is not {} months",
+    ("tenor", "months_text"),
+)
 _RATE_RULES = [
     missing("rate", "rate_text"),
     not_a_number("rate"),
@@ -40,7 +47,8 @@ def _curves(name: str, field: str, tidy_field: Callable[[pl.DataFrame], pl.DataF
     in_months = {tenor: months(tenor) for tenor in CURVE_TENORS}
 
     def tidy(rows: pl.DataFrame) -> pl.DataFrame:
-        rows = _tidy_rate(rows.with_columns(tenor=pl.coalesce("tenor", pl.col("tenor_months") + "M")))
+        stated = pl.col("tenor_months").str.replace(r"[.,]0*$", "")
+        rows = _tidy_rate(rows.with_columns(tenor=pl.coalesce("tenor", stated + "M"), months_text=stated))
         months = pl.col("tenor").replace_strict(in_months, default=None, return_dtype=pl.Int64)
         return tidy_field(rows).with_columns(tenor_months=months)
 
@@ -51,7 +59,7 @@ def _curves(name: str, field: str, tidy_field: Callable[[pl.DataFrame], pl.DataF
         time_field="rate_date",
         needs=((field, "tenor", "rate"), (field, "tenor_months", "rate")),
         tidy=tidy,
-        rules=lambda context: [*rules, *TENOR_RULES, *_RATE_RULES],
+        rules=lambda context: [*rules, *TENOR_RULES, _TENORS_AGREE, *_RATE_RULES],
         other_fields=("tenor_months",),
         synonyms=_SYNONYMS,
         derived=("tenor_months",),

@@ -107,6 +107,8 @@ def _without_spoiled_curves(
     good: pl.DataFrame, bad: pl.DataFrame, dataset: Dataset
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     fields = [*dataset.curve, "rate_date"]
+    is_dated = pl.col("error_code") != Code.PROVIDER_BAD_TIMESTAMP.name  # A mistyped date may stand for any.
+    bad = bad.with_columns(rate_date=pl.when(is_dated).then("rate_date"))
     marked = good.join(spoiled(good, bad, fields), on=fields, how="left", maintain_order="left")
     reason = "another point of this curve was rejected, at {}"
     rule = Rule(Code.CURVE_INCOMPLETE, pl.col("spoiled_by").is_not_null(), reason, ("spoiled_by",))

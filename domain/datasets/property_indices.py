@@ -12,14 +12,19 @@ ALL = "ALL"
 """Stands for an empty place field, since the consumer's key cannot hold a null."""
 _VALUES = ("index_value", "index_change_pct")
 _LONGEST_NAME = 100
+_MARKS = "[\\p{M}'`\N{LEFT SINGLE QUOTATION MARK}\N{RIGHT SINGLE QUOTATION MARK}]"
+"""Macrons and apostrophes, which come and go between files."""
 
 
 def _tidy(rows: pl.DataFrame) -> pl.DataFrame:
     names = pl.col(PLACE_FIELDS).str.normalize("NFC").str.replace_all(r"\s+", " ").fill_null(ALL)
-    rows = tidy_name(rows, "jurisdiction", JURISDICTIONS).with_columns(names.str.replace("(?i)^all$", ALL))
+    rows = tidy_name(rows, "jurisdiction", JURISDICTIONS).with_columns(names.str.replace("(?i)^(all|n/a|-)$", ALL))
     return rows.with_columns(
         pl.col(_VALUES).cast(RATE, strict=False),
-        place=pl.concat_str(PLACE_FIELDS, separator="\t").str.to_uppercase(),
+        place=pl.concat_str(PLACE_FIELDS, separator="\t")
+        .str.normalize("NFD")
+        .str.replace_all(_MARKS, "")
+        .str.to_uppercase(),
         index_period=pl.format("{}-Q{}", pl.col("rate_date").dt.year(), pl.col("rate_date").dt.quarter()),
     )
 
@@ -56,7 +61,8 @@ PROPERTY_INDICES = Dataset(
     rules=lambda context: _RULES,
     synonyms={
         "jurisdiction": ("country",),
-        "property_subtype": ("property_type",),
+        "region": ("city", "state", "district"),
+        "property_subtype": ("property_type", "dwelling_type"),
         "index_period": ("period", "quarter"),
         "index_value": ("index", "value"),
     },

@@ -49,12 +49,12 @@ def read_stamps(text: pl.Series, day_first: bool | None) -> pl.DataFrame:
 
 
 def quarter_ends(text: pl.Series) -> pl.Series:
-    """`2023-Q3`, `Q3 2023` and `Sep 2023` as `2023-09-30`; anything else as it is."""
+    """`2023-Q3`, `Q3 2023`, `Sep 2023`, `2023-09` and a sheet's `2023-09-01` as `2023-09-30`; the rest as it is."""
     for quarter, end in enumerate(["03-31", "06-30", "09-30", "12-31"], 1):
         name = f"(?:q{quarter}|{_MONTHS.split()[quarter * 3 - 1][:3]}[a-z]*)"
         text = text.str.replace(
             rf"(?i)^(?:([0-9]{{4}})[-/. ]*{name}|{name}[-/. ]*([0-9]{{4}}))$", f"${{1}}${{2}}-{end}"
-        )
+        ).str.replace(rf"^([0-9]{{4}})[-/M]{end[:2]}(?:-01(?: 00:00:00)?)?$", f"${{1}}-{end}")
     return text
 
 

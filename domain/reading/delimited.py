@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from io import StringIO
 from itertools import islice, zip_longest
 
-import charset_normalizer
 import polars as pl
+from bs4.dammit import UnicodeDammit
 
 from domain.errors import Code, PlatformError
 from domain.reading.grid import HEADER_DEPTH, Grid
@@ -17,10 +17,7 @@ _CHUNK_ROWS = 50_000
 
 
 def decode(data: bytes) -> str:
-    text = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if text is None:
-        raise PlatformError(Code.FILE_UNRECOGNISED, "the file is not text in UTF-8, UTF-16 or Windows-1252")
-    return str(text)
+    return UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
 
 
 def read_delimited(data: bytes, has_header: Callable[[list[list[str]]], bool]) -> list[Grid]:

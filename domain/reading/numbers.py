@@ -25,6 +25,7 @@ def plain_numbers(columns: pl.DataFrame, mark: DecimalMark | None, separator: st
     Unless `mark` is given, the cells that can be read only one way decide how to read `1,234` and `1.234`.
     """
     columns = columns.select(pl.all().str.replace("\N{MINUS SIGN}", "-", literal=True))
+    columns = columns.select(pl.all().str.replace(r"^\(([0-9.,]+)\)$", "-$1"))  # As accountants write it.
     cells = pl.concat(columns.get_columns())
     if mark != "comma" and separator != ";" and not cells.str.contains(f",|{_GROUP}").any():
         return columns

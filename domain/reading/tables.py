@@ -88,7 +88,7 @@ def find_tables(
     tables = [(grid, _table(grid, is_header)) for grid in grids]
     if not any(table for _, table in tables):
         cause = f"the file has no header row with {wanted}"
-        remedy = "Check that this is the right file, and rename its headings or describe them in a mapping."
+        remedy = "Check the file. Rename its headings, or write a mapping (with `across` for a column per series)."
         raise PlatformError(Code.FILE_UNRECOGNISED, cause, remedy)
     other_sheets = tuple(grid.sheet or "" for grid, table in tables if not table)
     return [replace(table, other_sheets=other_sheets) for _, table in tables if table]

@@ -36,7 +36,7 @@ def _quarters(table: Table) -> dict[int, str]:
 def _rows(table: Table, country: str) -> pl.DataFrame:
     """One layout gives a code its own column, the other writes `NZ:New Zealand`; both may spell `Q:NZ:N:628`."""
     quarters = _quarters(table)
-    described = [str(index) for index in range(min(quarters))]
+    described = [str(index) for index in range(len(table.header)) if index not in quarters]
     codes = pl.concat_str(pl.lit(""), *described, separator=":", ignore_nulls=True).str.to_uppercase().str.split(":")
     body = table.body.filter(codes.list.contains(code) for code in (country, _NOMINAL, _INDEX))
     series = {index: {"jurisdiction": country, "index_period": quarter} for index, quarter in quarters.items()}

@@ -1,5 +1,6 @@
 """Reads a table by its mapping. A user's own table is a mapping that names no columns."""
 
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import partial
@@ -10,6 +11,7 @@ from domain.datasets.catalogue import DATASETS
 from domain.datasets.dataset import TIMES
 from domain.datasets.normalise import Extract
 from domain.datasets.pairs import PAIR, split_pair
+from domain.datasets.property_indices import PLACE_FIELDS, PROPERTY_INDICES
 from domain.datasets.times import with_times
 from domain.errors import Code, PlatformError
 from domain.reading.records import json_table
@@ -21,12 +23,15 @@ _WORKED_OUT = {"is_derived": "(?i)^(true|t|1)$", "quality_flag": "(?i)^carried"}
 _PLACES_TO_PERCENT = {None: 0, "percent": 0, "fraction": 2, "basis_points": -2}
 _VIEWS_OWN_COLUMNS = (*TIMES, "is_stale", "spot_rate", "provider_id", "source_version", "ingested_at")
 _UNIT_HEADINGS = ("unit", "units", "per", "quantity", "nominal", "multiplier")
+_UNIT_WORDS = {"(%|pct|percent(age)?)?(pa)?": 0, "fraction|decimal": 2, "bps?|basispoints?": -2}
+_REMARKS = "note|comment|remark|source"
 _LONG_AFTER = datetime(2200, 1, 1, tzinfo=UTC)
 
 
 def mapped_source(name: str, provider_id: str, mapping: ProviderMapping) -> Source:
     options = mapping.model_dump_json(exclude_defaults=True, exclude={"day_first", "decimal_mark", "epoch"})
-    return Source(name, provider_id, partial(_read, mapping), mapping.url, mapping.spelling, options=options)
+    read = partial(_read, mapping)
+    return Source(name, provider_id, read, mapping.url, mapping.spelling, options=options, share=mapping.share)
 
 
 def _read(mapping: ProviderMapping, data: bytes) -> list[Extract]:
@@ -50,7 +55,9 @@ def _read(mapping: ProviderMapping, data: bytes) -> list[Extract]:
     if "pair" in dataset.fields:
         rows = _with_aliases(mapping, split_pair(rows, mapping.pair_pattern), list(PAIR))
         rows = _per_one_base_unit(mapping, rows)
-    if places := _PLACES_TO_PERCENT[mapping.rate_unit]:
+    if mapping.rate_unit and "unit" in rows.columns:
+        rows = _in_stated_units(rows)
+    elif places := _PLACES_TO_PERCENT[mapping.rate_unit]:
         rows = rows.with_columns(shift=places)
     published_at, notes = _published_at(mapping, rows), tuple(_unread(mapping, tables))
     return [Extract(dataset, mapping.rhythm, rows, skipped, published_at, tables[0].separator, notes)]
@@ -64,7 +71,25 @@ def _unread(mapping: ProviderMapping, tables: list[Table]) -> Iterator[str]:
         known = {label(heading) for headings in _headings(mapping).values() for heading in headings}
         known |= {"", *map(label, _VIEWS_OWN_COLUMNS)}
         if unknown := dict.fromkeys(cell for table in tables for cell in table.header if label(cell) not in known):
+            _refuse_unnamed_places(mapping, tables, list(unknown))
             yield f"Did not read these columns: {', '.join(unknown)}"
+
+
+def _refuse_unnamed_places(mapping: ProviderMapping, tables: list[Table], unread: list[str]) -> None:
+    """With its place under an unknown heading, a suburb's index would be taken for the whole country's."""
+    headings, doubtful = _headings(mapping), [name for name in unread if not re.search(_REMARKS, label(name))]
+    if mapping.dataset != PROPERTY_INDICES.name or not doubtful:
+        return
+    if all(table.find(*headings[field]) is None for table in tables for field in PLACE_FIELDS[:2]):
+        cause = f"the column {doubtful[0]} may say which place an index is for"
+        raise PlatformError(Code.FILE_AMBIGUOUS, cause, "Head it region, suburb or property_subtype, or remove it.")
+
+
+def _in_stated_units(rows: pl.DataFrame) -> pl.DataFrame:
+    unit = pl.col("unit").fill_null("").str.to_lowercase().str.replace_all("[^a-z%]", "")
+    places = pl.coalesce(pl.when(unit.str.contains(f"^({words})$")).then(n) for words, n in _UNIT_WORDS.items())
+    fault = pl.format("the unit '{}' is not per cent, a fraction or basis points", "unit")
+    return rows.with_columns(shift=places, fault=pl.coalesce("fault", pl.when(places.is_null()).then(fault)))
 
 
 def _tables(mapping: ProviderMapping, data: bytes) -> list[Table]:
@@ -93,6 +118,7 @@ def _headings(mapping: ProviderMapping) -> dict[str, tuple[str, ...]]:
         return {field: (heading,) for field, heading in mapping.columns.items()}
     dataset = DATASETS[mapping.dataset]
     headings = {field: (field, *dataset.synonyms.get(field, ())) for field in (*dataset.fields, *_WORKED_OUT)}
+    headings |= {"unit": _UNIT_HEADINGS[:2]} if mapping.rate_unit else {}
     return headings | ({"time": ("time",), "unit": _UNIT_HEADINGS} if dataset.period == "instant" else {})
 
 

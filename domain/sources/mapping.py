@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from datetime import time
+from datetime import date, time, timedelta
 from typing import Annotated, Literal, Self
 from zoneinfo import available_timezones
 
@@ -15,7 +15,8 @@ from domain.datasets.pairs import PAIR_PATTERN
 from domain.errors import Code, PlatformError
 from domain.reading.numbers import DecimalMark
 from domain.reading.spelling import Epoch, Spelling
-from domain.validation import describe, provider_name
+from domain.sources.share import Share
+from domain.validation import describe, provider_name, table_name
 
 
 def _zone(name: str) -> str:
@@ -54,6 +55,10 @@ class ProviderMapping(BaseModel):
 
     dataset: Annotated[str, AfterValidator(_dataset)]
     url: str | None = Field(default=None, exclude=True, repr=False)
+    table: Annotated[str, AfterValidator(table_name)] | None = None
+    changed_at: str | None = None
+    overlap_hours: int | None = Field(default=None, gt=0, le=100_000, exclude=True)
+    since: date | None = Field(default=None, exclude=True)
     columns: dict[str, str] = {}
     constants: dict[str, str] = {}
     across: str | None = None
@@ -98,6 +103,10 @@ class ProviderMapping(BaseModel):
             raise ValueError("pair_format needs {base} or {quote}")
         if self.pair_format and max(map(self.pair_format.count, ["{base}", "{quote}"])) > 1:
             raise ValueError("pair_format may have {base} and {quote} once each")
+        if self.table and (self.url or self.records is not None or not self.columns):
+            raise ValueError("table needs columns, and excludes url and records")
+        if not self.table and (self.changed_at or self.overlap_hours or self.since):
+            raise ValueError("changed_at, overlap_hours and since need a table")
         if not self.timezone and {"fixed_at", "published_by"} & self.model_fields_set:
             raise ValueError("a time of day needs a timezone")
         return self
@@ -106,6 +115,16 @@ class ProviderMapping(BaseModel):
     def rhythm(self) -> Cadence:
         is_intraday = self.cadence == "intraday"
         return Cadence(self.timezone, self.calendar, is_intraday, self.fixed_at, self.published_by, self.lag_days)
+
+    @property
+    def share(self) -> Share | None:
+        if not self.table:
+            return None
+        dataset = DATASETS[self.dataset]
+        key = [heading for field, heading in self.columns.items() if field not in (*dataset.values, "unit")]
+        read = None if self.across else [*self.columns.values(), *filter(None, [self.published_at])]
+        overlap = timedelta(hours=self.overlap_hours or (2 if self.cadence == "intraday" else 7 * 24))
+        return Share(self.table, read, key, self.columns.get(dataset.time_field), self.changed_at, overlap, self.since)
 
     @property
     def spelling(self) -> Spelling:

@@ -67,6 +67,8 @@ def _table(request: LoadRequest) -> Source:
         options = request.model_dump(include=_TABLE_OPTIONS - {"provider"}, exclude_none=True)
         if request.dataset in DATASETS and "rate" in DATASETS[request.dataset].values:
             options["rate_unit"] = "percent"
+        if provider_name(request.provider) == NZFMA:  # A fixing that is typed in goes stale when a fetched one would.
+            options = ASSUMED_REPLY.model_dump(include={"timezone", "calendar", "fixed_at", "published_by"}) | options
         mapping = ProviderMapping(**options)
         return mapped_source(TABLE, provider_name(request.provider), mapping)
     except ValueError as error:

@@ -9,6 +9,7 @@ from functools import cached_property
 from domain.datasets.dataset import Context
 from domain.datasets.normalise import Batch, Extract, normalise
 from domain.reading.spelling import Spelling
+from domain.sources.share import Share
 
 TABLE = "table"
 """The source of a user's own files, which may correct any provider's rates."""
@@ -28,6 +29,8 @@ class Source:
     options: str = ""
     """Whatever else changes how the bytes are read. With the bytes, it tells a repeated load from a new one."""
 
+    share: Share | None = None
+
     @property
     def reading(self) -> str:
         stated = [f"{name}={value}" for name, value in vars(self.spelling).items() if value is not None]
@@ -43,6 +46,9 @@ class Document:
     """The path, or the host that it came from."""
     data: bytes = field(repr=False)
     is_download: bool = False
+    copied_at: datetime | None = None
+    """A copy of a table is the provider's word at that time, even if the same rows were copied once before."""
+    read_up_to: datetime | None = None
 
     @cached_property
     def version(self) -> str:
@@ -69,6 +75,7 @@ def read_document(document: Document, context: Context) -> Publication:
     batches = [normalise(extract, source.spelling, context) for extract in extracts]
     # A file cannot have been published after it was read; believing so would block every later correction.
     times = [min(extract.published_at, context.now) for extract in extracts if extract.published_at]
+    times = [document.copied_at] if document.copied_at else times
     if not times and source.is_cumulative:
         times = [batch.rows["fixing_at"].sort()[-1] for batch in batches if batch.rows.height]
     return Publication(document, batches, max(times, default=None), [note for each in extracts for note in each.notes])

@@ -2,7 +2,7 @@
 
 import os
 from argparse import ArgumentParser
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from typing import Any, ParamSpec
@@ -13,17 +13,22 @@ from prefect.settings import get_current_settings
 from blocks import duckdb_file, http
 from blocks.exits import exiting
 from blocks.settings import read_settings
-from blocks.signals import run_tag
+from blocks.signals import has_server, run_tag
 from domain.errors import Code, PlatformError
 from flows.support.progress import progress
 
 P = ParamSpec("P")
 
 
-def platform_flow(timeout_minutes: int) -> Callable[[Callable[P, None]], Flow[P, None]]:
+NEEDS: dict[str, Sequence[str]] = {}
+"""By flow, the settings that it cannot do without outside `local`."""
+
+
+def platform_flow(timeout_minutes: int, needs: Sequence[str] = ()) -> Callable[[Callable[P, None]], Flow[P, None]]:
     """A Prefect flow that is named as its module is, and that cannot hang for ever."""
 
     def decorate(function: Callable[P, None]) -> Flow[P, None]:
+        NEEDS[function.__name__] = needs
         return Flow(function, name=function.__name__, timeout_seconds=timeout_minutes * 60, persist_result=False)
 
     return decorate
@@ -38,11 +43,13 @@ def main(flow: Flow[..., None]) -> None:
 
 def run(flow: Callable[..., object], steps: int | None = None, **parameters: Any) -> None:
     """A flow's bare function needs no server."""
-    env = read_settings().env
-    with progress(steps), tags(run_tag(env)):
+    settings = read_settings()
+    with progress(steps), tags(run_tag(settings.env)):
         if isinstance(flow, Flow):
+            if not has_server():  # Then no saved block supplies any, and a temporary server would leave files.
+                settings.require(*NEEDS[flow.name])
             with ThreadPoolExecutor() as pool:
-                ready = pool.submit(require_server if get_current_settings().api.url else _start_temporary_server)
+                ready = pool.submit(require_server if has_server() else _start_temporary_server)
                 if flow.name not in ("carry_forward_monitor", "send_alerts"):
                     import_module("expectations.catalogue")  # Seconds that would otherwise be spent waiting.
                 ready.result()

@@ -9,6 +9,7 @@ from domain.errors import Code, PlatformError, named
 from domain.outcomes import WriteBack
 from domain.rows import Row
 from domain.sources.source import Document, Source
+from flows.support import measures
 from flows.support.summary import Summary, summarised
 from tasks.delivery import emit, read_view, upsert
 from tasks.loading import fetch, log_failure, normalise, store
@@ -46,17 +47,20 @@ def deliver(platform: Platform, summary: Summary, mirror: Mirror) -> tuple[list[
         validate_view(platform, mirror, rows)
         written = upsert(platform, mirror, rows)
         summary.add(*written.lines())
+        measures.written_back(mirror, written)
         if (written.written or written.removed) and not platform.outlet(mirror.bus):
             summary.add("No bus is set, so events stay in the outbox: `brp show events`")
     finally:
         with summary.going_on():
-            summary.add(*emit(platform, mirror).lines())
+            emission = emit(platform, mirror)
+            summary.add(*emission.lines())
+            measures.emitted(mirror, emission)
     return rows, written
 
 
-def mirror_history(mirror: Mirror) -> None:
+def mirror_history(mirror: Mirror, trace_id: str | None) -> None:
     """The whole of a write-back that loads nothing itself."""
-    with summarised() as summary:
+    with summarised(trace_id) as summary:
         rows, _ = deliver(connect(mirror), summary, mirror)
         if not rows:
             raise PlatformError(Code.NOTHING_TO_WRITE, f"no provider that is served has any {mirror.dataset}")
@@ -65,4 +69,6 @@ def mirror_history(mirror: Mirror) -> None:
 def _origin(source: Source, file: Path | Document | None) -> str:
     if isinstance(file, Document):
         return file.origin
-    return files.origin(file) if file else http.redacted(source.url or "")
+    if file:
+        return files.origin(file)
+    return source.share.table if source.share else http.redacted(source.url or "")

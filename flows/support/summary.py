@@ -12,8 +12,10 @@ from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.context import FlowRunContext
 
+from blocks import telemetry
 from domain.errors import PlatformError, named
 from domain.rows import printable
+from flows.support.trace import find_trace
 
 
 @dataclass
@@ -26,12 +28,17 @@ class Summary:
     def add(self, *lines: str) -> None:
         for line in map(printable, lines):
             self.lines.append(line)
-            print(line, flush=True)
+            if telemetry.is_structured():
+                telemetry.log("run_progress", line.strip())
+            else:
+                print(line, flush=True)
             if FlowRunContext.get():
                 get_run_logger().info("%s", line)
 
     def show(self, table: list[list[str]]) -> None:
         self.table = [[printable(cell) for cell in row] for row in table]
+        if telemetry.is_structured():
+            return
         widths = [max(map(len, column)) for column in zip(*self.table, strict=True)]
         print(
             "",
@@ -67,18 +74,26 @@ class Summary:
 
 
 @contextmanager
-def summarised() -> Iterator[Summary]:
+def summarised(trace_id: str | None = None) -> Iterator[Summary]:
     """Leaves the summary as an artifact however the block ends, then raises its failures as one."""
-    summary = Summary()
-    with summary.going_on():
-        yield summary
+    summary, (trace, is_inherited) = Summary(), find_trace(trace_id)
+    with telemetry.tracing(trace):
+        if not is_inherited:
+            telemetry.log("trace_id_missing_from_upstream", "This run starts a trace.")
+        with summary.going_on():
+            yield summary
+        for failure in summary.failures:
+            telemetry.log("run_failed", str(failure), "ERROR", error_code=failure.code.name)
+        telemetry.metric("flow_runs_total", 1, outcome="failed" if summary.failures else "completed")
+        is_logged = telemetry.is_structured()
     if (run := FlowRunContext.get()) and run.flow:
         key = re.sub("[^a-z0-9]+", "-", run.flow.name)
-        create_markdown_artifact(summary.markdown(), key=f"{key}-summary", description="What the run did")
+        description = f"What the run did (trace {trace.trace_id})"
+        create_markdown_artifact(summary.markdown(), key=f"{key}-summary", description=description)
     if summary.failures:
         first, *others = summary.failures
-        first.others = others
-        if run and run.flow_run and run.flow_run.deployment_id:  # No command is there to print it.
+        first.others = [*first.others, *others]
+        if run and run.flow_run and run.flow_run.deployment_id and not is_logged:  # No command is there to print it.
             print(first, file=sys.stderr, flush=True)
         raise first
 

@@ -5,6 +5,8 @@ import pytest
 
 EIGHT = Decimal("1e-8")
 
+pytestmark = pytest.mark.usefixtures("each_warehouse")
+
 
 def forwards(brp, *rows, header="pair,tenor,forward_points", **options):
     return brp.table(*(f"{row},2026-11-20" for row in rows), header=f"{header},date", dataset="fx_forward", **options)
@@ -133,3 +135,22 @@ def test_each_view_s_export_loads_back_unchanged(brp, command, dataset, header, 
     brp.table(row, header=header, dataset=dataset).succeeded()
     export = brp.file(brp("show", command, "--format", "csv").succeeded().out)
     assert "0 stored, 1 unchanged" in brp("ingest", "table", export, "--dataset", dataset, "--provider", "desk").out
+
+
+def test_among_equals_one_point_does_not_displace_a_whole_curve(brp):
+    brp.swaps("NZ,1Y,2026-11-20,3.1", "NZ,2Y,2026-11-20,3.2", provider="z").succeeded()
+    brp.swaps("NZ,6Y,2026-11-20,3.7", provider="a").succeeded()
+    assert [row["tenor"] for row in brp.show("swaps")] == ["1Y", "2Y"]
+
+
+def test_a_suburb_is_one_series_with_or_without_its_macrons(brp):
+    brp.indices("NZ,Auckland,\u014cr\u0101kei,,2026-Q1,100", "NZ,Auckland,Orakei,N/A,2026-Q2,101").succeeded()
+    (newest,) = brp.show("property")
+    assert (newest["suburb"], newest["index_change_pct"]) == ("\u014cr\u0101kei", "1.00000000")
+
+
+def test_a_bkbm_that_is_typed_in_keeps_new_zealand_s_calendar(brp):
+    brp.set(now="2026-12-24T06:00:00Z")
+    options = {"header": "rate_name,tenor,rate_date,rate", "dataset": "benchmark_rates", "provider": "nzfma"}
+    brp.table("BKBM,3M,2026-12-23,3", **options).succeeded()
+    assert brp.show("benchmarks")[0]["stale_after"] == "2026-12-29T04:30:00+00:00"

@@ -28,6 +28,7 @@ def test_local_refuses_a_host_that_comes_from_libpq_s_own_variables(brp):
 
 def test_local_refuses_a_real_bus_before_it_writes(brp, postgres):
     brp.set(event_bus="bank-risk-platform-prod")
+    del os.environ["AWS_ENDPOINT_URL"]
     brp.writeback("ecb", brp.file(MONDAY)).failed("ENV_UNSAFE")
     assert brp.delivered() == {}
 
@@ -36,21 +37,32 @@ def test_a_bus_is_refused_beside_an_embedded_target(brp, bus):
     assert "BRP_PAYMENTS_DSN" in brp.writeback().failed("ENV_UNSAFE").err
 
 
-def test_outside_local_every_missing_setting_is_named_and_nothing_is_written(brp):
+def test_outside_local_every_missing_setting_is_named_and_nothing_is_written(brp, aws):
     brp.set(env="prod", now=None)
     error = brp.writeback("ecb", brp.file(MONDAY)).failed("ENV_MISSING").err
-    assert all(f"BRP_{name}" in error for name in ("WAREHOUSE", "PROVIDER_ORDER", "PAYMENTS_DSN", "EVENT_BUS"))
+    assert all(
+        f"BRP_{name}" in error
+        for name in ("SNOWFLAKE_ACCOUNT", "SNOWFLAKE_ROLE", "PROVIDER_ORDER", "PAYMENTS_DSN", "EVENT_BUS")
+    )
     assert not (brp.folder / "home").exists()
 
 
 def test_outside_local_duckdb_and_no_bus_can_be_chosen_and_local_data_is_not_served(brp, postgres):
     brp("ingest", "ecb", brp.file(MONDAY)).succeeded()
-    brp.set(env="uat", now=None, warehouse="duckdb", provider_order="ecb", event_bus="none", alert_topic_arn="none")
+    brp.set(
+        env="uat",
+        ssm="off",
+        now=None,
+        warehouse="duckdb",
+        provider_order="ecb",
+        event_bus="none",
+        alert_topic_arn="none",
+    )
     assert "no FX rate" in brp.writeback().failed("NO_FRESH_RATES").err
 
 
 def test_the_clock_cannot_be_replaced_outside_local(brp):
-    brp.set(env="prod")
+    brp.set(env="prod", ssm="off")
     assert "BRP_NOW" in brp("show", "fx").failed("ENV_UNSAFE").err
 
 

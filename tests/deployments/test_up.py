@@ -49,6 +49,8 @@ def test_dropped_files_reach_postgres_and_failures_alert_without_looping(brp, po
         load = brp.process(BRP, "ingest", "table", swaps, "--dataset", "swap_curve", "--provider", "desk").succeeded()
         assert wait_for(bus.take)[0]["detail"]["rows_upserted"] == 1
 
+        wait_for(lambda: not up.client.read_deployment_by_name("swap_writeback/local").paused)
+
         # The write-back that the retraction starts is left with nothing, and fails; then so does the sender.
         brp.process(BRP, "retract", load.run_id, "--reason", "wrong").succeeded()
         assert wait_for(bus.take)[0]["detail"]["rows_removed"] == 1
@@ -58,7 +60,7 @@ def test_dropped_files_reach_postgres_and_failures_alert_without_looping(brp, po
         assert len([run for run in up.runs("send_alerts") if not run.auto_scheduled]) == 1
 
         (silence,) = up.client.read_automations_by_name("brp local: alert when FX goes silent")
-        hurried = silence.model_dump(exclude={"id"}) | {"enabled": True}
+        hurried = silence.model_dump(exclude={"id", "owner_resource"}) | {"enabled": True}
         hurried["trigger"]["within"], hurried["actions"][0]["parameters"]["silent_flow"] = 10, "bkbm_ingest"
         up.client.update_automation(silence.id, AutomationCore.model_validate(hurried))
         wait_for(lambda: brp.show("alerts")[0]["kind"] == "writeback_silent")

@@ -264,3 +264,36 @@ def test_the_calendar_has_exactly_the_days_of_rbnz_s_workbook(real_files, zone):
     finally:
         del os.environ["TZ"]
         time.tzset()
+
+
+def test_a_point_with_a_mistyped_date_spoils_the_curve_that_lacks_it():
+    rows = "NZ,1Y,2026-11-20,3.1\nNZ,2Y,2062-11-20,3.2\nNZ,1Y,2026-11-19,3\nNZ,2Y,2026-11-19,3\n"
+    batches = table(SWAPS + rows)
+    assert (sorted(values(batches)), codes(batches)) == (
+        ["NZ 1Y 2026-11-19", "NZ 2Y 2026-11-19"],
+        ["CURVE_INCOMPLETE", "PROVIDER_BAD_TIMESTAMP"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "rate"),
+    [
+        ("jurisdiction,tenor,date,rate,unit\nNZ,1Y,2026-11-20,25,bps\n", "0.25"),
+        ("jurisdiction,tenor,date,rate,Units\nNZ,1Y,2026-11-20,0.0315,Fraction\n", "3.15"),
+        ("jurisdiction,tenor,date,rate,unit\nNZ,1Y,2026-11-20,3.15,% p.a.\n", "3.15"),
+        ("jurisdiction,tenor,date,rate,unit\nNZ,1Y,2026-11-20,3.15,pips\n", None),
+        (SWAPS + "NZ,1Y,2026-11-20,\N{MINUS SIGN}0.05\n", "-0.05"),
+        (SWAPS + "NZ,1Y,2026-11-20,(0.05)\n", "-0.05"),
+        ("Country,tenor_months,Date,Rate\nNZ,12.0,2026-11-20,3\n", "3"),
+        ("Currency,tenor,tenor_months,Date,Rate\nNZD,1Y,24,2026-11-20,3\n", None),
+    ],
+)
+def test_a_swap_point_as_people_write_it(content, rate):
+    assert values(table(content)).get("NZ 1Y 2026-11-20") == rate
+
+
+def test_a_place_is_never_taken_for_the_whole_country():
+    content = "Country,{},Quarter,Index\nNZ,Auckland,2026-06,3412\n"
+    assert values(table(content.format("City"), "property_indices")) == {"NZ Auckland 2026-06-30": "3412"}
+    with pytest.raises(PlatformError, match="FILE_AMBIGUOUS: the column Town"):
+        table(content.format("Town"), "property_indices")

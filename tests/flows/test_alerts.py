@@ -1,3 +1,4 @@
+import os
 from uuid import uuid4
 
 import pytest
@@ -76,4 +77,5 @@ def test_silence_is_one_incident_and_is_checked_before_it_is_reported(brp, prefe
 
 def test_local_refuses_a_real_topic(brp):
     brp.set(alert_topic_arn="arn:aws:sns:ap-southeast-2:123456789012:alerts")
+    del os.environ["AWS_ENDPOINT_URL"]
     brp.flow("send_alerts").failed("ENV_UNSAFE")

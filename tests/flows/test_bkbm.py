@@ -102,7 +102,9 @@ def test_a_late_fixing_supersedes_and_an_outage_never_does(brp, nzfma, monday):
     assert three_months(brp) == {MON: "0.8 P", TUE: "-0.1 P"}
 
 
-def test_a_refix_supersedes_even_what_was_carried_but_the_first_fixing_cannot_return(brp, nzfma, monday):
+def test_a_refix_supersedes_even_what_was_carried_but_the_first_fixing_cannot_return(
+    brp, each_warehouse, nzfma, monday
+):
     nzfma.ingest(TUE).succeeded()
     for reply in (fixing(MON, 0.81, at="15:00"), fixing(MON, "0.80", at="10:47")):
         nzfma[MON] = reply
@@ -174,7 +176,7 @@ def test_two_days_without_a_fixing_alert_once_a_day_and_once_on_recovery(brp, nz
     assert alerts(brp) == ["bkbm_carry_forward", "bkbm_carry_forward", "bkbm_recovered"]
 
 
-def test_easter_and_one_failed_day_raise_nothing_but_a_second_does(brp, nzfma):
+def test_easter_and_one_failed_day_raise_nothing_but_a_second_does(brp, each_warehouse, nzfma):
     nzfma.ingest("2022-04-14", fixing("2022-04-14")).succeeded()
     for day in range(15, 20):
         nzfma.ingest(f"2022-04-{day}").succeeded()

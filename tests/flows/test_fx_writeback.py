@@ -11,7 +11,7 @@ def either_target(request):
         request.getfixturevalue("postgres")
 
 
-def test_a_real_file_reaches_postgres_and_the_bus_once(brp, postgres, bus, real_files):
+def test_a_real_file_reaches_postgres_and_the_bus_once(brp, each_warehouse, postgres, bus, real_files):
     file = real_files / "ecb/eurofxref_2026-11-23.csv"
     assert "0.54479805" in brp.writeback("ecb", file).succeeded().out
     rows = "SELECT base_currency || quote_currency, mid_rate::text, is_derived, refresh_id::text FROM payments.fx_rates"

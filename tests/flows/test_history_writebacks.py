@@ -18,7 +18,7 @@ def last_event(brp, *names):
     return tuple(detail[name] for name in names)
 
 
-def test_the_real_swap_history_reaches_postgres_and_the_bus_once(brp, postgres, bus, real_files):
+def test_the_real_swap_history_reaches_postgres_and_the_bus_once(brp, each_warehouse, postgres, bus, real_files):
     brp("ingest", "rbnz", real_files / "rbnz/hb2-daily-close_2025-07-25.xlsx").succeeded()
     shape = "SELECT COUNT(*), COUNT(DISTINCT tenor_months), COUNT(DISTINCT {}) FROM {}"
     assert brp.sql(shape.format("rate_date", "market.v_swap_curve")) == [(13_244, 7, 1892)]

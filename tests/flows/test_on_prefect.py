@@ -34,8 +34,8 @@ def test_the_flow_is_made_of_retried_tasks_and_leaves_its_summary(brp, prefect, 
     web.answers = [(503, ""), MONDAY]
     brp.set(fx_sources="ecb", ecb_url=web.url)
     brp.writeback(engine=True).succeeded()
-    later = ["normalise", "validate", "store", "read_view", "validate_view", "upsert", "emit"]
-    assert finished_tasks(prefect, 8) == [("fetch", 2), *((name, 1) for name in later)]
+    later = ["normalise", "validate", "store", "read_view", "validate_view", "upsert", "emit", "raise_alerts"]
+    assert finished_tasks(prefect, 9) == [("fetch", 2), *((name, 1) for name in later)]
     assert "| NZD/USD | 0.54479805 |" in artifact(prefect)
 
 

@@ -1,4 +1,4 @@
-CREATE TABLE market_raw.fx_forward (
+CREATE TABLE IF NOT EXISTS market_raw.fx_forward (
     row_id BIGINT NOT NULL,
     load_seq BIGINT NOT NULL,
     base_currency VARCHAR NOT NULL,
@@ -12,10 +12,11 @@ CREATE TABLE market_raw.fx_forward (
     next_date DATE NOT NULL,
     valid_at TIMESTAMP_LTZ NOT NULL,
     stale_after TIMESTAMP_LTZ NOT NULL,
-    location VARCHAR NOT NULL
+    location VARCHAR NOT NULL,
+    known_at TIMESTAMP_LTZ NOT NULL
 );
 
-CREATE TABLE market_raw.swap_curve (
+CREATE TABLE IF NOT EXISTS market_raw.swap_curve (
     row_id BIGINT NOT NULL,
     load_seq BIGINT NOT NULL,
     jurisdiction VARCHAR NOT NULL,
@@ -27,10 +28,11 @@ CREATE TABLE market_raw.swap_curve (
     next_date DATE NOT NULL,
     valid_at TIMESTAMP_LTZ NOT NULL,
     stale_after TIMESTAMP_LTZ NOT NULL,
-    location VARCHAR NOT NULL
+    location VARCHAR NOT NULL,
+    known_at TIMESTAMP_LTZ NOT NULL
 );
 
-CREATE TABLE market_raw.ois_curve (
+CREATE TABLE IF NOT EXISTS market_raw.ois_curve (
     row_id BIGINT NOT NULL,
     load_seq BIGINT NOT NULL,
     curve_name VARCHAR NOT NULL,
@@ -42,10 +44,11 @@ CREATE TABLE market_raw.ois_curve (
     next_date DATE NOT NULL,
     valid_at TIMESTAMP_LTZ NOT NULL,
     stale_after TIMESTAMP_LTZ NOT NULL,
-    location VARCHAR NOT NULL
+    location VARCHAR NOT NULL,
+    known_at TIMESTAMP_LTZ NOT NULL
 );
 
-CREATE TABLE market_raw.benchmark_rates (
+CREATE TABLE IF NOT EXISTS market_raw.benchmark_rates (
     row_id BIGINT NOT NULL,
     load_seq BIGINT NOT NULL,
     rate_name VARCHAR NOT NULL,
@@ -56,11 +59,12 @@ CREATE TABLE market_raw.benchmark_rates (
     next_date DATE NOT NULL,
     valid_at TIMESTAMP_LTZ NOT NULL,
     stale_after TIMESTAMP_LTZ NOT NULL,
-    location VARCHAR NOT NULL
+    location VARCHAR NOT NULL,
+    known_at TIMESTAMP_LTZ NOT NULL
 );
 
--- place is region, suburb and subtype in capitals, so that a change of letter case starts no new series.
-CREATE TABLE market_raw.property_indices (
+-- place is region, suburb and subtype in plain capitals, so that a change of spelling starts no new series.
+CREATE TABLE IF NOT EXISTS market_raw.property_indices (
     row_id BIGINT NOT NULL,
     load_seq BIGINT NOT NULL,
     jurisdiction VARCHAR NOT NULL,
@@ -76,14 +80,16 @@ CREATE TABLE market_raw.property_indices (
     next_date DATE NOT NULL,
     valid_at TIMESTAMP_LTZ NOT NULL,
     stale_after TIMESTAMP_LTZ NOT NULL,
-    location VARCHAR NOT NULL
+    location VARCHAR NOT NULL,
+    known_at TIMESTAMP_LTZ NOT NULL
 );
 
 -- Each business day on which BKBM was due, each time that a run dealt with it.
 -- On a settled day, any tenor that is not published is carried forward. Others: invalid, unavailable, not_fetched.
-CREATE TABLE market_raw.bkbm_days (
+CREATE TABLE IF NOT EXISTS market_raw.bkbm_days (
     rate_date DATE NOT NULL,
     next_date DATE NOT NULL,
     outcome VARCHAR NOT NULL,
-    written_at TIMESTAMP_LTZ NOT NULL
+    written_at TIMESTAMP_LTZ NOT NULL,
+    known_at TIMESTAMP_LTZ NOT NULL
 );

@@ -5,7 +5,7 @@ SELECT rate_date FROM market_raw.bkbm_published_days
 SELECT DISTINCT rate_date, outcome FROM market_raw.bkbm_days
 
 -- name: on_day
-SELECT tenor, rate, quality_flag, valid_at FROM market.v_benchmark_rates
+SELECT tenor, rate, quality_flag, valid_at FROM market_raw.benchmarks
 WHERE rate_name = 'BKBM' AND rate_date = $day
 ORDER BY tenor
 

@@ -1,5 +1,5 @@
 -- name: last
-SELECT COALESCE(MAX({column}), 0) FROM market_raw.{table}
+SELECT COALESCE(MAX({column}), 0) FROM {table}
 
 -- name: has_source_file
 SELECT COUNT(*) > 0 FROM market_raw.source_files WHERE source_version = $source_version
@@ -70,3 +70,9 @@ SELECT COUNT(*) FROM market_raw.{table} WHERE load_seq = $load_seq
 SELECT provider_id FROM market_raw.provider_orders
 WHERE order_seq = (SELECT MAX(order_seq) FROM market_raw.provider_orders)
 ORDER BY provider_rank
+
+-- name: last_moment
+SELECT MAX(known_at) FROM market_raw.moments
+
+-- name: read_up_to
+SELECT MAX(read_up_to) FROM market_raw.live_runs WHERE source = $source AND reading = $reading

@@ -6,16 +6,21 @@ WITH points AS (
         PARTITION BY provider_id, base_currency, quote_currency, tenor, rate_date ORDER BY rates.load_seq DESC
     ) = 1
 ),
--- Each date's curve comes whole from one provider.
+offers AS (
+    SELECT *, COUNT(*) OVER (PARTITION BY provider_id, base_currency, quote_currency, rate_date) AS tenors FROM points
+),
+
+-- Each date's curve comes whole from one provider: among equals, the one with most tenors.
 curves AS (
     SELECT
         *,
         CAST(forward_points AS NUMBER(28, 8)) * CAST(pip_size AS NUMBER(9, 8)) AS premium,
         LEAST(base_currency, quote_currency) || GREATEST(base_currency, quote_currency)
             IN ('CADUSD', 'PHPUSD', 'RUBUSD', 'TRYUSD') AS settles_tomorrow
-    FROM points
+    FROM offers
     QUALIFY provider_id = FIRST_VALUE(provider_id) OVER (
-        PARTITION BY base_currency, quote_currency, rate_date ORDER BY provider_rank, valid_at DESC, provider_id
+        PARTITION BY base_currency, quote_currency, rate_date
+        ORDER BY provider_rank, tenors DESC, valid_at DESC, provider_id
     )
 ),
 spots AS (

@@ -1,0 +1,107 @@
+"""Settings from SSM and Secrets Manager, outside `local`. The environment overrides them."""
+
+import json
+import os
+from typing import Any
+from urllib.parse import quote
+
+from pydantic.fields import FieldInfo
+from pydantic_settings import PydanticBaseSettingsSource
+
+OWN_PATH = "risk-platform/settings"
+"""Any setting can be a parameter under this, by its name: `.../BRP_PROVIDER_ORDER`."""
+PATHS = {
+    "event_bus": "eventbridge/bank-risk-platform/arn",
+    "platform_bus": "eventbridge/bank-platform/arn",
+    "alert_topic_arn": "sns/alerts/arn",
+    "snowflake_account": "snowflake/account-locator",
+    "snowflake_warehouse": "snowflake/mod-085/warehouse",
+    "snowflake_database": "snowflake/mod-085/database",
+    "snowflake_role": "snowflake/mod-085/ingest-role",
+}
+SECRET_PATHS = {
+    "payments_dsn": "secrets/sd04/payments-writeback-arn",
+    "credit_dsn": "secrets/credit/rates-writeback-arn",
+    "snowflake_private_key": "snowflake/mod-085/ingest-secret-arn",
+}
+"""Each of these parameters holds the ARN of a secret."""
+_KEYS = {
+    "snowflake_user": ("user", "username"),
+    "snowflake_private_key": ("private_key", "privatekey"),
+    "snowflake_private_key_passphrase": ("private_key_passphrase", "passphrase"),
+}
+_OWN_LOGIN = ("snowflake_private_key", "snowflake_private_key_file", "snowflake_personal")
+
+
+class ParameterStore(PydanticBaseSettingsSource):
+    """A fault is passed on as `store_fault`, so that it can be reported beside the names that are missing."""
+
+    def __call__(self) -> dict[str, Any]:
+        given = self.current_state
+        env = str(given.get("env", "local")).strip().lower()
+        if env not in ("dev", "uat", "prod") or str(given.get("ssm")).lower() in ("0", "false", "no", "off"):
+            return {}
+        from botocore.exceptions import BotoCoreError, ClientError  # Slow to import.
+
+        try:
+            return _read(f"/bank/{env}/", given)
+        except (BotoCoreError, ClientError, ValueError) as error:
+            return {"store_fault": str(error)}
+
+    def get_field_value(self, field: FieldInfo, field_name: str) -> tuple[Any, str, bool]:
+        """Not used: the parameters are fetched together."""
+        return None, field_name, False
+
+
+def _read(prefix: str, given: dict[str, Any]) -> dict[str, Any]:
+    import boto3
+    from botocore.config import Config
+
+    session = boto3.Session(region_name=os.environ.get("AWS_REGION"))
+    config = Config(connect_timeout=5, read_timeout=20, retries={"total_max_attempts": 3, "mode": "standard"})
+    ssm, secrets = (session.client(name, config=config) for name in ("ssm", "secretsmanager"))
+    pages = ssm.get_paginator("get_parameters_by_path").paginate(Path=prefix + OWN_PATH, WithDecryption=True)
+    own = {each["Name"].rpartition("/")[2].upper(): each["Value"] for page in pages for each in page["Parameters"]}
+    reply = ssm.get_parameters(Names=[prefix + path for path in (PATHS | SECRET_PATHS).values()], WithDecryption=True)
+    stored = {each["Name"].removeprefix(prefix): each["Value"] for each in reply["Parameters"]}
+
+    addresses = {name: own.pop(name) for name in list(own) if name.endswith("_URL") and name != "BRP_SNOWFLAKE_URL"}
+    found: dict[str, Any] = {name: stored[path] for name, path in PATHS.items() if path in stored}
+    found |= {name.removeprefix("BRP_").lower(): value for name, value in own.items()}
+    settled = found | given
+    # Someone who brings a login of their own is not lent the service's key or passphrase.
+    has_login = any(str(settled.get(name, "")).lower() not in ("", "0", "false") for name in _OWN_LOGIN)
+    for name, path in SECRET_PATHS.items():
+        is_key = name == "snowflake_private_key"
+        if path in stored and name not in settled and not (is_key and has_login):
+            secret = secrets.get_secret_value(SecretId=stored[path])
+            text = secret.get("SecretString") or secret["SecretBinary"].decode(errors="replace")
+            found = (_login(text) if is_key else {name: _dsn(text)}) | found
+    return found | {"stored_addresses": addresses}
+
+
+def _fields(text: str) -> dict[str, str] | None:
+    try:
+        fields = json.loads(text, strict=False)
+    except ValueError:
+        return None
+    return {key.lower(): str(value) for key, value in fields.items() if value} if isinstance(fields, dict) else None
+
+
+def _login(text: str) -> dict[str, str]:
+    """A PEM key, or JSON with the user, the key and its passphrase."""
+    fields = _fields(text) or {"private_key": text}
+    return {name: fields[key] for name, keys in _KEYS.items() for key in reversed(keys) if key in fields}
+
+
+def _dsn(text: str) -> str:
+    """A connection string, alone or in JSON; or JSON in the form that RDS rotation writes."""
+    if (fields := _fields(text)) is None:
+        return text
+    if whole := next((fields[key] for key in ("dsn", "url", "connection_string") if key in fields), None):
+        return whole
+    parts = {"user": fields.get("username"), "dbname": fields.get("database")}
+    parts |= {key: fields[key] for key in ("host", "port", "user", "password", "dbname", "sslmode") if key in fields}
+    if "host" not in parts:
+        raise ValueError("a database's secret is JSON with neither dsn nor host")
+    return "postgresql://?" + "&".join(f"{key}={quote(value, safe='')}" for key, value in parts.items() if value)

@@ -1,0 +1,143 @@
+"""The statements that bring a Snowflake database up to this release, and its grants."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import duckdb
+
+from blocks.warehouse import schema
+from blocks.warehouse.on_duckdb import migrate
+
+STAGE = "market_raw.loads"
+_PUBLISHED_SCHEMAS = ("market", "governance_meta")
+_TYPES = {"TIMESTAMP WITH TIME ZONE": "TIMESTAMP_LTZ", "HUGEINT": "BIGINT"}
+_CHOICE = ("retractions", "provider_orders")
+
+
+@dataclass(frozen=True)
+class DynamicTable:
+    view: str
+    """The file that has its query. Unless it is the table's own name, it becomes a view of the table."""
+    mode: str
+    lag: str
+    cluster_by: str
+    after: tuple[str, ...]
+    """The tables whose new rows change it, and so have it refreshed at once."""
+
+    @property
+    def name(self) -> str:
+        return self.view.replace(".v_", ".")
+
+    @property
+    def follows(self) -> set[str]:
+        return set(map(schema.qualified, self.after))
+
+
+DYNAMIC_TABLES = {
+    "fx_spot": DynamicTable(
+        "market.v_fx_spot_current",
+        "INCREMENTAL",
+        "15 minutes",
+        "base_currency, quote_currency",
+        ("fx_snapshots", *_CHOICE),
+    ),
+    "fx_forward": DynamicTable(
+        "market.v_fx_forward_curve",
+        "FULL",
+        "1 hour",
+        "base_currency, quote_currency, rate_date",
+        ("fx_forward", "fx_spot", *_CHOICE),
+    ),
+    "swap_curve": DynamicTable(
+        "market.v_swap_curve", "FULL", "2 hours", "jurisdiction, tenor, rate_date", ("swap_curve", *_CHOICE)
+    ),
+    "ois_curve": DynamicTable(
+        "market.v_ois_curve", "FULL", "2 hours", "curve_name, tenor, rate_date", ("ois_curve", *_CHOICE)
+    ),
+    "benchmark_rates": DynamicTable(
+        "market.v_benchmark_rates",
+        "FULL",
+        "4 hours",
+        "rate_name, rate_date",
+        ("benchmark_rates", "bkbm_days", *_CHOICE),
+    ),
+    "property_indices": DynamicTable(
+        "market.v_property_indices", "FULL", "24 hours", "jurisdiction, index_period", ("property_indices", *_CHOICE)
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Names:
+    """Plain identifiers, which the settings have checked."""
+
+    database: str
+    warehouse: str
+    ingest_role: str
+    reader_role: str
+
+
+def upgrade(names: Names, latest: schema.Step) -> list[str]:
+    """Views are replaced only if one has changed, since that rebuilds the Dynamic Tables."""
+    step, version, defined = latest
+    schema.refuse_if_newer(version)
+    wanted = len(schema.migrations()), checksum(names.warehouse)
+    if (version, defined) == wanted:
+        return list(_grants(names))
+    return [
+        *schema.CREATE_LEDGER,
+        f"CREATE STAGE IF NOT EXISTS {STAGE}",
+        *(statement for migration in schema.migrations()[version:] for statement in migration),
+        *_definitions(names.warehouse),
+        *_grants(names),
+        f"INSERT INTO {schema.LEDGER} VALUES ({step + 1}, {wanted[0]}, '{wanted[1]}')",
+    ]
+
+
+def checksum(warehouse: str) -> str:
+    return schema.checksum((schema.views(), DYNAMIC_TABLES, warehouse.upper()))
+
+
+def _definitions(warehouse: str) -> Iterator[str]:
+    dynamic = {table.view: table for table in DYNAMIC_TABLES.values()}
+    for view, select in schema.views().items():
+        if table := dynamic.get(view):
+            yield (
+                f"CREATE OR REPLACE DYNAMIC TABLE {table.name} (\n    {_columns()[view]}\n)\n"
+                f"TARGET_LAG = '{table.lag}' WAREHOUSE = {warehouse} REFRESH_MODE = {table.mode}\n"
+                f"CLUSTER BY ({table.cluster_by}) COPY GRANTS AS\n{select}"
+            )
+            select = f"SELECT * FROM {table.name}"
+        if not table or table.name != view:
+            yield f"CREATE OR REPLACE VIEW {view} COPY GRANTS AS\n{select}"
+
+
+def _grants(names: Names) -> Iterator[str]:
+    """The ingest role may read, insert and refresh. The reader role sees only what is published."""
+    ingest, reader = f"TO ROLE {names.ingest_role}", f"TO ROLE {names.reader_role}"
+    dynamic = {table.name for table in DYNAMIC_TABLES.values()}
+    for role in (ingest, reader):
+        yield f"GRANT USAGE ON DATABASE {names.database} {role}"
+    for name in sorted({name.partition(".")[0] for name in (*schema.tables(), *schema.views())}):
+        for role in (ingest, reader) if name in _PUBLISHED_SCHEMAS else (ingest,):
+            yield f"GRANT USAGE ON SCHEMA {name} {role}"
+    yield f"GRANT READ, WRITE ON STAGE {STAGE} {ingest}"
+    yield f"GRANT SELECT ON TABLE {schema.LEDGER} {ingest}"
+    yield from (f"GRANT SELECT, INSERT ON TABLE {name} {ingest}" for name in schema.tables())
+    yield from (f"GRANT OPERATE ON DYNAMIC TABLE {name} {ingest}" for name in sorted(dynamic))
+    for name in schema.views():
+        for role in (ingest, reader) if name.partition(".")[0] in _PUBLISHED_SCHEMAS else (ingest,):
+            yield f"GRANT SELECT ON {'DYNAMIC TABLE' if name in dynamic else 'VIEW'} {name} {role}"
+
+
+@cache
+def _columns() -> dict[str, str]:
+    """Clustering needs the columns spelled out. They are whatever DuckDB finds for the same query."""
+    with duckdb.connect(":memory:") as connection:
+        migrate(connection)
+        described = {t.view: connection.execute(f"DESCRIBE {t.view}").fetchall() for t in DYNAMIC_TABLES.values()}
+    return {
+        view: ",\n    ".join(f"{name} {_TYPES.get(kind, kind).replace('DECIMAL', 'NUMBER')}" for name, kind, *_ in rows)
+        for view, rows in described.items()
+    }

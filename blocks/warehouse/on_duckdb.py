@@ -1,0 +1,134 @@
+"""The warehouse in a DuckDB file, which is migrated whenever it is opened."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from duckdb import DuckDBPyConnection
+
+from blocks import duckdb_file
+from blocks.warehouse import schema
+from blocks.warehouse.session import Result, Session, insert_statement
+from domain.rows import Row
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_HAS_LEDGER = "SELECT 1 FROM duckdb_tables() WHERE schema_name = 'market_raw' AND table_name = 'schema_migrations'"
+_GUARDED = "SELECT DISTINCT schema_name || '.' || table_name FROM duckdb_triggers()"
+# These stop TRUNCATE and MERGE as well.
+_TRIGGER = """
+CREATE TRIGGER {name}_no_{verb} BEFORE {verb} ON {table} FOR EACH STATEMENT
+INSERT INTO market_raw.refusals SELECT error('{table} is append-only')
+"""
+_CLOCK = "COALESCE(CAST(getvariable('now') AS TIMESTAMPTZ), CURRENT_TIMESTAMP)"
+"""So that a view follows BRP_NOW."""
+
+
+@dataclass(frozen=True)
+class DuckDBWarehouse:
+    """Open only for the length of a session, so that other processes get their turn."""
+
+    path: Path
+    clock: Callable[[], datetime]
+
+    @contextmanager
+    def writing(self) -> Iterator[Session]:
+        with duckdb_file.opened(self.path) as connection:
+            yield self._begin(connection)
+            connection.commit()
+
+    @contextmanager
+    def reading(self) -> Iterator[Session]:
+        with duckdb_file.opened(self.path, create=False) as connection:
+            yield self._begin(connection)
+
+    def check(self) -> str:
+        if not self.path.exists():
+            return f"DuckDB, to be created at {self.path}"
+        with duckdb_file.opened(self.path) as connection:
+            _, version, _ = _latest_step(connection)
+        schema.refuse_if_newer(version)
+        return f"DuckDB at {self.path}, format {version}"
+
+    def lock(self, name: str) -> AbstractContextManager[None]:
+        return duckdb_file.turn(self.path.with_name(name))
+
+    def _begin(self, connection: DuckDBPyConnection) -> Session:
+        migrate(connection)
+        connection.execute(f"SET VARIABLE now = '{self.clock().isoformat()}'")
+        connection.begin()
+        return DuckDBSession(connection, self.clock)
+
+
+class DuckDBSession(Session):
+    def __init__(self, connection: DuckDBPyConnection, clock: Callable[[], datetime]) -> None:
+        super().__init__(clock)
+        self._connection = connection
+
+    def run(self, sql: str, **values: object) -> Result:
+        cursor = self._connection.execute(sql, values)
+        return [column[0] for column in cursor.description], cursor.fetchall()
+
+    def frame(self, sql: str, **values: object) -> pl.DataFrame:
+        import polars as pl  # Read-only commands never get here.
+
+        return pl.DataFrame(self._connection.sql(sql, params=values).to_arrow_table())
+
+    def select(self, sql: str) -> Result:
+        return duckdb_file.select(self._connection, sql)
+
+    def translated(self, snowflake_sql: str) -> str:
+        return _in_duckdb(snowflake_sql)
+
+    def refresh(self, dataset: str) -> None:
+        """A plain view is always up to date."""
+
+    def _insert(self, table: str, rows: list[Row]) -> None:
+        self._connection.execute(*insert_statement(table, rows))
+
+    def _insert_frame(self, table: str, rows: pl.DataFrame) -> None:
+        self._connection.register("incoming", rows.to_arrow())
+        self._connection.execute(f"INSERT INTO {table} BY NAME SELECT * FROM incoming")
+        self._connection.unregister("incoming")
+
+
+def migrate(connection: DuckDBPyConnection) -> None:
+    """Apply the migrations that are missing and define the views afresh, all in one transaction."""
+    step, version, defined = _latest_step(connection)
+    schema.refuse_if_newer(version)
+    wanted = len(schema.migrations()), schema.checksum(schema.views())
+    if (version, defined) == wanted:
+        return
+
+    connection.begin()
+    for statement in [*schema.CREATE_LEDGER, "CREATE TABLE IF NOT EXISTS market_raw.refusals (message VARCHAR)"]:
+        connection.execute(statement)
+    for migration in schema.migrations()[version:]:
+        connection.execute(";\n".join(map(_in_duckdb, migration)))
+    for table in {*schema.tables(), schema.LEDGER} - {name for (name,) in connection.execute(_GUARDED).fetchall()}:
+        for verb in ("update", "delete"):
+            connection.execute(_TRIGGER.format(table=table, name=table.partition(".")[2], verb=verb))
+    for name, select in schema.views().items():
+        connection.execute(f"CREATE OR REPLACE VIEW {name} AS {_in_duckdb(select)}")
+    connection.execute(f"INSERT INTO {schema.LEDGER} VALUES (?, ?, ?)", [step + 1, *wanted])
+    connection.commit()
+
+
+def _latest_step(connection: DuckDBPyConnection) -> schema.Step:
+    has_ledger = connection.execute(_HAS_LEDGER).fetchall()
+    return connection.execute(schema.LATEST_STEP).fetchall()[0] if has_ledger else schema.EMPTY
+
+
+@cache
+def _in_duckdb(snowflake_sql: str) -> str:
+    import sqlglot  # Slow to import, and seldom needed.
+
+    (sql,) = sqlglot.transpile(snowflake_sql, read="snowflake", write="duckdb", comments=False)
+    return sql.replace("CURRENT_TIMESTAMP", _CLOCK)

@@ -1,0 +1,163 @@
+"""`brp deploy`: a list of changes, each safe to repeat, which is either printed or carried out."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, cast
+from uuid import UUID, uuid4
+
+from botocore.exceptions import BotoCoreError, ClientError
+from prefect import get_client
+from prefect.blocks.core import Block
+from prefect.client.schemas.actions import WorkPoolCreate
+from prefect.exceptions import ObjectAlreadyExists
+from prefect.workers.process import ProcessWorker
+from prefect_aws import AwsCredentials
+from prefect_snowflake import SnowflakeCredentials
+
+from blocks import aws
+from blocks.platform import Platform
+from blocks.saved import ConsumerDatabase, block_name
+from blocks.settings import Settings
+from blocks.signals import has_server
+from blocks.snowflake import login, objects
+from blocks.snowflake.warehouse import SnowflakeWarehouse, latest_step
+from blocks.warehouse import schema
+from deployments import cloudwatch
+from deployments.outputs import outputs
+from deployments.registration import automations_for, register
+from deployments.schedules import definitions
+from domain.errors import Code, PlatformError
+from flows.support.engine import NEEDS, require_server
+
+
+@dataclass(frozen=True)
+class Change:
+    lines: list[str]
+    make: Callable[[], object]
+    sql: tuple[str, ...] = ()
+
+
+def deploy(platform: Platform, work_pool: str, save_connections: bool, dry_run: bool) -> None:
+    settings, needs = platform.settings, NEEDS["fx_writeback"]
+    missing = [*settings.missing(*needs), *([] if has_server() else ["PREFECT_API_URL"])]
+    if not dry_run:
+        settings.require(*needs, also=missing)
+        require_server()
+    is_reachable = not (settings.missing() or settings.store_fault)
+    for part in (
+        partial(_warehouse, platform, is_reachable),
+        partial(_prefect, platform, work_pool, save_connections),
+        partial(_aws, platform),
+    ):
+        for change in part():
+            if dry_run:
+                print(*(f"-- {line}" for line in change.lines), *(f"{each};" for each in change.sql), sep="\n")
+            else:
+                change.make()
+                print(*change.lines, sep="\n", flush=True)
+    if dry_run:
+        print("-- Nothing was changed." + (f" A real deploy needs {', '.join(missing)}." if missing else ""))
+        if settings.store_fault:
+            print(f"-- SSM could not be read: {settings.store_fault}")
+    else:
+        print(f"Deployed. Start a worker with `prefect worker start --pool {work_pool}`, then run `brp doctor`.")
+
+
+def _warehouse(platform: Platform, is_reachable: bool) -> Iterator[Change]:
+    settings = platform.settings
+    if not settings.uses_snowflake:
+
+        def migrate() -> None:
+            with platform.warehouse.writing():
+                pass
+
+        yield Change([f"DuckDB: migrate the warehouse in {settings.folder}"], migrate)
+        return
+
+    role = settings.snowflake_deploy_role or f"BRP_{settings.env.upper()}_OWNER"
+    warehouse, latest = SnowflakeWarehouse(settings, f"brp:{settings.env}:deploy"), schema.EMPTY
+    if is_reachable:
+        with warehouse.session(role) as session:
+            latest = latest_step(session)
+    names = objects.Names(
+        settings.snowflake_database or "<BRP_SNOWFLAKE_DATABASE>",
+        settings.snowflake_warehouse or "<BRP_SNOWFLAKE_WAREHOUSE>",
+        settings.snowflake_role or "<BRP_SNOWFLAKE_ROLE>",
+        settings.snowflake_reader_role or f"BRP_{settings.env.upper()}_READER",
+    )
+    statements = objects.upgrade(names, latest)
+
+    def apply() -> None:
+        with warehouse.session(role) as session:
+            for statement in statements:
+                session.execute(statement)
+
+    formats = f"format {latest[1]} to {len(schema.migrations())}"
+    line = f"Snowflake: {len(statements)} statements in {names.database}, as {role} ({formats})"
+    yield Change([line], apply, tuple(statements))
+
+
+def _prefect(platform: Platform, work_pool: str, save_connections: bool) -> Iterator[Change]:
+    env, wanted = platform.settings.env, definitions(platform)
+    yield Change([f"Prefect: process work pool {work_pool}, unless there is one"], partial(_create_pool, work_pool))
+    for kind in (ConsumerDatabase, SnowflakeCredentials, AwsCredentials):
+        yield Change([f"Prefect: block type {kind.get_block_type_name()}"], kind.register_type_and_schema)
+    yield Change(
+        [f"Prefect: block {(name := block_name(platform.settings, 'aws'))}, unless there is one"],
+        partial(_save_once, AwsCredentials(), name),
+    )
+    for name, block in _connections(platform.settings) if save_connections else ():
+        yield Change([f"Prefect: block {name}, with its secret"], partial(block.save, name, overwrite=True))
+    lines = [f"Prefect: deployment {each.flow.name}/{each.name(env)}, {each.status}" for each in wanted]
+    planned = automations_for(env, wanted, {each.title: uuid4() for each in wanted})
+    lines += [f"Prefect: automation {automation.name}" for automation in planned]
+    lines += [f"Prefect: delete any other deployment or automation of brp in {env}"]
+    yield Change(
+        lines, partial(register, env, wanted, lambda each: cast(UUID, each.deployment(env, work_pool).apply()))
+    )
+
+
+def _create_pool(name: str) -> None:
+    pool = WorkPoolCreate(name=name, type="process", base_job_template=ProcessWorker.get_default_base_job_template())
+    with get_client(sync_client=True) as client, suppress(ObjectAlreadyExists):
+        client.create_work_pool(pool)
+
+
+def _save_once(block: Block, name: str) -> None:
+    try:
+        type(block).load(name)
+    except ValueError:
+        block.save(name)
+
+
+def _connections(settings: Settings) -> Iterator[tuple[str, Block]]:
+    for name, dsn in (("payments", settings.payments_dsn), ("credit", settings.credit_dsn)):
+        if dsn:
+            yield block_name(settings, name), ConsumerDatabase(dsn=dsn)
+    if settings.uses_snowflake and not settings.missing() and not settings.snowflake_personal:
+        yield block_name(settings, "snowflake"), login.credentials(settings)
+
+
+def _aws(platform: Platform) -> Iterator[Change]:
+    env = platform.settings.env
+    if platform.settings.is_local or not platform.settings.ssm:
+        return
+    for name, value in outputs(env).items():
+        put = partial(_call, "ssm", "put_parameter", Name=name, Value=value, Type="String", Overwrite=True)
+        yield Change([f"SSM: {name} = {value}"], put)
+    board = cloudwatch.dashboard(env, os.environ.get("AWS_REGION") or AwsCredentials().get_boto3_session().region_name)
+    yield Change(
+        [f"CloudWatch: dashboard {board['DashboardName']}"], partial(_call, "cloudwatch", "put_dashboard", **board)
+    )
+    alarm = cloudwatch.dead_worker_alarm(env, platform.outlet("alert_topic_arn"))
+    yield Change([f"CloudWatch: alarm {alarm['AlarmName']}"], partial(_call, "cloudwatch", "put_metric_alarm", **alarm))
+
+
+def _call(service: str, operation: str, **arguments: Any) -> None:
+    try:
+        getattr(aws.client(AwsCredentials(), service, is_local=False), operation)(**arguments)
+    except (BotoCoreError, ClientError) as error:
+        raise PlatformError(Code.DEPLOY_FAILED, str(error)) from error

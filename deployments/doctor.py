@@ -1,0 +1,175 @@
+"""`brp doctor`: tries everything that the flows rely on, and changes nothing."""
+
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any, Literal
+from uuid import uuid4
+
+from prefect import get_client
+from prefect.client.schemas.objects import WorkerStatus
+
+from blocks import aws, eventbridge, files, saved, sns
+from blocks.platform import Platform
+from blocks.settings import Settings
+from blocks.signals import has_server
+from blocks.warehouse import shares
+from deployments.registration import automations_for, registered
+from deployments.schedules import definitions
+from domain.delivery.catalogue import MIRRORS
+from domain.delivery.mirror import Bus, Mirror
+from domain.errors import Code, PlatformError, named
+from flows.support.engine import NEEDS, require_server
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    status: Literal["ok", "skipped", "fault"]
+    detail: str
+    error_code: str | None = None
+    remedy: str | None = None
+
+
+class _NotInUseError(Exception):
+    """There is nothing to check."""
+
+
+def examine(settings: Settings) -> Iterator[Finding]:
+    yield (server := _try("Prefect server", _server, settings))
+    with saved.asking() if server.status == "ok" else nullcontext():
+        platform = Platform(saved.with_saved_blocks(settings, ["payments", "credit"]))
+        yield _try("settings", _settings, platform)
+        yield (warehouse := _try("warehouse", _warehouse, platform))
+        yield _try("sources", _sources, platform, warehouse.status == "ok")
+        for mirror in MIRRORS.values():
+            yield _try(mirror.table, _table, platform, mirror)
+        for bus in ("event_bus", "platform_bus"):
+            yield _try(bus.replace("_", " "), _bus, platform, bus)
+        yield _try("alert topic", _topic, platform)
+    if server.status == "ok":
+        for check, look in (("deployments", _deployments), ("automations", _automations), ("workers", _workers)):
+            yield _try(check, look, platform)
+
+
+def _try(check: str, look: Callable[..., str], *arguments: object) -> Finding:
+    try:
+        return Finding(check, "ok", look(*arguments))
+    except _NotInUseError as reason:
+        return Finding(check, "skipped", str(reason))
+    except Exception as error:
+        failure = named(error)
+        causes = "; ".join(each.cause for each in (failure, *failure.others))
+        return Finding(check, "fault", causes, failure.code.name, failure.remedy)
+
+
+def _server(settings: Settings) -> str:
+    if not has_server():
+        if settings.is_local:
+            raise _NotInUseError("none is running, so each flow starts a temporary one")
+        raise PlatformError(Code.ENV_MISSING, "PREFECT_API_URL is not set", "Set it, with PREFECT_API_KEY for Cloud.")
+    require_server()
+    return "it answers"
+
+
+def _settings(platform: Platform) -> str:
+    platform.settings.require(*NEEDS["fx_writeback"])
+    return f"complete for {platform.settings.env}"
+
+
+def _warehouse(platform: Platform) -> str:
+    if platform.settings.missing() or platform.settings.store_fault:
+        raise _NotInUseError("the settings are not complete")
+    return platform.warehouse.check()
+
+
+def _sources(platform: Platform, has_warehouse: bool) -> str:
+    """No publisher is asked: only that each source has an address, and that each share can be read."""
+    settings = platform.settings
+    mappings = files.provider_mappings(settings.providers)
+    if has_warehouse:
+        definitions(platform)
+        for share in filter(None, (mapping.share for mapping in mappings.values())):
+            with platform.warehouse.reading() as session:
+                shares.check(session, share)
+    if not (names := [*settings.fx_sources, *settings.ingest_sources]):
+        raise _NotInUseError("BRP_FX_SOURCES and BRP_INGEST_SOURCES are not set")
+    return ", ".join(names)
+
+
+def _table(platform: Platform, mirror: Mirror) -> str:
+    settings = platform.settings
+    if missing := settings.missing(f"{mirror.database}_dsn", mirror.bus):
+        raise _NotInUseError(f"needs {', '.join(missing)}")
+    platform.check(mirror)
+    target = platform.target(mirror.database)
+    target.check(mirror)
+    return f"fits, in {target.name}"
+
+
+def _client(platform: Platform, service: str, outlet: str) -> Any:
+    settings = platform.settings
+    return aws.client(saved.aws_credentials(settings), service, settings.is_local, aws.region_of(outlet))
+
+
+def _bus(platform: Platform, setting: Bus) -> str:
+    if not (bus := platform.outlet(setting)):
+        raise _NotInUseError("none is set, so events stay in the outbox")
+    eventbridge.require_bus(_client(platform, "events", bus), bus)
+    return bus
+
+
+def _topic(platform: Platform) -> str:
+    if not (topic := platform.outlet("alert_topic_arn")):
+        raise _NotInUseError("none is set, so alerts stay in the outbox")
+    if not sns.require_topic(_client(platform, "sns", topic), topic):
+        raise PlatformError(Code.ALERT_PUBLISH_FAILED, f"{topic} has no subscriber", "Subscribe someone to it.")
+    return topic
+
+
+def _deployments(platform: Platform) -> str:
+    env, wanted = platform.settings.env, definitions(platform)
+    found = {(each.entrypoint or "").rpartition(".")[2] + f"/{each.name}": each for each in registered(env)}
+    faults = []
+    for definition in wanted:
+        deployment = found.get(name := f"{definition.flow.name}/{definition.name(env)}")
+        if not deployment:
+            faults.append(f"{name} is missing")
+        elif not definition.lacks and (deployment.paused or not any(each.active for each in deployment.schedules)):
+            faults.append(f"{name} is paused")
+    _refuse(faults, env)
+    return f"{len(wanted)}, of which {sum(bool(each.lacks) for each in wanted)} are paused for want of a setting"
+
+
+def _automations(platform: Platform) -> str:
+    env, wanted = platform.settings.env, definitions(platform)
+    with get_client(sync_client=True) as client:
+        found = {automation.name: automation for automation in client.read_automations()}
+    planned, ids = automations_for(env, wanted, {d.title: uuid4() for d in wanted}), {d.id for d in registered(env)}
+    faults = []
+    for automation in planned:
+        if not (actual := found.get(automation.name)):
+            faults.append(f"'{automation.name}' is missing")
+        elif automation.enabled and not actual.enabled:
+            faults.append(f"'{automation.name}' is switched off")
+        elif {getattr(action, "deployment_id", None) for action in actual.actions} - {*ids, None}:
+            faults.append(f"'{automation.name}' starts a deployment that is gone")
+    _refuse(faults, env)
+    return str(len(planned))
+
+
+def _workers(platform: Platform) -> str:
+    if not (pools := {each.work_pool_name for each in registered(platform.settings.env) if each.work_pool_name}):
+        raise _NotInUseError("no deployment is on a work pool")
+    with get_client(sync_client=True) as client:
+        for pool in pools:
+            if not any(each.status is WorkerStatus.ONLINE for each in client.read_workers_for_work_pool(pool)):
+                remedy = f"Run `prefect worker start --pool {pool}`."
+                raise PlatformError(Code.PREFECT_UNAVAILABLE, f"the work pool {pool} has no worker online", remedy)
+    return f"online for {', '.join(sorted(pools))}"
+
+
+def _refuse(faults: list[str], env: str) -> None:
+    if faults:
+        command = "brp up" if env == "local" else f"brp deploy --env {env}"
+        raise PlatformError(Code.DEPLOY_FAILED, "; ".join(faults), f"Run `{command}`.")

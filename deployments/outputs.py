@@ -1,0 +1,24 @@
+"""The SSM parameters that tell other systems where things are, under /bank/ENV/."""
+
+from domain.delivery.dated import SWAP_RATES
+from domain.delivery.fx_rates import FX_RATES
+
+
+def outputs(env: str) -> dict[str, str]:
+    market = {
+        "fx-spot-table": "MARKET.V_FX_SPOT_CURRENT",
+        "fx-forward-table": "MARKET.V_FX_FORWARD_CURVE",
+        "swap-curve-table": "MARKET.V_SWAP_CURVE",
+        "ois-curve-table": "MARKET.V_OIS_CURVE",
+        "benchmark-rates-table": "MARKET.V_BENCHMARK_RATES",
+        "property-indices-view": "MARKET.V_PROPERTY_INDICES",
+        "event-source-name": FX_RATES.event_source,
+        "writeback-deployment": f"fx_writeback/{env}",
+        "swap-curve-writeback-deployment": f"swap_writeback/{env}",
+        "property-index-writeback-deployment": f"property_writeback/{env}",
+    }
+    groups = {
+        "risk-platform/market": market,
+        "risk/market-rates": {"swap-curve-mirror-table": SWAP_RATES.table},
+    }
+    return {f"/bank/{env}/{group}/{name}": value for group, named in groups.items() for name, value in named.items()}

@@ -1,0 +1,35 @@
+"""Puts the deployments and the automations on a Prefect server, for `brp up` and `brp deploy` alike."""
+
+from collections.abc import Callable, Mapping
+from uuid import UUID
+
+from prefect import get_client
+from prefect.client.schemas.filters import DeploymentFilter
+from prefect.client.schemas.responses import DeploymentResponse
+from prefect.events.schemas.automations import AutomationCore
+
+from blocks.signals import run_tag
+from deployments.automations import apply_automations, automations
+from deployments.schedules import Definition
+
+
+def register(env: str, wanted: list[Definition], add: Callable[[Definition], UUID]) -> dict[str, UUID]:
+    """The deployments' ids, by title. Those of sources that are no longer configured are deleted."""
+    ids = {definition.title: add(definition) for definition in wanted}
+    with get_client(sync_client=True) as client:
+        for deployment in registered(env):
+            if deployment.id not in ids.values():
+                client.delete_deployment(deployment.id)
+    apply_automations(env, automations_for(env, wanted, ids))
+    return ids
+
+
+def registered(env: str) -> list[DeploymentResponse]:
+    with get_client(sync_client=True) as client:
+        ours = DeploymentFilter.model_validate({"tags": {"all_": [run_tag(env)]}})
+        return client.read_deployments(deployment_filter=ours)
+
+
+def automations_for(env: str, wanted: list[Definition], ids: Mapping[str, UUID]) -> list[AutomationCore]:
+    by_flow = {definition.flow.name: ids[definition.title] for definition in wanted}
+    return automations(env, by_flow, {each.flow.name for each in wanted if each.lacks})
