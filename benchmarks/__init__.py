@@ -1,1 +1,15 @@
-"""Measurements of speed."""
+"""Measurements of speed and of accuracy. docs/benchmarks.md gives each one's method."""
+
+import os
+
+for _name in [
+    name for name in os.environ if name.startswith(("AWS_", "BRP_", "PREFECT_")) and name != "BRP_REAL_FILES"
+]:
+    del os.environ[_name]
+os.environ |= {
+    "AWS_ACCESS_KEY_ID": "testing",
+    "AWS_SECRET_ACCESS_KEY": "testing",
+    "AWS_DEFAULT_REGION": "ap-southeast-2",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "RUNTIME__DLTHUB_TELEMETRY": "false",
+}

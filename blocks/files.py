@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from domain.errors import Code, PlatformError
+from domain.quality.tables import MonitoredTable, read_tables
 from domain.reading.delimited import decode
 from domain.reading.limits import MAX_BYTES, check_bytes
 from domain.rows import printable
@@ -23,6 +24,10 @@ def read_file(path: Path) -> bytes:
         raise PlatformError(Code.FILE_UNREADABLE, f"{origin(path)}: {error.strerror}") from error
     check_bytes(len(data))
     return data
+
+
+def monitored_tables(path: Path | None, taken: set[str]) -> dict[str, MonitoredTable]:
+    return read_tables(decode(read_file(path)), taken) if path else {}
 
 
 def provider_mappings(path: Path | None) -> dict[str, ProviderMapping]:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -45,6 +46,14 @@ def _identifier(name: str) -> str:
     return name.strip()
 
 
+def _limits(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    entries = (entry.upper().partition("=") for entry in _listed(value))
+    return {" ".join(name.split()): None if size.strip() == "OFF" else size.strip() for name, _, size in entries}
+
+
+Size = Annotated[Decimal, Field(gt=0, le=10_000)]
 Identifier = Annotated[str, AfterValidator(_identifier)]
 Names = Annotated[
     tuple[Annotated[str, AfterValidator(provider_name)], ...],
@@ -75,6 +84,9 @@ class Settings(BaseSettings):
         ("NZD", "USD"),
         ("AUD", "USD"),
     )
+    hold_limits: Annotated[dict[str, Size | None], NoDecode, BeforeValidator(_limits)] = {}
+    monitored_tables: Path | None = None
+    unmonitored: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_listed)] = ()
     http_timeout_seconds: float = Field(default=30, gt=0, le=3600)
 
     payments_dsn: SecretStr | None = None
@@ -130,6 +142,10 @@ class Settings(BaseSettings):
     @property
     def inbox(self) -> Path:
         return self.folder / "inbox"
+
+    @property
+    def data_docs(self) -> Path:
+        return self.folder / "data_docs"
 
     def clock(self) -> datetime:
         return (self.now or datetime.now(UTC)).astimezone(UTC)

@@ -1,9 +1,11 @@
 """Puts the commands together."""
 
+from collections.abc import Callable
+
 import typer
 
 from blocks.exits import exiting
-from cli import loading, operations, query, show
+from cli import deciding, explain, loading, operations, quality, query, show
 
 app = typer.Typer(
     name="brp",
@@ -12,17 +14,22 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (
-    operations.up,
-    operations.deploy,
-    operations.doctor,
-    loading.ingest,
-    loading.retract,
-    query.sql,
-    query.ddl,
-):
-    app.command()(command)
-app.add_typer(show.app, name="show")
+_COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Look": [explain.explain, query.sql, quality.report, quality.gate],
+    "Load and correct": [
+        loading.ingest,
+        loading.retract,
+        deciding.release,
+        deciding.dismiss,
+        deciding.override,
+        deciding.approve,
+    ],
+    "Operate": [operations.up, operations.deploy, operations.doctor, quality.config, query.ddl],
+}
+app.add_typer(show.app, name="show", rich_help_panel="Look")
+for panel, commands in _COMMANDS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
 
 
 def main() -> None:

@@ -1,12 +1,17 @@
 """What the commands that change a rate have in common."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
+from blocks.identity import who
 from blocks.platform import Platform
 from blocks.process import may_have_server, prepare_for_prefect
+from blocks.settings import read_settings
+from blocks.warehouse.decisions import Signature
+from blocks.warehouse.session import Session
 from domain.errors import UsageError
 
 
@@ -17,6 +22,14 @@ def _stated(reason: str) -> str:
 
 
 Reason = Annotated[str, typer.Option(help="Why, for the record.", callback=_stated)]
+
+
+@contextmanager
+def signing(reason: str) -> Iterator[tuple[Platform, Session, Signature]]:
+    """One transaction, in the name of whoever is running the command."""
+    platform = Platform(read_settings())
+    with platform.warehouse.writing() as session:
+        yield platform, session, Signature(who(platform.settings, session), reason, platform.now())
 
 
 def announce(platform: Platform, datasets: Collection[str]) -> None:

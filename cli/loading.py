@@ -1,15 +1,12 @@
 """`brp ingest` and `brp retract`. Each imports what it needs when it runs, to keep the other commands quick."""
 
-import getpass
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from blocks.platform import Platform
 from blocks.process import prepare_for_prefect
-from blocks.settings import read_settings
-from cli.changes import Reason, announce
+from cli.changes import Reason, announce, signing
 
 _TABLE = "For the source table"
 _SPELLING = "For a file that could be read two ways"
@@ -74,8 +71,7 @@ def retract(
     """Undo a load. Its rows are kept but no longer count, and the versions that they replaced stand again."""
     from blocks.warehouse import retractions
 
-    platform = Platform(read_settings())
-    with platform.warehouse.writing() as session:
-        retraction = retractions.retract(session, run_id, reason, getpass.getuser(), platform.now())
+    with signing(reason) as (platform, session, signed):
+        retraction = retractions.retract(session, run_id, reason, signed.by, signed.at)
     print(*retraction.lines(), sep="\n")
     announce(platform, retraction.withdrawn)

@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 
 from blocks.settings import read_settings
+from blocks.warehouse.as_known import as_known
 from blocks.warehouse.statements import query
 from cli import show_dated
-from cli.options import On, PairArgument, parse_pair
+from cli.options import AsOf, On, PairArgument, parse_pair
 from cli.output import Format, FormatOption, note, print_rows
 from cli.reading import reading
 from domain.delivery.fx_rates import is_fresh
@@ -26,21 +27,24 @@ _FX += ["provider_id", "source_version", "ingested_at"]
 
 
 @app.command()
-def fx(pair: PairArgument = None, on: On = None, style: FormatOption = Format.TABLE) -> None:
+def fx(pair: PairArgument = None, on: On = None, as_of: AsOf = None, style: FormatOption = Format.TABLE) -> None:
     """Current FX spot rates, in quote units for one base unit. With --on, any cross is worked out."""
     wanted = parse_pair(pair)
-    with reading() as session:
+    with reading(as_it_stands=as_of) as session:
         if on:
-            rates = rates_from(session.rows(query("fx.quotes_on"), day=on.date()), wanted)
+            rates = rates_from(session.rows(as_known(session, query("fx.quotes_on"), as_of), day=on.date()), wanted)
         else:
-            now = read_settings().clock()
-            rates = [rate | {"is_stale": not is_fresh(rate, now)} for rate in session.rows(query("mirrors.fx_spot"))]
+            now, rates = (
+                as_of or read_settings().clock(),
+                session.rows(as_known(session, query("mirrors.fx_spot"), as_of)),
+            )
+            rates = [rate | {"is_stale": not is_fresh(rate, now)} for rate in rates]
             rates = [rate for rate in rates if wanted in (None, (rate["base_currency"], rate["quote_currency"]))]
     columns = _FX if on else [*_FX, "is_stale"]
     empty = {side for side in ("bid_rate", "ask_rate") if not any(rate[side] for rate in rates)}
     print_rows(rates, columns, style, [c for c in columns if c not in {"source_version", "ingested_at", *empty}])
     if not rates:
-        note(_why_no_rate(wanted, on.date() if on else None))
+        note("No such rate was known then." if as_of else _why_no_rate(wanted, on.date() if on else None))
 
 
 for name, command in show_dated.COMMANDS.items():
@@ -85,6 +89,36 @@ def gaps(limit: Limit = None, style: FormatOption = Format.TABLE) -> None:
     _list("show.gaps", limit, style, [])
 
 
+@app.command()
+def holds(
+    everything: Annotated[bool, typer.Option("--all", help="Those that are settled too.")] = False,
+    limit: Limit = None,
+    style: FormatOption = Format.TABLE,
+) -> None:
+    """Rates that are held until someone releases or dismisses them."""
+    brief = ["id", "held_at", "provider_id", "rows_held", "reason", *(["status", "decided_by"] * everything)]
+    _list("show.holds", limit, style, brief, everything=everything)
+
+
+@app.command()
+def overrides(limit: Limit = None, style: FormatOption = Format.TABLE) -> None:
+    """Manual rates, whether proposed, in force or over."""
+    brief = ["id", "base_currency", "quote_currency", "mid_rate", "expires_at", "status", "proposed_by", "decided_by"]
+    _list("show.overrides", limit, style, [*brief, "reason"])
+
+
+@app.command()
+def quality(style: FormatOption = Format.TABLE) -> None:
+    """Each dataset's score from the last run of the monitor. One that is not in use has none."""
+    _list("show.quality", None, style, [])
+
+
+@app.command()
+def breaks(limit: Limit = None, style: FormatOption = Format.TABLE) -> None:
+    """Failed checks, rows of a consumer's table that differ from the warehouse, and providers that disagree."""
+    _list("show.breaks", limit, style, [])
+
+
 def _list(name: str, limit: int | None, style: Format, brief: list[str], **values: object) -> None:
     most = limit or (_TABLE_LIMIT if style is Format.TABLE else None)
     with reading() as session:
@@ -100,7 +134,7 @@ def _with_detail(row: Row) -> Row:
     """The outbox keeps JSON: an event shows all of it, an alert its message."""
     if "message" in row:
         return row | {"message": json.loads(row["message"])["message"]}
-    return row | {"detail": json.loads(row["detail"])} if "detail" in row else row
+    return row | {"detail": json.loads(row["detail"])} if "detail_type" in row else row
 
 
 def _why_no_rate(pair: Pair | None, day: date | None) -> str:

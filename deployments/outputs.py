@@ -19,6 +19,12 @@ def outputs(env: str) -> dict[str, str]:
     }
     groups = {
         "risk-platform/market": market,
+        "risk-platform/dq": {
+            "quality-scores-view": "GOVERNANCE_META.V_QUALITY_SCORES",
+            "open-breaks-view": "GOVERNANCE_META.V_OPEN_BREAKS",
+            "daily-summary-table": "GOVERNANCE_META.DAILY_QUALITY_SUMMARY",
+            "breach-alert-name": f"brp {env}: send a raised alert",
+        },
         "risk/market-rates": {"swap-curve-mirror-table": SWAP_RATES.table},
     }
     return {f"/bank/{env}/{group}/{name}": value for group, named in groups.items() for name, value in named.items()}

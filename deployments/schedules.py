@@ -19,6 +19,7 @@ from flows.carry_forward_monitor import carry_forward_monitor
 from flows.fx_writeback import fx_writeback
 from flows.ingest import ingest
 from flows.property_writeback import property_writeback
+from flows.quality_monitor import quality_monitor
 from flows.send_alerts import send_alerts
 from flows.swap_writeback import swap_writeback
 from tasks.setup import configured_source, is_downloadable
@@ -87,13 +88,14 @@ def definitions(platform: Platform) -> list[Definition]:
             Definition(flow, *_in_new_zealand(19, 0, "daily"), _no_rows(platform, flow.name))
             for flow in (swap_writeback, property_writeback)
         ),
+        Definition(quality_monitor, *_every(60, offset=2)),
         Definition(send_alerts, *_every(5), no_topic),
     ]
 
 
-def _every(minutes: int) -> tuple[Schedule, str]:
+def _every(minutes: int, offset: int = 0) -> tuple[Schedule, str]:
     """An interval, since a zoned cron skips the hour that repeats in autumn."""
-    anchor = datetime(2026, 1, 1, tzinfo=UTC)
+    anchor = datetime(2026, 1, 1, 0, offset, tzinfo=UTC)
     return Interval(timedelta(minutes=minutes), anchor_date=anchor, timezone="UTC"), f"every {minutes} minutes"
 
 

@@ -52,6 +52,22 @@ def missing_fx(delivered: Iterable[Row], required: Sequence[Pair]) -> Condition:
     return Condition("fx_required", None, "fx_complete", "payments.fx_rates has every required pair again.")
 
 
+def rate_held(run_id: str, provider_id: str, holds: Sequence[Row]) -> Alert:
+    each = _listed([f"{hold['reason']} (hold {hold['hold_id']})" for hold in holds], "; ")
+    return Alert("rate_held", run_id, f"Held from {provider_id}: {each}. Release or dismiss each.")
+
+
+def quality(halted: Sequence[str]) -> Condition:
+    if names := ", ".join(sorted(halted)):
+        return Condition("quality", names, "quality_breach", f"Consumers of {names} should halt: `brp show breaks`.")
+    return Condition("quality", None, "quality_recovered", "Every dataset meets the quality threshold again.")
+
+
+def new_breaks(monitor_seq: int, breaks: Sequence[Row]) -> Alert:
+    each = _listed([f"{row['place']} {row['subject']}: {row['detail']}" for row in breaks], "; ")
+    return Alert("breaks_opened", str(monitor_seq), f"{counted(len(breaks), 'new break')}: {each}.")
+
+
 def bkbm(alarm: Row) -> Condition:
     """From the alarm view's row. The state is the last day missed, so there is one alert each business day."""
     published_on = alarm["last_published_on"]
@@ -64,5 +80,10 @@ def bkbm(alarm: Row) -> Condition:
 
 
 def _named(pairs: Sequence[Pair]) -> str:
-    others = f" and {len(pairs) - _MOST_NAMED} more" if pairs[_MOST_NAMED:] else ""
-    return ", ".join(map("/".join, pairs[:_MOST_NAMED])) + others
+    return _listed(list(map("/".join, pairs)), ", ")
+
+
+def _listed(items: Sequence[str], separator: str) -> str:
+    return separator.join(items[:_MOST_NAMED]) + (
+        f" and {len(items) - _MOST_NAMED} more" if items[_MOST_NAMED:] else ""
+    )

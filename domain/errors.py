@@ -55,6 +55,11 @@ class Code(Enum):
     MAPPING_INVALID = "Correct the file that BRP_PROVIDERS names."
     USAGE = "See --help."
     RUN_NOT_FOUND = "`brp show runs` lists the loads and their ids."
+    ID_NOT_FOUND = "`brp show holds` and `brp show overrides` list the ids."
+    ALREADY_DECIDED = "`brp show holds --all` and `brp show overrides` say who decided it."
+    SECOND_PERSON_NEEDED = "Someone else must run `brp approve`, from their own account."
+    RATE_NOT_FOUND = "`brp show fx` lists the pairs that are served."
+    HALT_REQUIRED = "`brp show breaks` lists the failed checks. Mend the data, and run the quality monitor."
     QUERY_FAILED = "Give one SELECT statement on the platform's views."
     INTERNAL_ERROR = "This is a fault in the platform. Run again with BRP_DEBUG=1 for the traceback, and report it."
 

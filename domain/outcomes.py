@@ -6,6 +6,8 @@ from datetime import datetime, timedelta
 
 from domain.rows import Row, counted
 
+_HOLDS_SHOWN = 5
+
 
 @dataclass(frozen=True)
 class Counts:
@@ -33,16 +35,19 @@ class Load:
     run_id: str
     provider_id: str
     origin: str
-    counts: list[Counts]
-    notes: list[str]
-
-    @property
-    def changed(self) -> list[str]:
-        return [counts.dataset for counts in self.counts if counts.stored]
+    counts: list[Counts] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
+    """The datasets that have new rows."""
+    holds: list[Row] = field(default_factory=list)
+    """Those that it opened."""
 
     def lines(self) -> list[str]:
         lines = [f"Loaded {self.provider_id} from {self.origin} (run {self.run_id})", *(f"  {c}" for c in self.counts)]
+        lines += [f"  Hold {hold['hold_id']}: {hold['reason']}" for hold in self.holds[:_HOLDS_SHOWN]]
         lines += [f"  {note}" for note in self.notes]
+        if self.holds:
+            lines.append("  `brp show holds` lists them all; `brp release` or `brp dismiss` settles each.")
         if any(counts.rejected for counts in self.counts):
             lines.append("  `brp show rejects` gives the reasons.")
         return lines

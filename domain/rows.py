@@ -27,3 +27,7 @@ def printable(text: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def quoted(rate: Row) -> str:
+    return f"{rate['base_currency']}/{rate['quote_currency']} {as_text(rate['mid_rate'])}"

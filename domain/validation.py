@@ -11,6 +11,8 @@ def provider_name(name: str) -> str:
     name = name.strip().lower()
     if not re.fullmatch(r"[^,*]{1,64}", name) or not name.isprintable():
         raise ValueError("a provider's name is 1 to 64 characters, with no comma or asterisk")
+    if name == "override":
+        raise ValueError("override is not a provider: `brp override` proposes a manual rate")
     return name
 
 

@@ -1,23 +1,31 @@
-"""The gate: rows pass only if every expectation of their suite is met."""
+"""The gate: rows pass only if every expectation of their suite is met. The monitor measures with the same suites."""
 
 import gc
-from collections.abc import Callable
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from threading import Lock
+from pathlib import Path
+from threading import RLock
+from typing import Any
 
 import great_expectations as gx
 import polars as pl
 from great_expectations.core import ExpectationValidationResult
 from great_expectations.core.batch_definition import BatchDefinition
+from great_expectations.data_context import AbstractDataContext
+from great_expectations.data_context.data_context.context_factory import project_manager
 from great_expectations.data_context.types.base import ProgressBarsConfig
 from great_expectations.expectations import Expectation, ExpectTableRowCountToBeBetween
 
 from domain.datasets.dataset import Context
 from domain.errors import Code, PlatformError
+from domain.quality.results import Result
 from domain.rows import counted
 
-_ONE_AT_A_TIME = Lock()
+_ONE_AT_A_TIME = RLock()
 """Great Expectations keeps one context for the whole process."""
 
 
@@ -30,36 +38,72 @@ class Suite:
     expectations: Callable[[Context], list[Expectation]]
 
 
-def check(name: str, suite: Suite, rows: pl.DataFrame, context: Context) -> int:
-    """The number of checks passed. No rows, or a check that cannot be run, is a failure."""
-    expectations = [ExpectTableRowCountToBeBetween(min_value=1, description="there are rows")]
-    results = _run(name, [*expectations, *(suite.expectations(context) if rows.height else [])], rows, suite, context)
-    if failed := [_describe(result) for result in results if not result.success]:
-        raise PlatformError(Code.QUALITY_GATE_FAILED, f"{name} failed these checks: {'; '.join(failed)}")
-    return len(results)
+Measure = Callable[[str, Suite, pl.DataFrame, Context], list[Result]]
 
 
-def _run(
-    name: str, expectations: list[Expectation], rows: pl.DataFrame, suite: Suite, context: Context
-) -> list[ExpectationValidationResult]:
-    frame = (rows.select(**suite.columns(context)) if rows.height else rows).to_pandas()
+def check(name: str, suite: Suite, rows: pl.DataFrame, context: Context) -> tuple[str, ...]:
+    """The checks passed. No rows, or a check that cannot be run, is a failure."""
+    expectations, frame = _prepared(name, suite, rows, context)
     with _ONE_AT_A_TIME:
-        batch = _whole_frame().get_batch({"dataframe": frame})
-        return list(batch.validate(gx.ExpectationSuite(name, expectations), result_format="BASIC").results)
+        project, batches = _gate()
+        project_manager.set_project(project)
+        outcome = batches.get_batch({"dataframe": frame}).validate(expectations(), result_format="BASIC")
+    results = list(map(_result, outcome.results))
+    if failed := [f"{result.name} ({result.detail})" for result in results if not result.passed]:
+        raise PlatformError(Code.QUALITY_GATE_FAILED, f"{name} failed these checks: {'; '.join(failed)}")
+    return tuple(result.name for result in results)
+
+
+@contextmanager
+def documented(folder: Path) -> Iterator[Measure]:
+    """Gives a way to measure, and afterwards replaces the Data Docs in `folder`. They show no value of any row."""
+    with _ONE_AT_A_TIME:
+        project, batches = _new_project("warehouse")
+        store = {"class_name": "TupleFilesystemStoreBackend", "base_directory": str(folder)}
+        site: Any = {"class_name": "SiteBuilder", "store_backend": store, "show_how_to_buttons": False}
+        site["site_index_builder"] = {"class_name": "DefaultSiteIndexBuilder"}
+        project.add_data_docs_site("brp", site)
+
+        def measure(name: str, suite: Suite, rows: pl.DataFrame, context: Context) -> list[Result]:
+            expectations, frame = _prepared(re.sub(r"\W", "_", name), suite, rows, context)
+            definition = gx.ValidationDefinition(name=name, data=batches, suite=project.suites.add(expectations()))
+            outcome = project.validation_definitions.add(definition).run(
+                batch_parameters={"dataframe": frame},
+                result_format={"result_format": "BASIC", "partial_unexpected_count": 0},
+                run_id=gx.core.RunIdentifier(name, context.now),
+            )
+            return list(map(_result, outcome.results))
+
+        yield measure
+        shutil.rmtree(folder, ignore_errors=True)
+        project.build_data_docs(site_names=["brp"])
+
+
+def _prepared(
+    name: str, suite: Suite, rows: pl.DataFrame, context: Context
+) -> tuple[Callable[[], gx.ExpectationSuite], Any]:
+    """A suite belongs to the context that is current when it is made."""
+    expectations: list[Expectation] = [ExpectTableRowCountToBeBetween(min_value=1, description="there are rows")]
+    expectations += suite.expectations(context) if rows.height else []
+    frame = (rows.select(**suite.columns(context)) if rows.height else rows).to_pandas()
+    return lambda: gx.ExpectationSuite(name, expectations), frame
 
 
 @cache
-def _whole_frame() -> BatchDefinition[None]:
+def _gate() -> tuple[AbstractDataContext, BatchDefinition[None]]:
     gc.freeze()  # The library's objects live for ever; each full collection would spend 0.1 s on them.
-    context = gx.get_context(mode="ephemeral")
-    context.variables.progress_bars = ProgressBarsConfig(globally=False)
-    return (
-        context.data_sources.add_pandas("gate").add_dataframe_asset("rows").add_batch_definition_whole_dataframe("all")
-    )
+    return _new_project("gate")
 
 
-def _describe(result: ExpectationValidationResult) -> str:
+def _new_project(name: str) -> tuple[AbstractDataContext, BatchDefinition[None]]:
+    project = gx.get_context(mode="ephemeral")
+    project.variables.progress_bars = ProgressBarsConfig(globally=False)
+    asset = project.data_sources.add_pandas(name).add_dataframe_asset("rows")
+    return project, asset.add_batch_definition_whole_dataframe("all")
+
+
+def _result(result: ExpectationValidationResult) -> Result:
     assert result.expectation_config
     count = result.result.get("unexpected_count")
     detail = f"{counted(count, 'row')} did not" if count else "it does not" if result.result else "it could not be run"
-    return f"{result.expectation_config.description} ({detail})"
+    return Result(str(result.expectation_config.description), bool(result.success), None if result.success else detail)

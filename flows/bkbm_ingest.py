@@ -20,7 +20,7 @@ from tasks.validation import validate
 _NEEDS_A_PERSON = (Code.NZFMA_4XX, Code.NZFMA_PAYLOAD_INVALID)
 
 
-@engine.platform_flow(timeout_minutes=60)
+@engine.platform_flow(timeout_minutes=60, needs=["alert_topic_arn"])
 def bkbm_ingest(date: datetime.date | None = None) -> None:
     """Fetch BKBM or carry it forward, and catch up the business days that earlier runs missed.
 
@@ -28,7 +28,7 @@ def bkbm_ingest(date: datetime.date | None = None) -> None:
         date: The day to fetch. With none, today in New Zealand.
     """
     with summarised() as summary:
-        platform = connect()
+        platform = connect(needs=["alert_topic_arn"])
         source, day = nzfma_source(platform), _day(platform, date)
         if not Calendar.NZ.is_open(day):
             summary.add(f"{day} is not a business day in New Zealand, so there is no BKBM.")
@@ -49,7 +49,7 @@ def _fetch(platform: Platform, summary: Summary, source: Source, day: datetime.d
         document = fetch_fixing(platform, source, day)
         reply = normalise(platform, document)
         bkbm.check_reply(reply, day)
-        validate(platform, reply)
+        reply = validate(platform, reply)
     except PlatformError as error:
         failure = error if error.code.name.startswith("NZFMA_") else bkbm.invalid(error.cause)
         log_failure(platform, source, origin(source, day), failure, reply)

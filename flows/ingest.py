@@ -17,7 +17,7 @@ from tasks.setup import connect, plan_loads
 _NOT_THE_FILE_S_FAULT = ("WAREHOUSE_", "SNOWFLAKE_", "MAPPING_", "SETTING_")
 
 
-@engine.platform_flow(timeout_minutes=60)
+@engine.platform_flow(timeout_minutes=60, needs=["alert_topic_arn"])
 def ingest(sources: list[LoadRequest] | None = None) -> None:
     """Load sources into the warehouse.
 
@@ -25,7 +25,7 @@ def ingest(sources: list[LoadRequest] | None = None) -> None:
         sources: What to load. With none, the files in the inbox folder.
     """
     with summarised() as summary:
-        platform = connect()
+        platform = connect(needs=["alert_topic_arn"])
         for source, file in plan_loads(platform, sources or []):
             load(platform, summary, source, file)
         if not sources:

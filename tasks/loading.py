@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from blocks import files, http
+from blocks import files, http, signals
 from blocks.platform import Platform
 from blocks.warehouse import loads, runs, shares
 from blocks.warehouse.provider_order import record_order
@@ -36,11 +36,16 @@ def normalise(platform: Platform, document: Document) -> Publication:
 
 @step
 def store(platform: Platform, publication: Publication) -> Load:
-    """Append what is new, in one transaction."""
+    """Append what is new and hold what is suspect, in one transaction."""
     with platform.warehouse.writing() as session:
         if platform.settings.provider_order:
             record_order(session, platform.settings.provider_order, platform.now())
-        return loads.store(session, publication, platform.trace_id, platform.now())
+        topic = platform.destination(platform.outlet("alert_topic_arn"))
+        terms = loads.Terms(platform.trace_id, platform.now(), platform.settings.hold_limits, topic)
+        load = loads.store(session, publication, terms)
+    if load.holds:
+        signals.signal(signals.ALERT_RAISED, platform.settings.env, "alerts")
+    return load
 
 
 def log_failure(

@@ -22,7 +22,8 @@ Job = tuple[Source, Path | None]
 
 def connect(mirror: Mirror | None = None, needs: Sequence[str] = ()) -> Platform:
     """The platform as settings and saved blocks describe it, checked for a write-back and for other `needs`."""
-    settings = with_saved_blocks(read_settings(), [mirror.database] if mirror else [])
+    databases = [mirror.database] if mirror else ["payments", "credit"] if "payments_dsn" in needs else []
+    settings = with_saved_blocks(read_settings(), databases)
     platform = Platform(settings)
     if mirror:
         platform.check(mirror, *needs)

@@ -1,5 +1,7 @@
 """The gate, before the warehouse and after it."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from blocks.platform import Platform
@@ -14,8 +16,8 @@ from tasks.step import step
 
 
 @step
-def validate(platform: Platform, publication: Publication) -> None:
-    """Gate a file's rows before they are stored."""
+def validate(platform: Platform, publication: Publication) -> Publication:
+    """Gate a file's rows before they are stored, and note the checks that they passed."""
     if not publication.has_rows:
         rejects = [row for batch in publication.batches for row in batch.rejects.head(1).iter_rows(named=True)]
         if not rejects:
@@ -23,9 +25,13 @@ def validate(platform: Platform, publication: Publication) -> None:
         count, first = sum(batch.rejects.height for batch in publication.batches), rejects[0]
         cause = f"rejected {counted(count, 'row')} and kept none; at {first['location']}, {first['reason']}"
         raise PlatformError(Code.NO_GOOD_ROWS, cause)
-    for batch in publication.batches:
-        if batch.rows.height:
-            _check(batch.dataset.name, batch.rows, rule_context(platform))
+    batches = [
+        replace(batch, checks=_check(batch.dataset.name, batch.rows, rule_context(platform)))
+        if batch.rows.height
+        else batch
+        for batch in publication.batches
+    ]
+    return replace(publication, batches=batches)
 
 
 @step
@@ -43,9 +49,9 @@ def gate_view(platform: Platform, mirror: Mirror, rows: list[Row]) -> None:
         _check(mirror.dataset, pl.DataFrame(rows, infer_schema_length=None), context)
 
 
-def _check(dataset: str, rows: pl.DataFrame, context: Context) -> None:
+def _check(dataset: str, rows: pl.DataFrame, context: Context) -> tuple[str, ...]:
     # Imported late: Great Expectations takes seconds, which a run spends waiting for its server anyway.
     from expectations.catalogue import SUITES
     from expectations.gate import check
 
-    check(dataset, SUITES[dataset], rows, context)
+    return check(dataset, SUITES[dataset], rows, context)

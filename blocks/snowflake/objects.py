@@ -40,7 +40,7 @@ DYNAMIC_TABLES = {
         "INCREMENTAL",
         "15 minutes",
         "base_currency, quote_currency",
-        ("fx_snapshots", *_CHOICE),
+        ("fx_snapshots", "decisions", *_CHOICE),
     ),
     "fx_forward": DynamicTable(
         "market.v_fx_forward_curve",
@@ -64,6 +64,9 @@ DYNAMIC_TABLES = {
     ),
     "property_indices": DynamicTable(
         "market.v_property_indices", "FULL", "24 hours", "jurisdiction, index_period", ("property_indices", *_CHOICE)
+    ),
+    "quality": DynamicTable(
+        "governance_meta.daily_quality_summary", "FULL", "1 hour", "summary_date", ("governance_meta.quality_runs",)
     ),
 }
 

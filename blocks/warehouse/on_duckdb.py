@@ -27,6 +27,7 @@ _TRIGGER = """
 CREATE TRIGGER {name}_no_{verb} BEFORE {verb} ON {table} FOR EACH STATEMENT
 INSERT INTO market_raw.refusals SELECT error('{table} is append-only')
 """
+_ROWS_PER_STATEMENT = 1000
 _CLOCK = "COALESCE(CAST(getvariable('now') AS TIMESTAMPTZ), CURRENT_TIMESTAMP)"
 """So that a view follows BRP_NOW."""
 
@@ -91,7 +92,8 @@ class DuckDBSession(Session):
         """A plain view is always up to date."""
 
     def _insert(self, table: str, rows: list[Row]) -> None:
-        self._connection.execute(*insert_statement(table, rows))
+        for start in range(0, len(rows), _ROWS_PER_STATEMENT):
+            self._connection.execute(*insert_statement(table, rows[start : start + _ROWS_PER_STATEMENT]))
 
     def _insert_frame(self, table: str, rows: pl.DataFrame) -> None:
         self._connection.register("incoming", rows.to_arrow())

@@ -47,7 +47,7 @@ def keep_bytes(session: Session, document: Document) -> None:
 
 def account_for(session: Session, run: Row, document: Document, batch: Batch, counts: Counts) -> None:
     """Log a batch's counts, and those of its rejected rows that an earlier load of the same file has not logged."""
-    session.append("run_counts", [{"load_seq": run["load_seq"], **asdict(counts)}])
+    session.append("run_counts", [{"load_seq": run["load_seq"], **asdict(counts), "checks": "; ".join(batch.checks)}])
     if batch.rejects.height:
         known = session.frame(query("loads.known_rejects"), dataset=counts.dataset, **identity(document))
         rejects = batch.rejects.join(known, on=known.columns, how="anti")

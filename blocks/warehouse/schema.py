@@ -42,7 +42,7 @@ def tables() -> dict[str, str]:
 @cache
 def stamped_tables() -> frozenset[str]:
     """Those whose rows say when they became known."""
-    return frozenset(name for name, definition in tables().items() if "known_at" in definition)
+    return frozenset(name for name, definition in tables().items() if "known_at TIMESTAMP" in definition)
 
 
 def qualified(table: str) -> str:

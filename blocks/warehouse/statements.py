@@ -12,7 +12,7 @@ def read_folder(folder: str) -> dict[str, str]:
     return {entry.name.removesuffix(".sql"): entry.read_text("utf-8") for entry in entries}
 
 
-def query(name: str, **identifiers: str) -> str:
+def query(name: str, /, **identifiers: str) -> str:
     """The query `file.name`. Identifiers come from the datasets' declarations; values are bound, never pasted."""
     return _queries()[name].format(**identifiers)
 

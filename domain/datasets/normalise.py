@@ -43,6 +43,8 @@ class Batch:
     skipped: int
     repeated: int
     """Rows that say exactly what an earlier row of the file says."""
+    checks: tuple[str, ...] = ()
+    """Those that the rows have passed at the gate."""
 
 
 def normalise(extract: Extract, spelling: Spelling, context: Context) -> Batch:

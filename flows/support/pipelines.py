@@ -25,8 +25,7 @@ def load(
     try:
         document = file if isinstance(file, Document) else fetch(platform, source, file)
         publication = normalise(platform, document)
-        validate(platform, publication)
-        stored = store(platform, publication)
+        stored = store(platform, validate(platform, publication))
     except Exception as error:
         origin = _origin(source, file)
         log_failure(platform, source, origin, named(error), publication)

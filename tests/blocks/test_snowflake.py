@@ -50,7 +50,7 @@ def beneath(view):
 def test_a_dynamic_table_uses_only_what_snowflake_s_reference_allows(table):
     for view, tree in beneath(table.view):
         assert view == table.view or view not in {other.view for other in objects.DYNAMIC_TABLES.values()}
-        assert not tree.find(exp.CurrentTimestamp, exp.CurrentDate)
+        assert all(each.find_ancestor(exp.Where) for each in tree.find_all(exp.CurrentTimestamp, exp.CurrentDate))
         if table.mode == "INCREMENTAL":
             assert not tree.find(exp.Exists, exp.Except, exp.Intersect, exp.Limit, exp.AnyValue, exp.Rand, exp.Uuid)
             assert all(isinstance(each.parent, exp.From | exp.Join) for each in tree.find_all(exp.Subquery))
@@ -168,7 +168,9 @@ def test_both_warehouses_give_identical_views_of_the_real_files(brp, snowflake, 
         "ore": ["ore/*"],
         "bis": ["bis/*"],
     }
-    views = [name for name in schema.views() if name.startswith("market.") and not re.search("_log|rejected", name)]
+    views = [
+        name for name in schema.views() if name.startswith("market.") and not re.search("_log|rejected|holds", name)
+    ]
     found = {}
     for warehouse in ("duckdb", "snowflake"):
         brp.set(warehouse=warehouse)

@@ -17,7 +17,10 @@ def by_title():
 
 
 def test_a_flow_is_paused_until_what_it_needs_is_there(brp):
-    assert [title for title, definition in by_title().items() if not definition.lacks] == ["ingest inbox"]
+    assert [title for title, definition in by_title().items() if not definition.lacks] == [
+        "ingest inbox",
+        "quality_monitor",
+    ]
     brp.swaps("NZ,2Y,2026-11-20,3").succeeded()
     brp.set(fx_sources="ecb", ingest_sources="rba-f1", nzfma_url="http://127.0.0.1:9")
     assert [title for title, definition in by_title().items() if definition.lacks] == [

@@ -6,10 +6,10 @@ SELECT COUNT(*) > 0 FROM market_raw.source_files WHERE source_version = $source_
 
 -- name: same_file
 -- Earlier loads of these bytes, read in this way.
-SELECT runs.load_seq, runs.status, retractions.load_seq IS NOT NULL AS is_retracted
+SELECT runs.load_seq, retractions.load_seq IS NOT NULL AS is_retracted
 FROM market_raw.runs
 LEFT JOIN market_raw.retractions ON retractions.load_seq = runs.load_seq
-WHERE source_version = $source_version AND provider_id = $provider_id AND reading = $reading
+WHERE source_version = $source_version AND provider_id = $provider_id AND reading = $reading AND status = 'loaded'
 ORDER BY runs.load_seq
 
 -- name: known_rejects

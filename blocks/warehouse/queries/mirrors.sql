@@ -3,6 +3,8 @@ SELECT * FROM market.v_fx_spot_current ORDER BY base_currency, quote_currency
 
 -- name: fx_spot_candidates
 SELECT provider_id, base_currency, quote_currency, valid_at FROM market_raw.fx_candidates
+UNION ALL
+SELECT 'override', base_currency, quote_currency, approved_at FROM market_raw.overrides_in_force
 
 -- name: swap_curve
 SELECT *, rate_date AS curve_date, rate AS rate_pct FROM market.v_swap_curve

@@ -21,3 +21,18 @@ ORDER BY message_seq DESC
 
 -- name: gaps
 SELECT * FROM market.v_gaps ORDER BY missing_from DESC, dataset, provider_id
+
+-- name: holds
+SELECT * FROM market.v_holds WHERE status = 'open' OR $everything ORDER BY held_at DESC, dataset, series
+
+-- name: overrides
+SELECT * FROM market.v_overrides ORDER BY proposed_at DESC, id
+
+-- name: quality
+SELECT * FROM governance_meta.v_quality_scores ORDER BY dataset
+
+-- name: breaks
+SELECT * FROM governance_meta.v_open_breaks ORDER BY detected_at DESC, dataset, subject
+
+-- name: config
+SELECT * FROM governance_meta.config ORDER BY config_key, effective_to DESC NULLS FIRST

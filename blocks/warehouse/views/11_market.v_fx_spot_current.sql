@@ -1,12 +1,18 @@
--- The best-ranked provider, until another has a rate dated after its stale_after. No clock takes part.
+-- An approved override; else the best-ranked provider, until another has a rate dated after its stale_after.
 WITH offers AS (
     SELECT
-        rates.*,
-        served_runs.provider_rank,
-        rates.stale_after < MAX(rates.valid_at) OVER (PARTITION BY base_currency, quote_currency) AS is_overtaken
+        base_currency, quote_currency, mid_rate, bid_rate, ask_rate, valid_at, stale_after, is_derived,
+        rates.provider_id, rates.source_version, ingested_at, provider_rank,
+        stale_after < MAX(valid_at) OVER (PARTITION BY base_currency, quote_currency) AS is_overtaken
     FROM market_raw.fx_candidates AS rates
     JOIN market_raw.served_runs ON served_runs.load_seq = rates.load_seq
+    UNION ALL
+    SELECT
+        base_currency, quote_currency, mid_rate, NULL, NULL, approved_at, expires_at, is_derived,
+        'override', override_id, approved_at, 0, FALSE
+    FROM market_raw.overrides_in_force
 )
+
 SELECT
     base_currency, quote_currency, mid_rate, bid_rate, ask_rate, valid_at, stale_after, is_derived,
     provider_id, source_version, ingested_at

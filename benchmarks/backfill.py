@@ -1,0 +1,82 @@
+"""The ECB's history from its zip file into DuckDB: ours with every check on, dlt's, and a bare insert."""
+
+import time
+from collections.abc import Callable
+from decimal import Decimal
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import duckdb
+import polars as pl
+
+from benchmarks.inputs import ecb_history, new_platform, wide
+from blocks.platform import Platform
+from domain.sources.ecb import ECB
+from tasks.loading import fetch, normalise, store
+from tasks.validation import validate
+
+_REPEATS = 7
+
+
+def load(platform: Platform, file: Path) -> int:
+    publication = normalise(platform, fetch(platform, ECB, file))
+    return store(platform, validate(platform, publication)).counts[0].stored
+
+
+def ours(file: Path) -> tuple[float, int]:
+    with new_platform() as platform:
+        start = time.perf_counter()
+        rows = load(platform, file)
+        return time.perf_counter() - start, rows
+
+
+def measure() -> dict[str, float]:
+    history = ecb_history()
+    ways: dict[str, Callable[[], tuple[float, int]]] = {
+        "backfill_s": lambda: ours(history),
+        "backfill_dlt_arrow_s": lambda: _dlt(history, from_arrow=True),
+        "backfill_bare_insert_s": lambda: _bare_insert(history),
+    }
+    _, *rounds = ({name: way() for name, way in ways.items()} for _ in range(1 + _REPEATS))
+    rounds[0]["backfill_dlt_rows_s"] = _dlt(history, from_arrow=False)
+    (rows,) = {count for each in rounds for _, count in each.values()}
+    seconds = {name: median(each[name][0] for each in rounds if name in each) for name in rounds[0]}
+    return {
+        "backfill_rows": rows,
+        **seconds,
+        "backfill_vs_dlt": seconds["backfill_dlt_arrow_s"] / seconds["backfill_s"],
+    }
+
+
+def _long(history: Path) -> pl.DataFrame:
+    rates = wide(history).unpivot(index="Date", variable_name="quote", value_name="rate").drop_nulls()
+    return rates.select("quote", day=pl.col("Date").str.to_date(), rate=pl.col("rate").cast(pl.Decimal(18, 8)))
+
+
+def _dlt(history: Path, from_arrow: bool) -> tuple[float, int]:
+    """Like ours, into a database whose tables are already there."""
+    import dlt
+
+    with TemporaryDirectory() as folder:
+        destination = dlt.destinations.duckdb(f"{folder}/rates.duckdb")
+        pipeline = dlt.pipeline("bench", destination=destination, dataset_name="market", pipelines_dir=folder)
+
+        def merge(rates: pl.DataFrame) -> None:
+            data = rates.to_arrow() if from_arrow else rates.to_dicts()
+            pipeline.run(data, table_name="fx", write_disposition="merge", primary_key=("quote", "day"))
+
+        merge(_long(history).head(1).with_columns(rate=pl.lit(Decimal(1), pl.Decimal(18, 8))))
+        start = time.perf_counter()
+        merge(_long(history))
+        seconds = time.perf_counter() - start
+        with duckdb.connect(f"{folder}/rates.duckdb") as connection:
+            return seconds, connection.execute("SELECT COUNT(*) FROM market.fx").fetchall()[0][0]
+
+
+def _bare_insert(history: Path) -> tuple[float, int]:
+    with TemporaryDirectory() as folder:
+        start, rates = time.perf_counter(), _long(history)
+        with duckdb.connect(f"{folder}/rates.duckdb") as connection:
+            connection.from_arrow(rates.to_arrow()).create("fx")
+        return time.perf_counter() - start, rates.height

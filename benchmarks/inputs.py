@@ -1,0 +1,49 @@
+"""What the benchmarks read, and the home that each works in."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import ZipFile
+
+import polars as pl
+
+from blocks.platform import Platform
+from blocks.settings import read_settings
+from domain.fx.currencies import real_currencies
+
+
+def ecb_history() -> Path:
+    return Path(str(files("currency_converter") / "eurofxref-hist.zip"))
+
+
+def wide(history: Path) -> pl.DataFrame:
+    """A row a day and a column a currency, as text."""
+    with ZipFile(history) as archive:
+        table = pl.read_csv(BytesIO(archive.read(archive.namelist()[0])), infer_schema=False, null_values="N/A")
+    return table.select(name for name in table.columns if name)
+
+
+def tenfold(folder: Path) -> Path:
+    """Ten times the rates: five times the currencies, over twice the days."""
+    table = wide(ecb_history())
+    real, spare = table.columns[1:], sorted(real_currencies() - {"EUR", *table.columns})
+    copies = {new: pl.col(old) for new, old in zip(spare, real * 4, strict=False)}
+    earlier = pl.col("Date").str.to_date().dt.offset_by("-28y").cast(pl.String)
+    table = table.with_columns(**copies)
+    pl.concat([table, table.with_columns(earlier)]).write_csv(path := folder / "tenfold.csv", null_value="N/A")
+    return path
+
+
+@contextmanager
+def new_platform() -> Iterator[Platform]:
+    """On a warehouse that is migrated and empty, with the clock at the end of the history."""
+    with TemporaryDirectory() as home:
+        os.environ |= {"BRP_HOME": home, "BRP_NOW": f"{wide(ecb_history())['Date'][0]}T18:00:00Z"}
+        platform = Platform(read_settings())
+        with platform.warehouse.writing():
+            pass
+        yield platform

@@ -1,0 +1,17 @@
+"""Who is running this command. No option or variable can say."""
+
+import os
+import pwd
+
+from blocks.settings import Settings
+from blocks.warehouse.session import Session
+
+
+def who(settings: Settings, session: Session) -> str:
+    """A login through the browser is a person's. A key is a service's, so then it is the operating system's account."""
+    if settings.uses_snowflake and settings.snowflake_personal:
+        return f"snowflake:{session.value('SELECT CURRENT_USER()')}"
+    try:
+        return f"os:{pwd.getpwuid(os.getuid()).pw_name}"
+    except KeyError:
+        return f"os:{os.getuid()}"

@@ -1,0 +1,25 @@
+"""The record of who released, dismissed or approved what."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from blocks.warehouse.session import Session
+
+PLATFORM = "brp"
+
+
+@dataclass(frozen=True)
+class Signature:
+    by: str
+    reason: str
+    at: datetime
+
+
+def decide(
+    session: Session, id_: str, decision: Literal["released", "dismissed", "superseded", "approved"], signed: Signature
+) -> None:
+    row = {"subject_id": id_, "decision": decision, "reason": signed.reason, "decided_by": signed.by}
+    session.append(
+        "decisions", [row | {"decision_seq": session.next("decisions", "decision_seq"), "written_at": signed.at}]
+    )

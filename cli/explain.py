@@ -1,0 +1,112 @@
+"""`brp explain`: where a rate came from and where it went."""
+
+import json
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+from blocks.settings import read_settings
+from blocks.warehouse.session import Session
+from blocks.warehouse.statements import query
+from cli.options import required_pair
+from cli.output import Format, FormatOption, print_rows
+from cli.reading import reading
+from domain.errors import Code, PlatformError
+from domain.rows import Row, as_text, printable, quoted
+
+Step = tuple[str, str]
+
+
+def explain(
+    pair: Annotated[str, typer.Argument(metavar="BASE/QUOTE", help="A pair that is served, such as NZD/USD.")],
+    style: FormatOption = Format.TABLE,
+) -> None:
+    """Trace the current rate to its files and lines, its versions, checks and holds, and its write-back and event."""
+    which = dict(zip(("base", "quote"), required_pair(pair), strict=True))
+    with reading() as session:
+        served = next(iter(session.rows(query("holds.served_rate"), **which)), None)
+        if not served:
+            raise PlatformError(Code.RATE_NOT_FOUND, f"no rate is served for {'/'.join(which.values())}")
+        steps = [_rate(served), *_sources(session, served, which), *_delivery(session, served)]
+    if style is Format.TABLE:
+        print(*(f"{step:<11} {printable(detail)}" for step, detail in steps), sep="\n")
+    else:
+        print_rows([{"step": step, "detail": detail} for step, detail in steps], ["step", "detail"], style)
+
+
+def _rate(rate: Row) -> Step:
+    state = "STALE since" if rate["stale_after"] < read_settings().clock() else "fresh until"
+    how = f"from {rate['provider_id']}{', derived' * rate['is_derived']}"
+    return "rate", f"{quoted(rate)} {how}; valid at {_time(rate['valid_at'])}, {state} {_time(rate['stale_after'])}"
+
+
+def _sources(session: Session, served: Row, which: dict[str, str]) -> Iterator[Step]:
+    if served["provider_id"] == "override":
+        (override,) = session.rows(query("holds.override"), id=served["source_version"])
+        proposed = f"proposed by {override['proposed_by']} at {_time(override['proposed_at'])}: {override['reason']}"
+        yield "override", f"{override['id']}, {quoted(override)}, {proposed}"
+        yield from _decisions(session, override["id"])
+    for offer in session.rows(query("explain.offers"), **which):
+        if offer["provider_id"] == served["provider_id"]:
+            legs = [offer[name] for name in ("first_row_id", "second_row_id") if offer[name] is not None]
+            for row_id in legs:
+                label = "leg" if legs[1:] else "inverse of" if offer["is_derived"] else "published"
+                yield from _leg(session, label, offer["provider_id"], row_id)
+        else:
+            why = "not in the provider order" if offer["provider_rank"] is None else f"rank {offer['provider_rank']}"
+            yield (
+                "not chosen",
+                f"{quoted(offer)} from {offer['provider_id']} ({why}), valid at {_time(offer['valid_at'])}",
+            )
+
+
+def _leg(session: Session, label: str, provider_id: str, row_id: int) -> Iterator[Step]:
+    versions = session.rows(query("explain.versions"), row_id=row_id, provider_id=provider_id)
+    leg = next(version for version in versions if not version["retracted_by"])
+    yield label, f"{quoted(leg)}, valid at {_time(leg['valid_at'])}"
+    yield "  source", f"{leg['origin']}, {leg['location']}; SHA-256 {leg['source_version']}"
+    for version in versions:
+        fate = "current" if version is leg else "replaced"
+        fate = (
+            f"retracted by {version['retracted_by']}: {version['retracted_because']}"
+            if version["retracted_by"]
+            else fate
+        )
+        yield (
+            "  version",
+            f"{as_text(version['mid_rate'])}, run {version['run_id']} at {_time(version['written_at'])}, {fate}",
+        )
+    yield "  checks", f"passed: {leg['checks']}"
+    series = f"{leg['base_currency']}/{leg['quote_currency']}"
+    for hold in session.rows(query("explain.holds"), provider_id=provider_id, series=series, since=leg["valid_at"]):
+        yield "  hold", f"{hold['id']}, {hold['status']}: {hold['reason']}"
+        yield from _decisions(session, hold["id"])
+
+
+def _decisions(session: Session, id_: str) -> Iterator[Step]:
+    for row in session.rows(query("explain.decisions"), id=id_):
+        yield "  decision", f"{row['decision']} by {row['decided_by']} at {_time(row['written_at'])}: {row['reason']}"
+
+
+def _delivery(session: Session, served: Row) -> Iterator[Step]:
+    pair = {name: served[name] for name in ("base_currency", "quote_currency")}
+    events = session.rows(query("explain.last_event"), pair=json.dumps(pair).strip("{}"))
+    updates = [each for event in events for each in json.loads(event["detail"])["pairs_updated"]]
+    written = next((each["mid_rate"] for each in updates if each.items() >= pair.items()), None)
+    if written != as_text(served["mid_rate"]):
+        yield "write-back", f"this rate has not been written{f'; the last that was is {written}' if written else ''}"
+        return
+    event = events[0]
+    yield (
+        "write-back",
+        f"{event['target_table']} ({event['target']}) at {_time(event['committed_at'])}, refresh {event['refresh_id']}",
+    )
+    fate = f"waiting for {event['destination']}" if event["destination"] else "in the outbox, since no bus was set"
+    fate = f"delivered to {event['destination']} at {_time(event['delivered_at'])}" if event["delivered_at"] else fate
+    yield "event", f"market_rates_updated {json.loads(event['detail'])['event_id']}, {fate}"
+
+
+def _time(at: datetime) -> str:
+    return f"{at:%Y-%m-%d %H:%M:%S}Z"

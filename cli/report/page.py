@@ -1,0 +1,47 @@
+"""Fills the report's template. Everything in it is escaped."""
+
+import os
+from datetime import datetime
+from pathlib import Path
+from urllib.parse import quote
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from blocks.settings import Settings
+from blocks.warehouse import quality
+from blocks.warehouse.session import Session
+from blocks.warehouse.statements import query
+from cli.report import charts
+from cli.report.attention import needing_attention
+from domain.datasets.views import VIEWS
+from domain.rows import as_text
+
+_MOST_ROWS = 25
+
+
+def render(session: Session, settings: Settings, folder: Path) -> str:
+    now, index = settings.clock(), settings.data_docs / "index.html"
+    scores = {row["dataset"]: row for row in quality.scores(session, now)}
+    providers = {name: session.rows(query("report.freshness", view=view)) for name, view in VIEWS.items()}
+    environment = Environment(
+        loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined, finalize=_shown
+    )
+    return environment.get_template("report.html").render(
+        env=settings.env,
+        now=now,
+        attention=needing_attention(session, settings.required_pairs, now),
+        datasets=[(name, scores.get(name), providers.get(name, [])) for name in dict.fromkeys([*VIEWS, *scores])],
+        histories=list(charts.histories(session, settings.required_pairs)),
+        curves=list(charts.curves(session)),
+        bkbm=list(charts.bkbm_timeline(session)),
+        rejects=session.rows(f"{query('show.rejects')} LIMIT {_MOST_ROWS + 1}", run_id=None),
+        breaks=session.rows(f"{query('show.breaks')} LIMIT {_MOST_ROWS + 1}"),
+        most=_MOST_ROWS,
+        data_docs=quote(Path(os.path.relpath(index, folder)).as_posix()) if index.exists() else None,
+    )
+
+
+def _shown(value: object) -> object:
+    if isinstance(value, datetime):
+        return f"{value:%Y-%m-%d %H:%M}"
+    return value if isinstance(value, str) else "" if value is None else as_text(value)

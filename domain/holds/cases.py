@@ -1,0 +1,66 @@
+"""Gathers a load's held rows into holds, one for each series or curve, and finds those that it closes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from secrets import token_hex
+
+import polars as pl
+
+from domain.holds.limits import series_name
+from domain.holds.quotes import point_of, series_of
+from domain.holds.screening import Screen, Verdict, subject_of
+from domain.rows import Row, as_text
+
+
+@dataclass(frozen=True)
+class Case:
+    hold_id: str
+    rows: pl.DataFrame
+    summary: Row | None
+    """For the log of holds. A curve's point that is only joining a hold adds nothing to it."""
+    is_new: bool
+
+
+def cases(screen: Screen, verdict: Verdict) -> Iterator[Case]:
+    """Rates that follow on from an open hold's join it, so that one incident has one id and one alert."""
+    dataset, fields = screen.dataset, screen.dataset.curve or screen.dataset.series
+    open_rows = screen.own.filter("is_suspect", status="open")
+    for subject, rows in verdict.rows.filter("is_held").group_by(fields, maintain_order=True):
+        earlier = open_rows.filter(**dict(zip(fields, subject, strict=True)))
+        suspects = rows.filter("is_suspect").sort("valid_at", maintain_order=True)
+        if suspects.is_empty():
+            yield Case(earlier["hold_id"][-1], rows, None, is_new=False)
+            continue
+        newest = suspects.row(-1, named=True)
+        series, point, old = series_of(dataset, newest), point_of(dataset, newest), verdict.baselines[newest["index"]]
+        limit = screen.limit(series)
+        assert limit
+        before = earlier.filter(**dict(zip(dataset.series, series, strict=True))).tail(1).to_dicts()
+        joined = next((row["hold_id"] for row in before if not limit.is_far(point, point_of(dataset, row))), None)
+        values = as_text(point.value.normalize()), as_text(round(old.value, 8).normalize())
+        summary = {
+            "series": subject_of(dataset, newest),
+            "rate_date": newest["rate_date"],
+            "valid_at": point.at,
+            "held_value": point.value,
+            "accepted_value": round(old.value, 8),
+            "reason": f"{series_name(dataset.name, series)} {values[0]} for {newest['rate_date']} is "
+            f"{limit.describe(point, old)} from the accepted {values[1]}",
+            "row_count": rows.height,
+        }
+        yield Case(joined or token_hex(4), rows, summary, is_new=not joined)
+
+
+def superseded(screen: Screen, accepted: pl.DataFrame) -> list[str]:
+    """The provider's open holds for which it has now given a normal rate of the same time or later."""
+    series = screen.dataset.series
+    held = screen.own.filter("is_suspect", status="open").group_by("hold_id", *series).agg(pl.max("valid_at"))
+    newest = accepted.group_by(series).agg(accepted_at=pl.max("valid_at"))
+    is_past = (pl.col("accepted_at") >= pl.col("valid_at")).fill_null(False)
+    return held.join(newest, on=series, how="left").filter(is_past.all().over("hold_id"))["hold_id"].unique().to_list()
+
+
+def rest_of_curves(screen: Screen, accepted: pl.DataFrame, whole_batch: pl.DataFrame) -> pl.DataFrame:
+    """Sound points that were held with a bad one, which a file with only its correction has now replaced."""
+    sound = screen.own.filter(~pl.col("is_suspect"), status="open").unique(screen.dataset.key, keep="last")
+    return sound.join(accepted, on=screen.together, how="semi").join(whole_batch, on=screen.dataset.key, how="anti")

@@ -1,0 +1,47 @@
+"""Marks the rows of a view that are overdue, or that follow a gap in their publisher's calendar."""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+
+import polars as pl
+
+from domain.fx.crosses import Pair
+from domain.rows import Row
+
+GAP_WINDOW = timedelta(days=14)
+"""An older gap no longer halts anyone, since it may be beyond filling."""
+_WATCHED = {
+    "fx_forward": "provider_id",
+    "swap_curve": "jurisdiction",
+    "ois_curve": "curve_name",
+    "benchmark_rates": "rate_name",
+    "property_indices": "jurisdiction",
+}
+"""What must keep coming. Within it, a pair, a tenor or a suburb may be discontinued."""
+
+
+def mark_dated(dataset: str, rows: pl.DataFrame, ignored: Collection[str], now: datetime) -> pl.DataFrame:
+    """Add `watched`, `is_overdue` and `precedes_gap`."""
+    rows = rows.with_columns(watched=pl.col(_WATCHED[dataset]))
+    days = rows.group_by("watched", "rate_date").agg(pl.max("next_date")).sort("rate_date")
+    is_gap = (pl.col("rate_date").shift(-1).over("watched") > pl.col("next_date")).fill_null(False)
+    days = days.select("watched", "rate_date", precedes_gap=is_gap & (pl.col("next_date") >= (now - GAP_WINDOW).date()))
+    is_newest = pl.col("rate_date") == pl.col("rate_date").max().over("watched")
+    counts = ~pl.col("watched").str.to_uppercase().is_in([name.upper() for name in ignored])
+    return rows.join(days, on=["watched", "rate_date"]).with_columns(
+        is_overdue=counts & is_newest & (pl.col("stale_after").max().over("watched") < now),
+        precedes_gap=counts & pl.col("precedes_gap"),
+    )
+
+
+def mark_fx(rows: pl.DataFrame, gaps: list[Row], required: Collection[Pair], now: datetime) -> pl.DataFrame:
+    """The view keeps withdrawn currencies for ever, so only the required pairs must be fresh; or, lacking them, any."""
+    rows = rows.with_columns(watched=pl.concat_str("base_currency", "quote_currency", separator="/"))
+    is_stale = pl.col("stale_after") < now
+    recent = [gap["provider_id"] for gap in gaps if gap["missing_from"] >= (now - GAP_WINDOW).date()]
+    is_required = pl.col("watched").is_in(list(map("/".join, required)))
+    counts = is_required | ~is_required.any()
+    return rows.with_columns(
+        is_overdue=(is_stale & is_required) | (is_stale.all() & counts),
+        precedes_gap=pl.col("provider_id").is_in(recent) & ~is_stale & counts,
+    )

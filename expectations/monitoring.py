@@ -1,0 +1,74 @@
+"""The monitor's suites: a dataset's own, with its timeliness; and those of registered tables."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+import great_expectations.expectations as gxe
+import polars as pl
+
+from domain.datasets.dataset import Context
+from domain.quality.results import Result
+from domain.quality.tables import Bounds, MonitoredTable
+from domain.reading.numbers import WIDE
+from expectations import checks
+from expectations.gate import Suite
+
+_FLAGS = {"is_overdue": "the newest rates are fresh", "precedes_gap": "no recent publication day is missing"}
+_MOST_NAMED = 6
+
+
+def with_timeliness(suite: Suite) -> Suite:
+    return Suite(
+        lambda context: suite.columns(context) | {f"not_{flag}": (~pl.col(flag)).cast(pl.Int64) for flag in _FLAGS},
+        lambda context: [*suite.expectations(context), *(checks.true(f"not_{f}", name) for f, name in _FLAGS.items())],
+    )
+
+
+def naming_the_late(results: list[Result], rows: pl.DataFrame) -> list[Result]:
+    late = {name: rows.filter(flag)["watched"].unique().sort().head(_MOST_NAMED) for flag, name in _FLAGS.items()}
+    return [
+        replace(result, detail=f"not so for {', '.join(late[result.name])}")
+        if len(late.get(result.name, ()))
+        else result
+        for result in results
+    ]
+
+
+def table_suite(table: MonitoredTable, schema: pl.Schema) -> Suite:
+    def columns(context: Context) -> dict[str, pl.Expr]:
+        found = {name: pl.col(name) for name in table.not_null}
+        found |= {"unique key": checks.identity(*table.unique)} if table.unique else {}
+        found |= {f"{name} in range": _within(name, bounds) for name, bounds in table.ranges.items()}
+        found |= {f"{name} as text": pl.col(name).cast(pl.String) for name in table.formats}
+        for name, hours in table.fresh_within_hours.items():
+            newest = pl.col(name).max().cast(pl.Datetime("us", "UTC")) if schema[name].is_temporal() else pl.lit(None)
+            is_fresh = (newest >= context.now - timedelta(hours=hours)).fill_null(False)
+            found[f"{name} is fresh"] = is_fresh.cast(pl.Int64)
+        return found
+
+    def expectations(context: Context) -> list[gxe.Expectation]:
+        return [
+            *checks.filled(*table.not_null),
+            *([checks.unique("unique key", table.unique)] if table.unique else []),
+            *(checks.true(f"{name} in range", f"{name} is in its range") for name in table.ranges),
+            *(
+                gxe.ExpectColumnValuesToMatchRegex(
+                    column=f"{name} as text", regex=f"^(?:{form.pattern})$", description=f"{name} has its format"
+                )
+                for name, form in table.formats.items()
+            ),
+            *(
+                checks.true(f"{name} is fresh", f"the newest {name} is under {hours} hours old")
+                for name, hours in table.fresh_within_hours.items()
+            ),
+        ]
+
+    return Suite(columns, expectations)
+
+
+def _within(name: str, bounds: Bounds) -> pl.Expr:
+    """A null is left to `not_null`; anything else that is no number is out of range."""
+    value = pl.col(name).cast(pl.String).cast(WIDE, strict=False)
+    low = value >= bounds.min if bounds.min is not None else pl.lit(True)
+    high = value <= bounds.max if bounds.max is not None else pl.lit(True)
+    return (pl.col(name).is_null() | (low & high & value.is_not_null()).fill_null(False)).cast(pl.Int64)

@@ -1,0 +1,93 @@
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from domain.holds.judging import Evidence, judge
+from domain.holds.limits import Limit, Point, limit_for
+
+FX, INTEREST = Limit(Decimal(5), is_relative=True), Limit(Decimal(100), is_relative=False)
+MONDAY = datetime(2026, 1, 5, tzinfo=UTC)
+
+
+def on(business_day, value):
+    weeks, days = divmod(business_day, 5)
+    return Point(MONDAY + timedelta(weeks=weeks, days=days), Decimal(value))
+
+
+def held(values, accepted="1", first=1, limit=FX, **evidence):
+    points = [on(first + offset, value) for offset, value in enumerate(values.split())]
+    suspects = judge(points, {}, Evidence(on(0, accepted), **evidence), limit)
+    return " ".join(str(point.value) for point in points if point in suspects)
+
+
+@pytest.mark.parametrize(
+    ("limit", "old", "new", "days", "is_far"),
+    [
+        (FX, "1", "1.05", 1, False),
+        (FX, "1", "1.05000001", 1, True),
+        (FX, "1", "0.95", 1, False),
+        (FX, "1", "0.9499", 0, True),
+        (FX, "1", "1.1025", 4, False),
+        (FX, "1", "1.1026", 4, True),
+        (FX, "1", "10", 1300, True),
+        (INTEREST, "3", "4", 1, False),
+        (INTEREST, "3", "1.99", 1, True),
+        (INTEREST, "3", "5", 4, False),
+        (INTEREST, "0.3", "0", 1, False),
+        (INTEREST, "0.1", "-0.1", 1, False),
+        (INTEREST, "0.84", "0.0085", 1, True),
+        (INTEREST, "4.35", "0.0435", 60, True),
+    ],
+)
+def test_the_limit_widens_with_the_root_of_the_business_days(limit, old, new, days, is_far):
+    assert limit.is_far(on(days, new), on(0, old)) is is_far
+
+
+def test_a_weekend_is_one_day():
+    assert FX.is_far(on(5, "1.06"), on(4, "1"))
+
+
+def test_a_spike_is_held_and_does_not_poison_the_baseline():
+    assert held("1.01 10.1 1.02") == "10.1"
+
+
+def test_a_feed_that_stays_wrong_stays_held_however_wide_the_limit_has_become():
+    assert held("0.86 " * 40) == ("0.86 " * 40).strip()
+    assert held("0.86", first=40, doubted=[on(1, "0.86")]) == "0.86"
+    assert held("1.1", first=40, doubted=[on(1, "0.86")]) == held("0.86", first=40) == ""
+
+
+def test_a_real_shock_inside_a_sound_file_is_borne_out_by_what_follows():
+    assert held("1 " + "0.86 " * 40) == ""
+    assert held("1 0.86 0.86") == "0.86 0.86"
+
+
+def test_older_history_is_held_only_if_it_is_grossly_wrong():
+    assert (held("0.7 0.7", first=-2), held("10 10.1", first=-2)) == ("", "10 10.1")
+
+
+def test_a_witness_must_be_of_about_the_same_day_and_value():
+    assert [held("0.86", witnesses=[w]) for w in (on(2, "0.87"), on(3, "0.86"), on(1, "0.9"))] == ["", "0.86", "0.86"]
+
+
+def test_the_most_particular_setting_counts():
+    settings = {"FX_SPOT": Decimal(2), "TRY/EUR": Decimal(9), "NZ": Decimal(50), "NZ 2Y": None}
+    asked = [("fx_spot", "EUR TRY"), ("fx_spot", "EUR NZD"), ("swap_curve", "NZ 1Y"), ("swap_curve", "AU 1Y")]
+    assert [limit_for(dataset, series.split(), settings).size for dataset, series in asked] == [9, 2, 50, 100]
+    assert limit_for("swap_curve", ["NZ", "2Y"], settings) is None
+
+
+@given(
+    st.lists(st.integers(-400, 400), min_size=1, max_size=30),
+    st.sets(st.integers(0, 29)),
+    st.sampled_from(["10", "0.1"]),
+)
+def test_in_any_calm_series_exactly_the_slipped_rates_are_held(moves, slipped, factor):
+    value, points = Decimal(1), []
+    for day, move in enumerate(moves):
+        value *= 1 + Decimal(move) / 10_000 / len(moves)
+        points.append(on(day + 1, value * Decimal(factor if day in slipped else 1)))
+    assert set(judge(points, {}, Evidence(on(0, "1")), FX)) == {p for day, p in enumerate(points) if day in slipped}
