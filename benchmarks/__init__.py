@@ -12,4 +12,5 @@ os.environ |= {
     "AWS_DEFAULT_REGION": "ap-southeast-2",
     "AWS_EC2_METADATA_DISABLED": "true",
     "RUNTIME__DLTHUB_TELEMETRY": "false",
+    "RUNTIME__LOG_LEVEL": "ERROR",
 }

@@ -2,12 +2,14 @@
 
 import json
 import os
+from collections.abc import Container
 from typing import Any
 from urllib.parse import quote
 
 from pydantic.fields import FieldInfo
 from pydantic_settings import PydanticBaseSettingsSource
 
+EVERYTHING = "ssm"
 OWN_PATH = "risk-platform/settings"
 """Any setting can be a parameter under this, by its name: `.../BRP_PROVIDER_ORDER`."""
 PATHS = {
@@ -34,7 +36,7 @@ _OWN_LOGIN = ("snowflake_private_key", "snowflake_private_key_file", "snowflake_
 
 
 class ParameterStore(PydanticBaseSettingsSource):
-    """A fault is passed on as `store_fault`, so that it can be reported beside the names that are missing."""
+    """A fault is passed on in `store_faults`, under the setting that it hides, and stops the runs that need that."""
 
     def __call__(self) -> dict[str, Any]:
         given = self.current_state
@@ -44,18 +46,19 @@ class ParameterStore(PydanticBaseSettingsSource):
         from botocore.exceptions import BotoCoreError, ClientError  # Slow to import.
 
         try:
-            return _read(f"/bank/{env}/", given)
+            return _read(f"/bank/{env}/", given, self.settings_cls.model_fields)
         except (BotoCoreError, ClientError, ValueError) as error:
-            return {"store_fault": str(error)}
+            return {"store_faults": {EVERYTHING: str(error)}}
 
     def get_field_value(self, field: FieldInfo, field_name: str) -> tuple[Any, str, bool]:
         """Not used: the parameters are fetched together."""
         return None, field_name, False
 
 
-def _read(prefix: str, given: dict[str, Any]) -> dict[str, Any]:
+def _read(prefix: str, given: dict[str, Any], known: Container[str]) -> dict[str, Any]:
     import boto3
     from botocore.config import Config
+    from botocore.exceptions import ClientError
 
     session = boto3.Session(region_name=os.environ.get("AWS_REGION"))
     config = Config(connect_timeout=5, read_timeout=20, retries={"total_max_attempts": 3, "mode": "standard"})
@@ -67,17 +70,27 @@ def _read(prefix: str, given: dict[str, Any]) -> dict[str, Any]:
 
     addresses = {name: own.pop(name) for name in list(own) if name.endswith("_URL") and name != "BRP_SNOWFLAKE_URL"}
     found: dict[str, Any] = {name: stored[path] for name, path in PATHS.items() if path in stored}
-    found |= {name.removeprefix("BRP_").lower(): value for name, value in own.items()}
+    faults = {}
+    for name, value in own.items():
+        if (field := name.removeprefix("BRP_").lower()) in known:
+            found[field] = value
+        else:
+            faults[EVERYTHING] = f"{prefix}{OWN_PATH}/{name} is no setting: correct or delete it"
     settled = found | given
     # Someone who brings a login of their own is not lent the service's key or passphrase.
     has_login = any(str(settled.get(name, "")).lower() not in ("", "0", "false") for name in _OWN_LOGIN)
     for name, path in SECRET_PATHS.items():
         is_key = name == "snowflake_private_key"
         if path in stored and name not in settled and not (is_key and has_login):
-            secret = secrets.get_secret_value(SecretId=stored[path])
-            text = secret.get("SecretString") or secret["SecretBinary"].decode(errors="replace")
-            found = (_login(text) if is_key else {name: _dsn(text)}) | found
-    return found | {"stored_addresses": addresses}
+            try:
+                secret = secrets.get_secret_value(SecretId=stored[path])
+                text = secret.get("SecretString") or secret["SecretBinary"].decode(errors="replace")
+                found = (_login(text) if is_key else {name: _dsn(text)}) | found
+            except (ClientError, ValueError) as error:
+                faults[EVERYTHING if is_key else name] = (
+                    f"the secret that {prefix}{path} names cannot be used ({error})"
+                )
+    return found | {"stored_addresses": addresses, "store_faults": faults}
 
 
 def _fields(text: str) -> dict[str, str] | None:

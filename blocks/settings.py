@@ -12,7 +12,7 @@ from pydantic import AfterValidator, AnyHttpUrl, AwareDatetime, BeforeValidator,
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from blocks import process
-from blocks.parameter_store import ParameterStore
+from blocks.parameter_store import EVERYTHING, ParameterStore
 from domain.errors import Code, PlatformError, TransientError
 from domain.validation import currency_pair, describe, provider_name
 
@@ -112,7 +112,7 @@ class Settings(BaseSettings):
 
     # Filled in by the parameter store.
     stored_addresses: dict[str, SecretStr] = Field(default={}, exclude=True)
-    store_fault: str | None = Field(default=None, exclude=True)
+    store_faults: dict[str, str] = Field(default={}, exclude=True)
 
     @classmethod
     def settings_customise_sources(
@@ -165,11 +165,16 @@ class Settings(BaseSettings):
         if self.uses_snowflake:
             key = () if self.snowflake_personal or self.snowflake_private_key_file else ["private_key"]
             needed += [f"snowflake_{name}" for name in ("account", "user", *key, "database", "warehouse", "role")]
-        return [f"BRP_{name.upper()}" for name in dict.fromkeys(needed) if not getattr(self, name)]
+        return [
+            f"BRP_{name.upper()}"
+            for name in dict.fromkeys(needed)
+            if not (getattr(self, name) or name in self.store_faults)
+        ]
 
     def require(self, *names: str, also: Sequence[str] = ()) -> None:
         """Report every one that is missing. A store that cannot be read may hold any setting, so it stops a run too."""
-        fault = TransientError(Code.SSM_PARAM_READ_FAILED, self.store_fault) if self.store_fault else None
+        causes = [cause for name, cause in self.store_faults.items() if name in (EVERYTHING, *names)]
+        fault = TransientError(Code.SSM_PARAM_READ_FAILED, "; ".join(causes)) if causes else None
         if missing := list(dict.fromkeys([*self.missing(*names), *also])):
             instead = " (or, in place of Snowflake, BRP_WAREHOUSE=duckdb)" * ("BRP_SNOWFLAKE_ACCOUNT" in missing)
             error = PlatformError(Code.ENV_MISSING, f"BRP_ENV={self.env} needs {', '.join(missing)}{instead}")

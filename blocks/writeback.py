@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from blocks.platform import Platform
 from blocks.targets.table import Table
 from blocks.warehouse import mirrored, outbox
-from blocks.warehouse.provider_order import recorded_order
+from blocks.warehouse.provider_order import record_order, recorded_order
 from domain.delivery.mirror import Change, Comparison, Key, Mirror
-from domain.errors import Code, PlatformError
+from domain.errors import Code, PlatformError, TransientError
 from domain.outcomes import WriteBack
 from domain.rows import Row, as_text
 
@@ -27,6 +27,14 @@ def write_back(platform: Platform, mirror: Mirror, gate: Callable[[list[Row]], N
             rows = mirrored.read_view(session, mirror)
             ours, withdrawn = mirrored.provenance(session, mirror, held, wanted := mirror.by_key(rows))
             order = recorded_order(session)
+        if order != platform.settings.provider_order:
+            with warehouse.writing() as session:
+                record_order(session, platform.settings.provider_order, now)
+            raise TransientError(
+                Code.WAREHOUSE_BUSY,
+                "another run keeps changing the provider order",
+                "Give every run the same BRP_PROVIDER_ORDER.",
+            )
         gate(rows)
         plan = mirror.plan(mirror, Comparison(wanted, held, ours, withdrawn, order, now, platform.horizon()))
         if plan.changes:

@@ -23,7 +23,7 @@ from blocks.saved import ConsumerDatabase, block_name
 from blocks.settings import Settings
 from blocks.signals import has_server
 from blocks.snowflake import login, objects
-from blocks.snowflake.warehouse import SnowflakeWarehouse, latest_step
+from blocks.snowflake.warehouse import SnowflakeWarehouse, has_every_view, latest_step
 from blocks.warehouse import schema
 from deployments import cloudwatch
 from deployments.outputs import outputs
@@ -44,9 +44,9 @@ def deploy(platform: Platform, work_pool: str, save_connections: bool, dry_run: 
     settings, needs = platform.settings, NEEDS["fx_writeback"]
     missing = [*settings.missing(*needs), *([] if has_server() else ["PREFECT_API_URL"])]
     if not dry_run:
-        settings.require(*needs, also=missing)
+        settings.require(*needs, *settings.store_faults, also=missing)
         require_server()
-    is_reachable = not (settings.missing() or settings.store_fault)
+    is_reachable = not (settings.missing() or settings.store_faults)
     for part in (
         partial(_warehouse, platform, is_reachable),
         partial(_prefect, platform, work_pool, save_connections),
@@ -60,8 +60,8 @@ def deploy(platform: Platform, work_pool: str, save_connections: bool, dry_run: 
                 print(*change.lines, sep="\n", flush=True)
     if dry_run:
         print("-- Nothing was changed." + (f" A real deploy needs {', '.join(missing)}." if missing else ""))
-        if settings.store_fault:
-            print(f"-- SSM could not be read: {settings.store_fault}")
+        for fault in settings.store_faults.values():
+            print(f"-- SSM could not be read: {fault}")
     else:
         print(f"Deployed. Start a worker with `prefect worker start --pool {work_pool}`, then run `brp doctor`.")
 
@@ -82,6 +82,7 @@ def _warehouse(platform: Platform, is_reachable: bool) -> Iterator[Change]:
     if is_reachable:
         with warehouse.session(role) as session:
             latest = latest_step(session)
+            latest = latest if has_every_view(session) else (*latest[:2], "")
     names = objects.Names(
         settings.snowflake_database or "<BRP_SNOWFLAKE_DATABASE>",
         settings.snowflake_warehouse or "<BRP_SNOWFLAKE_WAREHOUSE>",
@@ -95,7 +96,7 @@ def _warehouse(platform: Platform, is_reachable: bool) -> Iterator[Change]:
             for statement in statements:
                 session.execute(statement)
 
-    formats = f"format {latest[1]} to {len(schema.migrations())}"
+    formats = f"format {latest[1]} to {len(schema.migrations())}" if is_reachable else "as if it were empty"
     line = f"Snowflake: {len(statements)} statements in {names.database}, as {role} ({formats})"
     yield Change([line], apply, tuple(statements))
 
@@ -137,7 +138,9 @@ def _connections(settings: Settings) -> Iterator[tuple[str, Block]]:
     for name, dsn in (("payments", settings.payments_dsn), ("credit", settings.credit_dsn)):
         if dsn:
             yield block_name(settings, name), ConsumerDatabase(dsn=dsn)
-    if settings.uses_snowflake and not settings.missing() and not settings.snowflake_personal:
+    # A key in this process's own settings is the deployer's, which no worker may have.
+    is_workers = not (os.environ.get("BRP_SNOWFLAKE_PRIVATE_KEY") or settings.snowflake_private_key_file)
+    if settings.uses_snowflake and is_workers and not settings.missing() and not settings.snowflake_personal:
         yield block_name(settings, "snowflake"), login.credentials(settings)
 
 

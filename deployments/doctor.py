@@ -10,6 +10,7 @@ from prefect import get_client
 from prefect.client.schemas.objects import WorkerStatus
 
 from blocks import aws, eventbridge, files, saved, sns
+from blocks.parameter_store import EVERYTHING
 from blocks.platform import Platform
 from blocks.settings import Settings
 from blocks.signals import has_server
@@ -73,12 +74,12 @@ def _server(settings: Settings) -> str:
 
 
 def _settings(platform: Platform) -> str:
-    platform.settings.require(*NEEDS["fx_writeback"])
+    platform.settings.require(*NEEDS["fx_writeback"], *platform.settings.store_faults)
     return f"complete for {platform.settings.env}"
 
 
 def _warehouse(platform: Platform) -> str:
-    if platform.settings.missing() or platform.settings.store_fault:
+    if platform.settings.missing() or EVERYTHING in platform.settings.store_faults:
         raise _NotInUseError("the settings are not complete")
     return platform.warehouse.check()
 

@@ -76,7 +76,7 @@ class Code(Enum):
     NO_FRESH_RATES = "Load newer rates, for example with `--source ecb`. To replay an old file, set BRP_NOW."
     NOTHING_TO_WRITE = "Load the dataset first, and check that BRP_PROVIDER_ORDER has its provider."
     TARGET_UNAVAILABLE = "Check that the database is up. The next run writes whatever is missing."
-    TARGET_REFUSED = "Check the connection string, and that its role may select, insert, update and delete."
+    TARGET_REFUSED = "Check the connection string, and that its role may use the schema and read and write the table."
     TARGET_TABLE_MISSING = "Ask the database's owner to create it: `brp ddl` prints the reference DDL."
     TARGET_TABLE_MISMATCH = "Ask the database's owner to compare the table with what `brp ddl` prints."
     EVENT_BUS_NOT_FOUND = "Create the bus. The events wait in the outbox, and the next run sends them."

@@ -18,7 +18,7 @@ from great_expectations.core.batch_definition import BatchDefinition
 from great_expectations.data_context import AbstractDataContext
 from great_expectations.data_context.data_context.context_factory import project_manager
 from great_expectations.data_context.types.base import ProgressBarsConfig
-from great_expectations.expectations import Expectation, ExpectTableRowCountToBeBetween
+from great_expectations.expectations import Expectation, ExpectColumnValuesToBeInSet, ExpectTableRowCountToBeBetween
 
 from domain.datasets.dataset import Context
 from domain.errors import Code, PlatformError
@@ -86,6 +86,11 @@ def _prepared(
     expectations: list[Expectation] = [ExpectTableRowCountToBeBetween(min_value=1, description="there are rows")]
     expectations += suite.expectations(context) if rows.height else []
     frame = (rows.select(**suite.columns(context)) if rows.height else rows).to_pandas()
+    for each in expectations:
+        # The library copies a set of values dozens of times, and those that no row has change nothing.
+        if isinstance(each, ExpectColumnValuesToBeInSet) and isinstance(each.value_set, list):
+            present = set(frame[each.column].unique())
+            each.value_set = [value for value in each.value_set if value in present] or each.value_set
     return lambda: gx.ExpectationSuite(name, expectations), frame
 
 

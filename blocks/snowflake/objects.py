@@ -87,7 +87,9 @@ def upgrade(names: Names, latest: schema.Step) -> list[str]:
     schema.refuse_if_newer(version)
     wanted = len(schema.migrations()), checksum(names.warehouse)
     if (version, defined) == wanted:
-        return list(_grants(names))
+        # A clone has no stage, and its Dynamic Tables start suspended, as do ones that have failed five times.
+        resume = (f"ALTER DYNAMIC TABLE {table.name} RESUME" for table in DYNAMIC_TABLES.values())
+        return [f"CREATE STAGE IF NOT EXISTS {STAGE}", *resume, *_grants(names)]
     return [
         *schema.CREATE_LEDGER,
         f"CREATE STAGE IF NOT EXISTS {STAGE}",

@@ -11,7 +11,7 @@ from blocks.snowflake.objects import DYNAMIC_TABLES, checksum
 from blocks.snowflake.session import SnowflakeSession
 from blocks.snowflake.turns import turn
 from blocks.warehouse import schema
-from domain.errors import Code, PlatformError
+from domain.errors import Code, PlatformError, TransientError
 
 _log = logging.getLogger("brp")
 
@@ -44,13 +44,14 @@ class SnowflakeWarehouse:
         database = self.settings.snowflake_database
         with self._checked_session() as session:
             _, version, defined = latest_step(session)
-            for name in schema.views():
-                session.run(f"SELECT * FROM {name} LIMIT 0")
+            is_whole = has_every_view(session)
             states = session.rows(f"SHOW DYNAMIC TABLES IN DATABASE {database}")
-        if defined != checksum(self.settings.snowflake_warehouse or ""):
-            raise PlatformError(Code.WAREHOUSE_NOT_DEPLOYED, f"{database} has the views of another release")
+        if defined != checksum(self.settings.snowflake_warehouse or "") or not is_whole:
+            raise PlatformError(
+                Code.WAREHOUSE_NOT_DEPLOYED, f"{database} lacks a view or a grant, or is of another release"
+            )
         if suspended := [row["name"] for row in states if row["scheduling_state"] == "SUSPENDED"]:
-            remedy = "Mend what made its refreshes fail, then ALTER DYNAMIC TABLE ... RESUME."
+            remedy = "Mend what made its refreshes fail, then run `brp deploy`."
             raise PlatformError(Code.SNOWFLAKE_QUERY_FAILED, f"{', '.join(suspended)} is suspended", remedy)
         return f"Snowflake {database} as {self.settings.snowflake_role}, format {version}"
 
@@ -86,6 +87,17 @@ class SnowflakeWarehouse:
                         session.refresh(dataset)
             except PlatformError as error:
                 _log.warning("The view of %s may lag until Snowflake refreshes it: %s", ", ".join(due), error)
+
+
+def has_every_view(session: SnowflakeSession) -> bool:
+    try:
+        for name in schema.views():
+            session.run(f"SELECT * FROM {name} LIMIT 0")
+    except TransientError:
+        raise
+    except PlatformError:
+        return False
+    return True
 
 
 def latest_step(session: SnowflakeSession) -> schema.Step:

@@ -1,6 +1,5 @@
 """Keeps each provider's newest FX rates, derived ones included, for the current view to choose from."""
 
-from dataclasses import asdict
 from datetime import datetime
 
 from blocks.warehouse.session import Session
@@ -16,4 +15,4 @@ def take_snapshot(session: Session, provider_id: str, now: datetime) -> None:
     if set(rates) != before:
         snapshot = {"snapshot_seq": session.next("fx_snapshots", "snapshot_seq")}
         session.append("fx_snapshots", [snapshot | {"provider_id": provider_id, "written_at": now}])
-        session.append("fx_snapshot_rates", [snapshot | asdict(rate) for rate in rates])
+        session.append("fx_snapshot_rates", [snapshot | vars(rate) for rate in rates])

@@ -47,12 +47,16 @@ def store(session: Session, publication: Publication, terms: Terms) -> Load:
     stays_out = document.is_download and bool(earlier) and first_load_seq is None
     run = runs.new_run(session, document.source, document.origin, terms.trace_id, now)
     run |= {"source_version": document.version, "published_at": publication.published_at}
-    run |= {"read_up_to": document.read_up_to, "first_load_seq": None if document.copied_at else first_load_seq}
+    run["read_up_to"] = document.read_up_to
+    about = run | {
+        "is_download": document.is_download,
+        "first_load_seq": None if document.copied_at else first_load_seq,
+    }
     runs.keep_bytes(session, document)
 
     load, outdated = Load(run["run_id"], run["provider_id"], document.origin, notes=list(publication.notes)), 0
     for batch in publication.batches:
-        stored, unchanged, held = (0, 0, 0) if stays_out else _store_batch(session, run, batch, terms, load)
+        stored, unchanged, held = (0, 0, 0) if stays_out else _store_batch(session, about, batch, terms, load)
         left_out = batch.rows.height - stored - unchanged - held
         newest, rejected = batch.rows.select(pl.max("valid_at")).item(), batch.rejects.height
         counts = Counts(
@@ -61,13 +65,14 @@ def store(session: Session, publication: Publication, terms: Terms) -> Load:
         runs.account_for(session, run, document, batch, counts)
         load.counts.append(counts)
         outdated += left_out
-    del run["first_load_seq"]
     session.append("runs", [run | {"status": "skipped" if stays_out else "loaded"}])
 
     if stays_out:
         load.notes.append("This download was retracted, so it stays out. To load it again, name it as a file.")
     elif outdated:
-        load.notes.append(f"Skipped {counted(outdated, 'rate')} that a later file has corrected.")
+        load.notes.append(
+            f"Skipped {counted(outdated, 'rate')} that a later file has corrected, or that were retracted."
+        )
     if (order := recorded_order(session)) and run["provider_id"] not in order:
         load.notes.append(f"Stored but not served: {run['provider_id']} is not in BRP_PROVIDER_ORDER.")
     if FX_SPOT.name in load.changed:
@@ -89,6 +94,9 @@ def _store_batch(session: Session, run: Row, batch: Batch, terms: Terms, load: L
     if different["row_id"].is_not_null().any():
         different = _real_corrections(session, run, batch, different)
 
+    if run["is_download"] and different.height:
+        different = _without_retracted(session, run, batch, different)
+
     screened = hold_suspects(session, run, batch, different, terms.hold_limits)
     load.holds.extend(screened.opened)
     load.notes.extend(f"Released hold {id_}, since this provider agrees." for id_ in screened.released)
@@ -102,6 +110,14 @@ def _store_batch(session: Session, run: Row, batch: Batch, terms: Terms, load: L
     session.append_frame("confirmations", ranges)
     load.changed.extend([dataset.name] if new.height or screened.released else [])
     return new.height, len(unchanged), different.height - new.height
+
+
+def _without_retracted(session: Session, run: Row, batch: Batch, different: pl.DataFrame) -> pl.DataFrame:
+    """A source that goes on serving a retracted value, among new ones, does not bring it back."""
+    same = [*batch.dataset.key, *batch.dataset.values]
+    sql = query("loads.retracted", table=batch.dataset.name, columns=", ".join(same))
+    retracted = session.frame(sql, source=run["source"], first=different["fixing_at"].min())
+    return different.join(retracted, on=same, how="anti", nulls_equal=True)
 
 
 def _real_corrections(session: Session, run: Row, batch: Batch, different: pl.DataFrame) -> pl.DataFrame:

@@ -22,12 +22,19 @@ def read_share(session: Session, source: Source, now: datetime) -> Document:
     mark = column(share.changed_at or share.dated_by or share.key[0])
     wanted = share.columns or [name for name in headings if not (share.changed_at and column(name) == mark)]
     copied = list(dict.fromkeys(wanted))
-    newest = session.value(f"SELECT MAX({mark}) FROM {share.table}")
-    start = share.start(session.value(query("loads.read_up_to"), source=source.name, reading=source.reading))
-    values = {"start": start} if start and isinstance(newest, date) else {}
+    dated_by = column(share.dated_by) if share.dated_by else mark
+    last_copy = session.value(query("loads.read_up_to"), source=source.name, reading=source.reading)
+    # Going back by the overlap catches late rows and corrections. Only a date or a timestamp can be compared.
+    bounds = {"resume": (mark, last_copy and last_copy - share.overlap), "since": (dated_by, as_instant(share.since))}
+    values = {
+        name: start
+        for name, (bounded, start) in bounds.items()
+        if start and isinstance(session.value(f"SELECT MAX({bounded}) FROM {share.table}"), date)
+    }
+    conditions = [f"({bounds[name][0]} >= ${name} OR {bounds[name][0]} IS NULL)" for name in values]
 
     sql = f"SELECT {', '.join(map(column, copied))}, {mark} AS brp_mark FROM {share.table}"
-    sql += f" WHERE {mark} >= $start OR {mark} IS NULL" if values else ""
+    sql += f" WHERE {' AND '.join(conditions)}" if values else ""
     if share.changed_at:  # A provider that adds a row for each correction means its last one.
         key = ", ".join(map(column, share.key))
         sql += f" QUALIFY RANK() OVER (PARTITION BY {key} ORDER BY {mark} DESC NULLS LAST) = 1"
@@ -35,6 +42,8 @@ def read_share(session: Session, source: Source, now: datetime) -> Document:
     if len(rows) > MOST_ROWS:
         remedy = "Start later, with `since` in its mapping."
         raise PlatformError(Code.FILE_TOO_LARGE, f"{share.table} has over {MOST_ROWS:,} rows to copy", remedy)
+    if not rows:
+        raise PlatformError(Code.NO_GOOD_ROWS, f"{share.table} has no rows to copy", "Ask the provider.")
     data = as_csv(copied, (row[:-1] for row in rows))
     check_bytes(len(data), f"the copy of {share.table}")
     # One row dated in the future must not move the next copy past the rows that are still to come.

@@ -14,6 +14,7 @@ WIDE = pl.Decimal(38, 24)
 """For arithmetic before the one rounding."""
 
 _GROUP = "[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}]"
+_UNUSUAL = f"[,(\N{MINUS SIGN}]|{_GROUP}"
 _EXPONENT = r"(?:[eE][+-]?[0-9]{1,3})?"
 _POINT = rf"^[+-]?(?:[0-9]*|[1-9][0-9]{{0,2}}(?:(?:,|{_GROUP})[0-9]{{3}})+)(?:\.[0-9]*)?{_EXPONENT}$"
 _COMMA = rf"^[+-]?(?:[0-9]*|[1-9][0-9]{{0,2}}(?:(?:\.|{_GROUP})[0-9]{{3}})+)(?:,[0-9]*)?{_EXPONENT}$"
@@ -24,12 +25,14 @@ def plain_numbers(columns: pl.DataFrame, mark: DecimalMark | None, separator: st
 
     Unless `mark` is given, the cells that can be read only one way decide how to read `1,234` and `1.234`.
     """
+    if mark != "comma" and separator != ";" and not any(each.str.contains(_UNUSUAL).any() for each in columns):
+        return columns
     columns = columns.select(pl.all().str.replace("\N{MINUS SIGN}", "-", literal=True))
     columns = columns.select(pl.all().str.replace(r"^\(([0-9.,]+)\)$", "-$1"))  # As accountants write it.
     cells = pl.concat(columns.get_columns())
-    if mark != "comma" and separator != ";" and not cells.str.contains(f",|{_GROUP}").any():
-        return columns
     is_point, is_comma = cells.str.contains(_POINT), cells.str.contains(_COMMA)
+    if mark != "comma" and separator != ";" and not cells.filter(is_point | is_comma).str.contains(f",|{_GROUP}").any():
+        return columns
     points, commas = int((is_point & ~is_comma).sum()), int((is_comma & ~is_point).sum())
     either = cells.filter(is_point & is_comma & cells.str.contains("[.,]"))
     if mark is None and points == commas and (points or len(either)):

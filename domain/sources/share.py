@@ -23,11 +23,6 @@ class Share:
     overlap: timedelta
     since: date | None
 
-    def start(self, read_up_to: datetime | None) -> datetime | None:
-        """Where a copy begins: far enough back to catch late rows and corrections."""
-        starts = [read_up_to - self.overlap if read_up_to else None, as_instant(self.since)]
-        return max(filter(None, starts), default=None)
-
 
 def as_instant(value: object) -> datetime | None:
     """As a session in UTC compares it. Text and numbers have no place in time."""

@@ -29,12 +29,20 @@ def test_a_login_of_one_s_own_is_not_lent_the_service_s_passphrase(brp, bank):
 
 
 def test_a_store_that_cannot_be_read_stops_the_run_unless_it_is_switched_off(brp, bank):
-    bank.put("secrets/credit/rates-writeback-arn", "absent")
+    bank.set(fx_source="ecb")
+    assert "settings/BRP_FX_SOURCE is no setting" in brp("show", "fx").failed("SSM_PARAM_READ_FAILED").err
+    os.environ["AWS_ENDPOINT_URL"] = "http://127.0.0.1:9"
     assert "SSM_PARAM_READ_FAILED" in brp("show", "fx").failed("ENV_MISSING").err
     brp.set(warehouse="duckdb", provider_order="ecb")
     brp("show", "fx").failed("SSM_PARAM_READ_FAILED")
     brp.set(ssm="off")
     assert brp.show("fx") == []
+
+
+def test_a_secret_that_cannot_be_read_stops_only_what_needs_it(brp, bank):
+    bank.put("secrets/credit/rates-writeback-arn", "absent")
+    brp.writeback().failed("NO_FRESH_RATES")
+    assert "credit/rates-writeback-arn" in brp.flow("swap_writeback").failed("SSM_PARAM_READ_FAILED").err
 
 
 @pytest.mark.slow

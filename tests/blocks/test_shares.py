@@ -71,3 +71,20 @@ def test_a_wrong_column_or_table_is_named(brp, share):
     brp("ingest", "vendor").failed("SOURCE_REFUSED")
     brp.set(providers=brp.file(MAPPING.replace("shared.fx", "shared.fx; SELECT 1")))
     brp("ingest", "vendor").failed("MAPPING_INVALID")
+
+
+def test_a_retracted_rate_stays_out_until_the_provider_changes_it(brp, share):
+    brp("retract", brp("ingest", "vendor").run_id, "--reason", "wrong").succeeded()
+    share("INSERT INTO shared.fx VALUES ('AUDUSD', 0.66, '2026-11-23', NULL)")
+    assert "1 stored, 2 skipped" in copy(brp)
+    share("UPDATE shared.fx SET px = 0.545 WHERE day = '2026-11-20'")
+    copy(brp)
+    assert brp.rate("NZD/USD") == "0.54500000"
+
+
+def test_since_goes_by_the_rate_s_own_date(brp, share):
+    share("UPDATE shared.fx SET loaded_at = '2026-11-23'")
+    brp.set(providers=brp.file(MAPPING + 'changed_at = "loaded_at"\nsince = 2026-11-01\n'))
+    assert "1 stored\n" in copy(brp)
+    share("DELETE FROM shared.fx")
+    assert "no rows to copy" in brp("ingest", "vendor").failed("NO_GOOD_ROWS").err

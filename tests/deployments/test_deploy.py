@@ -1,6 +1,7 @@
 """`brp deploy` and `brp doctor`, against a real Prefect server, fakesnow, moto and PostgreSQL."""
 
 import json
+import os
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from prefect.client.schemas.filters import LogFilter
 
 from deployments.automations import apply_automations
 from deployments.registration import registered
+from tests.support.snowflake import PASSPHRASE
 from tests.support.web import wait_for
 
 POLICIES = Path(__file__).parents[2] / "infra/iam"
@@ -70,13 +72,25 @@ def test_after_two_deploys_a_row_of_a_share_reaches_postgres_and_the_bus(brp, ba
     before = everything(server, bank)
     plan = brp("deploy", "--env", "uat", "--dry-run").succeeded().out
     assert "CREATE OR REPLACE DYNAMIC TABLE market.fx_spot_current" in plan
-    assert (everything(server, bank), len(bank.snowflake.record["statements"])) == (before, 1)
+    assert (everything(server, bank), {sql.split()[0] for sql in bank.snowflake.record["statements"]}) == (
+        before,
+        {"SELECT"},
+    )
     assert doctor(brp).keys() == {"warehouse", "deployments", "automations"}
 
     said = brp("deploy", "--env", "uat", "--save-connections").succeeded().out
     first = everything(server, bank)
-    assert "CREATE" not in brp("deploy", "--env", "uat", "--dry-run").succeeded().out
+    assert "REPLACE" not in brp("deploy", "--env", "uat", "--dry-run").succeeded().out
     brp("deploy", "--env", "uat", "--save-connections").succeeded()
+    bank.snowflake("DROP VIEW market.v_swap_curve")
+    assert "warehouse" in doctor(brp)
+    with patch.dict(
+        os.environ,
+        BRP_SNOWFLAKE_USER="deployer",
+        BRP_SNOWFLAKE_PRIVATE_KEY=bank.snowflake.settings["private_key"],
+        BRP_SNOWFLAKE_PRIVATE_KEY_PASSPHRASE=PASSPHRASE,
+    ):
+        assert "brp-uat-snowflake" not in brp("deploy", "--env", "uat", "--save-connections").succeeded().out
     assert everything(server, bank) == first
     assert first[1]["/bank/uat/risk-platform/market/fx-spot-table"] == "MARKET.V_FX_SPOT_CURRENT"
     assert first[2] == ["bank-uat-MOD-085", "bank-uat-MOD-085-no-runs"]

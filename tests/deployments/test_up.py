@@ -16,7 +16,7 @@ def test_two_failed_days_end_in_one_sns_message_and_one_day_or_easter_in_none(br
     """Good Friday and Easter Monday 2022 were 15 and 18 April."""
     nzfma.ingest("2022-04-14", fixing("2022-04-14")).succeeded()
     brp.set(now="2022-04-20T06:00:00Z")
-    with running(brp) as up:
+    with running(brp.folder) as up:
         sender = up.client.read_deployment_by_name("send_alerts/local")
         up.client.pause_deployment(sender.id)  # So that only the automation can start it.
 
@@ -35,7 +35,7 @@ def test_two_failed_days_end_in_one_sns_message_and_one_day_or_easter_in_none(br
 
 def test_dropped_files_reach_postgres_and_failures_alert_without_looping(brp, postgres, bus, aws):
     brp.set(alert_topic_arn="arn:aws:sns:ap-southeast-2:123456789012:absent")
-    with running(brp) as up:
+    with running(brp.folder) as up:
         assert "paused: BRP_FX_SOURCES is not set" in up.output
         assert httpx.get(f"http://127.0.0.1:{up.port}/", follow_redirects=True).is_success
         up.client.pause_deployment(up.client.read_deployment_by_name("send_alerts/local").id)
@@ -68,5 +68,5 @@ def test_dropped_files_reach_postgres_and_failures_alert_without_looping(brp, po
         before = {each.id for each in [*up.client.read_deployments(), *up.client.read_automations()]}
         assert up.ctrl_c() == 0
         assert (is_listening(up.port), "Traceback" in up.output) == (False, False)
-    with running(brp) as again:
+    with running(brp.folder) as again:
         assert {each.id for each in [*again.client.read_deployments(), *again.client.read_automations()]} == before

@@ -297,3 +297,8 @@ def test_a_place_is_never_taken_for_the_whole_country():
     assert values(table(content.format("City"), "property_indices")) == {"NZ Auckland 2026-06-30": "3412"}
     with pytest.raises(PlatformError, match="FILE_AMBIGUOUS: the column Town"):
         table(content.format("Town"), "property_indices")
+
+
+def test_a_cell_of_words_does_not_make_the_file_s_numbers_ambiguous():
+    batches = table(SWAPS + "NZ,1Y,2026-11-20,3.125\nAU,1Y,2026-11-20,to come\n")
+    assert (values(batches), codes(batches)) == ({"NZ 1Y 2026-11-20": "3.125"}, ["PROVIDER_BAD_RATE"])

@@ -1,5 +1,6 @@
 import pytest
 
+from blocks.warehouse.provider_order import record_order
 from domain.sources.registry import LoadRequest
 from tests.support.aws import check_schema
 from tests.support.files import FRIDAY, MONDAY, as_csv, rba_fx
@@ -151,3 +152,17 @@ def test_a_provider_that_leaves_the_order_leaves_the_table_unless_nothing_else_i
     for order, status, rows in ((None, 0, 4), ("misspelt", 1, 4), ("a", 0, 2)):
         brp.set(provider_order=order)
         assert (brp.writeback().status, len(brp.delivered())) == (status, rows)
+
+
+def test_a_load_under_another_order_in_mid_run_changes_nothing_that_is_delivered(brp, monkeypatch):
+    for provider, rate in (("a", "0.55"), ("b", "0.56")):
+        brp.table(f"NZD,USD,{rate},2026-11-23", provider=provider).succeeded()
+
+    def meddle(platform, *_):
+        with platform.warehouse.writing() as session:
+            record_order(session, ["b"], platform.now())
+
+    monkeypatch.setattr("flows.support.pipelines.validate_view", meddle)
+    brp.set(provider_order="a")
+    brp.writeback().succeeded()
+    assert brp.delivered()["NZD/USD"] == "0.55000000"

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from importlib.resources import files
 from uuid import uuid4
 
@@ -64,15 +65,23 @@ class Topic:
         return [(body["MessageAttributes"]["kind"]["Value"], body["Message"]) for body in self.queue.take()]
 
 
-@pytest.fixture(scope="session")
-def moto_server():
+@contextmanager
+def running():
     port = free_port()
     command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
     server = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     wait_for(lambda: is_listening(port))
-    yield f"http://127.0.0.1:{port}"
-    server.terminate()
-    server.wait()
+    try:
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        server.terminate()
+        server.wait()
+
+
+@pytest.fixture(scope="session")
+def moto_server():
+    with running() as endpoint:
+        yield endpoint
 
 
 @pytest.fixture

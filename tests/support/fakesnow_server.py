@@ -101,6 +101,8 @@ def rewrite(session, sql):
     elif found := re.fullmatch(rf"ALTER DYNAMIC TABLE ({NAME}) REFRESH", sql):
         require(session, "OPERATE", found[1])
         return snapshot(database, found[1])
+    elif re.fullmatch(rf"ALTER DYNAMIC TABLE {NAME} RESUME", sql):
+        return DONE
     elif sql.startswith("SHOW DYNAMIC TABLES"):
         return " UNION ALL ".join(f"SELECT '{name}' AS name, 'ACTIVE' AS scheduling_state" for name in database.dynamic)
     elif not session.role.endswith("OWNER"):

@@ -70,13 +70,21 @@ class Database:
             return cursor.fetchall() if cursor.description else None
 
 
-@pytest.fixture(scope="session")
-def postgres_server():
+@contextmanager
+def running():
     with _folder() as folder:
         server = Server(folder)
         server.start()
+        try:
+            yield server
+        finally:
+            server.stop()
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with running() as server:
         yield server
-        server.stop()
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from uuid import uuid4
 
@@ -32,8 +33,18 @@ def fakesnow_server():
     server.wait()
 
 
+def parse_keys_once():
+    """Checking an RSA key takes most of a login to the stand-in."""
+    import prefect_snowflake.credentials
+    from snowflake.connector.auth import keypair
+
+    prefect_snowflake.credentials.load_pem_private_key = cache(serialization.load_pem_private_key)
+    keypair.load_der_private_key = cache(serialization.load_der_private_key)
+
+
 @pytest.fixture(scope="session")
 def private_key():
+    parse_keys_once()
     encryption = serialization.BestAvailableEncryption(PASSPHRASE.encode())
     key = rsa.generate_private_key(65537, 2048)
     return key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, encryption).decode()

@@ -23,7 +23,8 @@ class Up:
             self.process = subprocess.Popen(
                 command, stdout=log, stderr=log, start_new_session=True, preexec_fn=_hear_ctrl_c
             )
-        self.client = SyncPrefectClient(f"http://127.0.0.1:{self.port}/api")
+        self.url = f"http://127.0.0.1:{self.port}/api"
+        self.client = SyncPrefectClient(self.url)
 
     @property
     def output(self):
@@ -52,9 +53,9 @@ def _hear_ctrl_c():
 
 
 @contextmanager
-def running(brp):
+def running(folder):
     os.environ.pop("PREFECT_HOME", None)
-    up = Up(brp.folder)
+    up = Up(folder)
     try:
         wait_for(lambda: "Ctrl-C" in up.output or up.process.poll() is not None, 240)
         assert up.process.poll() is None, up.output

@@ -76,3 +76,10 @@ SELECT MAX(known_at) FROM market_raw.moments
 
 -- name: read_up_to
 SELECT MAX(read_up_to) FROM market_raw.live_runs WHERE source = $source AND reading = $reading
+
+-- name: retracted
+SELECT {columns}
+FROM market_raw.{table} AS rates
+JOIN market_raw.retractions ON retractions.load_seq = rates.load_seq
+JOIN market_raw.runs ON runs.load_seq = rates.load_seq
+WHERE source = $source AND fixing_at >= $first

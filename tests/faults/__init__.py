@@ -1,0 +1,1 @@
+"""What the platform does when its surroundings fail."""

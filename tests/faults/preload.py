@@ -1,0 +1,12 @@
+"""Whatever is slow to import. Nothing here may start a thread, which a fork would lose."""
+
+import blocks.aws
+import blocks.snowflake.turns
+import blocks.snowflake.warehouse
+import deployments.schedules  # noqa: F401
+import expectations.catalogue  # noqa: F401
+import tests.faults.injection
+import tests.support.snowflake
+
+blocks.snowflake.turns.LAPSES_AFTER_SECONDS = 0  # The sweep runs one flow at a time, and cannot wait five minutes.
+tests.support.snowflake.parse_keys_once()
