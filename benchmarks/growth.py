@@ -1,6 +1,5 @@
 """Ten times the history: how much longer a load takes, in how much memory, and what it does to each later cycle."""
 
-import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
@@ -13,7 +12,7 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from benchmarks.backfill import load, ours
-from benchmarks.inputs import ecb_history, new_platform, tenfold, wide
+from benchmarks.inputs import ecb_history, new_platform, peak_gb, tenfold, wide
 from domain.sources.registry import LoadRequest
 from flows.fx_writeback import fx_writeback
 
@@ -32,7 +31,7 @@ def _loads(large: Path) -> dict[str, float]:
     return {
         "growth_rows_ratio": big[0][1] / small[0][1],
         "growth_10x": median(seconds for seconds, _ in big) / median(seconds for seconds, _ in small),
-        "growth_peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
+        "growth_peak_gb": peak_gb(),
     }
 
 

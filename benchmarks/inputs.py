@@ -38,6 +38,12 @@ def tenfold(folder: Path) -> Path:
     return path
 
 
+def peak_gb() -> float:
+    """Of this process. Linux's other count includes that of its parent."""
+    status = Path("/proc/self/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 2**20
+
+
 @contextmanager
 def new_platform() -> Iterator[Platform]:
     """On a warehouse that is migrated and empty, with the clock at the end of the history."""

@@ -4,65 +4,20 @@ import os
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, AnyHttpUrl, AwareDatetime, BeforeValidator, Field, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic import AnyHttpUrl, AwareDatetime, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from blocks import process
 from blocks.parameter_store import EVERYTHING, ParameterStore
+from blocks.setting_types import ANY_CASE, Currencies, Identifier, Limits, Names, Pairs, Texts, Topic
 from domain.errors import Code, PlatformError, TransientError
-from domain.validation import currency_pair, describe, provider_name
+from domain.validation import describe
 
 EMBEDDED = "embedded"
 NONE = "none"
-
-
-def _listed(value: Any) -> Any:
-    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
-
-
-def _lower(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-def _currency(code: str) -> str:
-    if not re.fullmatch("[A-Za-z]{3}", code):
-        raise ValueError("a currency is three letters")
-    return code.upper()
-
-
-def _topic(arn: str) -> str:
-    if not re.fullmatch(r"(?i)none|arn:aws[a-z-]*:sns:[a-z0-9-]+:[0-9]+:[\w.-]+", arn.strip()):
-        raise ValueError("must be like arn:aws:sns:ap-southeast-2:123456789012:alerts, or none")
-    return arn.strip()
-
-
-def _identifier(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name.strip()):
-        raise ValueError("must be a plain name of letters, digits and underscores")
-    return name.strip()
-
-
-def _limits(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    entries = (entry.upper().partition("=") for entry in _listed(value))
-    return {" ".join(name.split()): None if size.strip() == "OFF" else size.strip() for name, _, size in entries}
-
-
-Size = Annotated[Decimal, Field(gt=0, le=10_000)]
-Identifier = Annotated[str, AfterValidator(_identifier)]
-Names = Annotated[
-    tuple[Annotated[str, AfterValidator(provider_name)], ...],
-    NoDecode,
-    BeforeValidator(_listed),
-    AfterValidator(lambda names: tuple(dict.fromkeys(names))),
-]
-Currencies = Annotated[tuple[Annotated[str, AfterValidator(_currency)], ...], NoDecode, BeforeValidator(_listed)]
-Pair = Annotated[tuple[str, str], BeforeValidator(lambda pair: currency_pair(pair) if isinstance(pair, str) else pair)]
 
 
 class Settings(BaseSettings):
@@ -70,30 +25,30 @@ class Settings(BaseSettings):
 
     model_config = SettingsConfigDict(env_prefix="BRP_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True)
 
-    env: Annotated[Literal["local", "dev", "uat", "prod"], BeforeValidator(_lower)] = "local"
+    env: Annotated[Literal["local", "dev", "uat", "prod"], ANY_CASE] = "local"
     now: AwareDatetime | None = None
-    warehouse: Annotated[Literal["duckdb", "snowflake"] | None, BeforeValidator(_lower)] = None
+    warehouse: Annotated[Literal["duckdb", "snowflake"] | None, ANY_CASE] = None
 
     fx_sources: Names = ()
     ingest_sources: Names = ()
     provider_order: Names = ()
     providers: Path | None = None
     currencies: Currencies = ()
-    required_pairs: Annotated[tuple[Pair, ...], NoDecode, BeforeValidator(_listed)] = (
+    required_pairs: Pairs = (
         ("NZD", "AUD"),
         ("NZD", "USD"),
         ("AUD", "USD"),
     )
-    hold_limits: Annotated[dict[str, Size | None], NoDecode, BeforeValidator(_limits)] = {}
+    hold_limits: Limits = {}
     monitored_tables: Path | None = None
-    unmonitored: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_listed)] = ()
+    unmonitored: Texts = ()
     http_timeout_seconds: float = Field(default=30, gt=0, le=3600)
 
     payments_dsn: SecretStr | None = None
     credit_dsn: SecretStr | None = None
     event_bus: str | None = None
     platform_bus: str | None = None
-    alert_topic_arn: Annotated[str, AfterValidator(_topic)] | None = None
+    alert_topic_arn: Topic | None = None
     ssm: bool = True
 
     snowflake_account: str | None = None
@@ -109,6 +64,25 @@ class Settings(BaseSettings):
     snowflake_deploy_role: Identifier | None = None
     snowflake_url: AnyHttpUrl | None = None
     snowflake_timeout_seconds: int = Field(default=120, gt=0, le=3600)
+
+    kafka_bootstrap_servers: Texts = ()
+    kafka_group: str = "brp-ticks"
+    kafka_consumers: int = Field(default=1, ge=1, le=100)
+    kafka_fx_topic: str = "market-rates-raw"
+    kafka_bond_topic: str = "market-prices-raw"
+    kafka_fx_timestamps: Annotated[Literal["ms", "s"], ANY_CASE] = "ms"
+    kafka_bond_timestamps: Annotated[Literal["ms", "s"], ANY_CASE] = "ms"
+    kafka_tls: bool | None = None
+    kafka_ca_file: Path | None = None
+    kafka_certificate_file: Path | None = None
+    kafka_key_file: Path | None = None
+    kafka_sasl_mechanism: Annotated[Literal["plain", "scram-sha-256", "scram-sha-512"], ANY_CASE] = "scram-sha-512"
+    kafka_username: str | None = None
+    kafka_password: SecretStr | None = None
+    iceberg_catalog: Annotated[Literal["local", "rest", "glue"] | None, ANY_CASE] = None
+    iceberg_uri: AnyHttpUrl | None = None
+    iceberg_warehouse: str | None = None
+    iceberg_token: SecretStr | None = None
 
     # Filled in by the parameter store.
     stored_addresses: dict[str, SecretStr] = Field(default={}, exclude=True)
@@ -146,6 +120,14 @@ class Settings(BaseSettings):
     @property
     def data_docs(self) -> Path:
         return self.folder / "data_docs"
+
+    @property
+    def lake(self) -> Path:
+        return self.folder / "iceberg"
+
+    @property
+    def has_ticks(self) -> bool:
+        return bool(self.kafka_bootstrap_servers or self.iceberg_catalog) or self.lake.exists()
 
     def clock(self) -> datetime:
         return (self.now or datetime.now(UTC)).astimezone(UTC)

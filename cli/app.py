@@ -5,7 +5,7 @@ from collections.abc import Callable
 import typer
 
 from blocks.exits import exiting
-from cli import deciding, explain, loading, operations, quality, query, show
+from cli import deciding, explain, loading, operations, quality, query, show, ticks
 
 app = typer.Typer(
     name="brp",
@@ -27,6 +27,7 @@ _COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Operate": [operations.up, operations.deploy, operations.doctor, quality.config, query.ddl],
 }
 app.add_typer(show.app, name="show", rich_help_panel="Look")
+app.add_typer(ticks.app, name="ticks", rich_help_panel="Extras")
 for panel, commands in _COMMANDS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)

@@ -10,6 +10,7 @@ from prefect import get_client
 from prefect.client.schemas.objects import WorkerStatus
 
 from blocks import aws, eventbridge, files, saved, sns
+from blocks.extras import require_extra
 from blocks.parameter_store import EVERYTHING
 from blocks.platform import Platform
 from blocks.settings import Settings
@@ -47,6 +48,7 @@ def examine(settings: Settings) -> Iterator[Finding]:
             yield _try(mirror.table, _table, platform, mirror)
         for bus in ("event_bus", "platform_bus"):
             yield _try(bus.replace("_", " "), _bus, platform, bus)
+        yield _try("ticks", _ticks, platform)
         yield _try("alert topic", _topic, platform)
     if server.status == "ok":
         for check, look in (("deployments", _deployments), ("automations", _automations), ("workers", _workers)):
@@ -106,6 +108,18 @@ def _table(platform: Platform, mirror: Mirror) -> str:
     target = platform.target(mirror.database)
     target.check(mirror)
     return f"fits, in {target.name}"
+
+
+def _ticks(platform: Platform) -> str:
+    if not (settings := platform.settings).kafka_bootstrap_servers:
+        raise _NotInUseError("BRP_KAFKA_BOOTSTRAP_SERVERS is not set")
+    require_extra("ticks")
+    from blocks.ticks import kafka, lake
+
+    with kafka.connected(settings) as (_, existing):
+        if not (topics := sorted(existing & {settings.kafka_fx_topic, settings.kafka_bond_topic})):
+            raise PlatformError(Code.KAFKA_UNAVAILABLE, f"there is no topic {settings.kafka_fx_topic}")
+    return f"{', '.join(topics)}; {len(lake.open_tables(settings, create=False))} Iceberg tables"
 
 
 def _client(platform: Platform, service: str, outlet: str) -> Any:

@@ -20,6 +20,9 @@ def register(env: str, wanted: list[Definition], add: Callable[[Definition], UUI
         for deployment in registered(env):
             if deployment.id not in ids.values():
                 client.delete_deployment(deployment.id)
+        for each in wanted:
+            for _ in range(each.runs_at_once if each.is_continuous and not each.lacks else 0):
+                client.create_flow_run_from_deployment(ids[each.title])  # Now, not at the schedule's next turn.
     apply_automations(env, automations_for(env, wanted, ids))
     return ids
 

@@ -5,10 +5,12 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from prefect import Flow
+from prefect.client.schemas.objects import ConcurrencyLimitConfig
 from prefect.deployments.runner import RunnerDeployment
 from prefect.schedules import Cron, Interval, Schedule
 from prefect.types.entrypoint import EntrypointType
 
+from blocks.extras import is_installed
 from blocks.platform import Platform
 from blocks.signals import run_tag
 from blocks.warehouse.mirrored import read_view
@@ -22,6 +24,8 @@ from flows.property_writeback import property_writeback
 from flows.quality_monitor import quality_monitor
 from flows.send_alerts import send_alerts
 from flows.swap_writeback import swap_writeback
+from flows.tick_ingest import tick_ingest
+from flows.tick_maintenance import tick_maintenance
 from tasks.setup import configured_source, is_downloadable
 
 INBOX = "inbox"
@@ -37,6 +41,12 @@ class Definition:
     """Why it is paused. It can still be started by hand or by an automation."""
     variant: str | None = None
     parameters: dict[str, Any] = field(default_factory=dict)
+    runs_at_once: int = 2
+    """Runs are safe side by side. The second lets a change start at once while a scheduled run is going."""
+
+    @property
+    def is_continuous(self) -> bool:
+        return self.flow.timeout_seconds is None
 
     @property
     def title(self) -> str:
@@ -61,8 +71,9 @@ class Definition:
             paused=bool(self.lacks),
             parameters=self.parameters,
             tags=[run_tag(env)],
-            # Runs are safe side by side. The second lets a change start at once while a scheduled run is going.
-            concurrency_limit=2,
+            concurrency_limit=ConcurrencyLimitConfig.model_validate(
+                {"limit": self.runs_at_once, "collision_strategy": "CANCEL_NEW" if self.is_continuous else "ENQUEUE"}
+            ),
             entrypoint_type=EntrypointType.MODULE_PATH,
         )
 
@@ -75,6 +86,8 @@ def definitions(platform: Platform) -> list[Definition]:
     no_fx = None if settings.fx_sources else "BRP_FX_SOURCES is not set"
     no_nzfma = None if is_downloadable(platform, "nzfma") else "BRP_NZFMA_URL is not set"
     no_topic = None if platform.outlet("alert_topic_arn") else "BRP_ALERT_TOPIC_ARN is not set"
+    no_kafka = None if settings.kafka_bootstrap_servers else "BRP_KAFKA_BOOTSTRAP_SERVERS is not set"
+    no_ticks = None if is_installed("ticks") else "the extra ticks is not installed"
     return [
         Definition(fx_writeback, *_every(5), no_fx),
         *(
@@ -89,6 +102,10 @@ def definitions(platform: Platform) -> list[Definition]:
             for flow in (swap_writeback, property_writeback)
         ),
         Definition(quality_monitor, *_every(60, offset=2)),
+        Definition(tick_ingest, *_continuous(), no_ticks or no_kafka, runs_at_once=settings.kafka_consumers),
+        Definition(
+            tick_maintenance, *_in_new_zealand(3, 30, "daily"), no_ticks or (None if settings.has_ticks else no_kafka)
+        ),
         Definition(send_alerts, *_every(5), no_topic),
     ]
 
@@ -97,6 +114,11 @@ def _every(minutes: int, offset: int = 0) -> tuple[Schedule, str]:
     """An interval, since a zoned cron skips the hour that repeats in autumn."""
     anchor = datetime(2026, 1, 1, 0, offset, tzinfo=UTC)
     return Interval(timedelta(minutes=minutes), anchor_date=anchor, timezone="UTC"), f"every {minutes} minutes"
+
+
+def _continuous() -> tuple[Schedule, str]:
+    """A run goes on until it is stopped. The schedule only replaces one that has ended."""
+    return _every(5)[0], "continuous"
 
 
 def _in_new_zealand(hour: int, minute: int, days: str) -> tuple[Schedule, str]:

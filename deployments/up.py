@@ -23,6 +23,7 @@ from tasks.setup import connect
 _POLL_SECONDS = 1
 _RESUME_SECONDS = 30
 _RUNS_AT_ONCE = 4
+"""Besides the continuous ones."""
 
 
 def up(port: int) -> None:
@@ -36,7 +37,8 @@ def up(port: int) -> None:
         signal.signal(stop, signal.default_int_handler)
     print("Starting the Prefect server...", flush=True)
     with suppress(KeyboardInterrupt), local_server(port):
-        runner = Runner("brp", query_seconds=_POLL_SECONDS, limit=_RUNS_AT_ONCE, pause_on_shutdown=False)
+        limit = _RUNS_AT_ONCE + sum(each.runs_at_once for each in wanted if each.is_continuous and not each.lacks)
+        runner = Runner("brp", query_seconds=_POLL_SECONDS, limit=limit, pause_on_shutdown=False)
         env = platform.settings.env
         ids = register(env, wanted, lambda each: cast(UUID, runner.add_deployment(each.deployment(env))))
         ConsumerDatabase.register_type_and_schema()

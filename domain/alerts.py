@@ -68,6 +68,11 @@ def new_breaks(monitor_seq: int, breaks: Sequence[Row]) -> Alert:
     return Alert("breaks_opened", str(monitor_seq), f"{counted(len(breaks), 'new break')}: {each}.")
 
 
+def ticks_lost(topic: str, partition: int, first: int, last: int) -> Alert:
+    message = f"Kafka discarded offsets {first} to {last} of {topic}, partition {partition}, before they were read."
+    return Alert("ticks_lost", f"{topic}:{partition}:{first}", message)
+
+
 def bkbm(alarm: Row) -> Condition:
     """From the alarm view's row. The state is the last day missed, so there is one alert each business day."""
     published_on = alarm["last_published_on"]

@@ -27,6 +27,8 @@ class Code(Enum):
     PROVIDER_NON_POSITIVE_RATE = "Ask the provider for the right rate: an exchange rate or an index is above zero."
     PROVIDER_CONFLICTING_ROWS = "Keep the right row and load the file again."
     CURVE_INCOMPLETE = "Mend the rejected point and load the whole curve again."
+    TICK_UNREADABLE = "Send the feed's own schema, as Avro or JSON."
+    TICK_BAD_ISIN = "Check the ISIN with its issuer."
 
     # BKBM.
     NZFMA_5XX = "The next run asks for that day again."
@@ -53,6 +55,7 @@ class Code(Enum):
     SETTING_INVALID = "Correct it in the environment or in .env."
     ENV_UNSAFE = "Set BRP_ENV to dev, uat or prod to reach other machines."
     MAPPING_INVALID = "Correct the file that BRP_PROVIDERS names."
+    EXTRA_MISSING = "Install the extra."
     USAGE = "See --help."
     RUN_NOT_FOUND = "`brp show runs` lists the loads and their ids."
     ID_NOT_FOUND = "`brp show holds` and `brp show overrides` list the ids."
@@ -73,6 +76,8 @@ class Code(Enum):
     SNOWFLAKE_QUERY_FAILED = "Check the role's grants and its warehouse. The query tag holds the run's trace id."
     SSM_PARAM_READ_FAILED = "Check AWS's credentials, region and policy. To run without SSM, set BRP_SSM=off."
     DEPLOY_FAILED = "Check the deployer's access, and deploy again: what is done is not repeated."
+    KAFKA_UNAVAILABLE = "Check the brokers, the BRP_KAFKA_ settings and the group's access to the topics."
+    ICEBERG_FAILED = "Check the catalog and its storage. The next run resumes from the last commit."
     NO_FRESH_RATES = "Load newer rates, for example with `--source ecb`. To replay an old file, set BRP_NOW."
     NOTHING_TO_WRITE = "Load the dataset first, and check that BRP_PROVIDER_ORDER has its provider."
     TARGET_UNAVAILABLE = "Check that the database is up. The next run writes whatever is missing."

@@ -112,3 +112,8 @@ class Emission:
         for destination, count in Counter(self.stranded).items():
             lines.append(f"Still waiting for {destination}, which this run does not use: {counted(count, self.noun)}")
         return lines
+
+
+def tick_counts(counts: Counter[str]) -> str:
+    stored = f"{counted(counts['fx_rates'], 'FX tick')} and {counted(counts['bond_prices'], 'bond price')}"
+    return f"Stored {stored}; dropped {counted(counts['repeated'], 'resend')}; rejected {counts['rejected']:,}"

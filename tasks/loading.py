@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from blocks import files, http, signals
+from blocks.extras import require_extra
 from blocks.platform import Platform
 from blocks.warehouse import loads, runs, shares
 from blocks.warehouse.provider_order import record_order
@@ -12,6 +13,7 @@ from domain.errors import PlatformError
 from domain.fx.currencies import real_currencies
 from domain.outcomes import Load
 from domain.sources.source import Document, Publication, Source, read_document
+from domain.sources.ticks import TICKS
 from tasks.step import step
 
 
@@ -20,6 +22,11 @@ def fetch(platform: Platform, source: Source, path: Path | None) -> Document:
     """Read a file, or with none download the source or copy from its table."""
     if path:
         return Document(source, files.origin(path), files.read_file(path))
+    if source.name == TICKS.name:
+        require_extra("ticks")
+        from blocks.ticks.questions import newest_ticks
+
+        return newest_ticks(platform.settings, source)
     if source.share:
         with platform.warehouse.reading() as session:
             return shares.read_share(session, source, platform.now())

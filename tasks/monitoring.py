@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from blocks import duckdb_file, files, signals
+from blocks.extras import is_installed
 from blocks.platform import Platform
 from blocks.targets.embedded import EmbeddedTarget
 from blocks.warehouse import alerts as outbox_alerts
@@ -23,6 +25,7 @@ from domain.quality import breaks, timeliness
 from domain.quality.results import TOLERANCE, Result, Score, Survey
 from domain.quality.tables import MonitoredTable
 from domain.rows import Row
+from domain.ticks.feeds import FEEDS
 from tasks.step import step
 
 if TYPE_CHECKING:
@@ -38,10 +41,11 @@ def score(platform: Platform) -> list[Score]:
     from expectations.gate import documented  # Slow to import.
 
     settings = platform.settings
-    tables = files.monitored_tables(settings.monitored_tables, set(VIEWS))
+    tables = files.monitored_tables(settings.monitored_tables, {*VIEWS, *(feed.dataset for feed in FEEDS)})
     with duckdb_file.turn(settings.data_docs), documented(settings.data_docs) as measure:
         return [
             *(Score("market", dataset, _score_dataset(platform, dataset, measure)) for dataset in VIEWS),
+            *_score_ticks(platform, measure),
             *(Score("registered", name, _score_table(platform, name, each, measure)) for name, each in tables.items()),
         ]
 
@@ -108,6 +112,29 @@ def _score_dataset(platform: Platform, dataset: str, measure: Measure) -> list[R
         rows = timeliness.mark_dated(dataset, rows, settings.unmonitored, now)
     context = Context(platform.horizon(), real_currencies() | frozenset(settings.currencies))
     return naming_the_late(measure(dataset, with_timeliness(SUITES[dataset]), rows, context), rows)
+
+
+def _score_ticks(platform: Platform, measure: Measure) -> list[Score]:
+    """With Kafka set, an FX feed that has never delivered fails too."""
+    settings = platform.settings
+    if not (settings.has_ticks and is_installed("ticks")):
+        return []
+    from blocks.ticks.questions import healths
+    from expectations.ticks import HEALTH
+
+    try:
+        found = healths(settings)
+    except PlatformError as error:
+        return [Score("ticks", feed.dataset, [Result("the table can be read", False, error.cause)]) for feed in FEEDS]
+    scores = []
+    for feed in FEEDS:
+        rows = pl.DataFrame([vars(found[feed])] if feed in found else [])
+        is_used = rows.height or (settings.kafka_bootstrap_servers and not found and feed is FEEDS[0])
+        is_wanted = is_used and feed.dataset not in settings.unmonitored
+        results = measure(feed.dataset, HEALTH, rows, Context(platform.now(), frozenset())) if is_wanted else []
+        detail = found[feed].summary if feed in found else "no tick has come"
+        scores.append(Score("ticks", feed.dataset, [r if r.passed else replace(r, detail=detail) for r in results]))
+    return scores
 
 
 def _score_table(platform: Platform, name: str, table: MonitoredTable, measure: Measure) -> list[Result]:

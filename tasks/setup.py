@@ -15,6 +15,7 @@ from domain.sources.nzfma import NZFMA
 from domain.sources.registry import LoadRequest, resolve
 from domain.sources.sample import SAMPLE
 from domain.sources.source import Source
+from domain.sources.ticks import TICKS
 
 Job = tuple[Source, Path | None]
 """A file to read, or with none a download."""
@@ -44,7 +45,7 @@ def plan_loads(platform: Platform, requests: Iterable[LoadRequest]) -> list[Job]
         source = resolve(request, mappings)
         if request.files:
             jobs += [(source, path) for path in request.files]
-        elif source.share:
+        elif source.share or source.name == TICKS.name:
             jobs.append((source, None))
         elif url := platform.settings.address_of(source.name) or source.url:
             http.redacted(url)

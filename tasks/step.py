@@ -27,13 +27,18 @@ class Step(Task[P, R]):
         observer.get()(self.name)
         if FlowRunContext.get():
             return super().__call__(*args, **kwargs)
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(TransientError),
-            stop=tenacity.stop_after_attempt(len(BACKOFF_SECONDS) + 1),
-            wait=tenacity.wait_chain(*map(tenacity.wait_fixed, BACKOFF_SECONDS)),
-            reraise=True,
-        )
-        return retrying(self.fn, *args, **kwargs)
+        return retried(self.fn, *args, **kwargs)
+
+
+def retried(function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+    """A plain call with a task's retries."""
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(TransientError),
+        stop=tenacity.stop_after_attempt(len(BACKOFF_SECONDS) + 1),
+        wait=tenacity.wait_chain(*map(tenacity.wait_fixed, BACKOFF_SECONDS)),
+        reraise=True,
+    )
+    return retrying(function, *args, **kwargs)
 
 
 def step(function: Callable[P, R]) -> Callable[P, R]:

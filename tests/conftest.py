@@ -50,6 +50,7 @@ pytest_plugins = [
     "tests.support.prefect",
     "tests.support.snowflake",
     "tests.support.bank",
+    "tests.support.kafka",
 ]
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -1,12 +1,14 @@
 """Fills the report's template. Everything in it is escaped."""
 
 import os
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from blocks.extras import is_installed
 from blocks.settings import Settings
 from blocks.warehouse import quality
 from blocks.warehouse.session import Session
@@ -14,7 +16,9 @@ from blocks.warehouse.statements import query
 from cli.report import charts
 from cli.report.attention import needing_attention
 from domain.datasets.views import VIEWS
+from domain.errors import PlatformError
 from domain.rows import as_text
+from domain.ticks.health import Health
 
 _MOST_ROWS = 25
 
@@ -23,6 +27,7 @@ def render(session: Session, settings: Settings, folder: Path) -> str:
     now, index = settings.clock(), settings.data_docs / "index.html"
     scores = {row["dataset"]: row for row in quality.scores(session, now)}
     providers = {name: session.rows(query("report.freshness", view=view)) for name, view in VIEWS.items()}
+    ticks = _tick_healths(settings)
     environment = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined, finalize=_shown
     )
@@ -30,7 +35,10 @@ def render(session: Session, settings: Settings, folder: Path) -> str:
         env=settings.env,
         now=now,
         attention=needing_attention(session, settings.required_pairs, now),
-        datasets=[(name, scores.get(name), providers.get(name, [])) for name in dict.fromkeys([*VIEWS, *scores])],
+        datasets=[
+            (name, scores.get(name), providers.get(name, [])) for name in dict.fromkeys([*VIEWS, *scores, *ticks])
+        ],
+        ticks=ticks,
         histories=list(charts.histories(session, settings.required_pairs)),
         curves=list(charts.curves(session)),
         bkbm=list(charts.bkbm_timeline(session)),
@@ -39,6 +47,16 @@ def render(session: Session, settings: Settings, folder: Path) -> str:
         most=_MOST_ROWS,
         data_docs=quote(Path(os.path.relpath(index, folder)).as_posix()) if index.exists() else None,
     )
+
+
+def _tick_healths(settings: Settings) -> dict[str, Health]:
+    """If they cannot be read, the monitor's failed check says so."""
+    if settings.has_ticks and is_installed("ticks"):
+        from blocks.ticks.questions import healths
+
+        with suppress(PlatformError):
+            return {feed.dataset: health for feed, health in healths(settings).items()}
+    return {}
 
 
 def _shown(value: object) -> object:

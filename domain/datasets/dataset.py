@@ -10,6 +10,7 @@ import polars as pl
 from domain.errors import Code
 
 CLOCK_GRACE = timedelta(minutes=5)
+_LONGEST_REASON = 500
 TIMES = ("fixing_at", "rate_date", "next_date", "valid_at", "stale_after")
 """Every stored row has these. `fixing_at` says which observation of its series the row is a version of."""
 
@@ -76,6 +77,18 @@ class Dataset:
     @property
     def stored(self) -> tuple[str, ...]:
         return (*self.series, *self.derived, *self.values, *TIMES, "location")
+
+
+def apply_rules(rules: list[Rule], rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows that pass every rule, and the others with the first rule that each breaks."""
+    is_bad = rows.with_columns(is_bad=pl.any_horizontal(rule.broken for rule in rules).fill_null(False))["is_bad"]
+    bad = rows.filter(is_bad).with_columns(
+        error_code=pl.coalesce(pl.when(rule.broken).then(pl.lit(rule.code.name)) for rule in rules),
+        reason=pl.coalesce(
+            pl.when(rule.broken).then(pl.format(rule.reason, *rule.shown)).str.head(_LONGEST_REASON) for rule in rules
+        ),
+    )
+    return rows.filter(~is_bad), bad
 
 
 def missing(name: str, column: str | None = None) -> Rule:

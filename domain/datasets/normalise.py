@@ -7,14 +7,13 @@ import polars as pl
 
 from domain.cadence import Cadence
 from domain.datasets.curves import spoiled
-from domain.datasets.dataset import Context, Dataset, Rule
+from domain.datasets.dataset import Context, Dataset, Rule, apply_rules
 from domain.datasets.times import time_rules, with_times
 from domain.errors import Code
 from domain.reading.numbers import plain_numbers, shifted
 from domain.reading.spelling import Spelling
 
 REJECT_COLUMNS = ("error_code", "reason", "location", "raw_row")
-_LONGEST_REASON = 500
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ def normalise(extract: Extract, spelling: Spelling, context: Context) -> Batch:
     rows = rows.filter(dataset.in_scope | pl.col("fault").is_not_null())
 
     misaligned = Rule(Code.PROVIDER_BAD_ROW, pl.col("fault").is_not_null(), "{}", ("fault",))
-    good, bad = _apply([misaligned, *dataset.rules(context), *time_rules(dataset, cadence, context.now)], rows)
+    good, bad = apply_rules([misaligned, *dataset.rules(context), *time_rules(dataset, cadence, context.now)], rows)
     good, conflicts = _without_repeats(good, dataset)
     bad = pl.concat([bad, conflicts])
     if dataset.curve and bad.height:
@@ -83,18 +82,6 @@ def _with_numbers(rows: pl.DataFrame, extract: Extract, spelling: Spelling) -> p
     return rows.with_columns(shifted(pl.col(name), places[name]).alias(name) for name in names)
 
 
-def _apply(rules: list[Rule], rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The rows that pass every rule, and the others with the first rule that each breaks."""
-    is_bad = rows.with_columns(is_bad=pl.any_horizontal(rule.broken for rule in rules).fill_null(False))["is_bad"]
-    bad = rows.filter(is_bad).with_columns(
-        error_code=pl.coalesce(pl.when(rule.broken).then(pl.lit(rule.code.name)) for rule in rules),
-        reason=pl.coalesce(
-            pl.when(rule.broken).then(pl.format(rule.reason, *rule.shown)).str.head(_LONGEST_REASON) for rule in rules
-        ),
-    )
-    return rows.filter(~is_bad), bad
-
-
 def _without_repeats(rows: pl.DataFrame, dataset: Dataset) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Each rate once. Rows that disagree about one rate are all rejected, since nothing says which is right."""
     is_conflict = pl.col("fixing_at").is_null()  # Never.
@@ -102,7 +89,9 @@ def _without_repeats(rows: pl.DataFrame, dataset: Dataset) -> tuple[pl.DataFrame
         rows = rows.unique([*dataset.key, *dataset.values], keep="first", maintain_order=True)
         is_conflict = pl.struct(dataset.key).is_duplicated()
     reason = f"another row gives a different value for {'{} ' * len(dataset.series)}at {{}}"
-    return _apply([Rule(Code.PROVIDER_CONFLICTING_ROWS, is_conflict, reason, (*dataset.series, "time_text"))], rows)
+    return apply_rules(
+        [Rule(Code.PROVIDER_CONFLICTING_ROWS, is_conflict, reason, (*dataset.series, "time_text"))], rows
+    )
 
 
 def _without_spoiled_curves(
@@ -114,5 +103,5 @@ def _without_spoiled_curves(
     marked = good.join(spoiled(good, bad, fields), on=fields, how="left", maintain_order="left")
     reason = "another point of this curve was rejected, at {}"
     rule = Rule(Code.CURVE_INCOMPLETE, pl.col("spoiled_by").is_not_null(), reason, ("spoiled_by",))
-    whole, incomplete = _apply([rule], marked)
+    whole, incomplete = apply_rules([rule], marked)
     return whole.drop("spoiled_by"), incomplete.drop("spoiled_by")

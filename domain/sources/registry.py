@@ -19,6 +19,7 @@ from domain.sources.ore import ORE
 from domain.sources.rba import RBA, RBA_F1
 from domain.sources.rbnz import RBNZ, RBNZ_B2
 from domain.sources.source import TABLE, Source
+from domain.sources.ticks import TICKS
 from domain.validation import describe, provider_name
 
 PUBLISHERS = {source.name: source for source in (ECB, RBA, RBA_F1, RBNZ, RBNZ_B2, BIS, ORE)}
@@ -41,10 +42,12 @@ class LoadRequest(BaseModel):
 
 
 def resolve(request: LoadRequest, mappings: Mapping[str, ProviderMapping]) -> Source:
-    if taken := mappings.keys() & {*PUBLISHERS, TABLE, "sample"}:
+    if taken := mappings.keys() & {*PUBLISHERS, TABLE, TICKS.name, "sample"}:
         raise PlatformError(Code.MAPPING_INVALID, f"[{min(taken)}] is the name of a built-in source")
     name, mappings = request.source.lower(), {NZFMA: ASSUMED_REPLY, **mappings}
-    sources = PUBLISHERS | {key: mapped_source(key, key, mapping) for key, mapping in mappings.items()}
+    sources = (
+        PUBLISHERS | {TICKS.name: TICKS} | {key: mapped_source(key, key, mapping) for key, mapping in mappings.items()}
+    )
     if name == TABLE:
         source = _table(request)
     elif name not in sources:

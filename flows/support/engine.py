@@ -24,12 +24,19 @@ NEEDS: dict[str, Sequence[str]] = {}
 """By flow, the settings that it cannot do without outside `local`."""
 
 
-def platform_flow(timeout_minutes: int, needs: Sequence[str] = ()) -> Callable[[Callable[P, None]], Flow[P, None]]:
-    """A Prefect flow that is named as its module is, and that cannot hang for ever."""
+def platform_flow(
+    timeout_minutes: int | None, needs: Sequence[str] = ()
+) -> Callable[[Callable[P, None]], Flow[P, None]]:
+    """A Prefect flow that is named as its module is, and that cannot hang for ever unless it is continuous."""
 
     def decorate(function: Callable[P, None]) -> Flow[P, None]:
         NEEDS[function.__name__] = needs
-        return Flow(function, name=function.__name__, timeout_seconds=timeout_minutes * 60, persist_result=False)
+        return Flow(
+            function,
+            name=function.__name__,
+            timeout_seconds=timeout_minutes and timeout_minutes * 60,
+            persist_result=False,
+        )
 
     return decorate
 
@@ -50,7 +57,7 @@ def run(flow: Callable[..., object], steps: int | None = None, **parameters: Any
                 settings.require(*NEEDS[flow.name])
             with ThreadPoolExecutor() as pool:
                 ready = pool.submit(require_server if has_server() else _start_temporary_server)
-                if flow.name not in ("carry_forward_monitor", "send_alerts"):
+                if flow.name not in ("carry_forward_monitor", "send_alerts", "tick_maintenance"):
                     import_module("expectations.catalogue")  # Seconds that would otherwise be spent waiting.
                 ready.result()
         flow(**parameters)

@@ -70,4 +70,4 @@ def _origin(source: Source, file: Path | Document | None) -> str:
         return file.origin
     if file:
         return files.origin(file)
-    return source.share.table if source.share else http.redacted(source.url or "")
+    return source.share.table if source.share else http.redacted(source.url) if source.url else source.name

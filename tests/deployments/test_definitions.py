@@ -25,6 +25,8 @@ def test_a_flow_is_paused_until_what_it_needs_is_there(brp):
     brp.set(fx_sources="ecb", ingest_sources="rba-f1", nzfma_url="http://127.0.0.1:9")
     assert [title for title, definition in by_title().items() if definition.lacks] == [
         "property_writeback",
+        "tick_ingest",
+        "tick_maintenance",
         "send_alerts",
     ]
     assert by_title()["ingest rba-f1"].deployment("local").parameters == {"sources": [{"source": "rba-f1"}]}

@@ -1,0 +1,1 @@
+"""Kafka and Iceberg. Import these only once the extra `ticks` is known to be there."""

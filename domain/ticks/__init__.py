@@ -1,0 +1,1 @@
+"""Tick feeds: reading their messages, their rules, and their health."""

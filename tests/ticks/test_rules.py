@@ -1,0 +1,85 @@
+import random
+from datetime import UTC, datetime
+
+import polars as pl
+import pytest
+
+from domain.datasets.dataset import Context
+from domain.fx.currencies import real_currencies
+from domain.ticks.feeds import BONDS, FX
+from domain.ticks.health import freshness_seconds
+from domain.ticks.messages import read_messages
+from domain.ticks.rules import is_isin, normalise_ticks
+from tests.faults.test_fuzzing import mutated
+from tests.support.files import NOW
+from tests.ticks.samples import NOW_MS, as_avro, as_json, bond, fx
+
+FRAME = b"\0\0\0\0\x07"
+
+
+def normalised(feed, *messages, unit="ms"):
+    text = read_messages(feed, messages).with_columns(origin=pl.lit("t"), partition=0, offset=pl.int_range(pl.len()))
+    return normalise_ticks(feed, text, unit, Context(NOW, real_currencies()))
+
+
+@pytest.mark.parametrize(("feed", "record"), [(FX, fx()), (BONDS, bond())])
+def test_json_and_avro_give_the_same_exact_row_framed_or_bare(feed, record):
+    forms = [as_json(record), as_avro(feed, record)]
+    good, _ = normalised(feed, *forms, *(FRAME + form for form in forms))
+    (row,) = good.select(feed.identity).unique().rows()
+    assert (good.height, str(row[2])) == (4, "0.54480000" if feed is FX else "99.50000000")
+
+
+@pytest.mark.parametrize(
+    ("feed", "message", "reason"),
+    [
+        (FX, fx(rate=0), "not above zero"),
+        (FX, fx(rate=1e-9), "not above zero"),
+        (FX, fx(rate=True), "not a number"),
+        (FX, fx(rate=None), "is empty"),
+        (FX, fx(pair="NZDQQQ"), "not a supported currency"),
+        (FX, fx(pair="NZDNZD"), "one currency twice"),
+        (FX, fx(pair=["NZDUSD"]), "not a currency pair"),
+        (FX, fx(timestamp=NOW_MS // 1000), "looks like seconds"),
+        (FX, fx(timestamp=NOW_MS * 1000), "looks like microseconds"),
+        (FX, fx(timestamp="today"), "not a whole number"),
+        (FX, fx(-301), "in the future"),
+        (FX, as_avro(FX, fx(rate=float("nan"))), "not a number"),
+        (FX, as_avro(FX, fx()) + b"\x02a", "not a FXRate"),
+        (FX, as_avro(BONDS, bond()), "not a FXRate"),
+        (FX, b'{"currency_pair": ', "not a FXRate"),
+        (FX, None, "not a FXRate"),
+        (BONDS, bond(bond_isin="AU0000XVGZA4"), "check digit"),
+        (BONDS, bond(price=-1), "not above zero"),
+        (BONDS, bond(**{"yield": -1}), "not between"),
+        (BONDS, bond(**{"yield": 100}), "not between"),
+    ],
+)
+def test_a_bad_message_is_rejected_with_its_reason_and_spoils_no_other(feed, message, reason):
+    sound = as_json(fx() if feed is FX else bond(**{"yield": -0.99}))
+    good, bad = normalised(feed, sound, as_json(message) if isinstance(message, dict) else message, sound)
+    assert (list(good["offset"]), list(bad["offset"])) == ([0, 2], [1])
+    assert reason in bad["reason"][0]
+
+
+def test_a_topic_in_seconds_refuses_milliseconds_and_a_late_tick_is_flagged():
+    in_seconds = [as_json(fx(timestamp=NOW_MS // 1000 - age)) for age in (300, 301)]
+    good, bad = normalised(FX, *in_seconds, as_json(fx()), unit="s")
+    assert (list(good["is_late"]), "looks like milliseconds" in bad["reason"][0]) == ([False, True], True)
+
+
+def test_real_isins_pass_and_no_other_check_digit_does():
+    for isin in ("US0378331005", "AU0000XVGZA3", "GB0002634946"):
+        assert [digit for digit in "0123456789" if is_isin(isin[:-1] + digit)] == [isin[-1]]
+
+
+def test_every_mutated_message_is_stored_or_rejected():
+    chance, samples = random.Random(1), [as_json(fx()).decode(), as_avro(FX, fx()), FRAME + as_avro(FX, fx())]
+    messages = [mutated(chance, chance.choice(samples)) for _ in range(5000)]
+    good, bad = normalised(FX, *(each.encode() if isinstance(each, str) else each for each in messages))
+    assert (good.height + bad.height, good.height > 0, bad.height > 0) == (5000, True, True)
+
+
+def test_freshness_counts_only_open_market():
+    friday, monday = datetime(2026, 11, 20, 21, 59, 30, tzinfo=UTC), datetime(2026, 11, 22, 22, 1, 10, tzinfo=UTC)
+    assert (freshness_seconds(FX, friday, monday), freshness_seconds(BONDS, friday, monday)) == (100, 31 * 60 + 10)
