@@ -116,6 +116,7 @@ def _paced() -> float:
                 delays.append(time.time() - sent[seen])
                 seen = stored
             time.sleep(0.1)
+        producer.flush()
 
     _consume_until(watch)
     return max(delays)

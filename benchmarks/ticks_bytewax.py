@@ -39,5 +39,5 @@ def run(settings: Settings) -> None:
         settings.kafka_bootstrap_servers, [settings.kafka_fx_topic], tail=False, add_config=options, batch_size=10_000
     )
     ticks = operators.filter_map("parse", operators.input("read", flow, source), parse)
-    operators.inspect("append", operators.collect("batch", ticks, timedelta(seconds=4), 200_000), append)
+    operators.inspect("append", operators.collect("batch", ticks, timedelta(seconds=4), 100_000), append)
     run_main(flow)

@@ -1,13 +1,14 @@
 """Publishes events on an EventBridge bus."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 
 from blocks import aws
-from domain.delivery.mirror import Message
 from domain.errors import Code, PlatformError, TransientError
+from domain.rows import Row
 
 
 def require_bus(client: Any, bus: str) -> None:
@@ -20,14 +21,16 @@ def require_bus(client: Any, bus: str) -> None:
         raise aws.failure(Code.EVENTBRIDGE_PUBLISH_FAILED, error) from error
 
 
-def put_event(client: Any, bus: str, source: str, event: Message) -> None:
-    """One at a time, so that no event overtakes an earlier one that failed."""
-    entry = {"EventBusName": bus, "Source": source, "DetailType": event.kind, "Detail": json.dumps(event.detail)}
+def put_events(client: Any, bus: str, source: str, kind: str, details: Sequence[Row]) -> None:
+    """Up to ten. Where none may overtake an earlier one that failed, give one at a time."""
+    entries = [
+        {"EventBusName": bus, "Source": source, "DetailType": kind, "Detail": json.dumps(each)} for each in details
+    ]
     try:
-        reply = client.put_events(Entries=[entry])
+        reply = client.put_events(Entries=entries)
     except (BotoCoreError, ClientError) as error:
         raise aws.failure(Code.EVENTBRIDGE_PUBLISH_FAILED, error) from error
     if reply["FailedEntryCount"]:
-        result = reply["Entries"][0]
-        kind = TransientError if result.get("ErrorCode") in aws.PASSING_FAULTS else PlatformError
-        raise kind(Code.EVENTBRIDGE_PUBLISH_FAILED, f"{result.get('ErrorCode')}: {result.get('ErrorMessage')}")
+        result = next(entry for entry in reply["Entries"] if entry.get("ErrorCode"))
+        failure = TransientError if result.get("ErrorCode") in aws.PASSING_FAULTS else PlatformError
+        raise failure(Code.EVENTBRIDGE_PUBLISH_FAILED, f"{result.get('ErrorCode')}: {result.get('ErrorMessage')}")

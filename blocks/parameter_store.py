@@ -68,7 +68,11 @@ def _read(prefix: str, given: dict[str, Any], known: Container[str]) -> dict[str
     reply = ssm.get_parameters(Names=[prefix + path for path in (PATHS | SECRET_PATHS).values()], WithDecryption=True)
     stored = {each["Name"].removeprefix(prefix): each["Value"] for each in reply["Parameters"]}
 
-    addresses = {name: own.pop(name) for name in list(own) if name.endswith("_URL") and name != "BRP_SNOWFLAKE_URL"}
+    addresses = {
+        name: own.pop(name)
+        for name in list(own)
+        if name.endswith("_URL") and name.removeprefix("BRP_").lower() not in known
+    }
     found: dict[str, Any] = {name: stored[path] for name, path in PATHS.items() if path in stored}
     faults = {}
     for name, value in own.items():

@@ -7,14 +7,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AnyHttpUrl, AwareDatetime, Field, SecretStr, ValidationError
+from pydantic import AfterValidator, AnyHttpUrl, AwareDatetime, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from blocks import process
 from blocks.parameter_store import EVERYTHING, ParameterStore
 from blocks.setting_types import ANY_CASE, Currencies, Identifier, Limits, Names, Pairs, Texts, Topic
 from domain.errors import Code, PlatformError, TransientError
-from domain.validation import describe
+from domain.validation import describe, table_name
 
 EMBEDDED = "embedded"
 NONE = "none"
@@ -62,6 +62,8 @@ class Settings(BaseSettings):
     snowflake_role: Identifier | None = None
     snowflake_reader_role: Identifier | None = None
     snowflake_deploy_role: Identifier | None = None
+    snowflake_customer_role: Identifier | None = None
+    snowflake_customer_reader_role: Identifier | None = None
     snowflake_url: AnyHttpUrl | None = None
     snowflake_timeout_seconds: int = Field(default=120, gt=0, le=3600)
 
@@ -83,6 +85,12 @@ class Settings(BaseSettings):
     iceberg_uri: AnyHttpUrl | None = None
     iceberg_warehouse: str | None = None
     iceberg_token: SecretStr | None = None
+
+    postings_table: Annotated[str, AfterValidator(table_name)] = "risk_customer.postings"
+    merchant_directory: Path | None = None
+    merchant_cdn_url: AnyHttpUrl | None = None
+    merchant_bucket: str | None = None
+    map_url: SecretStr | None = None
 
     # Filled in by the parameter store.
     stored_addresses: dict[str, SecretStr] = Field(default={}, exclude=True)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import typer
 
 from blocks.exits import exiting
-from cli import deciding, explain, loading, operations, quality, query, show, ticks
+from cli import categories, deciding, explain, loading, operations, quality, query, show, ticks
 
 app = typer.Typer(
     name="brp",
@@ -14,23 +14,21 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-_COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Look": [explain.explain, query.sql, quality.report, quality.gate],
-    "Load and correct": [
-        loading.ingest,
-        loading.retract,
-        deciding.release,
-        deciding.dismiss,
-        deciding.override,
-        deciding.approve,
-    ],
-    "Operate": [operations.up, operations.deploy, operations.doctor, quality.config, query.ddl],
-}
-app.add_typer(show.app, name="show", rich_help_panel="Look")
-app.add_typer(ticks.app, name="ticks", rich_help_panel="Extras")
-for panel, commands in _COMMANDS.items():
+
+
+def _add(panel: str, *commands: Callable[..., None]) -> None:
     for command in commands:
         app.command(rich_help_panel=panel)(command)
+
+
+_add("Look", explain.explain, query.sql, quality.report, quality.gate)
+_add("Load", loading.ingest, loading.retract)
+_add("Decide", deciding.release, deciding.dismiss, deciding.override, deciding.approve)
+_add("Operate", operations.up, operations.deploy, operations.doctor, quality.config, query.ddl)
+_add("Extras", categories.categorise)
+app.add_typer(show.app, name="show", rich_help_panel="Look")
+app.add_typer(ticks.app, name="ticks", rich_help_panel="Extras")
+app.add_typer(categories.app, name="categories", rich_help_panel="Extras")
 
 
 def main() -> None:

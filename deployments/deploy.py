@@ -82,12 +82,14 @@ def _warehouse(platform: Platform, is_reachable: bool) -> Iterator[Change]:
     if is_reachable:
         with warehouse.session(role) as session:
             latest = latest_step(session)
-            latest = latest if has_every_view(session) else (*latest[:2], "")
+            latest = latest if has_every_view(session, with_customers=True) else (*latest[:2], "")
     names = objects.Names(
         settings.snowflake_database or "<BRP_SNOWFLAKE_DATABASE>",
         settings.snowflake_warehouse or "<BRP_SNOWFLAKE_WAREHOUSE>",
         settings.snowflake_role or "<BRP_SNOWFLAKE_ROLE>",
         settings.snowflake_reader_role or f"BRP_{settings.env.upper()}_READER",
+        settings.snowflake_customer_role,
+        settings.snowflake_customer_reader_role,
     )
     statements = objects.upgrade(names, latest)
 
@@ -148,7 +150,7 @@ def _aws(platform: Platform) -> Iterator[Change]:
     env = platform.settings.env
     if platform.settings.is_local or not platform.settings.ssm:
         return
-    for name, value in outputs(env).items():
+    for name, value in outputs(platform.settings).items():
         put = partial(_call, "ssm", "put_parameter", Name=name, Value=value, Type="String", Overwrite=True)
         yield Change([f"SSM: {name} = {value}"], put)
     board = cloudwatch.dashboard(env, os.environ.get("AWS_REGION") or AwsCredentials().get_boto3_session().region_name)

@@ -1,10 +1,12 @@
 """The SSM parameters that tell other systems where things are, under /bank/ENV/."""
 
+from blocks.settings import Settings
 from domain.delivery.dated import SWAP_RATES
 from domain.delivery.fx_rates import FX_RATES
 
 
-def outputs(env: str) -> dict[str, str]:
+def outputs(settings: Settings) -> dict[str, str]:
+    env, cdn = settings.env, str(settings.merchant_cdn_url or "").rstrip("/")
     market = {
         "fx-spot-table": "MARKET.V_FX_SPOT_CURRENT",
         "fx-forward-table": "MARKET.V_FX_FORWARD_CURVE",
@@ -25,6 +27,17 @@ def outputs(env: str) -> dict[str, str]:
             "daily-summary-table": "GOVERNANCE_META.DAILY_QUALITY_SUMMARY",
             "breach-alert-name": f"brp {env}: send a raised alert",
         },
+        "risk-platform/categorisation": {
+            "categorised-current-view": "RISK_CUSTOMER.V_CATEGORISED_CURRENT",
+            "category-summary-view": "RISK_CUSTOMER.V_CATEGORY_SUMMARY_DAILY",
+            "publisher-deployment": f"categorise/{env}",
+        },
+        "risk-platform/merchant-assets": {"cdn-base-url": cdn, "s3-bucket": settings.merchant_bucket or ""},
         "risk/market-rates": {"swap-curve-mirror-table": SWAP_RATES.table},
     }
-    return {f"/bank/{env}/{group}/{name}": value for group, named in groups.items() for name, value in named.items()}
+    return {
+        f"/bank/{env}/{group}/{name}": value
+        for group, named in groups.items()
+        for name, value in named.items()
+        if value
+    }

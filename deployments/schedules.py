@@ -18,10 +18,12 @@ from domain.bkbm import DUE_AT, ZONE
 from domain.delivery.catalogue import MIRRORS
 from flows.bkbm_ingest import bkbm_ingest
 from flows.carry_forward_monitor import carry_forward_monitor
+from flows.categorise import categorise
 from flows.fx_writeback import fx_writeback
 from flows.ingest import ingest
 from flows.property_writeback import property_writeback
 from flows.quality_monitor import quality_monitor
+from flows.retrain import retrain
 from flows.send_alerts import send_alerts
 from flows.swap_writeback import swap_writeback
 from flows.tick_ingest import tick_ingest
@@ -29,6 +31,7 @@ from flows.tick_maintenance import tick_maintenance
 from tasks.setup import configured_source, is_downloadable
 
 INBOX = "inbox"
+_CRON_DAYS = {"daily": "*", "weekdays": "1-5", "Sundays": "0"}
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,8 @@ def definitions(platform: Platform) -> list[Definition]:
     no_topic = None if platform.outlet("alert_topic_arn") else "BRP_ALERT_TOPIC_ARN is not set"
     no_kafka = None if settings.kafka_bootstrap_servers else "BRP_KAFKA_BOOTSTRAP_SERVERS is not set"
     no_ticks = None if is_installed("ticks") else "the extra ticks is not installed"
+    no_postings = None if "postings_table" in settings.model_fields_set else "BRP_POSTINGS_TABLE is not set"
+    no_postings = no_postings if is_installed("categorisation") else "the extra categorisation is not installed"
     return [
         Definition(fx_writeback, *_every(5), no_fx),
         *(
@@ -106,6 +111,8 @@ def definitions(platform: Platform) -> list[Definition]:
         Definition(
             tick_maintenance, *_in_new_zealand(3, 30, "daily"), no_ticks or (None if settings.has_ticks else no_kafka)
         ),
+        Definition(categorise, *_continuous(), no_postings, parameters={"seconds": None}, runs_at_once=1),
+        Definition(retrain, *_in_new_zealand(4, 0, "Sundays"), no_postings),
         Definition(send_alerts, *_every(5), no_topic),
     ]
 
@@ -123,7 +130,7 @@ def _continuous() -> tuple[Schedule, str]:
 
 def _in_new_zealand(hour: int, minute: int, days: str) -> tuple[Schedule, str]:
     """Holidays are left to the flows, which know the calendar."""
-    cron = f"{minute} {hour} * * {'1-5' if days == 'weekdays' else '*'}"
+    cron = f"{minute} {hour} * * {_CRON_DAYS[days]}"
     return Cron(cron, timezone=ZONE), f"{hour}:{minute:02} NZ time, {days}"
 
 

@@ -73,6 +73,12 @@ def ticks_lost(topic: str, partition: int, first: int, last: int) -> Alert:
     return Alert("ticks_lost", f"{topic}:{partition}:{first}", message)
 
 
+def categorisation_drift(day: Row) -> Alert:
+    share = f"{day['auto_rate_pct']}% of {counted(day['total_transactions'], 'transaction')}"
+    message = f"On {day['metric_date']}, only {share} were categorised automatically."
+    return Alert("categorisation_drift", as_text(day["metric_date"]), message)
+
+
 def bkbm(alarm: Row) -> Condition:
     """From the alarm view's row. The state is the last day missed, so there is one alert each business day."""
     published_on = alarm["last_published_on"]

@@ -78,6 +78,7 @@ class Code(Enum):
     DEPLOY_FAILED = "Check the deployer's access, and deploy again: what is done is not repeated."
     KAFKA_UNAVAILABLE = "Check the brokers, the BRP_KAFKA_ settings and the group's access to the topics."
     ICEBERG_FAILED = "Check the catalog and its storage. The next run resumes from the last commit."
+    MAP_UPLOAD_FAILED = "Check BRP_MERCHANT_BUCKET, and that you may put objects in it."
     NO_FRESH_RATES = "Load newer rates, for example with `--source ecb`. To replay an old file, set BRP_NOW."
     NOTHING_TO_WRITE = "Load the dataset first, and check that BRP_PROVIDER_ORDER has its provider."
     TARGET_UNAVAILABLE = "Check that the database is up. The next run writes whatever is missing."

@@ -4,10 +4,8 @@ consume -> normalise -> validate -> store with the offsets
 """
 
 import time
-from argparse import ArgumentParser
 from collections import Counter
 
-from blocks.exits import exiting
 from blocks.extras import require_extra
 from domain.alerts import ticks_lost
 from domain.outcomes import tick_counts
@@ -55,9 +53,4 @@ def tick_ingest(seconds: float | None = None) -> None:
 
 
 if __name__ == "__main__":
-    with exiting():
-        parser = ArgumentParser(prog="python -m flows.tick_ingest", description=__doc__.partition("\n")[0])
-        parser.add_argument("--seconds", type=float, help="Stop after this long.")
-        arguments = parser.parse_args()
-        require_extra("ticks")
-        engine.run(tick_ingest, seconds=arguments.seconds)
+    engine.main(tick_ingest, seconds="Stop after this long. By default it runs until SIGTERM or Ctrl-C.")

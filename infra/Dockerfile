@@ -4,7 +4,7 @@
 FROM python:3.11-slim
 
 COPY . /src
-RUN pip install --no-cache-dir -c /src/constraints.txt /src && rm -rf /src && useradd --create-home brp
+RUN pip install --no-cache-dir -c /src/constraints.txt '/src[categorisation,ticks]' && rm -rf /src && useradd --create-home brp
 USER brp
 WORKDIR /home/brp
 

@@ -51,7 +51,7 @@ def emit(platform: Platform, mirror: Mirror) -> Emission:
             aws_credentials(platform.settings), "events", platform.settings.is_local, aws.region_of(bus)
         )
         eventbridge.require_bus(client, bus)
-        eventbridge.put_event(client, bus, mirror.event_source, event)
+        eventbridge.put_events(client, bus, mirror.event_source, event.kind, [event.detail])
 
     return outbox.send(
         platform.warehouse, "event", mirror.detail_type, platform.destination(bus), publish, platform.now

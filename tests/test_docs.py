@@ -13,6 +13,7 @@ from cli.app import app
 from deployments.outputs import outputs
 from domain.errors import Code
 from domain.sources.mapping import ProviderMapping
+from domain.sources.registry import PUBLISHERS
 from tests.support.aws import check_schema
 
 ROOT = Path(__file__).parents[1]
@@ -31,10 +32,11 @@ def test_the_runbook_has_every_error_code_and_no_other():
 
 
 def test_every_setting_and_mapping_key_is_described():
+    described = page("configuration") + page("ticks") + page("categorisation")
     assert [
         name
         for name, field in Settings.model_fields.items()
-        if not field.exclude and f"`BRP_{name.upper()}`" not in page("configuration")
+        if not field.exclude and f"`BRP_{name.upper()}`" not in described
     ] == []
     assert [name for name in ProviderMapping.model_fields if f"`{name}`" not in page("providers")] == []
 
@@ -73,5 +75,31 @@ def test_the_runbook_has_every_kind_of_alert_and_no_other():
 def test_every_parameter_output_and_metric_is_described():
     read = [*parameter_store.PATHS.values(), *parameter_store.SECRET_PATHS.values()]
     assert [path for path in read if f"`{path}`" not in page("configuration")] == []
-    assert [path for path in outputs("ENV") if f"`{path.rpartition('/')[2]}`" not in page("deployment")] == []
+    assert [path for path in outputs(Settings()) if f"`{path.rpartition('/')[2]}`" not in page("deployment")] == []
     assert [name for name in METRICS if f"`{name}`" not in page("observability")] == []
+
+
+def test_no_page_names_a_setting_that_does_not_exist():
+    named = {
+        name
+        for file in [ROOT / ".env.example", *ROOT.glob("docs/*.md")]
+        for name in re.findall(r"BRP_([A-Z_0-9]+)", file.read_text())
+    }
+    others = {"HOME", "DEBUG", "REAL_FILES", "NAME", "ENV_OWNER", "ENV_READER", "TEST_SNOWFLAKE_ACCOUNT"}
+    assert {
+        name for name in named - others if name.lower() not in Settings.model_fields and not name.endswith("_URL")
+    } == set()
+
+
+def test_the_worked_reader_loads_as_described(brp, monkeypatch):
+    exec(blocks("providers", "python")[0], module := {})
+    monkeypatch.setitem(PUBLISHERS, "kiwi", module["KIWI"])
+    brp("ingest", "kiwi", brp.file(blocks("providers", "text")[0])).succeeded()
+    assert (brp.rate("NZD/USD"), brp.show("rejects")[0]["location"]) == ("0.54480000", "line 3")
+
+
+def test_the_tick_and_categorisation_examples_do_as_described(brp):
+    assert "Stored 1 FX tick" in brp("ticks", "replay", brp.file(blocks("ticks", "json")[0])).succeeded().out
+    transactions, directory = blocks("categorisation", "csv")
+    brp.set(merchant_directory=brp.file(directory))
+    assert brp("categorise", brp.file(transactions)).succeeded().out in blocks("categorisation", "console")[0]

@@ -9,7 +9,10 @@ import duckdb
 from blocks.warehouse import schema
 from blocks.warehouse.on_duckdb import migrate
 
-STAGE = "market_raw.loads"
+CUSTOMERS = "risk_customer"
+_STAGES = ["CREATE STAGE IF NOT EXISTS market_raw.loads", f"CREATE STAGE IF NOT EXISTS {CUSTOMERS}.loads"]
+_SHARED_WITH_CUSTOMERS = ("market_raw.turns", "market_raw.outbox", "market_raw.outbox_marks")
+"""What categorisation needs to take its turn and to raise an alert."""
 _PUBLISHED_SCHEMAS = ("market", "governance_meta")
 _TYPES = {"TIMESTAMP WITH TIME ZONE": "TIMESTAMP_LTZ", "HUGEINT": "BIGINT"}
 _CHOICE = ("retractions", "provider_orders")
@@ -79,6 +82,8 @@ class Names:
     warehouse: str
     ingest_role: str
     reader_role: str
+    customer_role: str | None = None
+    customer_reader_role: str | None = None
 
 
 def upgrade(names: Names, latest: schema.Step) -> list[str]:
@@ -89,11 +94,11 @@ def upgrade(names: Names, latest: schema.Step) -> list[str]:
     if (version, defined) == wanted:
         # A clone has no stage, and its Dynamic Tables start suspended, as do ones that have failed five times.
         resume = (f"ALTER DYNAMIC TABLE {table.name} RESUME" for table in DYNAMIC_TABLES.values())
-        return [f"CREATE STAGE IF NOT EXISTS {STAGE}", *resume, *_grants(names)]
+        return [*_STAGES, *resume, *_grants(names)]
     return [
         *schema.CREATE_LEDGER,
-        f"CREATE STAGE IF NOT EXISTS {STAGE}",
         *(statement for migration in schema.migrations()[version:] for statement in migration),
+        *_STAGES,
         *_definitions(names.warehouse),
         *_grants(names),
         f"INSERT INTO {schema.LEDGER} VALUES ({step + 1}, {wanted[0]}, '{wanted[1]}')",
@@ -118,22 +123,36 @@ def _definitions(warehouse: str) -> Iterator[str]:
             yield f"CREATE OR REPLACE VIEW {view} COPY GRANTS AS\n{select}"
 
 
+def stage_for(table: str) -> str:
+    return f"{CUSTOMERS if table.startswith(CUSTOMERS) else 'market_raw'}.loads"
+
+
 def _grants(names: Names) -> Iterator[str]:
-    """The ingest role may read, insert and refresh. The reader role sees only what is published."""
-    ingest, reader = f"TO ROLE {names.ingest_role}", f"TO ROLE {names.reader_role}"
-    dynamic = {table.name for table in DYNAMIC_TABLES.values()}
-    for role in (ingest, reader):
-        yield f"GRANT USAGE ON DATABASE {names.database} {role}"
-    for name in sorted({name.partition(".")[0] for name in (*schema.tables(), *schema.views())}):
-        for role in (ingest, reader) if name in _PUBLISHED_SCHEMAS else (ingest,):
-            yield f"GRANT USAGE ON SCHEMA {name} {role}"
-    yield f"GRANT READ, WRITE ON STAGE {STAGE} {ingest}"
-    yield f"GRANT SELECT ON TABLE {schema.LEDGER} {ingest}"
-    yield from (f"GRANT SELECT, INSERT ON TABLE {name} {ingest}" for name in schema.tables())
-    yield from (f"GRANT OPERATE ON DYNAMIC TABLE {name} {ingest}" for name in sorted(dynamic))
-    for name in schema.views():
-        for role in (ingest, reader) if name.partition(".")[0] in _PUBLISHED_SCHEMAS else (ingest,):
-            yield f"GRANT SELECT ON {'DYNAMIC TABLE' if name in dynamic else 'VIEW'} {name} {role}"
+    """A writing role may read, insert and refresh; a reading one sees only views. Customer data has its own."""
+    views, tables = (
+        [name for name in each if not name.startswith(CUSTOMERS)] for each in (schema.views(), schema.tables())
+    )
+    own_views, own_tables = (
+        [name for name in each if name.startswith(CUSTOMERS)] for each in (schema.views(), schema.tables())
+    )
+    published = [name for name in views if name.partition(".")[0] in _PUBLISHED_SCHEMAS]
+    dynamic = sorted(table.name for table in DYNAMIC_TABLES.values())
+    for role, readable, writable in (
+        (names.ingest_role, views, tables),
+        (names.reader_role, published, []),
+        (names.customer_role, own_views, [*own_tables, *_SHARED_WITH_CUSTOMERS]),
+        (names.customer_reader_role, own_views, []),
+    ):
+        grants = [f"USAGE ON DATABASE {names.database}"]
+        grants += [
+            f"USAGE ON SCHEMA {each}" for each in sorted({name.partition(".")[0] for name in (*readable, *writable)})
+        ]
+        if writable:
+            grants += [f"READ, WRITE ON STAGE {stage_for(writable[0])}", f"SELECT ON TABLE {schema.LEDGER}"]
+        grants += [f"SELECT, INSERT ON TABLE {name}" for name in writable]
+        grants += [f"OPERATE ON DYNAMIC TABLE {name}" for name in dynamic if writable is tables]
+        grants += [f"SELECT ON {'DYNAMIC TABLE' if name in dynamic else 'VIEW'} {name}" for name in readable]
+        yield from (f"GRANT {grant} TO ROLE {role}" for grant in grants if role)
 
 
 @cache

@@ -16,7 +16,7 @@ from snowflake.connector.constants import FIELD_ID_TO_NAME
 from snowflake.connector.cursor import ResultMetadata
 
 from blocks.snowflake.login import named_failures
-from blocks.snowflake.objects import DYNAMIC_TABLES, STAGE
+from blocks.snowflake.objects import DYNAMIC_TABLES, stage_for
 from blocks.warehouse.session import Result, Session, insert_statement
 from domain.errors import Code, PlatformError
 from domain.rows import Row, as_text
@@ -99,8 +99,8 @@ class SnowflakeSession(Session):
         with TemporaryDirectory() as folder:
             file = Path(folder, f"{uuid4().hex}.parquet")
             rows.select(column for column in rows if column.dtype != pl.Null).write_parquet(file, compression="snappy")
-            self.execute(f"PUT 'file://{file.as_posix()}' @{STAGE} AUTO_COMPRESS = FALSE")
-        copied = self.rows(_COPY.format(table=table, stage=STAGE, file=file.name).strip())
+            self.execute(f"PUT 'file://{file.as_posix()}' @{stage_for(table)} AUTO_COMPRESS = FALSE")
+        copied = self.rows(_COPY.format(table=table, stage=stage_for(table), file=file.name).strip())
         if (count := sum(int(row.get("rows_loaded") or 0) for row in copied)) != rows.height:
             raise PlatformError(Code.SNOWFLAKE_QUERY_FAILED, f"{table} took {count:,} of {rows.height:,} rows")
 

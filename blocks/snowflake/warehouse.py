@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from blocks.settings import Settings
 from blocks.snowflake.login import logged_in
-from blocks.snowflake.objects import DYNAMIC_TABLES, checksum
+from blocks.snowflake.objects import CUSTOMERS, DYNAMIC_TABLES, checksum
 from blocks.snowflake.session import SnowflakeSession
 from blocks.snowflake.turns import turn
 from blocks.warehouse import schema
@@ -89,9 +89,9 @@ class SnowflakeWarehouse:
                 _log.warning("The view of %s may lag until Snowflake refreshes it: %s", ", ".join(due), error)
 
 
-def has_every_view(session: SnowflakeSession) -> bool:
+def has_every_view(session: SnowflakeSession, with_customers: bool = False) -> bool:
     try:
-        for name in schema.views():
+        for name in (name for name in schema.views() if with_customers or not name.startswith(CUSTOMERS)):
             session.run(f"SELECT * FROM {name} LIMIT 0")
     except TransientError:
         raise

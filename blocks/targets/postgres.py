@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 import psycopg
@@ -81,7 +81,8 @@ class PostgresTarget:
 
     @contextmanager
     def _transaction(self, read_only: bool = False) -> Iterator[psycopg.Connection]:
-        with psycopg.connect(**self._options, prepare_threshold=None) as connection:
+        # The driver leaves it open if the commit fails, and with it the lock that a retry would wait for.
+        with closing(psycopg.connect(**self._options, prepare_threshold=None)) as connection, connection:
             # Under a stricter default, what is read after waiting for the lock would date from before the wait.
             connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
             connection.read_only = read_only or None

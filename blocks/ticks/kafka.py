@@ -18,7 +18,7 @@ from blocks.ticks.lake import named_failures
 from domain.errors import Code, PlatformError
 
 BATCH_SECONDS = 4.0
-BATCH_MESSAGES = 200_000
+BATCH_MESSAGES = 100_000
 CONNECT_SECONDS = 20.0
 SESSION_SECONDS = 15
 """How long the others wait before they take over from a consumer that has died."""
@@ -129,6 +129,8 @@ def _config(settings: Settings) -> dict[str, Any]:
         "auto.offset.reset": "earliest",
         "session.timeout.ms": SESSION_SECONDS * 1000,
         "fetch.queue.backoff.ms": 20,
+        "fetch.max.bytes": 4 * 2**20,
+        "queued.max.messages.kbytes": 8 * 2**10,
         "topic.metadata.refresh.interval.ms": 30_000,
         "enable.metrics.push": False,
     }

@@ -16,7 +16,7 @@ from domain.reading.grid import Grid
 from domain.ticks.feeds import BONDS, FX, Feed
 from domain.ticks.messages import read_messages
 
-_BATCH = 200_000
+_BATCH = 100_000
 _TRUEFX = {"0": "currency_pair", "1": "time", "2": "bid", "3": "ask"}
 
 Part = tuple[Feed, pl.DataFrame]

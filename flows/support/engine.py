@@ -1,7 +1,7 @@
 """Runs a flow from a command: on the Prefect server that is set, or else on a temporary one."""
 
 import os
-from argparse import ArgumentParser
+from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
@@ -41,11 +41,15 @@ def platform_flow(
     return decorate
 
 
-def main(flow: Flow[..., None]) -> None:
-    """The command of a flow that takes no arguments."""
+def main(flow: Flow[..., None], seconds: str | None = None) -> None:
+    """The command of a flow that takes no arguments or, if `seconds` describes that option, only it."""
     with exiting():
-        ArgumentParser(prog=f"python -m flows.{flow.name}", description=flow.description).parse_args()
-        run(flow)
+        parser = ArgumentParser(
+            prog=f"python -m flows.{flow.name}", description=(flow.description or "").partition("\n")[0]
+        )
+        if seconds:
+            parser.add_argument("--seconds", type=float, default=SUPPRESS, help=seconds)
+        run(flow, **vars(parser.parse_args()))
 
 
 def run(flow: Callable[..., object], steps: int | None = None, **parameters: Any) -> None:
@@ -57,7 +61,7 @@ def run(flow: Callable[..., object], steps: int | None = None, **parameters: Any
                 settings.require(*NEEDS[flow.name])
             with ThreadPoolExecutor() as pool:
                 ready = pool.submit(require_server if has_server() else _start_temporary_server)
-                if flow.name not in ("carry_forward_monitor", "send_alerts", "tick_maintenance"):
+                if flow.name not in ("carry_forward_monitor", "send_alerts", "tick_maintenance", "retrain"):
                     import_module("expectations.catalogue")  # Seconds that would otherwise be spent waiting.
                 ready.result()
         flow(**parameters)

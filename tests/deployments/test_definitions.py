@@ -27,6 +27,8 @@ def test_a_flow_is_paused_until_what_it_needs_is_there(brp):
         "property_writeback",
         "tick_ingest",
         "tick_maintenance",
+        "categorise",
+        "retrain",
         "send_alerts",
     ]
     assert by_title()["ingest rba-f1"].deployment("local").parameters == {"sources": [{"source": "rba-f1"}]}

@@ -54,6 +54,7 @@ class Account:
     def __init__(self, url, settings):
         self.url, self.database = url, f"BRP_TEST_{uuid4().hex.upper()}"
         roles = {"role": "BRP_INGEST", "reader_role": "BRP_READER", "deploy_role": "BRP_OWNER"}
+        roles["customer_role"] = "BRP_CUSTOMER"
         self.settings = {**roles, "database": self.database, "url": url, **settings}
 
     @contextmanager
@@ -71,7 +72,9 @@ class Account:
         from blocks.snowflake import objects
         from blocks.snowflake.warehouse import latest_step
 
-        names = objects.Names(*(self.settings[name] for name in ("database", "warehouse", "role", "reader_role")))
+        names = objects.Names(
+            *(self.settings[name] for name in ("database", "warehouse", "role", "reader_role", "customer_role"))
+        )
         with self.session() as session:
             for statement in objects.upgrade(names, latest_step(session)):
                 session.execute(statement)

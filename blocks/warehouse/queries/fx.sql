@@ -1,16 +1,19 @@
+-- name: newest_times
+SELECT DISTINCT MAX(fixing_at) AS newest_at
+FROM market_raw.fx_spot AS rates
+JOIN market_raw.live_runs ON live_runs.load_seq = rates.load_seq
+WHERE provider_id = $provider_id
+GROUP BY base_currency, quote_currency
+
+-- name: alive_between
+SELECT * FROM market_raw.fx_spot WHERE stale_after >= ${first} AND fixing_at <= ${last}
+
 -- name: legs
--- Each pair's newest quote, and the quotes that could have been crossed with it.
-WITH quotes AS (
-    SELECT rates.*
-    FROM market_raw.fx_spot AS rates
-    JOIN market_raw.live_runs ON live_runs.load_seq = rates.load_seq
-    WHERE provider_id = $provider_id
-),
-newest AS (SELECT DISTINCT MAX(fixing_at) AS newest_at FROM quotes GROUP BY base_currency, quote_currency)
-SELECT row_id, load_seq, base_currency, quote_currency, mid_rate, bid_rate, ask_rate, fixing_at, valid_at, stale_after
-FROM quotes
-JOIN newest ON fixing_at - INTERVAL '5 MINUTE' <= newest_at AND newest_at <= stale_after
-QUALIFY ROW_NUMBER() OVER (PARTITION BY base_currency, quote_currency, fixing_at ORDER BY load_seq DESC) = 1
+SELECT row_id, rates.load_seq, base_currency, quote_currency, mid_rate, bid_rate, ask_rate, fixing_at, valid_at, stale_after
+FROM ({spans}) AS rates
+JOIN market_raw.live_runs ON live_runs.load_seq = rates.load_seq
+WHERE provider_id = $provider_id
+QUALIFY ROW_NUMBER() OVER (PARTITION BY base_currency, quote_currency, fixing_at ORDER BY rates.load_seq DESC) = 1
 
 -- name: snapshot
 SELECT

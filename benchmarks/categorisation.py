@@ -1,0 +1,88 @@
+"""Predicts the MCC's category of real card transactions without the MCC, beside two baselines."""
+
+import os
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from multiprocessing import get_context
+from pathlib import Path
+from zlib import crc32
+
+import polars as pl
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+
+from benchmarks.inputs import peak_gb
+from domain.categorisation.categories import by_mcc
+from domain.categorisation.contest import scores
+from domain.categorisation.directory import chains
+from domain.categorisation.enrichment import Enricher
+from domain.categorisation.features import with_keys
+from domain.categorisation.matching import Matcher
+from domain.categorisation.model import Model, train
+from domain.categorisation.postings import FIELDS, typed
+from domain.reading.spelling import Spelling
+
+
+def measure() -> dict[str, float]:
+    if not (files := sorted(Path(os.environ.get("BRP_REAL_FILES", "absent"), "cards").glob("pcard_*.csv.gz"))):
+        print("Skipped: BRP_REAL_FILES has no card data.", file=sys.stderr)
+        return {}
+    text = _transactions(files)
+    rows = with_keys(Enricher(Matcher(chains([]))).describe(typed(text, Spelling())))
+    is_later = pl.col("posted_at").dt.year() == pl.col("posted_at").dt.year().max()
+    is_new = pl.Series([crc32(word[::-1].encode()) % 5 == 0 for word in rows["one_word"]])
+    splits = {
+        "time": (rows.filter(~is_later), rows.filter(is_later)),
+        "unseen": (rows.filter(~is_new), rows.filter(is_new).unique("description", keep="first", maintain_order=True)),
+    }
+    figures, models = dict[str, float](), {}
+    for split, (known, asked) in splits.items():
+        models[split] = train(known)
+        answers = {"ours": models[split].predict(asked), "lookup": _lookup(known, asked), "tfidf": _tfidf(known, asked)}
+        figures[f"categories_{split}_rows"] = asked.height
+        for name, answer in answers.items():
+            marked = scores(answer.with_columns(is_right=pl.col("category") == asked["label"]))
+            figures |= {f"categories_{split}_{name}_{figure}": value for figure, value in marked.items()}
+    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+        return figures | fresh.submit(_speed, models["time"].to_bytes(), files).result()
+
+
+def _transactions(files: list[Path]) -> pl.DataFrame:
+    cards = pl.concat(pl.read_csv(file, infer_schema=False) for file in files).sort("date", maintain_order=True)
+    first_levels = {code: category.partition("/")[0] for code, (category, _) in by_mcc().items()}
+    label = pl.col("mcc").str.zfill(4).replace_strict(first_levels, default=None)
+    given = {"description": pl.col("merchant"), "amount": pl.col("amount"), "posted_at": pl.col("date"), "label": label}
+    return cards.select(**{name: pl.lit(None, pl.String) for name in (*FIELDS, "fault")} | given).drop_nulls("label")
+
+
+def _lookup(known: pl.DataFrame, asked: pl.DataFrame) -> pl.DataFrame:
+    """The commonest label of the same descriptor, or else of all."""
+    counts = known.group_by("description", category="label").len().sort("len", "category")
+    best = counts.with_columns(confidence=pl.col("len") / pl.sum("len").over("description")).unique(
+        "description", keep="last"
+    )
+    found = asked.select("description").join(best, on="description", how="left", maintain_order="left")
+    return found.with_columns(pl.col("category").fill_null(known["label"].mode()[0]))
+
+
+def _tfidf(known: pl.DataFrame, asked: pl.DataFrame) -> pl.DataFrame:
+    distinct = known.group_by("description", "label", maintain_order=True).len()
+    grams = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), min_df=2, sublinear_tf=True)
+    regression = LogisticRegression(C=10, max_iter=150)
+    regression.fit(grams.fit_transform(distinct["description"]), distinct["label"], distinct["len"].sqrt())
+    chances = regression.predict_proba(grams.transform(asked["description"]))
+    return pl.DataFrame(
+        {"category": regression.classes_[chances.argmax(axis=1)].tolist(), "confidence": chances.max(axis=1)}
+    )
+
+
+def _speed(model: bytes, files: list[Path]) -> dict[str, float]:
+    """From text to enriched rows, in the flow's batches, with no MCC to spare the classifier."""
+    text, enricher = _transactions(files), replace(Enricher(Matcher(chains([]))), model=Model.from_bytes(model))
+    none = pl.DataFrame(schema=dict.fromkeys(["customer_id", "merchant_key", "corrected"], pl.String))
+    start = time.perf_counter()
+    for batch in text.iter_slices(20_000):
+        enricher.enrich(typed(batch, Spelling()), none)
+    return {"categories_rows_per_s": text.height / (time.perf_counter() - start), "categories_peak_gb": peak_gb()}

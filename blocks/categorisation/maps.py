@@ -1,0 +1,38 @@
+"""Makes a static map of each of the bank's merchant locations, and keeps it in S3."""
+
+import re
+from hashlib import sha256
+
+from botocore.exceptions import BotoCoreError, ClientError
+from prefect_aws import AwsCredentials
+
+from blocks import aws, http
+from blocks.settings import Settings
+from domain.categorisation.descriptors import words_of
+from domain.errors import Code, PlatformError
+from domain.rows import Row
+
+_KINDS = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg"}
+
+
+def make_map(settings: Settings, row: Row) -> str:
+    """Returns its path. That changes with the coordinates, so a CDN never serves the map of an old address."""
+    template, bucket = settings.map_url and settings.map_url.get_secret_value(), settings.merchant_bucket
+    if not (template and bucket and "{latitude}" in template and "{longitude}" in template):
+        raise PlatformError(
+            Code.ENV_MISSING, "maps need BRP_MERCHANT_BUCKET, and BRP_MAP_URL with {latitude} and {longitude}"
+        )
+    client = aws.client(AwsCredentials(), "s3", settings.is_local)
+    url = template.replace("{latitude}", row["latitude"]).replace("{longitude}", row["longitude"])
+    image = http.download(url, settings.http_timeout_seconds)
+    if not (kind := next((kind for magic, kind in _KINDS.items() if image.startswith(magic)), None)):
+        raise PlatformError(Code.FILE_UNRECOGNISED, "the map service gave no PNG or JPEG", "Check BRP_MAP_URL.")
+    name = re.sub("[^a-z0-9]+", "-", " ".join(words_of(f"{row['chain']} {row['location']}")).lower())
+    place = sha256(f"{row['latitude']},{row['longitude']}".encode()).hexdigest()[:6]
+    try:
+        client.put_object(
+            Bucket=bucket, Key=(path := f"maps/{name}-{place}.{kind}"), Body=image, ContentType=f"image/{kind}"
+        )
+    except (BotoCoreError, ClientError) as error:
+        raise aws.failure(Code.MAP_UPLOAD_FAILED, error) from error
+    return path

@@ -1,0 +1,56 @@
+"""The categories, each written `L1/L2` or `L1`, and the starter tables that lead to them."""
+
+import re
+import tomllib
+from decimal import Decimal
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+OTHER = "OTHER"
+AUTOMATIC, ASKING = Decimal("0.85"), Decimal("0.60")
+"""From the first a category is applied silently; from the second the customer is asked; below that it is OTHER."""
+MCC_CONFIDENCE, VAGUE_MCC_CONFIDENCE, WORD_CONFIDENCE = 0.9, 0.6, 0.7
+"""Set by judgement. Only the classifier's is calibrated on labels."""
+
+
+@cache
+def starter(name: str) -> dict[str, Any]:
+    return tomllib.loads((files(__package__) / "data" / f"{name}.toml").read_text("utf-8"))
+
+
+@cache
+def known_categories() -> frozenset[str]:
+    both = starter("mcc")["categories"]
+    return frozenset({*both, *(name.partition("/")[0] for name in both), OTHER})
+
+
+def category_of(first: str | None, second: str | None = None) -> str | None:
+    """`Eating out` and `fast food` are EATING_OUT/FAST_FOOD. None if there is no such category."""
+    name = "/".join(re.sub(r"[\s-]+", "_", part.strip().upper()) for part in (first, second) if part)
+    return name if name in known_categories() else None
+
+
+@cache
+def by_mcc() -> dict[str, tuple[str, float]]:
+    table, found = starter("mcc"), {}
+    entries = [(entry, category) for category, codes in table["categories"].items() for entry in codes.split()]
+    for entry, category in sorted(entries, key=lambda each: "-" not in each[0]):
+        for code in (f"{number:04}" for number in range(int(entry[:4]), int(entry[-4:]) + 1)):
+            found[code] = category, VAGUE_MCC_CONFIDENCE if code in table["vague"].split() else MCC_CONFIDENCE
+    return found
+
+
+def by_word(name: str) -> str | None:
+    """The category of the last word of a cleaned name that tells its trade: a HOTEL CAFE is a cafe."""
+    return next(filter(None, map(_trade_of, reversed(name.split()))), None)
+
+
+def _trade_of(word: str) -> str | None:
+    words = _words()
+    return words.get(word) or next(filter(None, (words.get(f"{word[:n]}*") for n in range(4, len(word) + 1))), None)
+
+
+@cache
+def _words() -> dict[str, str]:
+    return {word: category for category, words in starter("words").items() for word in words.split()}

@@ -1,0 +1,117 @@
+import csv
+import json
+from io import StringIO
+
+import boto3
+import pytest
+
+from domain.categorisation.categories import by_mcc, known_categories, starter
+from domain.categorisation.descriptors import without_noise
+from domain.categorisation.directory import chains
+from domain.categorisation.events import PAYLOAD
+from domain.categorisation.matching import Matcher
+
+MATCHER = Matcher(chains([]))
+DIRECTORY = "chain,category_l1,category_l2,location,latitude,longitude,logo_path\n"
+DIRECTORY += "Caltex,,,Parnell,-36.85,174.78,logos/caltex.png\n"
+
+
+def categorised(brp, content, *options):
+    return json.loads(brp("categorise", brp.file(content), "--format", "json", *options).succeeded().out)
+
+
+@pytest.mark.parametrize(
+    ("descriptor", "chain"),
+    [
+        ("POS W/D PAK N SAVE ROYAL OAK-14:32", "PAK'nSAVE"),
+        ("4835-****-****-1234 Countdown Ponsonby Auckland NZL", "Countdown"),
+        ("VISA DEBIT PURCHASE CARD 1234 WOOLWORTHS 1248 BONDI NSW AUS", "Woolworths"),
+        ("PAYPAL *SPOTIFY 4029357733", "Spotify"),
+        ("UBER *EATS HELP.UBER.COM", "Uber Eats"),
+        ("UBER *TRIP", "Uber"),
+        ("COLES EXPRESS 1702", "Coles Express"),
+        ("Z GREENLANE", "Z Energy"),
+        ("MITRE 10 MEGA ALBANY", "Mitre 10"),
+        ("7-ELEVEN 2145", "7-Eleven"),
+        ("WOOLWROTHS METRO", "Woolworths"),
+        ("CHEMIST WAREH", "Chemist Warehouse"),
+        ("BUNNIGS 456000", "Bunnings"),
+        ("COLES PLUMBING", None),
+        ("SHELL BEACH CAFE", None),
+        ("WAREHOUSE 13", None),
+        ("MOBILE MECHANIC", None),
+        ("COUNTY DOWNS FARM", None),
+        ("***", None),
+    ],
+)
+def test_a_descriptor_gives_its_chain_or_none(descriptor, chain):
+    (match,) = MATCHER.match([without_noise(descriptor)])
+    assert (match and match.chain.name) == chain
+
+
+def test_the_starter_tables_agree_and_every_chain_finds_itself():
+    names = [chain.name for chain in chains([])]
+    assert [match.chain.name for match in MATCHER.match(list(map(without_noise, names)))] == names
+    assert (len(names) >= 150, {*starter("chains"), *starter("words")} <= known_categories()) == (True, True)
+    assert (by_mcc()["5541"][0], by_mcc()["3025"][0]) == ("TRANSPORT/FUEL", "TRAVEL/FLIGHTS")
+
+
+def test_with_no_model_the_directory_wins_then_the_mcc_then_a_telling_word(brp):
+    rows = ["Countdown,5541,1", "ACME,5541,1", "JOE'S CAFE,5999,$4.50", "ACME,,1", "ACME,x,1", ",,1"]
+    found = categorised(brp, "\n".join(["description,mcc,amount", *rows, ""]))
+    assert [(row["category_l1"], row["categorisation_confidence"], row["routing"], row["error"]) for row in found] == [
+        ("GROCERIES", "0.9800", "AUTO", None),
+        ("TRANSPORT", "0.9000", "AUTO", None),
+        ("EATING_OUT", "0.7000", "ASK", None),
+        ("OTHER", "0.0000", "OTHER", None),
+        (None, None, None, "mcc is not four digits"),
+        (None, None, None, "description is empty"),
+    ]
+    assert (tuple(found[0])[:11], found[0]["logo_url"], (brp.folder / "home/warehouse.duckdb").exists()) == (
+        PAYLOAD,
+        None,
+        False,
+    )
+
+
+def test_a_file_as_people_save_it_gives_the_same_rows(brp):
+    clean = categorised(brp, "posting_id,description,amount,mcc,posted_at\n007,Z Kapiti,12.50,742,2026-11-20\n")
+    resaved = (
+        "Statement\r\n\r\nPosting ID;Description;Amount;MCC;Posted At\r\n007;Z Kapiti;12,50;0742;20/11/2026\r\n;;;;\r\n"
+    )
+    assert (categorised(brp, resaved.encode("utf-16")), clean[0]["posting_id"], clean[0]["mcc"]) == (
+        clean,
+        "007",
+        "0742",
+    )
+    assert categorised(brp, "description\n") == []
+    brp("categorise", brp.file("text\nx\n")).failed("FILE_UNRECOGNISED")
+
+
+def test_locations_maps_and_logos_come_from_the_bank_s_directory(brp, aws, web):
+    boto3.client("s3").create_bucket(
+        Bucket="assets", CreateBucketConfiguration={"LocationConstraint": "ap-southeast-2"}
+    )
+    web.answers = ["<html>", b"\x89PNG map"]
+    brp.set(
+        merchant_directory=brp.file(DIRECTORY), merchant_cdn_url="https://cdn.example.com", merchant_bucket="assets"
+    )
+    brp.set(map_url=f"{web.url}/{{longitude}},{{latitude}}?key=hunter2")
+    assert categorised(brp, "description\nCALTEX PARNELL\n")[0]["merchant_location_map_url"] is None
+    brp("categories", "maps").failed("FILE_UNRECOGNISED")
+    printed = brp("categories", "maps").succeeded().out
+    path = next(csv.DictReader(StringIO(printed)))["map_path"]
+    assert (web.requests[-1].path, boto3.client("s3").get_object(Bucket="assets", Key=path)["Body"].read()) == (
+        "/174.78,-36.85?key=hunter2",
+        b"\x89PNG map",
+    )
+
+    brp.set(merchant_directory=brp.file(printed))
+    here, elsewhere = categorised(brp, "description\nCALTEX PARNELL 0042\nCALTEX TAKAPUNA\n")
+    assert (here["merchant_name"], here["merchant_location_map_url"]) == (
+        "Caltex \N{EN DASH} Parnell",
+        f"https://cdn.example.com/{path}",
+    )
+    assert [elsewhere[name] for name in PAYLOAD[3:6]] == ["Caltex", "https://cdn.example.com/logos/caltex.png", None]
+    brp.set(merchant_directory=brp.file(DIRECTORY.replace("-36.85", "-136.85")))
+    assert "line 2: latitude" in brp("categorise", brp.file("description\nx\n")).failed("SETTING_INVALID").err
