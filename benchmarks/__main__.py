@@ -24,7 +24,7 @@ def main() -> None:
             print(f"Measuring {part}...", file=sys.stderr)
             figures |= {name: round(value, 3) for name, value in import_module(f"benchmarks.{part}").measure().items()}
     print(
-        json.dumps(figures) if arguments.json else "\n".join(f"{name:40}{value:,}" for name, value in figures.items())
+        json.dumps(figures) if arguments.json else "\n".join(f"{name:46}{value:,}" for name, value in figures.items())
     )
 
 

@@ -35,7 +35,7 @@ def measure() -> dict[str, float]:
     is_new = pl.Series([crc32(word[::-1].encode()) % 5 == 0 for word in rows["one_word"]])
     splits = {
         "time": (rows.filter(~is_later), rows.filter(is_later)),
-        "unseen": (rows.filter(~is_new), rows.filter(is_new).unique("description", keep="first", maintain_order=True)),
+        "unseen": (rows.filter(~is_new), rows.filter(is_new).unique("one_word", keep="first", maintain_order=True)),
     }
     figures, models = dict[str, float](), {}
     for split, (known, asked) in splits.items():
@@ -70,7 +70,7 @@ def _lookup(known: pl.DataFrame, asked: pl.DataFrame) -> pl.DataFrame:
 def _tfidf(known: pl.DataFrame, asked: pl.DataFrame) -> pl.DataFrame:
     distinct = known.group_by("description", "label", maintain_order=True).len()
     grams = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), min_df=2, sublinear_tf=True)
-    regression = LogisticRegression(C=10, max_iter=150)
+    regression = LogisticRegression(C=10, max_iter=400)
     regression.fit(grams.fit_transform(distinct["description"]), distinct["label"], distinct["len"].sqrt())
     chances = regression.predict_proba(grams.transform(asked["description"]))
     return pl.DataFrame(

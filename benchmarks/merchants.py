@@ -62,16 +62,15 @@ def _embedded(folder: Path, names: list[str], damaged: list[list[str]], truth: l
 
     tokenizer: Any = Tokenizer.from_file(str(folder / "tokenizer.json"))
     session = onnxruntime.InferenceSession(folder / "onnx/model.onnx")
-    tokenizer.enable_padding()
+
+    def embed_one(text: str) -> Any:
+        ids = np.array([[token for token in tokenizer.encode(text).ids if token]], np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        summed = session.run(None, inputs)[0][0].sum(axis=0)
+        return summed / np.linalg.norm(summed)
 
     def embed(texts: list[str]) -> Any:
-        encoded = tokenizer.encode_batch(texts)
-        ids, mask = np.array([each.ids for each in encoded]), np.array([each.attention_mask for each in encoded])
-        summed = (
-            session.run(None, {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids})[0]
-            * mask[..., None]
-        ).sum(axis=1)
-        return summed / np.linalg.norm(summed, axis=1, keepdims=True)
+        return np.array(list(map(embed_one, texts)))
 
     known, start = embed(names), time.perf_counter()
     order = np.argsort(-embed([" ".join(words) for words in damaged]) @ known.T, axis=1)[:, :3]

@@ -28,7 +28,7 @@ def failed_run(run_id: UUID, env: str) -> Alert:
     good = _last_completed(flow, env, run.deployment_id, before=run.start_time or run.created)
     cause = text.partition("Error: ")[2] if codes else text
     incident = f"{flow}:{run.deployment_id}:{good and good.id}:{state}:{','.join(codes)}"
-    return Alert("run_failed", incident, f"The {flow} run {run.name} ended as {state}. {cause}".strip())
+    return Alert("run_failed", incident, f"The run {run.name} of {flow} ended as {state}. {cause}".strip())
 
 
 def silence(flow: str, env: str) -> Alert | None:

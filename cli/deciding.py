@@ -75,8 +75,8 @@ def approve(override_id: Id, reason: Reason) -> None:
 
 
 def _expiry(text: str, now: datetime) -> datetime:
-    if length := re.fullmatch(r"([0-9]{1,5}) ?([mhd])", text.strip().lower()):
-        return now + timedelta(**{_UNITS[length[2]]: int(length[1])})
+    if length := re.fullmatch(r"([0-9]+) ?([mhd])", text.strip().lower()):
+        return now + timedelta(**{_UNITS[length[2]]: min(int(length[1]), 10**5)})
     return parse_time(text)
 
 

@@ -33,7 +33,7 @@ def gate(dataset: Annotated[str, typer.Argument(help=f"{', '.join(VIEWS)}, or a 
     if dataset not in VIEWS and scores and dataset not in scores:
         raise UsageError(f"the monitor knows no dataset {dataset}", f"Choose from {', '.join(scores)}.")
     score = scores.get(dataset)
-    if is_unused and not (score and score["total_checks"]):
+    if (is_unused or (score and dataset not in VIEWS)) and not (score and score["total_checks"]):
         print(f"{dataset} is not in use, so there is nothing to halt.")
     elif not score:
         raise PlatformError(Code.HALT_REQUIRED, "the quality monitor has never run", _RUN_IT)
@@ -46,8 +46,10 @@ def gate(dataset: Annotated[str, typer.Argument(help=f"{', '.join(VIEWS)}, or a 
         raise PlatformError(Code.HALT_REQUIRED, cause)
     elif score["total_checks"]:
         print(f"{dataset} scores {score['quality_score']}: go ahead.")
+    elif dataset in map(str.lower, read_settings().unmonitored):
+        print(f"{dataset} is in BRP_UNMONITORED.")
     else:
-        print(f"{dataset} was not in use, or not monitored, at the monitor's last run.")
+        raise PlatformError(Code.HALT_REQUIRED, f"{dataset} has been loaded since the monitor's last run", _RUN_IT)
 
 
 def config(

@@ -145,4 +145,6 @@ def _why_no_rate(pair: Pair | None, day: date | None) -> str:
         return (
             f"{what} Published pairs and those with NZD or AUD are kept, from 0.001 up; --on works out other crosses."
         )
-    return f"{what} No provider that is served has that day{', or the rate is below 0.001' if pair else ''}."
+    return (
+        f"{what} No provider that is served has that day, or the rate is held (`brp show holds --all`) or below 0.001."
+    )

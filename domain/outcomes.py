@@ -62,6 +62,8 @@ class Retraction:
     """Rows, by dataset."""
     kept: int
     """Rows that stand because another file has them too."""
+    vouched: list[Row]
+    """The holds that these loads released by agreeing with them."""
 
     def lines(self) -> list[str]:
         if not self.run_ids:
@@ -71,6 +73,10 @@ class Retraction:
         lines += [f"  {dataset}: {count:,} withdrawn" for dataset, count in self.withdrawn.items()]
         if self.kept:
             lines.append(f"  Kept {counted(self.kept, 'rate')} that another file has too.")
+        for hold in self.vouched:
+            lines.append(
+                f"  It released {hold['series']}, which is STILL SERVED. If that is wrong, retract {hold['run_id']}."
+            )
         if self.withdrawn:
             lines.append("The next write-back carries this to the consumers' tables.")
         return lines

@@ -22,8 +22,12 @@ def retrain() -> None:
             f"{version} {verdict}.",
             f"It learnt from {card['trained_on']:,} labels, and was judged on the next {card['judged_on']:,}.",
         )
-        rows = [[name, *(f"{share:.1%}" for share in card[name].values())] for name in ("champion", "challenger")]
+        rows = [[name, *_shares(**card[name])] for name in ("champion", "challenger")]
         summary.show([["Model", "Right", "Automatic", "Right when automatic"], *rows])
+
+
+def _shares(accuracy: float, automatic_share: float, automatic_precision: float) -> list[str]:
+    return [f"{accuracy:.1%}", f"{automatic_share:.1%}", f"{automatic_precision:.1%}" if automatic_share else ""]
 
 
 if __name__ == "__main__":

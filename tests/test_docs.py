@@ -1,9 +1,13 @@
 """The manual's lists and examples are true."""
 
 import json
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
+import pytest
 import typer
 
 from blocks import parameter_store
@@ -103,3 +107,12 @@ def test_the_tick_and_categorisation_examples_do_as_described(brp):
     transactions, directory = blocks("categorisation", "csv")
     brp.set(merchant_directory=brp.file(directory))
     assert brp("categorise", brp.file(transactions)).succeeded().out in blocks("categorisation", "console")[0]
+
+
+@pytest.mark.slow
+def test_getting_started_can_be_followed_word_for_word(brp, prefect):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    script = "".join(blocks("getting-started", "sh")[1:])
+    done = subprocess.run(["bash", "-e", "-c", script], env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert ("0.82568257" in done.stdout, "NZD/USD 5.448" in (brp.folder / "report.html").read_text()) == (True, True)

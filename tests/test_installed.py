@@ -1,6 +1,7 @@
 """The package away from the checkout, on the dependencies of the tests' own environment."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -52,3 +53,28 @@ def test_the_first_run_is_quiet_and_succeeds(brp, sources, package):
     result = brp.process("-m", "flows.fx_writeback", python=env / "bin/python").succeeded()
     assert (result.err, result.out.split()[0]) == ("", "Nothing")
     assert "0.55038061" in run(env / "bin/brp", "show", "fx", "NZD/USD")
+    assert "GROCERIES" in run(env / "bin/brp", "categorise", brp.file("description\nCOLES 0042\n"))
+    assert "Wrote" in run(env / "bin/brp", "report")
+
+
+@pytest.mark.slow
+def test_without_the_extras_the_core_runs_and_their_commands_say_how_to_install_them(brp):
+    script = """
+import sys
+sys.modules |= dict.fromkeys(["confluent_kafka", "fastavro", "pyiceberg", "rapidfuzz", "sklearn", "xgboost"])
+import deployments.deploy, deployments.doctor
+from cli.app import main
+from flows.fx_writeback import fx_writeback
+from flows.quality_monitor import quality_monitor
+fx_writeback.fn(), quality_monitor.fn()
+for sys.argv[1:] in (["report"], ["ticks", "stats"], ["categorise", "x.csv"]):
+    try:
+        main()
+    except SystemExit:
+        pass
+"""
+    lines = brp.process("-c", script).succeeded().err.splitlines()
+    assert [(line.partition(":")[0], re.findall(r"'\.\[(\w+)]'", line)) for line in lines] == [
+        ("EXTRA_MISSING", ["ticks"]),
+        ("EXTRA_MISSING", ["categorisation"]),
+    ]

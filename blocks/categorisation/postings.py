@@ -31,7 +31,7 @@ def new_postings(session: Session, table: str, is_sweep: bool) -> pl.DataFrame:
         most=str(BATCH),
     )
     values = {"since": newest - _OVERLAP} if isinstance(newest, datetime) else {}
-    return session.frame(sql, **values).cast(pl.String).with_columns(fault=pl.lit(None, pl.String))
+    return session.frame(sql, **values).cast(pl.String).with_columns(posting_fingerprint="fingerprint")
 
 
 def new_corrections(session: Session) -> pl.DataFrame:

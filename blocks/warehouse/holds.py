@@ -36,14 +36,19 @@ class Screened:
 
 
 def hold_suspects(
-    session: Session, run: Row, batch: Batch, different: pl.DataFrame, limits: Mapping[str, Decimal | None]
+    session: Session,
+    run: Row,
+    batch: Batch,
+    different: pl.DataFrame,
+    standing: pl.DataFrame,
+    limits: Mapping[str, Decimal | None],
 ) -> Screened:
     dataset = batch.dataset
     if dataset.name not in DEFAULTS or different.is_empty() or not (screen := _screen(session, run, batch, limits)):
         return Screened(different)
-    standing = f"{dataset.values[0]}_standing"
-    different = different.with_columns(standing=standing if standing in different.columns else None)
-    verdict = screen_rows(screen, different, batch.rows)
+    old = f"{dataset.values[0]}_standing"
+    different = different.with_columns(replaces=old if old in different.columns else None)
+    verdict = screen_rows(screen, different, batch.rows, standing)
     accepted, held = verdict.rows.filter(~pl.col("is_held")), list(cases.cases(screen, verdict))
 
     stamp = {"load_seq": run["load_seq"]}
@@ -52,7 +57,9 @@ def hold_suspects(
     if held:
         rows = pl.concat(c.rows.select(*dataset.stored, "is_suspect", hold_id=pl.lit(c.hold_id), **stamp) for c in held)
         session.append_frame(f"held_{dataset.name}", rows)
-    _admit(session, dataset, cases.rest_of_curves(screen, accepted, batch.rows))
+    _admit(
+        session, dataset, cases.rest_of_curves(screen, accepted, batch.rows).join(standing, on=dataset.key, how="anti")
+    )
 
     closed = sorted(set(cases.superseded(screen, accepted)) - {case.hold_id for case in held})
     for hold_id in closed:

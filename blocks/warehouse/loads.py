@@ -97,7 +97,7 @@ def _store_batch(session: Session, run: Row, batch: Batch, terms: Terms, load: L
     if run["is_download"] and different.height:
         different = _without_retracted(session, run, batch, different)
 
-    screened = hold_suspects(session, run, batch, different, terms.hold_limits)
+    screened = hold_suspects(session, run, batch, different, standing, terms.hold_limits)
     load.holds.extend(screened.opened)
     load.notes.extend(f"Released hold {id_}, since this provider agrees." for id_ in screened.released)
     load.notes.extend(f"Closed hold {id_}, since its series is normal again." for id_ in screened.closed)

@@ -44,4 +44,5 @@ def _retract(session: Session, runs: list[Row], reason: str, by: str, now: datet
                 kept += orphans.height
     if runs:
         take_snapshot(session, runs[0]["provider_id"], now)
-    return Retraction([run["run_id"] for run in runs], {name: n for name, n in withdrawn.items() if n}, kept)
+    vouched = [hold for run in runs for hold in session.rows(query("holds.released_by_run"), run_id=run["run_id"])]
+    return Retraction([run["run_id"] for run in runs], {name: n for name, n in withdrawn.items() if n}, kept, vouched)

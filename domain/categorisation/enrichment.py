@@ -6,14 +6,15 @@ from urllib.parse import quote
 import polars as pl
 
 from domain.categorisation import categories
-from domain.categorisation.descriptors import merchant_key, without_noise
+from domain.categorisation.descriptors import merchant_key, names_someone, without_noise
 from domain.categorisation.matching import Match, Matcher
 from domain.categorisation.model import Model
 
 STARTER = "starter"
 """The version of no model at all."""
 _CONFIDENCE = pl.Decimal(5, 4)
-_TEXTS = ("description", "merchant", "word_category", "chain", "chain_category", "chain_mcc", "merchant_name")
+_WORD_CONFIDENCE = pl.when(pl.col("word_category").is_not_null()).then(categories.WORD_CONFIDENCE)
+_TEXTS = ("description", "merchant", "payee", "word_category", "chain", "chain_category", "chain_mcc", "merchant_name")
 _DESCRIBED = {
     **dict.fromkeys((*_TEXTS, "logo_url", "merchant_location_map_url"), pl.String),
     "chain_confidence": pl.Float64,
@@ -32,7 +33,13 @@ class Enricher:
         descriptions = rows["description"].unique().to_list()
         words = list(map(without_noise, descriptions))
         described = [
-            (description, name := merchant_key(each), categories.by_word(name), *self._merchant(match))
+            (
+                description,
+                name := merchant_key(each),
+                _payee(name, description),
+                categories.by_word(name),
+                *self._merchant(match),
+            )
             for description, each, match in zip(descriptions, words, self.matcher.match(words), strict=True)
         ]
         codes = [(code, *found) for code, found in categories.by_mcc().items()]
@@ -48,12 +55,12 @@ class Enricher:
             return self.model.predict(described)
         return described.select(
             category="word_category",
-            confidence=pl.when(pl.col("word_category").is_not_null()).then(categories.WORD_CONFIDENCE),
+            confidence=_WORD_CONFIDENCE,
         )
 
     def enrich(self, rows: pl.DataFrame, corrections: pl.DataFrame) -> pl.DataFrame:
         """`corrections` has `customer_id`, `merchant_key` and the `corrected` category, oldest first."""
-        rows = self.describe(rows).with_columns(merchant_key=pl.coalesce("chain", pl.col("merchant").replace("", None)))
+        rows = self.describe(rows).with_columns(merchant_key=pl.coalesce("chain", "payee"))
         latest = corrections.unique(["customer_id", "merchant_key"], keep="last")
         rows = rows.join(latest, on=["customer_id", "merchant_key"], how="left", maintain_order="left").with_row_index()
         is_settled = pl.max_horizontal("chain_confidence", "mcc_confidence", 0) >= float(categories.AUTOMATIC)
@@ -67,6 +74,7 @@ class Enricher:
             "directory": (pl.col("chain_category"), pl.col("chain_confidence")),
             "mcc": (pl.col("mcc_category"), pl.col("mcc_confidence")),
             "classifier" if self.model else "word": (pl.col("category"), pl.col("confidence")),
+            "word": (pl.col("word_category"), _WORD_CONFIDENCE),
         }
         # The first that is sure enough to be automatic; with none, the surest.
         bar = pl.min_horizontal(pl.max_horizontal(each for _, each in offers.values()), float(categories.AUTOMATIC))
@@ -89,6 +97,10 @@ class Enricher:
             f"{self.cdn_url.rstrip('/')}/{quote(path.lstrip('/'))}" if path and self.cdn_url else None for path in paths
         )
         return chain.name, chain.category, chain.mcc, name, *urls, match.confidence
+
+
+def _payee(name: str, description: str) -> str | None:
+    return (name if names_someone(name) else description.upper()) or None
 
 
 def _routed(rows: pl.DataFrame) -> pl.DataFrame:

@@ -14,21 +14,9 @@ from domain.categorisation.directory import Chain
 EXACT, SIMILAR = 0.98, 0.88
 _MOST_WORDS, _CANDIDATES, _AT_A_TIME = 5, 3, 2000
 _SHORTEST_TO_MISSPELL, _SHORTEST_CUT = 7, 8
-# Everyday words and surnames. Others trade under them, so beside any but a place's name they are only a guess.
-_COMMON = {
-    "Z",
-    "BP",
-    "GULL",
-    "SHELL",
-    "TARGET",
-    "FARMERS",
-    "SPARK",
-    "SPOTLIGHT",
-    "KATHMANDU",
-    "DRAKES",
-    "WENDYS",
-    "DIDI",
-}
+# Everyday words and surnames. Others trade under them, so beside any other word they are only a guess.
+_COMMON = "GULL SHELL TARGET FARMERS SPARK SPOTLIGHT KATHMANDU DRAKES WENDYS DIDI"
+_NOT_A_PURCHASE = {"RENT", "PAYROLL", "SALARY", "WAGES", "DIVIDEND", "MECHANIC", "MOBILE"}
 _GUESS = 0.8
 
 
@@ -64,12 +52,13 @@ class Matcher:
     def _exact(self, words: list[str]) -> Match | None:
         for head, rest in _splits(words):
             if chain := self._by_alias.get(head):
-                return _matched(
-                    chain, _GUESS if head in _COMMON and len(merchant_key([head, *rest]).split()) > 3 else EXACT, rest
-                )
+                is_guess = head in _COMMON.split() and merchant_key([head, *rest]) != head
+                return _matched(chain, _GUESS if is_guess else EXACT, rest)
         return None
 
     def _similar(self, words: list[str], candidates: list[str]) -> Match | None:
+        if words[1:] and all(len(word) == 1 for word in words[1:]):  # A surname and initials.
+            return None
         whole, fits = merchant_key(words).replace(" ", ""), {}
         for alias in candidates:
             slips = (len(alias) >= _SHORTEST_TO_MISSPELL) + (len(alias) >= 2 * _SHORTEST_TO_MISSPELL)
@@ -100,6 +89,8 @@ def _matched(chain: Chain, confidence: float, rest: list[str]) -> Match | None:
     location = max(
         (name for name in chain.locations if f" {' '.join(words_of(name))} " in after), key=len, default=None
     )
+    if _NOT_A_PURCHASE & set(rest) and not chain.category.startswith("UTILITIES"):
+        return None
     if not location and (trade := by_word(after)) and trade.partition("/")[0] != chain.category.partition("/")[0]:
         return None
     return Match(chain, EXACT if location and confidence == _GUESS else confidence, location)

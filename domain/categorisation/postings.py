@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from domain.errors import Code, PlatformError
 from domain.reading.dates import read_stamps
 from domain.reading.numbers import plain_numbers
 from domain.reading.spelling import Spelling
@@ -27,8 +28,14 @@ _JURISDICTIONS = {"NZ": "NZ", "NZL": "NZ", "AU": "AU", "AUS": "AU"}
 
 
 def read_file(data: bytes, more: Sequence[str] = ()) -> tuple[pl.DataFrame, str]:
-    """The text of FIELDS and `more`, with each row's `location` and `fault`; and the file's separator."""
-    tables = find_tables(data, lambda row: "description" in map(label, row), "the column description")
+    """The text of FIELDS and `more`, whose first is required, with each row's `location` and `fault`; and its separator."""
+    try:
+        tables = find_tables(data, lambda row: {"description", *map(label, more[:1])} <= set(map(label, row)), "")
+    except PlatformError as error:
+        if error.code is not Code.FILE_UNRECOGNISED:
+            raise
+        cause = f"the file is not a table with a column headed {' and one headed '.join(['description', *more[:1]])}"
+        raise PlatformError(error.code, cause, "Check the file and its headings.") from error
     wanted = (*FIELDS, *more)
     parts = (table.select({name: at for name in wanted if (at := table.find(name)) is not None}) for table in tables)
     rows = pl.concat(parts, how="diagonal").drop("raw_row")
@@ -40,7 +47,9 @@ def read_file(data: bytes, more: Sequence[str] = ()) -> tuple[pl.DataFrame, str]
 def typed(text: pl.DataFrame, spelling: Spelling, separator: str = ",", required: Sequence[str] = ()) -> pl.DataFrame:
     """Every row, in order, with `error` set on those that cannot be used."""
     text = text.with_columns(pl.col(FIELDS).str.strip_chars().replace("", None))
-    amounts = text.select(pl.col("amount").str.replace(r"(?i)(NZ|AU|A)?\$ ?|^(NZD|AUD) ?", ""))
+    amounts = text.select(
+        pl.col("amount").str.replace(r"(?i)(NZ|AU|A)?\$ ?|^(NZD|AUD) ?", "").str.replace("^(.+)-$", "-$1")
+    )
     amount = plain_numbers(amounts, spelling.decimal_mark, separator)["amount"].cast(pl.Decimal(18, 2), strict=False)
     mcc = pl.col("mcc").str.extract(r"^([0-9]{1,4})(?:[.,]0+)?$").str.zfill(4)
     rows = text.with_columns(

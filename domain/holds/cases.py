@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from secrets import token_hex
 
 import polars as pl
 
-from domain.holds.limits import series_name
-from domain.holds.quotes import point_of, series_of
+from domain.holds.limits import Point, series_name
+from domain.holds.quotes import Series, point_of, series_of
 from domain.holds.screening import Screen, Verdict, subject_of
 from domain.rows import Row, as_text
 
@@ -24,18 +25,17 @@ class Case:
 def cases(screen: Screen, verdict: Verdict) -> Iterator[Case]:
     """Rates that follow on from an open hold's join it, so that one incident has one id and one alert."""
     dataset, fields = screen.dataset, screen.dataset.curve or screen.dataset.series
-    open_rows = screen.own.filter("is_suspect", status="open")
-    for subject, rows in verdict.rows.filter("is_held").group_by(fields, maintain_order=True):
-        earlier = open_rows.filter(**dict(zip(fields, subject, strict=True)))
+    for subject, rows in _incidents(screen, verdict):
+        earlier = screen.own.filter("is_suspect", **dict(zip(fields, subject, strict=True)))
         suspects = rows.filter("is_suspect").sort("valid_at", maintain_order=True)
         if suspects.is_empty():
-            yield Case(earlier["hold_id"][-1], rows, None, is_new=False)
+            yield Case(earlier.join(rows, on=screen.together, how="semi")["hold_id"][-1], rows, None, is_new=False)
             continue
         newest = suspects.row(-1, named=True)
         series, point, old = series_of(dataset, newest), point_of(dataset, newest), verdict.baselines[newest["index"]]
         limit = screen.limit(series)
         assert limit
-        before = earlier.filter(**dict(zip(dataset.series, series, strict=True))).tail(1).to_dicts()
+        before = earlier.filter(status="open", **dict(zip(dataset.series, series, strict=True))).tail(1).to_dicts()
         joined = next((row["hold_id"] for row in before if not limit.is_far(point, point_of(dataset, row))), None)
         values = as_text(point.value.normalize()), as_text(round(old.value, 8).normalize())
         summary = {
@@ -51,6 +51,23 @@ def cases(screen: Screen, verdict: Verdict) -> Iterator[Case]:
         yield Case(joined or token_hex(4), rows, summary, is_new=not joined)
 
 
+def _incidents(screen: Screen, verdict: Verdict) -> Iterator[tuple[Series, pl.DataFrame]]:
+    """Cut wherever held rates are far from each other, so that a release lets in nothing worse than it shows."""
+    dataset = screen.dataset
+    for subject, rows in verdict.rows.filter("is_held").group_by(dataset.curve or dataset.series, maintain_order=True):
+        cuts = set()
+        for series, part in rows.sort("valid_at").group_by(dataset.series):
+            points, limit = (
+                [Point(*each) for each in part.select("valid_at", dataset.values[0]).rows()],
+                screen.limit(series),
+            )
+            cuts |= {later.at for earlier, later in pairwise(points) if limit and limit.is_far(later, earlier)}
+        stretch = pl.Series(sorted(cuts), dtype=rows["valid_at"].dtype).search_sorted(rows["valid_at"], "right")
+        yield from (
+            (subject, part.drop("stretch")) for part in rows.with_columns(stretch=stretch).partition_by("stretch")
+        )
+
+
 def superseded(screen: Screen, accepted: pl.DataFrame) -> list[str]:
     """The provider's open holds for which it has now given a normal rate of the same time or later."""
     series = screen.dataset.series
@@ -62,5 +79,5 @@ def superseded(screen: Screen, accepted: pl.DataFrame) -> list[str]:
 
 def rest_of_curves(screen: Screen, accepted: pl.DataFrame, whole_batch: pl.DataFrame) -> pl.DataFrame:
     """Sound points that were held with a bad one, which a file with only its correction has now replaced."""
-    sound = screen.own.filter(~pl.col("is_suspect"), status="open").unique(screen.dataset.key, keep="last")
+    sound = screen.own.filter(~pl.col("is_suspect")).unique(screen.dataset.key, keep="last")
     return sound.join(accepted, on=screen.together, how="semi").join(whole_batch, on=screen.dataset.key, how="anti")

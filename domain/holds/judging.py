@@ -24,6 +24,8 @@ class Evidence:
     """Any independent rates. One that agrees clears a suspect."""
     doubted: Sequence[Point] = ()
     """The provider's held and dismissed rates since its newest accepted one, oldest first."""
+    neighbours: Sequence[Point] = ()
+    """The newest accepted rates of the same curve's other tenors."""
 
 
 def judge(new: list[Point], corrections: dict[Point, Point], evidence: Evidence, limit: Limit) -> Suspects:
@@ -31,12 +33,15 @@ def judge(new: list[Point], corrections: dict[Point, Point], evidence: Evidence,
     suspects = {
         point: replaced
         for point, replaced in corrections.items()
-        if limit.is_far(point, replaced, days=1) and not _is_witnessed(point, evidence, limit)
+        if limit.is_far(point, replaced, days=1) and not _is_witnessed(point, replaced, evidence, limit)
     }
     own = evidence.own
     own = next((point for point in corrections if own and point.at == own.at and point not in suspects), own)
-    if not new or not (baseline := own or _nearest(evidence.served, new[-1])):
+    if not new:
         return suspects
+    if not (baseline := own or _nearest(evidence.served, new[-1])):
+        is_odd = evidence.neighbours and all(limit.is_gross(new[-1], other) for other in evidence.neighbours)
+        return suspects | (dict.fromkeys(new, evidence.neighbours[-1]) if is_odd else {})
 
     if own:
         start = sum(point.at < own.at for point in new)
@@ -63,18 +68,16 @@ def _walk(points: list[Point], accepted: Point, evidence: Evidence, limit: Limit
     pending: list[Point] = []
     doubted, is_anchored = list(evidence.doubted), False
     for point in points:
-        is_far = limit.is_far(point, accepted) or (not is_anchored and _persists(point, doubted, accepted, limit))
-        is_witnessed = is_far and _is_witnessed(point, evidence, limit)
-        if is_far and not is_witnessed:
+        is_doubted = doubted and (not is_anchored or limit.is_inverse(doubted[0], accepted))
+        is_far = limit.is_far(point, accepted) or (is_doubted and _persists(point, doubted, accepted, limit))
+        if is_far and not _is_witnessed(point, accepted, evidence, limit):
             pending.append(point)
             doubted.append(point)
             continue
-        # In a file that began soundly, a jump that its later rates bear out was a real move.
-        after = point
-        while pending and (is_anchored or is_witnessed) and not limit.is_far(after, pending[-1]):
-            after = pending.pop()
-        suspects |= dict.fromkeys(pending, accepted)
-        accepted, pending, is_anchored = point, [], True
+        # In a file that began soundly, what a later rate has overtaken is history, unless it looks like a slip.
+        slips = [each for each in pending if limit.is_gross(each, accepted) or limit.is_inverse(each, accepted)]
+        suspects |= dict.fromkeys(slips if is_anchored else pending, accepted)
+        accepted, pending, doubted, is_anchored = point, [], [], True
     return suspects | dict.fromkeys(pending, accepted)
 
 
@@ -86,8 +89,13 @@ def _persists(point: Point, doubted: list[Point], accepted: Point, limit: Limit)
     return is_nearer and limit.is_far(point, accepted, business_days(doubted[0].at, accepted.at))
 
 
-def _is_witnessed(point: Point, evidence: Evidence, limit: Limit) -> bool:
-    return any(limit.agrees(point, witness) for witness in evidence.witnesses)
+def _is_witnessed(point: Point, accepted: Point, evidence: Evidence, limit: Limit) -> bool:
+    return any(bears_out(witness, point, accepted, limit) for witness in evidence.witnesses)
+
+
+def bears_out(witness: Point, point: Point, accepted: Point, limit: Limit) -> bool:
+    """A witness from before the move would only contradict the accepted rate."""
+    return (witness.at > accepted.at or witness.at >= point.at) and limit.agrees(witness, point)
 
 
 def _nearest(points: Sequence[Point], to: Point) -> Point | None:

@@ -36,10 +36,14 @@ class Limit:
         return not low <= new.value - old.value <= high or _has_slipped(new.value, old.value)
 
     def is_gross(self, new: Point, old: Point) -> bool:
-        """Beyond what any year has done to a sound currency or a rate."""
+        """Beyond what a year does to a sound currency, or a month to an interest rate."""
         if self.is_relative:
             return not old.value / _WIDEST <= new.value <= old.value * _WIDEST
-        return _has_slipped(new.value, old.value) and business_days(new.at, old.at) <= 20
+        is_wild = _has_slipped(new.value, old.value) or abs(new.value - old.value) > _WIDEST * self.size / 100
+        return is_wild and business_days(new.at, old.at) <= 20
+
+    def is_inverse(self, new: Point, old: Point) -> bool:
+        return self.is_relative and not self.is_far(Point(new.at, 1 / new.value), old, days=1)
 
     def agrees(self, one: Point, other: Point) -> bool:
         near = Limit(self.size * AGREEMENT, self.is_relative)

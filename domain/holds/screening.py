@@ -10,7 +10,8 @@ from itertools import pairwise
 import polars as pl
 
 from domain.datasets.dataset import Dataset
-from domain.holds.judging import Evidence, judge
+from domain.datasets.interest import BILL_TENORS, CURVE_TENORS
+from domain.holds.judging import Evidence, bears_out, judge
 from domain.holds.limits import Limit, Point, limit_for, series_name
 from domain.holds.quotes import Lookup, Series, lookup, point_of, series_of
 from domain.rows import Row
@@ -29,7 +30,7 @@ class Screen:
     """By provider."""
     order: Collection[str]
     unreleased: pl.DataFrame
-    """Held rows, oldest first, with their hold's `status`, `provider_id` and `source_version`."""
+    """Held rows, oldest first, with their `status`, `provider_id` and `source_version`."""
     limits: Mapping[str, Decimal | None]
 
     def limit(self, series: Series) -> Limit | None:
@@ -55,8 +56,8 @@ class Verdict:
     """Other providers' holds that this load agrees with."""
 
 
-def screen_rows(screen: Screen, different: pl.DataFrame, whole_batch: pl.DataFrame) -> Verdict:
-    """`different` has each row's standing value, if it is a correction, in `standing`."""
+def screen_rows(screen: Screen, different: pl.DataFrame, whole_batch: pl.DataFrame, standing: pl.DataFrame) -> Verdict:
+    """`different` has each row's standing value, if it is a correction, as `replaces`."""
     dataset = screen.dataset
     rows = _without_repeats(screen, different).with_row_index()
     baselines = _suspects(screen, rows, {})
@@ -67,7 +68,8 @@ def screen_rows(screen: Screen, different: pl.DataFrame, whole_batch: pl.DataFra
     if not dataset.curve:
         return Verdict(rows.with_columns(is_held="is_suspect"), baselines, confirmed)
     # A curve also stays held while a suspect point of it, from an earlier file, has not been replaced.
-    lingering = screen.own.filter("is_suspect", status="open").join(whole_batch, on=dataset.key, how="anti")
+    lingering = screen.own.filter("is_suspect").join(whole_batch, on=dataset.key, how="anti")
+    lingering = lingering.join(standing, on=dataset.key, how="anti")
     blocked = pl.concat([rows.filter("is_suspect").select(screen.together), lingering.select(screen.together)]).unique()
     rows = rows.join(blocked.with_columns(is_held=True), on=screen.together, how="left", maintain_order="left")
     return Verdict(rows.with_columns(pl.col("is_held").fill_null(False)), baselines, confirmed)
@@ -83,8 +85,9 @@ def _without_repeats(screen: Screen, rows: pl.DataFrame) -> pl.DataFrame:
     if screen.own.is_empty():
         return rows
     same = [*screen.dataset.key, *screen.dataset.values]
-    new = rows.join(screen.own, on=same, how="anti", nulls_equal=True)
-    return rows.join(new, on=screen.together, how="semi", maintain_order="left")
+    new, suspect = rows.join(screen.own, on=same, how="anti", nulls_equal=True), screen.own.filter("is_suspect")
+    again = rows.join(suspect, on=same, how="semi", nulls_equal=True).join(new, on=screen.together, how="anti")
+    return rows.join(again, on=screen.together, how="anti", maintain_order="left")
 
 
 def _suspects(screen: Screen, rows: pl.DataFrame, witnesses: Mapping[Series, list[Point]]) -> dict[int, Point]:
@@ -96,8 +99,8 @@ def _suspects(screen: Screen, rows: pl.DataFrame, witnesses: Mapping[Series, lis
         doubted[series_of(dataset, row)].append(point_of(dataset, row))
     for series, part in rows.sort("valid_at").group_by(dataset.series, maintain_order=True):
         if limit := screen.limit(series):
-            entries = part.select("valid_at", dataset.values[0], "index", "standing").rows()
-            new = [Point(*entry) for *entry, standing in entries if standing is None]
+            entries = part.select("valid_at", dataset.values[0], "index", "replaces").rows()
+            new = [Point(*entry) for *entry, old in entries if old is None]
             corrections = {Point(*entry): Point(entry[0], old) for *entry, old in entries if old is not None}
             evidence = _evidence(screen, series, doubted[series], witnesses.get(series, []))
             found |= {point.index: old for point, old in judge(new, corrections, evidence, limit).items()}
@@ -108,7 +111,12 @@ def _evidence(screen: Screen, series: Series, doubted: list[Point], witnesses: l
     newest = {provider: found[0] for provider, find in screen.accepted.items() if (found := find(series))}
     own = newest.pop(screen.provider_id, None)
     both_served = [p for name, p in newest.items() if not screen.order or {name, screen.provider_id} <= {*screen.order}]
-    return Evidence(own, both_served, [*newest.values(), *witnesses], [p for p in doubted if not own or p.at >= own.at])
+    tenors = () if screen.dataset.name == "fx_spot" else dict.fromkeys([*BILL_TENORS, *CURVE_TENORS])
+    neighbours = [
+        found[0] for find in screen.accepted.values() for tenor in tenors if (found := find((series[0], tenor)))
+    ]
+    since = [point for point in doubted if not own or point.at >= own.at]
+    return Evidence(own, both_served, [*newest.values(), *witnesses], since, neighbours)
 
 
 def _confirmations(
@@ -142,4 +150,5 @@ def _agreeing(screen: Screen, batch: pl.DataFrame, series: Series, held: pl.Data
     distance = (pl.col("valid_at") - points[-1].at).abs()
     near = batch.filter(distance <= _A_WEEKEND).filter(distance == distance.min().over(dataset.series))
     found = lookup(dataset, near.iter_rows(named=True))(series)
-    return found[1] if found and limit.agrees(found[0], points[-1]) else []
+    accepted = (find := screen.accepted.get(held["provider_id"][0])) and find(series)
+    return found[1] if found and bears_out(found[0], points[-1], accepted[0] if accepted else points[-1], limit) else []

@@ -9,7 +9,7 @@ import polars as pl
 
 from domain.datasets.pairs import PAIR_PATTERN
 from domain.errors import Code, PlatformError
-from domain.reading.containers import unzip
+from domain.reading.containers import is_workbook, unzip
 from domain.reading.dates import read_stamps
 from domain.reading.delimited import decode, read_delimited
 from domain.reading.grid import Grid
@@ -24,7 +24,12 @@ Part = tuple[Feed, pl.DataFrame]
 
 
 def is_json_lines(data: bytes) -> bool:
-    return bool(re.search(r"(?m)^\s*\{", decode(unzip(data)[: 2**16])))
+    start = decode((data := unzip(data))[: 2**16]).lstrip()
+    if is_workbook(data) or re.match(r"\[|\{\s*\n", start):
+        raise PlatformError(
+            Code.FILE_UNRECOGNISED, "ticks come as text, one to a line", "Save them as JSON Lines or CSV."
+        )
+    return bool(re.search(r"(?m)^\s*\{.*\}\s*$", start)) or start.startswith("{")
 
 
 def json_lines(data: bytes) -> Iterator[Part]:
@@ -54,9 +59,10 @@ def _truefx_text(grid: Grid) -> pl.DataFrame:
         cells.str.strip_chars().replace("", None),
         message=pl.concat_str(cells, separator=grid.separator, ignore_nulls=True).cast(pl.Binary),
     )
-    # Whatever stands above the first row with a digit in its bid is a title or a header.
+    # Whatever stands above the first row with a digit after its first cell is a title or a header.
     rows = rows.filter(
-        pl.any_horizontal(cells.is_not_null()), pl.col("2").str.contains("[0-9]").fill_null(False).cum_sum() > 0
+        pl.any_horizontal(cells.is_not_null()),
+        pl.any_horizontal(pl.col("1", "2", "3").str.contains("[0-9]")).fill_null(False).cum_sum() > 0,
     )
     is_cut = (pl.col("line") == pl.col("line").max()) & grid.ends_in_mid_line & (_places("3") < _places("2"))
     has_more = pl.any_horizontal(pl.lit(False), *(pl.col(name).is_not_null() for name in grid.columns[4:]))
@@ -74,10 +80,11 @@ def _truefx_text(grid: Grid) -> pl.DataFrame:
         pl.col("date").cast(pl.Datetime("us")) + pl.col("time") - pl.col("offset").fill_null(pl.duration(minutes=0))
     )
     milliseconds = stamps.select(instant.dt.epoch("ms").cast(pl.String)).to_series()
-    return rows.select(
+    untimed = pl.when(pl.lit(milliseconds).is_null()).then(pl.lit("the time is not like 20130101 22:00:00.295"))
+    return rows.with_columns(fault=pl.coalesce("fault", untimed)).select(
         *("currency_pair", "message", "fault"),
         *numbers,
-        timestamp=pl.coalesce(milliseconds, "time"),
+        timestamp=milliseconds,
         source=pl.lit("truefx"),
         offset="line",
     )

@@ -4,10 +4,12 @@ import os
 from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 from importlib import import_module
 from typing import Any, ParamSpec
 
 from prefect import Flow, get_client, tags
+from prefect.runtime import flow_run
 from prefect.settings import get_current_settings
 
 from blocks import duckdb_file, http
@@ -31,14 +33,18 @@ def platform_flow(
 
     def decorate(function: Callable[P, None]) -> Flow[P, None]:
         NEEDS[function.__name__] = needs
-        return Flow(
-            function,
-            name=function.__name__,
-            timeout_seconds=timeout_minutes and timeout_minutes * 60,
-            persist_result=False,
-        )
+        name, seconds = function.__name__, timeout_minutes and timeout_minutes * 60
+        return Flow(function, name=name, flow_run_name=_run_name, timeout_seconds=seconds, persist_result=False)
 
     return decorate
+
+
+def _run_name() -> str:
+    """What it loads, if it was told, and when it started."""
+    sources = (dict(each)["source"] for each in flow_run.get_parameters().get("sources") or ())
+    return " ".join(
+        [flow_run.get_flow_name() or "", *dict.fromkeys(sources), f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S}Z"]
+    )
 
 
 def main(flow: Flow[..., None], seconds: str | None = None) -> None:

@@ -36,6 +36,12 @@ def categorised(brp, content, *options):
         ("WOOLWROTHS METRO", "Woolworths"),
         ("CHEMIST WAREH", "Chemist Warehouse"),
         ("BUNNIGS 456000", "Bunnings"),
+        ("4835-****-****-1234 Df Countdown Mt Eden", "Countdown"),
+        ("Visa Purchase 12Nov Mcdonalds Sydney", "McDonald's"),
+        ("V1234 12/11 COLES 0584 RICHMOND 74940526", "Coles"),
+        ("REFUND KMART", "Kmart"),
+        ("MCDONALD J R", None),
+        ("WOOLWORTHS GROUP PAYROLL", None),
         ("COLES PLUMBING", None),
         ("SHELL BEACH CAFE", None),
         ("WAREHOUSE 13", None),
@@ -47,6 +53,11 @@ def categorised(brp, content, *options):
 def test_a_descriptor_gives_its_chain_or_none(descriptor, chain):
     (match,) = MATCHER.match([without_noise(descriptor)])
     assert (match and match.chain.name) == chain
+
+
+def test_an_everyday_word_is_sure_only_alone():
+    matches = MATCHER.match([without_noise(each) for each in ("FARMERS 0042 NZL", "FARMERS MARKET")])
+    assert [match.confidence for match in matches] == [0.98, 0.8]
 
 
 def test_the_starter_tables_agree_and_every_chain_finds_itself():

@@ -79,8 +79,11 @@ def test_a_late_row_is_not_lost_and_a_bad_one_is_rejected_once_until_it_is_mende
     assert "1 posting and 0 corrections; rejected 2" in run(brp)
     land(brp, ("p0", "c", "KFC", None, "2020-01-01"), ("p2", "c", "KFC", "5814", None))
     assert "2 postings and 0 corrections; rejected 0" in run(brp)
+    land(brp, ("p1", "c", "KFC", None, None), ("p1", "another", "KMART", None, None))
+    assert "0 postings and 0 corrections; rejected 1" in run(brp)
     assert ask(brp, None, "SELECT reason FROM risk_customer.rejected_postings") == [
         ("mcc is not four digits",),
+        ("posting_id already stands for another row",),
         ("posting_id is empty",),
     ]
 
@@ -157,3 +160,13 @@ def test_under_brp_up_a_new_posting_is_announced(brp, bus):
             post(brp, f"{id_},c,KFC,1")
             assert [event["detail"]["posting_id"] for event in wait_for(bus.take)] == [id_]
         assert (up.ctrl_c(), "Traceback" in up.output) == (0, False)
+
+
+def test_a_correction_does_not_spread_to_another_payee_with_the_same_generic_words(brp):
+    post(brp, "p1,c,TRANSFER TO 12-3456-0001111-00,1")
+    run(brp)
+    brp("categories", "correct", "p1", "HOME/RENT").succeeded()
+    post(brp, "p2,c,TRANSFER TO 12-3456-0001111-00,1", "p3,c,TRANSFER TO 06-0101-0999999-00,1")
+    run(brp)
+    found = ask(brp, None, "SELECT posting_id, category_l1 FROM risk_customer.v_categorised_current")
+    assert found == [("p1", "HOME"), ("p2", "HOME"), ("p3", "OTHER")]

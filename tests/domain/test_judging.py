@@ -63,6 +63,7 @@ def test_a_feed_that_stays_wrong_stays_held_however_wide_the_limit_has_become():
 def test_a_real_shock_inside_a_sound_file_is_borne_out_by_what_follows():
     assert held("1 " + "0.86 " * 40) == ""
     assert held("1 0.86 0.86") == "0.86 0.86"
+    assert held("0.92 " + "1.087 " * 40, accepted="0.92") == ("1.087 " * 40).strip()
 
 
 def test_older_history_is_held_only_if_it_is_grossly_wrong():

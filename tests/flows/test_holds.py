@@ -130,3 +130,41 @@ def test_a_bkbm_given_as_a_fraction_is_held_and_the_last_one_carried(brp, nzfma)
     nzfma.ingest("2021-11-15", fixing("2021-11-15")).succeeded()
     assert "6 held" in nzfma.ingest("2021-11-16", fixing("2021-11-16", "0.0085")).succeeded().out
     assert {(row["rate"], row["quality_flag"]) for row in brp.show("benchmarks")} == {("0.84333000", "CARRIED_FORWARD")}
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_dismissed_curve_comes_whole_once_its_bad_point_is_mended(brp, whole):
+    brp.swaps("NZ,1Y,2026-11-19,3.1", "NZ,2Y,2026-11-19,3.2").succeeded()
+    brp.swaps("NZ,1Y,2026-11-20,3.15", "NZ,2Y,2026-11-20,32").succeeded()
+    brp("dismiss", only_hold(brp), "--reason", "a slip").succeeded()
+    assert "0 stored, 1 held" in brp.swaps("NZ,1Y,2026-11-20,3.15").succeeded().out
+    brp.swaps(*["NZ,1Y,2026-11-20,3.15"] * whole, "NZ,2Y,2026-11-20,3.25").succeeded()
+    assert curve(brp, "2026-11-20") == ["3.15", "3.25"]
+    assert "1 stored" in brp.swaps("NZ,3Y,2026-11-20,3.3").succeeded().out
+
+
+def test_a_release_lets_in_nothing_worse_than_it_shows(brp):
+    brp.table("NZD,USD,0.55,2026-11-17").succeeded()
+    brp.table("NZD,USD,6.2,2026-11-19", "NZD,USD,0.62,2026-11-20").succeeded()
+    assert sorted(hold["held_value"] for hold in brp.show("holds")) == ["0.62000000", "6.20000000"]
+
+
+def test_a_witness_must_come_after_the_move_and_its_retraction_names_what_it_released(brp):
+    brp.set(provider_order="a")
+    brp.table("NZD,USD,0.55,2026-11-19", provider="a").succeeded()
+    held = brp.table("NZD,USD,5.5,2026-11-20", provider="a").succeeded()
+    brp.table("NZD,USD,5.5,2026-11-19", provider="b").succeeded()
+    assert brp.rate("NZD/USD") == "0.55000000"
+    witness = brp.table("NZD,USD,5.51,2026-11-20", provider="b").succeeded()
+    assert f"retract {held.run_id}" in brp("retract", witness.run_id, "--reason", "wrong").succeeded().out
+
+
+def test_a_new_tenor_is_judged_by_the_rest_of_its_curve(brp):
+    brp.swaps("NZ,1Y,2026-11-19,3.1").succeeded()
+    assert "2 held" in brp.swaps("NZ,1Y,2026-11-20,3.1", "NZ,10Y,2026-11-20,40").succeeded().out
+
+
+def test_when_the_real_history_follows_an_old_file_only_a_series_that_ends_in_a_shock_is_held(brp, real_files):
+    brp("ingest", "ecb", *sorted(real_files.glob("ecb/*.xml")), *real_files.glob("ecb/*.zip")).succeeded()
+    assert brp.sql("SELECT COUNT(*) FROM market.v_fx_spot_history") == [(222_164,)]
+    assert {hold["series"] for hold in brp.show("holds")} == {"EUR/RUB"}

@@ -41,7 +41,7 @@ def test_the_flow_is_made_of_retried_tasks_and_leaves_its_summary(brp, prefect, 
 
 def test_a_final_error_is_not_retried_and_fails_the_run(brp, prefect):
     brp("ingest", "ecb", "<b>absent</b>").failed("FILE_UNREADABLE")
-    assert last_run(prefect).state.is_failed()
+    assert (last_run(prefect).state.is_failed(), last_run(prefect).name[:13]) == (True, "ingest ecb 20")
     assert finished_tasks(prefect, 1) == [("fetch", 1)]
     assert r"\<b\>absent" in artifact(prefect)
 

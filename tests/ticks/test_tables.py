@@ -10,6 +10,7 @@ import pytest
 
 from blocks.ticks import appending, upkeep
 from domain.ticks.feeds import FX
+from tests.support.files import workbook
 from tests.ticks.samples import bond, counts, fx, replay, rows, table, ticks
 
 TRUEFX = "USD/JPY,20130101 22:00:00.295,86.655,86.728\nUSD/JPY,20130101 22:00:00.295,86.656,86.727\n"
@@ -32,7 +33,10 @@ def test_truefx_as_people_save_it_is_the_same_ticks(brp):
         brp("ticks", "replay", brp.file(content)).succeeded()
     assert counts(brp) == (2, 0, 0)
     assert "rejected 1" in brp("ticks", "replay", brp.file(TRUEFX[:-2])).succeeded().out
-    brp("ticks", "replay", brp.file("a,b\n")).failed("FILE_UNRECOGNISED")
+    assert "rejected 1" in brp("ticks", "replay", brp.file(TRUEFX.replace("86.655", "N/A"))).succeeded().out
+    for wrong in ("a,b\n", workbook(Data=[["USD/JPY"]]), '[\n  {\n    "rate": 1\n  }\n]'):
+        brp("ticks", "replay", brp.file(wrong)).failed("FILE_UNRECOGNISED")
+    assert counts(brp) == (2, 0, 2)
 
 
 def test_only_exact_resends_are_dropped_and_a_reject_is_kept_once(brp):

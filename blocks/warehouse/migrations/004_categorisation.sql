@@ -46,6 +46,7 @@ CREATE TABLE IF NOT EXISTS risk_customer.categorised_transactions (
     routing VARCHAR NOT NULL,
     category_source VARCHAR,
     model_version VARCHAR NOT NULL,
+    posting_fingerprint VARCHAR NOT NULL,
     correction_id VARCHAR,
     trace_id VARCHAR NOT NULL,
     destination VARCHAR,

@@ -1,8 +1,10 @@
 -- name: new_postings
 -- Those that have no result yet, so no order of arrival can hide one.
 WITH source AS (SELECT {fields}, MD5({joined}) AS fingerprint FROM {table} WHERE {recent})
-SELECT source.* FROM source
-WHERE NOT EXISTS (SELECT 1 FROM risk_customer.categorised_transactions AS done WHERE done.posting_id = source.posting_id)
+SELECT source.*, CASE WHEN done.posting_id IS NOT NULL THEN 'posting_id already stands for another row' END AS fault
+FROM source
+LEFT JOIN risk_customer.categorised_transactions AS done ON done.posting_id = source.posting_id AND correction_id IS NULL
+WHERE (done.posting_id IS NULL OR posting_fingerprint <> fingerprint)
     AND NOT EXISTS (SELECT 1 FROM risk_customer.rejected_postings AS bad WHERE bad.fingerprint = source.fingerprint)
 LIMIT {most}
 

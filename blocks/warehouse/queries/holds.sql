@@ -17,7 +17,8 @@ SELECT held.*, v_holds.status, v_holds.provider_id, live_runs.source_version
 FROM market_raw.held_{table} AS held
 JOIN market.v_holds ON id = hold_id
 JOIN market_raw.live_runs ON live_runs.load_seq = held.load_seq
-WHERE v_holds.status = 'open' OR (v_holds.status <> 'released' AND v_holds.provider_id = $provider_id AND fixing_at >= $since)
+WHERE v_holds.status = 'open'
+    OR (v_holds.status <> 'released' AND v_holds.provider_id = $provider_id AND fixing_at >= $since)
 ORDER BY held.valid_at, held.load_seq
 
 -- name: one
@@ -41,3 +42,6 @@ WHERE status = 'approved' AND base_currency IN ($base, $quote) AND quote_currenc
 
 -- name: served_rate
 SELECT * FROM market.v_fx_spot_current WHERE base_currency = $base AND quote_currency = $quote
+
+-- name: released_by_run
+SELECT id, series, run_id FROM market.v_holds WHERE status = 'released' AND POSITION($run_id IN decision_reason) > 0
