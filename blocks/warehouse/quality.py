@@ -4,11 +4,11 @@ from collections import Counter
 from datetime import datetime
 from decimal import Decimal
 from secrets import token_hex
+from zoneinfo import ZoneInfo
 
 from blocks.warehouse.decisions import Signature
 from blocks.warehouse.session import Session
 from blocks.warehouse.statements import query
-from domain.bkbm import today
 from domain.quality.results import MONITOR_OVERDUE, THRESHOLD, Break, Score, Survey
 from domain.rows import Row
 
@@ -45,7 +45,11 @@ def record_scores(session: Session, scores: list[Score], now: datetime) -> int:
         Counter(r["dataset"] for r in session.rows(query("quality.open_breaks"))),
     )
     run = {"monitor_seq": seq, "threshold": configured(session, THRESHOLD)}
-    run |= {"checked_on": today(now), "checked_at": now, "overdue_at": now + MONITOR_OVERDUE}
+    run |= {
+        "checked_on": now.astimezone(ZoneInfo("Pacific/Auckland")).date(),
+        "checked_at": now,
+        "overdue_at": now + MONITOR_OVERDUE,
+    }
     runs, results = [], []
     for score in scores:
         total, passing = len(score.results), sum(result.passed for result in score.results)

@@ -47,6 +47,6 @@ def merchant_key(words: list[str]) -> str:
 
 
 def names_someone(merchant: str) -> bool:
-    """Not so for TRANSFER TO or CAFE, where the numbers that were stripped are all that tells one payee from another."""
+    """Not so for TRANSFER TO or CAFE, where only the stripped numbers tell one payee from another."""
     words = [word for word in merchant.split() if word not in _BANK_WORDS.split() and not word.isdigit()]
     return any(not by_word(word) for word in words)

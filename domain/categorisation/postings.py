@@ -28,7 +28,7 @@ _JURISDICTIONS = {"NZ": "NZ", "NZL": "NZ", "AU": "AU", "AUS": "AU"}
 
 
 def read_file(data: bytes, more: Sequence[str] = ()) -> tuple[pl.DataFrame, str]:
-    """The text of FIELDS and `more`, whose first is required, with each row's `location` and `fault`; and its separator."""
+    """FIELDS and `more`, whose first is required, as text with `location` and `fault`; and the separator."""
     try:
         tables = find_tables(data, lambda row: {"description", *map(label, more[:1])} <= set(map(label, row)), "")
     except PlatformError as error:

@@ -90,4 +90,5 @@ def _band(size: Decimal, is_relative: bool, days: int) -> tuple[Decimal, Decimal
 def _has_slipped(new: Decimal, old: Decimal) -> bool:
     """About ten or a hundred times the other. When rates are low, that is still under 100 basis points."""
     smaller, larger = sorted((abs(new), abs(old)))
-    return larger >= _SMALLEST_TO_SLIP and any(4 * n * smaller <= 5 * larger <= 6 * n * smaller for n in (10, 100))
+    is_comparable = larger >= _SMALLEST_TO_SLIP and new * old > 0
+    return is_comparable and any(4 * n * smaller <= 5 * larger <= 6 * n * smaller for n in (10, 100))

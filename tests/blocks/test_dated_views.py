@@ -37,7 +37,7 @@ def test_outrights_use_that_date_s_spot_and_the_pair_s_pip_and_on_and_tn_lie_bef
 
 def test_an_outright_follows_its_spot_and_prefers_its_own_provider_s(brp):
     forwards(brp, "NZDUSD,3M,30").succeeded()
-    for provider, spot, outright in (("another", "0.5", 0.503), ("desk", "0.6", 0.603), ("desk", "0.61", 0.613)):
+    for provider, spot, outright in (("another", "0.59", 0.593), ("desk", "0.6", 0.603), ("desk", "0.61", 0.613)):
         brp.table(f"NZD,USD,{spot},2026-11-20", provider=provider).succeeded()
         assert outrights(brp, "NZD/USD") == {"3M": outright}
 

@@ -19,14 +19,15 @@ def path(brp):
 def test_the_engine_refuses_to_change_or_remove_any_row(path):
     with duckdb.connect(path) as connection:
         tables = connection.sql(
-            "SELECT table_name, ANY_VALUE(column_name) FROM duckdb_columns() JOIN duckdb_tables() USING (table_name) "
+            "SELECT schema_name || '.' || table_name, ANY_VALUE(column_name) "
+            "FROM duckdb_columns() JOIN duckdb_tables() USING (schema_name, table_name) "
             "WHERE table_name <> 'refusals' GROUP BY 1"
         ).fetchall()
         assert len(tables) > 10
         for table, column in tables:
             for statement in (f"UPDATE {{}} SET {column} = {column}", "DELETE FROM {}", "TRUNCATE {}"):
                 with pytest.raises(duckdb.Error, match="append-only"):
-                    connection.execute(statement.format(f"market_raw.{table}"))
+                    connection.execute(statement.format(table))
 
 
 def test_a_warehouse_from_a_later_release_is_left_alone(brp, path):

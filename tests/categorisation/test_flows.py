@@ -88,6 +88,7 @@ def test_a_late_row_is_not_lost_and_a_bad_one_is_rejected_once_until_it_is_mende
     ]
 
 
+@pytest.mark.slow
 def test_no_customer_data_gets_out_even_in_a_crash(brp, prefect, monkeypatch):
     land(brp, ("SECRET1", "SECRET2", "SECRET3 CAFE", None, None), ("SECRET4", "SECRET5", "SECRET6", "SECRET7", None))
     results = [brp.flow("categorise", engine=True).succeeded(), brp.flow("quality_monitor"), brp("report")]

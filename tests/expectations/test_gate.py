@@ -85,6 +85,6 @@ DATED = {
 def test_each_dataset_has_its_own_suite(dataset, column, value, failure):
     source = resolve(LoadRequest(source="table", files=["any"], dataset=dataset, provider="desk"), {})
     rows = read(source, DATED[dataset])[0].rows
-    assert gate(rows, SUITES[dataset]) > 8
+    assert len(gate(rows, SUITES[dataset])) > 8
     with pytest.raises(PlatformError, match=failure):
         gate(rows.with_columns(pl.lit(value, rows[column].dtype).alias(column)), SUITES[dataset])
