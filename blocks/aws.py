@@ -1,6 +1,8 @@
 """AWS clients, through prefect-aws."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -9,6 +11,8 @@ from botocore.exceptions import BotoCoreError, ClientError, ConnectionError, HTT
 from prefect_aws import AwsCredentials
 
 from blocks.loopback import require_loopback
+from blocks.saved import saved_block
+from blocks.settings import Settings
 from domain.errors import Code, PlatformError, TransientError
 
 # The task retries, with backoff; the client must not multiply its attempts.
@@ -33,15 +37,20 @@ def client(credentials: AwsCredentials, service: str, is_local: bool, region: st
         raise PlatformError(Code.SETTING_INVALID, f"AWS's settings cannot be used ({error})") from error
 
 
-def region_of(name: str) -> str | None:
-    """The region in an ARN. A plain name has none."""
-    return name.split(":")[3] if name.startswith("arn:") and name.count(":") > 4 else None
+def client_for(settings: Settings, service: str, outlet: str) -> Any:
+    """For a bus or a topic, in the region of its ARN if it is one."""
+    region = outlet.split(":")[3] if outlet.startswith("arn:") and outlet.count(":") > 4 else None
+    return client(saved_block(AwsCredentials, settings, "aws") or AwsCredentials(), service, settings.is_local, region)
 
 
-def failure(code: Code, error: BotoCoreError | ClientError) -> PlatformError:
-    if isinstance(error, ClientError):
+@contextmanager
+def named_failures(code: Code) -> Iterator[None]:
+    try:
+        yield
+    except ClientError as error:
         status = error.response["ResponseMetadata"]["HTTPStatusCode"]
         may_pass = status >= 500 or status == 429 or error.response["Error"].get("Code") in PASSING_FAULTS
-    else:
+        raise (TransientError if may_pass else PlatformError)(code, str(error)) from error
+    except BotoCoreError as error:
         may_pass = isinstance(error, ConnectionError | HTTPClientError)
-    return (TransientError if may_pass else PlatformError)(code, str(error))
+        raise (TransientError if may_pass else PlatformError)(code, str(error)) from error

@@ -5,34 +5,16 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
-from filelock import FileLock, Timeout
 
+from blocks.locks import turn
 from domain.errors import Code, PlatformError, TransientError
 
-PATIENCE_SECONDS = 120
 # No downloads, and no reading or writing of other files, whatever a query asks for.
 _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "enable_external_access": False,
 }
-
-
-@contextmanager
-def turn(path: Path) -> Iterator[None]:
-    """Wait until no other process or thread holds the lock named by `path`."""
-    lock = FileLock(f"{path}.lock", timeout=PATIENCE_SECONDS)
-    try:
-        lock.acquire()
-    except Timeout as error:
-        cause = f"another run has held {path} for {PATIENCE_SECONDS} seconds"
-        raise TransientError(Code.WAREHOUSE_BUSY, cause) from error
-    except OSError as error:
-        raise PlatformError(Code.WAREHOUSE_FAILED, f"{path} cannot be locked ({error.strerror})") from error
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 @contextmanager

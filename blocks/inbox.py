@@ -30,11 +30,8 @@ def waiting(inbox: Path) -> list[Dropped]:
         subfolders[:] = [name for name in subfolders if name not in _DONE and not name.startswith(".")]
         for name in names:
             path = Path(folder, name)
-            if (
-                not name.startswith((".", "~$"))
-                and not name.lower().endswith(_UNFINISHED)
-                and (changed := _changed(path))
-            ):
+            is_meant = not name.startswith((".", "~$")) and not name.lower().endswith(_UNFINISHED)
+            if is_meant and (changed := _changed(path)):
                 found.append(Dropped(path, path.parent.relative_to(inbox).parts, changed))
     settled = [file for file in found if time.time() - file.changed_ns / 10**9 >= SETTLE_SECONDS]
     return sorted(settled, key=lambda file: (file.changed_ns, file.path))

@@ -15,6 +15,8 @@ from blocks.warehouse.on_duckdb import DuckDBWarehouse
 from domain.delivery.mirror import Bus, Database, Mirror
 from domain.errors import Code, PlatformError
 
+Outlet = Bus | Literal["alert_topic_arn"]
+
 
 @dataclass(frozen=True)
 class Platform:
@@ -52,14 +54,14 @@ class Platform:
             require_loopback(target.hosts, f"the database in {setting}")
         return target
 
-    def outlet(self, setting: Bus | Literal["alert_topic_arn"]) -> str | None:
+    def outlet(self, setting: Outlet) -> str | None:
         """The bus or topic that a setting names."""
         name: str = (getattr(self.settings, setting) or NONE).strip()
         return None if name.lower() == NONE else name
 
-    def destination(self, name: str | None) -> str | None:
+    def destination(self, setting: Outlet) -> str | None:
         """What an outbox row is bound to. Two environments may have a bus of the same name."""
-        return name and f"{self.settings.env}:{name}"
+        return (name := self.outlet(setting)) and f"{self.settings.env}:{name}"
 
     def check(self, mirror: Mirror, *needs: str) -> None:
         """Refuse a write-back that is not set up safely, before anything is done."""

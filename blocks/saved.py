@@ -1,11 +1,9 @@
 """Connections as Prefect blocks. One saved as `brp-ENV-NAME` overrides the settings for that environment."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from prefect.blocks.core import Block
 from prefect.context import FlowRunContext
@@ -13,9 +11,6 @@ from prefect.exceptions import ObjectNotFound
 from pydantic import Field, SecretStr
 
 from blocks.settings import Settings
-
-if TYPE_CHECKING:
-    from prefect_aws import AwsCredentials
 
 B = TypeVar("B", bound=Block)
 _is_asking = ContextVar("is_asking", default=False)
@@ -34,24 +29,17 @@ def block_name(settings: Settings, name: str) -> str:
 
 
 def with_saved_blocks(settings: Settings, databases: Iterable[str] = ()) -> Settings:
-    saved = {name: _load(ConsumerDatabase, settings, name) for name in databases}
+    saved = {name: saved_block(ConsumerDatabase, settings, name) for name in databases}
     changes: dict[str, object] = {f"{name}_dsn": block.dsn for name, block in saved.items() if block}
     if settings.uses_snowflake and _can_ask():
         from prefect_snowflake import SnowflakeCredentials  # Slow to import.
 
-        if (login := _load(SnowflakeCredentials, settings, "snowflake")) and login.private_key:
+        if (login := saved_block(SnowflakeCredentials, settings, "snowflake")) and login.private_key:
             fields = {"account": login.account, "user": login.user, "role": login.role or settings.snowflake_role}
             key = SecretStr(login.private_key.get_secret_value().decode())
             fields |= {"private_key": key, "private_key_passphrase": login.private_key_passphrase}
             changes |= {f"snowflake_{name}": value for name, value in {**fields, "private_key_file": None}.items()}
     return settings.model_copy(update=changes)
-
-
-def aws_credentials(settings: Settings) -> AwsCredentials:
-    """With none saved, boto3 finds its own."""
-    from prefect_aws import AwsCredentials  # Slow to import, and needed only with a bus or a topic.
-
-    return _load(AwsCredentials, settings, "aws") or AwsCredentials()
 
 
 @contextmanager
@@ -68,7 +56,7 @@ def _can_ask() -> bool:
     return bool(FlowRunContext.get()) or _is_asking.get()
 
 
-def _load(kind: type[B], settings: Settings, name: str) -> B | None:
+def saved_block(kind: type[B], settings: Settings, name: str) -> B | None:
     if not _can_ask():
         return None
     try:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 from pydantic_settings import NoDecode
 
+from domain.holds.subjects import subject
 from domain.validation import currency_pair, provider_name
 
 
@@ -40,7 +41,7 @@ def _limits(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     entries = (entry.upper().partition("=") for entry in _listed(value))
-    return {" ".join(name.split()): None if size.strip() == "OFF" else size.strip() for name, _, size in entries}
+    return {subject(name.strip()): None if size.strip() == "OFF" else size.strip() for name, _, size in entries}
 
 
 Size = Annotated[Decimal, Field(gt=0, le=10_000)]

@@ -34,11 +34,7 @@ class Settings(BaseSettings):
     provider_order: Names = ()
     providers: Path | None = None
     currencies: Currencies = ()
-    required_pairs: Pairs = (
-        ("NZD", "AUD"),
-        ("NZD", "USD"),
-        ("AUD", "USD"),
-    )
+    required_pairs: Pairs = (("NZD", "AUD"), ("NZD", "USD"), ("AUD", "USD"))
     hold_limits: Limits = {}
     monitored_tables: Path | None = None
     unmonitored: Texts = ()

@@ -5,7 +5,11 @@ from collections.abc import Callable
 import typer
 
 from blocks.exits import exiting
-from cli import categories, deciding, explain, loading, operations, quality, query, show, ticks
+from cli import deciding, explain, loading, operations, quality, query, ticks
+from cli.categorisation import categories, files, maps, models
+from cli.show import dated, fx, logs
+
+Command = Callable[..., None]
 
 app = typer.Typer(
     name="brp",
@@ -16,19 +20,43 @@ app = typer.Typer(
 )
 
 
-def _add(panel: str, *commands: Callable[..., None]) -> None:
+def _add(panel: str, *commands: Command) -> None:
     for command in commands:
         app.command(rich_help_panel=panel)(command)
+
+
+def _add_group(panel: str, name: str, summary: str, *commands: Command) -> None:
+    group = typer.Typer(help=summary, no_args_is_help=True)
+    for command in commands:
+        group.command(command.__name__.rstrip("_"))(command)
+    app.add_typer(group, name=name, rich_help_panel=panel)
 
 
 _add("Look", explain.explain, query.sql, quality.report, quality.gate)
 _add("Load", loading.ingest, loading.retract)
 _add("Decide", deciding.release, deciding.dismiss, deciding.override, deciding.approve)
 _add("Operate", operations.up, operations.deploy, operations.doctor, quality.config, query.ddl)
-_add("Extras", categories.categorise)
-app.add_typer(show.app, name="show", rich_help_panel="Look")
-app.add_typer(ticks.app, name="ticks", rich_help_panel="Extras")
-app.add_typer(categories.app, name="categories", rich_help_panel="Extras")
+_add("Extras", files.categorise)
+_add_group(
+    "Look",
+    "show",
+    "Show rates, and what the platform has done.",
+    *(fx.fx, dated.forwards, dated.swaps, dated.ois, dated.benchmarks, dated.property_),
+    *(logs.runs, logs.rejects, logs.events, logs.alerts, logs.gaps),
+    *(logs.holds, logs.overrides, logs.quality, logs.breaks),
+)
+_add_group(
+    "Extras",
+    "ticks",
+    "Tick feeds: replay a file, see their health, and ask about volatility.",
+    *(ticks.replay, ticks.stats, ticks.rejects, ticks.volatility, ticks.moves),
+)
+_add_group(
+    "Extras",
+    "categories",
+    "Transaction categories: postings, labels, corrections, models and maps.",
+    *(categories.list_, files.post, files.label, categories.correct, models.models, models.restore, maps.maps),
+)
 
 
 def main() -> None:

@@ -1,26 +1,29 @@
 """`brp ticks`."""
 
+from __future__ import annotations
+
 from collections import Counter
 from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from blocks.extras import require_extra
-from blocks.settings import read_settings
+from blocks.settings import Settings, read_settings
 from cli.output import Format, FormatOption, note, print_rows
 from domain.errors import Code, PlatformError
 from domain.outcomes import tick_counts
 from domain.rows import Row
 from domain.ticks.feeds import BONDS, FX
 
-app = typer.Typer(help="Tick feeds: replay a file, see their health, and ask about volatility.", no_args_is_help=True)
+if TYPE_CHECKING:
+    from pyiceberg.table import Table
+
 Days = Annotated[int, typer.Option(min=1, max=36_500, help="How far back to look.")]
 
 
-@app.command()
 def replay(files: Annotated[list[Path], typer.Argument(readable=False, help="JSON Lines, or TrueFX's CSV.")]) -> None:
     """Load ticks from files, by the same path as from Kafka."""
     require_extra("ticks")
@@ -39,14 +42,12 @@ def replay(files: Annotated[list[Path], typer.Argument(readable=False, help="JSO
             print("`brp ticks rejects` gives the reasons.")
 
 
-@app.command()
 def stats(style: FormatOption = Format.TABLE) -> None:
     """One row: how many are stored and rejected, and each feed's freshness, lag and completeness."""
-    require_extra("ticks")
+    settings, tables = _open()
     from blocks.ticks import lake, questions
 
-    settings = read_settings()
-    tables, healths = lake.open_tables(settings, create=False), questions.healths(settings)
+    healths = questions.healths(settings)
     row: Row = {feed.table: questions.count(tables.get(feed.table)) for feed in (FX, BONDS)}
     row["rejected"] = questions.count(tables.get(lake.REJECTS))
     for prefix, feed in (("fx", FX), ("bond", BONDS)):
@@ -55,44 +56,48 @@ def stats(style: FormatOption = Format.TABLE) -> None:
     print_rows([row], list(row), style, [name for name in row if row[name] is not None])
 
 
-@app.command()
 def rejects(
     limit: Annotated[int, typer.Option(min=1, help="At most this many, newest first.")] = 50,
     style: FormatOption = Format.TABLE,
 ) -> None:
     """Messages that were rejected, each with its offset or line and its reason."""
-    require_extra("ticks")
+    _, tables = _open()
     from blocks.ticks import lake, questions
 
-    rows = questions.rejects(lake.open_tables(read_settings(), create=False).get(lake.REJECTS), limit)
+    rows = questions.rejects(tables.get(lake.REJECTS), limit)
     _print(rows, ["feed", "error_code", "reason", "message", "origin", "partition", "offset", "ingested_at"], style)
 
 
-@app.command()
 def volatility(days: Days = 30, style: FormatOption = Format.TABLE) -> None:
     """The standard deviation and the range of each pair's rate, the most volatile first."""
-    require_extra("ticks")
-    from blocks.ticks import lake, questions
+    settings, tables = _open()
+    from blocks.ticks import questions
 
-    now = (settings := read_settings()).clock()
-    rows = questions.volatility(lake.open_tables(settings, create=False).get(FX.table), now - timedelta(days), now)
+    now = settings.clock()
+    rows = questions.volatility(tables.get(FX.table), now - timedelta(days), now)
     _print(rows, ["currency_pair", "ticks", "volatility", "min_rate", "max_rate", "avg_rate", "range_pct"], style)
 
 
-@app.command()
 def moves(
     days: Days = 1,
     over: Annotated[float, typer.Option(min=0, help="Per cent.")] = 2,
     style: FormatOption = Format.TABLE,
 ) -> None:
     """The hours in which a pair moved far, from its first tick to its last."""
-    require_extra("ticks")
-    from blocks.ticks import lake, questions
+    settings, tables = _open()
+    from blocks.ticks import questions
 
-    now = (settings := read_settings()).clock()
-    table = lake.open_tables(settings, create=False).get(FX.table)
-    rows = questions.moves(table, now - timedelta(days), now, Decimal(str(over)))
+    now = settings.clock()
+    rows = questions.moves(tables.get(FX.table), now - timedelta(days), now, Decimal(str(over)))
     _print(rows, ["currency_pair", "hour", "open_rate", "close_rate", "move_pct"], style)
+
+
+def _open() -> tuple[Settings, dict[str, Table]]:
+    require_extra("ticks")
+    from blocks.ticks.lake import open_tables
+
+    settings = read_settings()
+    return settings, open_tables(settings, create=False)
 
 
 def _print(rows: list[Row], columns: list[str], style: Format) -> None:

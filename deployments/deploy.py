@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any, cast
 from uuid import UUID, uuid4
 
-from botocore.exceptions import BotoCoreError, ClientError
 from prefect import get_client
 from prefect.blocks.core import Block
 from prefect.client.schemas.actions import WorkPoolCreate
@@ -29,7 +28,7 @@ from deployments import cloudwatch
 from deployments.outputs import outputs
 from deployments.registration import automations_for, register
 from deployments.schedules import definitions
-from domain.errors import Code, PlatformError
+from domain.errors import Code
 from flows.support.engine import NEEDS, require_server
 
 
@@ -108,10 +107,8 @@ def _prefect(platform: Platform, work_pool: str, save_connections: bool) -> Iter
     yield Change([f"Prefect: process work pool {work_pool}, unless there is one"], partial(_create_pool, work_pool))
     for kind in (ConsumerDatabase, SnowflakeCredentials, AwsCredentials):
         yield Change([f"Prefect: block type {kind.get_block_type_name()}"], kind.register_type_and_schema)
-    yield Change(
-        [f"Prefect: block {(name := block_name(platform.settings, 'aws'))}, unless there is one"],
-        partial(_save_once, AwsCredentials(), name),
-    )
+    name = block_name(platform.settings, "aws")
+    yield Change([f"Prefect: block {name}, unless there is one"], partial(_save_once, AwsCredentials(), name))
     for name, block in _connections(platform.settings) if save_connections else ():
         yield Change([f"Prefect: block {name}, with its secret"], partial(block.save, name, overwrite=True))
     lines = [f"Prefect: deployment {each.flow.name}/{each.name(env)}, {each.status}" for each in wanted]
@@ -162,7 +159,5 @@ def _aws(platform: Platform) -> Iterator[Change]:
 
 
 def _call(service: str, operation: str, **arguments: Any) -> None:
-    try:
+    with aws.named_failures(Code.DEPLOY_FAILED):
         getattr(aws.client(AwsCredentials(), service, is_local=False), operation)(**arguments)
-    except (BotoCoreError, ClientError) as error:
-        raise PlatformError(Code.DEPLOY_FAILED, str(error)) from error

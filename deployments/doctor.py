@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 from uuid import uuid4
 
 from prefect import get_client
 from prefect.client.schemas.objects import WorkerStatus
 
-from blocks import aws, eventbridge, files, saved, sns
+from blocks import eventbridge, files, saved, sns
 from blocks.extras import require_extra
 from blocks.parameter_store import EVERYTHING
 from blocks.platform import Platform
@@ -122,22 +122,17 @@ def _ticks(platform: Platform) -> str:
     return f"{', '.join(topics)}; {len(lake.open_tables(settings, create=False))} Iceberg tables"
 
 
-def _client(platform: Platform, service: str, outlet: str) -> Any:
-    settings = platform.settings
-    return aws.client(saved.aws_credentials(settings), service, settings.is_local, aws.region_of(outlet))
-
-
 def _bus(platform: Platform, setting: Bus) -> str:
     if not (bus := platform.outlet(setting)):
         raise _NotInUseError("none is set, so events stay in the outbox")
-    eventbridge.require_bus(_client(platform, "events", bus), bus)
+    eventbridge.require_bus(platform.settings, bus)
     return bus
 
 
 def _topic(platform: Platform) -> str:
     if not (topic := platform.outlet("alert_topic_arn")):
         raise _NotInUseError("none is set, so alerts stay in the outbox")
-    if not sns.require_topic(_client(platform, "sns", topic), topic):
+    if not sns.count_subscribers(platform.settings, topic):
         raise PlatformError(Code.ALERT_PUBLISH_FAILED, f"{topic} has no subscriber", "Subscribe someone to it.")
     return topic
 

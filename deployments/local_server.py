@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from prefect import get_client
 from prefect.settings import get_current_settings
 
-from blocks import duckdb_file, process
+from blocks import locks, process
 from domain.errors import Code, PlatformError
 
 _STARTUP_SECONDS = 180
@@ -44,7 +44,7 @@ def local_server(port: int) -> Iterator[None]:
             command, env=os.environ | settings, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
         )
         try:
-            with duckdb_file.turn(home / "starting"):
+            with locks.turn(home / "starting"):
                 _wait_for(server, log.name)
             address.write_text(str(get_current_settings().api.url))
             yield

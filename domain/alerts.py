@@ -95,6 +95,5 @@ def _named(pairs: Sequence[Pair]) -> str:
 
 
 def _listed(items: Sequence[str], separator: str) -> str:
-    return separator.join(items[:_MOST_NAMED]) + (
-        f" and {len(items) - _MOST_NAMED} more" if items[_MOST_NAMED:] else ""
-    )
+    others = items[_MOST_NAMED:]
+    return separator.join(items[:_MOST_NAMED]) + (f" and {len(others)} more" if others else "")

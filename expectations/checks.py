@@ -9,6 +9,7 @@ from domain.datasets.dataset import CLOCK_GRACE, Context
 from domain.reading.numbers import RATE
 
 UNIT = 10**8
+LARGEST = 10**18 - 1
 
 
 def scaled(rate: pl.Expr) -> pl.Expr:

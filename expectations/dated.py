@@ -5,12 +5,11 @@ from collections.abc import Callable
 import polars as pl
 from great_expectations.expectations import Expectation
 
-from domain.datasets import fx_forward, interest, property_indices
+from domain.datasets import fx_forward, interest, property_indices, vocabulary
 from domain.datasets.dataset import Context, Dataset
 from expectations import checks
 from expectations.gate import Suite
 
-_LARGEST = 10**18 - 1
 _JURISDICTION = ("jurisdiction", ("NZ", "AU"), "NZ or AU")
 
 
@@ -42,7 +41,7 @@ def _is_plausible() -> Expectation:
 
 
 def _is_curve_tenor() -> Expectation:
-    return checks.one_of("tenor", interest.CURVE_TENORS, "from 3M to 10Y")
+    return checks.one_of("tenor", vocabulary.CURVE_TENORS, "from 3M to 10Y")
 
 
 FX_FORWARD = _suite(
@@ -59,18 +58,18 @@ OIS_CURVE = _suite(interest.OIS_CURVE, lambda _: [_is_curve_tenor(), _is_plausib
 BENCHMARK_RATES = _suite(
     interest.BENCHMARK_RATES,
     lambda _: [
-        checks.one_of("rate_name", interest.BENCHMARKS, "a known benchmark"),
-        checks.one_of("tenor", ("ON", *interest.BILL_TENORS), "from ON to 6M"),
+        checks.one_of("rate_name", vocabulary.BENCHMARKS, "a known benchmark"),
+        checks.one_of("tenor", ("ON", *vocabulary.BILL_TENORS), "from ON to 6M"),
         checks.true("fits_tenor", "cash rates, and only they, are overnight"),
         _is_plausible(),
     ],
-    fits_tenor=(pl.col("rate_name").is_in(interest.POLICY_RATES) == (pl.col("tenor") == "ON")).cast(pl.Int64),
+    fits_tenor=(pl.col("rate_name").is_in(vocabulary.POLICY_RATES) == (pl.col("tenor") == "ON")).cast(pl.Int64),
 )
 PROPERTY_INDICES = _suite(
     property_indices.PROPERTY_INDICES,
     lambda _: [
         checks.one_of(*_JURISDICTION),
-        checks.between("index_value", 1, _LARGEST, "index_value is above zero"),
+        checks.between("index_value", 1, checks.LARGEST, "index_value is above zero"),
         checks.true("is_quarter", "index_period is a quarter"),
     ],
     is_quarter=pl.col("index_period").str.contains("^[0-9]{4}-Q[1-4]$").fill_null(False).cast(pl.Int64),

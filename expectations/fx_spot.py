@@ -30,7 +30,7 @@ def _expectations(context: Context) -> list[Expectation]:
         *checks.filled("base_currency", "quote_currency", "mid_rate", "valid_at", "stale_after"),
         *(checks.one_of(side, context.currencies, "a supported currency") for side in _KEY[:2]),
         checks.true("is_pair", "the two currencies differ"),
-        checks.between("bid_rate", 1, 10**18 - 1, "rates are above zero"),
+        checks.between("bid_rate", 1, checks.LARGEST, "rates are above zero"),
         checks.at_least("mid_rate", "bid_rate"),
         checks.at_least("ask_rate", "mid_rate"),
         checks.not_in_the_future("valid_at", context),

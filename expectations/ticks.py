@@ -8,7 +8,6 @@ from domain.ticks.feeds import BONDS, FX, HIGHEST_YIELD, LOWEST_YIELD
 from expectations import checks
 from expectations.gate import Suite
 
-_LARGEST = 10**18 - 1
 _TIMESTAMP = {"timestamp": pl.col("timestamp").dt.epoch("us")}
 
 
@@ -26,7 +25,7 @@ SUITES = {
         lambda context: [
             *checks.filled("rate", "timestamp"),
             checks.true("is_pair", "both currencies are supported"),
-            checks.between("rate", 1, _LARGEST, "rate is above zero"),
+            checks.between("rate", 1, checks.LARGEST, "rate is above zero"),
             checks.not_in_the_future("timestamp", context),
         ],
     ),
@@ -39,7 +38,7 @@ SUITES = {
         lambda context: [
             *checks.filled("price", "yield", "timestamp"),
             checks.true("is_isin", "bond_isin has the form of an ISIN"),
-            checks.between("price", 1, _LARGEST, "price is above zero"),
+            checks.between("price", 1, checks.LARGEST, "price is above zero"),
             checks.between(
                 "yield", LOWEST_YIELD * checks.UNIT + 1, HIGHEST_YIELD * checks.UNIT - 1, "yield is in its range"
             ),

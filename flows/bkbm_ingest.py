@@ -65,9 +65,8 @@ def _settle(
     is_invalid = failure is not None and failure.code is Code.NZFMA_PAYLOAD_INVALID
     rates = settle_day(platform, day, is_invalid)
     for flag, verb in (("PUBLISHED", "Published"), ("CARRIED_FORWARD", "Carried forward")):
-        if shown := [
-            f"{rate['tenor']} {as_text(rate['rate'].normalize())}" for rate in rates if rate["quality_flag"] == flag
-        ]:
+        if flagged := [rate for rate in rates if rate["quality_flag"] == flag]:
+            shown = (f"{rate['tenor']} {as_text(rate['rate'].normalize())}" for rate in flagged)
             summary.add(f"  {verb} for {day}: {', '.join(shown)}")
     measures.bkbm_day(day, rates, failure)
     if rates or is_invalid:

@@ -27,7 +27,9 @@ def categorise(seconds: float | None = 0) -> None:
         seconds: Go on polling for this long. With 0, stop once nothing is waiting; with none, run until stopped.
     """
     with summarised() as summary, with_customer_data(connect(needs=_NEEDS)) as platform:
-        from tasks.categorisation import announce, categorise_batch, drift, new_enricher
+        from tasks.categorisation.announcing import announce, drift
+        from tasks.categorisation.batches import categorise_batch
+        from tasks.categorisation.champion import new_enricher
 
         enricher, counts, next_sweep = new_enricher(platform.settings), Counter[str](), 0.0
         try:

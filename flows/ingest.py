@@ -3,7 +3,7 @@
 fetch -> normalise -> validate -> store
 """
 
-from blocks import duckdb_file, inbox
+from blocks import inbox, locks
 from blocks.exits import exiting
 from blocks.platform import Platform
 from domain.errors import PlatformError, TransientError
@@ -29,7 +29,7 @@ def ingest(sources: list[LoadRequest] | None = None) -> None:
         for source, file in plan_loads(platform, sources or []):
             load(platform, summary, source, file)
         if not sources:
-            with duckdb_file.turn(platform.settings.inbox):
+            with locks.turn(platform.settings.inbox):
                 _empty_inbox(platform, summary)
 
 
@@ -41,13 +41,16 @@ def _empty_inbox(platform: Platform, summary: Summary) -> None:
             failure = load(platform, summary, source, file.path)
         except PlatformError as error:
             failure = summary.fail(error, f"Loaded nothing from {file.path}")
-        if not (
-            isinstance(failure, TransientError) or (failure and failure.code.name.startswith(_NOT_THE_FILE_S_FAULT))
-        ):
+        if not (failure and _may_pass(failure)):
             with summary.going_on():
                 inbox.set_aside(file, failure, platform.now())
     if not files:
         summary.add(f"No file is waiting in {platform.settings.inbox}")
+
+
+def _may_pass(failure: PlatformError) -> bool:
+    """Then the file stays for the next run."""
+    return isinstance(failure, TransientError) or failure.code.name.startswith(_NOT_THE_FILE_S_FAULT)
 
 
 if __name__ == "__main__":

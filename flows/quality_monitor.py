@@ -4,7 +4,8 @@ from domain.delivery.catalogue import MIRRORS
 from domain.rows import as_text, counted
 from flows.support import engine
 from flows.support.summary import summarised
-from tasks.monitoring import compare_providers, reconcile, record_findings, score
+from tasks.monitoring import compare_providers, reconcile, record_findings
+from tasks.scoring import score
 from tasks.setup import connect
 
 
@@ -22,9 +23,8 @@ def quality_monitor() -> None:
 
         for each in scores:
             summary.add(*(f"{each.dataset} fails: {r.name} ({r.detail})" for r in each.results if not r.passed))
-        summary.add(
-            *(f"{each.place}: {counted(len(each.breaks), 'break')}" for each in surveys if each.breaks), *alerts
-        )
+        summary.add(*(f"{each.place}: {counted(len(each.breaks), 'break')}" for each in surveys if each.breaks))
+        summary.add(*alerts)
         table = [["Dataset", "Score", "Checks", "Status"]]
         for row in rows:
             status = "HALT" if row["halt_required"] else "ok" if row["total_checks"] else "not in use"

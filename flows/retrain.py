@@ -11,7 +11,7 @@ from tasks.step import retried
 def retrain() -> None:
     """Train a challenger. It replaces the champion only if it does better on later labels that neither has seen."""
     with summarised() as summary, with_customer_data(connect()) as platform:
-        from tasks.categorisation import challenge
+        from tasks.categorisation.champion import challenge
 
         if not (outcome := retried(challenge, platform)):
             summary.add("There are too few new labels to train and judge a challenger. The champion stays.")

@@ -1,10 +1,10 @@
 """Raising alerts, and sending them."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from blocks import signals
 from blocks.platform import Platform
-from blocks.saved import aws_credentials
 from blocks.warehouse import alerts, outbox
 from domain.alerts import Alert, Condition
 from domain.delivery.mirror import Message
@@ -15,7 +15,7 @@ from tasks.step import step
 @step
 def raise_alerts(platform: Platform, news: Sequence[Alert | Condition], *, wake_sender: bool = True) -> list[str]:
     """Record those that are new, and return their messages."""
-    destination = platform.destination(platform.outlet("alert_topic_arn"))
+    destination = platform.destination("alert_topic_arn")
     with platform.warehouse.writing() as session:
         raised = [item for item in news if alerts.record(session, item, destination, platform.now())]
     if raised and wake_sender:
@@ -26,22 +26,19 @@ def raise_alerts(platform: Platform, news: Sequence[Alert | Condition], *, wake_
 @step
 def send_pending(platform: Platform) -> Emission:
     """Publish the alerts that are waiting, oldest first."""
-    topic = platform.outlet("alert_topic_arn")
-    return outbox.send(
-        platform.warehouse, "alert", None, platform.destination(topic), lambda a: send(platform, a), platform.now
-    )
+    destination = platform.destination("alert_topic_arn")
+    return outbox.send(platform.warehouse, "alert", None, destination, partial(_send, platform), platform.now)
 
 
 @step
 def send_directly(platform: Platform, alert: Message) -> None:
     """Publish one alert without the outbox."""
-    send(platform, alert)
+    _send(platform, alert)
 
 
-def send(platform: Platform, alert: Message) -> None:
-    from blocks import aws, sns
+def _send(platform: Platform, alert: Message) -> None:
+    from blocks import sns  # Slow to import.
 
-    topic, settings = platform.outlet("alert_topic_arn"), platform.settings
+    topic = platform.outlet("alert_topic_arn")
     assert topic
-    client = aws.client(aws_credentials(settings), "sns", settings.is_local, region=aws.region_of(topic))
-    sns.publish(client, topic, settings.env, alert)
+    sns.publish(platform.settings, topic, alert)

@@ -1,7 +1,6 @@
 """From the warehouse to the consumers."""
 
 from blocks.platform import Platform
-from blocks.saved import aws_credentials
 from blocks.targets.embedded import EmbeddedTarget
 from blocks.warehouse import mirrored, outbox
 from blocks.warehouse.provider_order import record_order
@@ -41,18 +40,12 @@ def upsert(platform: Platform, mirror: Mirror, validated: list[Row]) -> WriteBac
 @step
 def emit(platform: Platform, mirror: Mirror) -> Emission:
     """Send the committed events that are waiting, oldest first."""
-    bus = platform.outlet(mirror.bus)
+    bus, destination = platform.outlet(mirror.bus), platform.destination(mirror.bus)
 
     def publish(event: Message) -> None:
-        from blocks import aws, eventbridge
+        from blocks import eventbridge  # Slow to import.
 
         assert bus
-        client = aws.client(
-            aws_credentials(platform.settings), "events", platform.settings.is_local, aws.region_of(bus)
-        )
-        eventbridge.require_bus(client, bus)
-        eventbridge.put_events(client, bus, mirror.event_source, event.kind, [event.detail])
+        eventbridge.publish(platform.settings, bus, mirror.event_source, event.kind, [event.detail])
 
-    return outbox.send(
-        platform.warehouse, "event", mirror.detail_type, platform.destination(bus), publish, platform.now
-    )
+    return outbox.send(platform.warehouse, "event", mirror.detail_type, destination, publish, platform.now)

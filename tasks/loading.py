@@ -47,7 +47,7 @@ def store(platform: Platform, publication: Publication) -> Load:
     with platform.warehouse.writing() as session:
         if platform.settings.provider_order:
             record_order(session, platform.settings.provider_order, platform.now())
-        topic = platform.destination(platform.outlet("alert_topic_arn"))
+        topic = platform.destination("alert_topic_arn")
         terms = loads.Terms(platform.trace_id, platform.now(), platform.settings.hold_limits, topic)
         load = loads.store(session, publication, terms)
     if load.holds:

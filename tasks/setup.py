@@ -6,7 +6,7 @@ from pathlib import Path
 
 from blocks import files, http
 from blocks.platform import Platform
-from blocks.saved import aws_credentials, with_saved_blocks
+from blocks.saved import with_saved_blocks
 from blocks.settings import read_settings
 from blocks.warehouse.runs import has_own_data
 from domain.delivery.mirror import Mirror
@@ -32,9 +32,9 @@ def connect(mirror: Mirror | None = None, needs: Sequence[str] = ()) -> Platform
     topic = platform.outlet("alert_topic_arn") if "alert_topic_arn" in needs else None
     for service, outlet in (("events", mirror and platform.outlet(mirror.bus)), ("sns", topic)):
         if outlet:
-            from blocks import aws
+            from blocks import aws  # Slow to import.
 
-            aws.client(aws_credentials(settings), service, settings.is_local, region=aws.region_of(outlet))
+            aws.client_for(settings, service, outlet)
     return platform
 
 

@@ -3,7 +3,6 @@
 import re
 from hashlib import sha256
 
-from botocore.exceptions import BotoCoreError, ClientError
 from prefect_aws import AwsCredentials
 
 from blocks import aws, http
@@ -19,9 +18,8 @@ def make_map(settings: Settings, row: Row) -> str:
     """Returns its path. That changes with the coordinates, so a CDN never serves the map of an old address."""
     template, bucket = settings.map_url and settings.map_url.get_secret_value(), settings.merchant_bucket
     if not (template and bucket and "{latitude}" in template and "{longitude}" in template):
-        raise PlatformError(
-            Code.ENV_MISSING, "maps need BRP_MERCHANT_BUCKET, and BRP_MAP_URL with {latitude} and {longitude}"
-        )
+        cause = "maps need BRP_MERCHANT_BUCKET, and BRP_MAP_URL with {latitude} and {longitude}"
+        raise PlatformError(Code.ENV_MISSING, cause)
     client = aws.client(AwsCredentials(), "s3", settings.is_local)
     url = template.replace("{latitude}", row["latitude"]).replace("{longitude}", row["longitude"])
     image = http.download(url, settings.http_timeout_seconds)
@@ -29,10 +27,7 @@ def make_map(settings: Settings, row: Row) -> str:
         raise PlatformError(Code.FILE_UNRECOGNISED, "the map service gave no PNG or JPEG", "Check BRP_MAP_URL.")
     name = re.sub("[^a-z0-9]+", "-", " ".join(words_of(f"{row['chain']} {row['location']}")).lower())
     place = sha256(f"{row['latitude']},{row['longitude']}".encode()).hexdigest()[:6]
-    try:
-        client.put_object(
-            Bucket=bucket, Key=(path := f"maps/{name}-{place}.{kind}"), Body=image, ContentType=f"image/{kind}"
-        )
-    except (BotoCoreError, ClientError) as error:
-        raise aws.failure(Code.MAP_UPLOAD_FAILED, error) from error
+    path = f"maps/{name}-{place}.{kind}"
+    with aws.named_failures(Code.MAP_UPLOAD_FAILED):
+        client.put_object(Bucket=bucket, Key=path, Body=image, ContentType=f"image/{kind}")
     return path

@@ -23,9 +23,8 @@ def versions(session: Session) -> list[Row]:
 
 
 def champion(session: Session) -> Row:
-    return next(
-        (row for row in versions(session) if row["outcome"] != "rejected"), {"model_version": STARTER, "card": {}}
-    )
+    champions = (row for row in versions(session) if row["outcome"] != "rejected")
+    return next(champions, {"model_version": STARTER, "card": {}})
 
 
 def load(session: Session, version: str) -> Model | None:

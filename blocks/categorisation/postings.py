@@ -44,18 +44,14 @@ def preferences(session: Session) -> pl.DataFrame:
 
 def append_results(session: Session, rows: pl.DataFrame) -> None:
     columns = [name for name in session.table(f"SELECT * FROM {RESULTS} LIMIT 0")[0] if name in rows.columns]
-    session.append_frame(RESULTS, _numbered(session, rows.select(columns), RESULTS, "result_seq"))
+    session.append_numbered(RESULTS, "result_seq", rows.select(columns))
 
 
 def append_labels(session: Session, rows: pl.DataFrame, source: str, now: datetime) -> None:
     rows = rows.select(*LABEL_COLUMNS, source=pl.lit(source), written_at=now)
-    session.append_frame(LABELS, _numbered(session, rows, LABELS, "label_seq"))
+    session.append_numbered(LABELS, "label_seq", rows)
 
 
 def append_rejects(session: Session, rows: pl.DataFrame, now: datetime) -> None:
     rows = rows.select("fingerprint", "posting_id", reason="error", written_at=now).unique("fingerprint")
     session.append_frame("risk_customer.rejected_postings", rows)
-
-
-def _numbered(session: Session, rows: pl.DataFrame, table: str, column: str) -> pl.DataFrame:
-    return rows.with_columns((pl.int_range(pl.len(), dtype=pl.Int64) + session.next(table, column)).alias(column))

@@ -1,11 +1,12 @@
 """The statements that bring a Snowflake database up to this release, and its grants."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache
 
 import duckdb
 
+from blocks.snowflake.dynamic_tables import DYNAMIC_TABLES
 from blocks.warehouse import schema
 from blocks.warehouse.on_duckdb import migrate
 
@@ -15,63 +16,6 @@ _SHARED_WITH_CUSTOMERS = ("market_raw.turns", "market_raw.outbox", "market_raw.o
 """What categorisation needs to take its turn and to raise an alert."""
 _PUBLISHED_SCHEMAS = ("market", "governance_meta")
 _TYPES = {"TIMESTAMP WITH TIME ZONE": "TIMESTAMP_LTZ", "HUGEINT": "BIGINT"}
-_CHOICE = ("retractions", "provider_orders")
-
-
-@dataclass(frozen=True)
-class DynamicTable:
-    view: str
-    """The file that has its query. Unless it is the table's own name, it becomes a view of the table."""
-    mode: str
-    lag: str
-    cluster_by: str
-    after: tuple[str, ...]
-    """The tables whose new rows change it, and so have it refreshed at once."""
-
-    @property
-    def name(self) -> str:
-        return self.view.replace(".v_", ".")
-
-    @property
-    def follows(self) -> set[str]:
-        return set(map(schema.qualified, self.after))
-
-
-DYNAMIC_TABLES = {
-    "fx_spot": DynamicTable(
-        "market.v_fx_spot_current",
-        "INCREMENTAL",
-        "15 minutes",
-        "base_currency, quote_currency",
-        ("fx_snapshots", "decisions", *_CHOICE),
-    ),
-    "fx_forward": DynamicTable(
-        "market.v_fx_forward_curve",
-        "FULL",
-        "1 hour",
-        "base_currency, quote_currency, rate_date",
-        ("fx_forward", "fx_spot", *_CHOICE),
-    ),
-    "swap_curve": DynamicTable(
-        "market.v_swap_curve", "FULL", "2 hours", "jurisdiction, tenor, rate_date", ("swap_curve", *_CHOICE)
-    ),
-    "ois_curve": DynamicTable(
-        "market.v_ois_curve", "FULL", "2 hours", "curve_name, tenor, rate_date", ("ois_curve", *_CHOICE)
-    ),
-    "benchmark_rates": DynamicTable(
-        "market.v_benchmark_rates",
-        "FULL",
-        "4 hours",
-        "rate_name, rate_date",
-        ("benchmark_rates", "bkbm_days", *_CHOICE),
-    ),
-    "property_indices": DynamicTable(
-        "market.v_property_indices", "FULL", "24 hours", "jurisdiction, index_period", ("property_indices", *_CHOICE)
-    ),
-    "quality": DynamicTable(
-        "governance_meta.daily_quality_summary", "FULL", "1 hour", "summary_date", ("governance_meta.quality_runs",)
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -129,12 +73,7 @@ def stage_for(table: str) -> str:
 
 def _grants(names: Names) -> Iterator[str]:
     """A writing role may read, insert and refresh; a reading one sees only views. Customer data has its own."""
-    views, tables = (
-        [name for name in each if not name.startswith(CUSTOMERS)] for each in (schema.views(), schema.tables())
-    )
-    own_views, own_tables = (
-        [name for name in each if name.startswith(CUSTOMERS)] for each in (schema.views(), schema.tables())
-    )
+    (views, own_views), (tables, own_tables) = _by_owner(schema.views()), _by_owner(schema.tables())
     published = [name for name in views if name.partition(".")[0] in _PUBLISHED_SCHEMAS]
     dynamic = sorted(table.name for table in DYNAMIC_TABLES.values())
     for role, readable, writable in (
@@ -143,16 +82,20 @@ def _grants(names: Names) -> Iterator[str]:
         (names.customer_role, own_views, [*own_tables, *_SHARED_WITH_CUSTOMERS]),
         (names.customer_reader_role, own_views, []),
     ):
-        grants = [f"USAGE ON DATABASE {names.database}"]
-        grants += [
-            f"USAGE ON SCHEMA {each}" for each in sorted({name.partition(".")[0] for name in (*readable, *writable)})
-        ]
+        schemas = sorted({name.partition(".")[0] for name in (*readable, *writable)})
+        grants = [f"USAGE ON DATABASE {names.database}", *(f"USAGE ON SCHEMA {each}" for each in schemas)]
         if writable:
             grants += [f"READ, WRITE ON STAGE {stage_for(writable[0])}", f"SELECT ON TABLE {schema.LEDGER}"]
         grants += [f"SELECT, INSERT ON TABLE {name}" for name in writable]
         grants += [f"OPERATE ON DYNAMIC TABLE {name}" for name in dynamic if writable is tables]
         grants += [f"SELECT ON {'DYNAMIC TABLE' if name in dynamic else 'VIEW'} {name}" for name in readable]
         yield from (f"GRANT {grant} TO ROLE {role}" for grant in grants if role)
+
+
+def _by_owner(names: Collection[str]) -> tuple[list[str], list[str]]:
+    """The rates', and the customers'."""
+    own = [name for name in names if name.startswith(CUSTOMERS)]
+    return [name for name in names if name not in own], own
 
 
 @cache

@@ -15,8 +15,9 @@ from snowflake.connector import SnowflakeConnection
 from snowflake.connector.constants import FIELD_ID_TO_NAME
 from snowflake.connector.cursor import ResultMetadata
 
+from blocks.snowflake.dynamic_tables import DYNAMIC_TABLES
 from blocks.snowflake.login import named_failures
-from blocks.snowflake.objects import DYNAMIC_TABLES, stage_for
+from blocks.snowflake.objects import stage_for
 from blocks.warehouse.session import Result, Session, insert_statement
 from domain.errors import Code, PlatformError
 from domain.rows import Row, as_text

@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from uuid import uuid4
 
-from blocks.duckdb_file import PATIENCE_SECONDS
+from blocks.locks import PATIENCE_SECONDS
 from blocks.snowflake.session import SnowflakeSession
 from blocks.warehouse.statements import query
 from domain.errors import Code, PlatformError, TransientError

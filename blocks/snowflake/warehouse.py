@@ -6,8 +6,9 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 
 from blocks.settings import Settings
+from blocks.snowflake.dynamic_tables import DYNAMIC_TABLES
 from blocks.snowflake.login import logged_in
-from blocks.snowflake.objects import CUSTOMERS, DYNAMIC_TABLES, checksum
+from blocks.snowflake.objects import CUSTOMERS, checksum
 from blocks.snowflake.session import SnowflakeSession
 from blocks.snowflake.turns import turn
 from blocks.warehouse import schema

@@ -27,17 +27,11 @@ def offset_property(topic: str, partition: int) -> str:
 
 def append_ticks(table: Table, rows: pl.DataFrame, identity: Sequence[str], properties: Mapping[str, str]) -> int:
     """How many were new."""
-    hours = rows.group_by(pl.col("timestamp").dt.truncate("1h").alias("hour")).agg(
-        a=pl.min("timestamp"), b=pl.max("timestamp")
-    )
+    hour = pl.col("timestamp").dt.truncate("1h").alias("hour")
+    hours = rows.group_by(hour).agg(a=pl.min("timestamp"), b=pl.max("timestamp"))
     ranges = hours.select("a", "b") if hours.height <= _MOST_RANGES else hours.select(pl.min("a"), pl.max("b"))
-    return _append(
-        table,
-        rows,
-        identity,
-        [_between("timestamp", a.isoformat(), b.isoformat()) for a, b in ranges.rows()],
-        properties,
-    )
+    near = [_between("timestamp", a.isoformat(), b.isoformat()) for a, b in ranges.rows()]
+    return _append(table, rows, identity, near, properties)
 
 
 def append_rejects(table: Table, rows: pl.DataFrame) -> int:
@@ -54,12 +48,10 @@ def stored(table: Table, where: BooleanExpression, columns: Sequence[str]) -> It
 
 def write_files(table: Table, rows: pl.DataFrame) -> list[DataFile]:
     """They are in no snapshot yet, so a commit can be tried again without writing them again."""
+    if rows.is_empty():
+        return []
     schema = table.schema().as_arrow()
-    return (
-        list(_dataframe_to_data_files(table.metadata, rows.select(schema.names).to_arrow().cast(schema), table.io))
-        if rows.height
-        else []
-    )
+    return list(_dataframe_to_data_files(table.metadata, rows.select(schema.names).to_arrow().cast(schema), table.io))
 
 
 def _append(

@@ -5,7 +5,7 @@ import random
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from botocore.exceptions import BotoCoreError, ClientError
@@ -14,11 +14,11 @@ from pyiceberg.catalog import Catalog, load_catalog
 from pyiceberg.partitioning import PartitionField, PartitionSpec
 from pyiceberg.schema import Schema
 from pyiceberg.table import Table
-from pyiceberg.transforms import DayTransform, HourTransform
+from pyiceberg.transforms import DayTransform, HourTransform, TimeTransform
 from pyiceberg.types import BinaryType, BooleanType, DecimalType, LongType, NestedField, StringType, TimestamptzType
 from sqlalchemy.exc import SQLAlchemyError
 
-from blocks import duckdb_file
+from blocks import locks
 from blocks.loopback import require_loopback
 from blocks.settings import Settings
 from domain.errors import Code, PlatformError, TransientError
@@ -54,7 +54,7 @@ def open_tables(settings: Settings, *, create: bool) -> dict[str, Table]:
     is_local = settings.iceberg_catalog in (None, "local")
     if is_local and not create and not settings.lake.exists():
         return {}
-    with named_failures(), duckdb_file.turn(settings.lake) if is_local else nullcontext():
+    with named_failures(), locks.turn(settings.lake) if is_local else nullcontext():
         catalog = _local(settings) if is_local else _remote(settings)
         if create:
             catalog.create_namespace_if_not_exists(NAMESPACE)
@@ -90,11 +90,8 @@ def _table(catalog: Catalog, name: str, create: bool) -> Table | None:
         return None
     schema = Schema(*(NestedField(n, column, kind) for n, (column, kind) in enumerate(_COLUMNS[name].items(), 1)))
     by = schema.find_field(TIME_COLUMNS[name]).field_id
-    field = (
-        PartitionField(by, 1000, HourTransform(), "hour")
-        if name == "fx_rates"
-        else PartitionField(by, 1000, DayTransform(), "day")
-    )
+    transform: TimeTransform[Any] = HourTransform() if name == "fx_rates" else DayTransform()
+    field = PartitionField(by, 1000, transform, str(transform))
     return catalog.create_table_if_not_exists(
         (NAMESPACE, name), schema, partition_spec=PartitionSpec(field), properties=_PROPERTIES
     )

@@ -41,9 +41,8 @@ def delete_before(table: Table, moment: datetime) -> int:
     cutoff = moment.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
 
     def attempt() -> int:
-        old = [
-            task.file for task in table.scan(LessThan(TIME_COLUMNS[table.name()[-1]], cutoff.isoformat())).plan_files()
-        ]
+        is_old = LessThan(TIME_COLUMNS[table.name()[-1]], cutoff.isoformat())
+        old = [task.file for task in table.scan(is_old).plan_files()]
         return sum(file.record_count for file in old) if old and _swap(table, old, []) else 0
 
     return until_committed(table, attempt)
@@ -53,10 +52,8 @@ def expire_snapshots(table: Table) -> int:
     """Each goes once it has been replaced for SNAPSHOT_LIFE. A tagged one stays."""
 
     def attempt() -> int:
-        cutoff, kept = (
-            (datetime.now(UTC) - SNAPSHOT_LIFE).timestamp() * 1000,
-            {r.snapshot_id for r in table.refs().values()},
-        )
+        cutoff = (datetime.now(UTC) - SNAPSHOT_LIFE).timestamp() * 1000
+        kept = {reference.snapshot_id for reference in table.refs().values()}
         old = sorted(
             (each for each in table.snapshots() if each.timestamp_ms <= cutoff),
             key=lambda each: each.sequence_number or 0,

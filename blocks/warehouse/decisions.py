@@ -19,7 +19,5 @@ class Signature:
 def decide(
     session: Session, id_: str, decision: Literal["released", "dismissed", "superseded", "approved"], signed: Signature
 ) -> None:
-    row = {"subject_id": id_, "decision": decision, "reason": signed.reason, "decided_by": signed.by}
-    session.append(
-        "decisions", [row | {"decision_seq": session.next("decisions", "decision_seq"), "written_at": signed.at}]
-    )
+    row = {"decision_seq": session.next("decisions", "decision_seq"), "subject_id": id_, "decision": decision}
+    session.append("decisions", [row | {"reason": signed.reason, "decided_by": signed.by, "written_at": signed.at}])

@@ -57,24 +57,16 @@ def hold_suspects(
     if held:
         rows = pl.concat(c.rows.select(*dataset.stored, "is_suspect", hold_id=pl.lit(c.hold_id), **stamp) for c in held)
         session.append_frame(f"held_{dataset.name}", rows)
-    _admit(
-        session, dataset, cases.rest_of_curves(screen, accepted, batch.rows).join(standing, on=dataset.key, how="anti")
-    )
+    rest = cases.rest_of_curves(screen, accepted, batch.rows)
+    _admit(session, dataset, rest.join(standing, on=dataset.key, how="anti"))
 
     closed = sorted(set(cases.superseded(screen, accepted)) - {case.hold_id for case in held})
+    normal = Signature(PLATFORM, f"run {run['run_id']} gave a normal rate", run["written_at"])
+    agreeing = Signature(PLATFORM, f"{run['provider_id']} agrees, in run {run['run_id']}", run["written_at"])
     for hold_id in closed:
-        decide(
-            session,
-            hold_id,
-            "superseded",
-            Signature(PLATFORM, f"run {run['run_id']} gave a normal rate", run["written_at"]),
-        )
+        decide(session, hold_id, "superseded", normal)
     for hold_id in verdict.confirmed:
-        release(
-            session,
-            hold_id,
-            Signature(PLATFORM, f"{run['provider_id']} agrees, in run {run['run_id']}", run["written_at"]),
-        )
+        release(session, hold_id, agreeing)
     new = {case.hold_id for case in held if case.is_new}
     return Screened(accepted, [row for row in logged if row["hold_id"] in new], verdict.confirmed, closed)
 
@@ -111,9 +103,7 @@ def _require(session: Session, hold_id: str, *statuses: str) -> Row:
 
 
 def _admit(session: Session, dataset: Dataset, rows: pl.DataFrame) -> None:
-    if rows.height:
-        row_id = pl.int_range(pl.len(), dtype=pl.Int64) + session.next(dataset.name, "row_id")
-        session.append_frame(dataset.name, rows.select("load_seq", *dataset.stored, row_id=row_id))
+    session.append_numbered(dataset.name, "row_id", rows.select("load_seq", *dataset.stored))
 
 
 def _screen(session: Session, run: Row, batch: Batch, limits: Mapping[str, Decimal | None]) -> Screen | None:

@@ -104,8 +104,7 @@ def _store_batch(session: Session, run: Row, batch: Batch, terms: Terms, load: L
 
     # In order of time, so that the ids which a later file repeats make few ranges.
     new = screened.accepted.select(dataset.stored).sort("fixing_at", *dataset.series)
-    row_id = pl.int_range(pl.len(), dtype=pl.Int64) + session.next(dataset.name, "row_id")
-    session.append_frame(dataset.name, new.with_columns(row_id=row_id, load_seq=run["load_seq"]))
+    session.append_numbered(dataset.name, "row_id", new.with_columns(load_seq=run["load_seq"]))
     ranges = as_ranges(unchanged).with_columns(load_seq=run["load_seq"], dataset=pl.lit(dataset.name))
     session.append_frame("confirmations", ranges)
     load.changed.extend([dataset.name] if new.height or screened.released else [])

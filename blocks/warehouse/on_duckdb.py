@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from duckdb import DuckDBPyConnection
 
-from blocks import duckdb_file
+from blocks import duckdb_file, locks
 from blocks.warehouse import schema
 from blocks.warehouse.session import Result, Session, insert_statement
 from domain.rows import Row
@@ -59,7 +59,7 @@ class DuckDBWarehouse:
         return f"DuckDB at {self.path}, format {version}"
 
     def lock(self, name: str) -> AbstractContextManager[None]:
-        return duckdb_file.turn(self.path.with_name(name))
+        return locks.turn(self.path.with_name(name))
 
     def _begin(self, connection: DuckDBPyConnection) -> Session:
         migrate(connection)

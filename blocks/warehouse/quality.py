@@ -40,12 +40,11 @@ def record_breaks(session: Session, surveys: list[Survey], now: datetime) -> lis
 
 def record_scores(session: Session, scores: list[Score], now: datetime) -> int:
     """Returns the number of this run of the monitor."""
-    seq, breaks = (
-        session.next(_RUNS, "monitor_seq"),
-        Counter(r["dataset"] for r in session.rows(query("quality.open_breaks"))),
-    )
-    run = {"monitor_seq": seq, "threshold": configured(session, THRESHOLD)}
-    run |= {
+    seq = session.next(_RUNS, "monitor_seq")
+    breaks = Counter(row["dataset"] for row in session.rows(query("quality.open_breaks")))
+    run = {
+        "monitor_seq": seq,
+        "threshold": configured(session, THRESHOLD),
         "checked_on": now.astimezone(ZoneInfo("Pacific/Auckland")).date(),
         "checked_at": now,
         "overdue_at": now + MONITOR_OVERDUE,

@@ -50,6 +50,14 @@ class Session(ABC):
         if rows.height:
             self._insert_frame(qualified(table), rows.with_columns(**self._stamp(table)))
 
+    def append_numbered(self, table: str, column: str, rows: pl.DataFrame) -> None:
+        """`column` continues the table's sequence."""
+        if rows.height:
+            import polars as pl  # Read-only commands never get here.
+
+            numbers = pl.int_range(pl.len(), dtype=pl.Int64) + self.next(table, column)
+            self.append_frame(table, rows.with_columns(numbers.alias(column)))
+
     def _stamp(self, table: str) -> dict[str, datetime]:
         return {"known_at": self._known_at} if qualified(table) in stamped_tables() else {}
 

@@ -78,9 +78,8 @@ def histories(session: Session, pairs: Sequence[Pair]) -> Iterator[Chart]:
 
 def curves(session: Session) -> Iterator[Chart]:
     for dataset, field, noun in (("swap_curve", "jurisdiction", " swaps"), ("ois_curve", "curve_name", "")):
-        for name, rows in _grouped(
-            session.rows(query("report.curves", view=VIEWS[dataset], name=field)), "name"
-        ).items():
+        newest = session.rows(query("report.curves", view=VIEWS[dataset], name=field))
+        for name, rows in _grouped(newest, "name").items():
             with _drawing() as axes:
                 for colour, (day, points) in zip((_BLUE, _GREY), _grouped(rows, "rate_date").items(), strict=False):
                     years, rates = [p["tenor_months"] / 12 for p in points], [float(p["rate"]) for p in points]

@@ -64,10 +64,8 @@ def chains(own: list[Row]) -> list[Chain]:
                 Code.SETTING_INVALID, f"the merchant directory gives {row['chain']} no category", "Correct it."
             )
         chain.name, chain.category = row["chain"], stated or chain.category
-        chain.mcc, chain.logo_path = (
-            (row["mcc"] and row["mcc"].zfill(4)) or chain.mcc,
-            row["logo_path"] or chain.logo_path,
-        )
+        chain.mcc = row["mcc"].zfill(4) if row["mcc"] else chain.mcc
+        chain.logo_path = row["logo_path"] or chain.logo_path
         chain.aliases += [alias for alias in (row["aliases"] or "").split("|") if words_of(alias)]
         chain.locations |= {row["location"]: row["map_path"]} if row["location"] else {}
         found[label(chain.name)] = chain
@@ -82,7 +80,6 @@ def _faults(row: Row) -> Iterator[str]:
     if not re.fullmatch("[0-9]{3,4}", row["mcc"] or "0000"):
         yield "mcc is not four digits"
     for name, most in (("latitude", 90), ("longitude", 180)):
-        if (row["latitude"] or row["longitude"]) and not (
-            re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", row[name] or "") and abs(float(row[name])) <= most
-        ):
+        is_degrees = re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", row[name] or "") and abs(float(row[name])) <= most
+        if (row["latitude"] or row["longitude"]) and not is_degrees:
             yield f"{name} is not a number of degrees"

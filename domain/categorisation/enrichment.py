@@ -7,6 +7,7 @@ import polars as pl
 
 from domain.categorisation import categories
 from domain.categorisation.descriptors import merchant_key, names_someone, without_noise
+from domain.categorisation.levels import as_levels
 from domain.categorisation.matching import Match, Matcher
 from domain.categorisation.model import Model
 
@@ -32,31 +33,22 @@ class Enricher:
         """Add the merchant, and what the tables say of its category."""
         descriptions = rows["description"].unique().to_list()
         words = list(map(without_noise, descriptions))
+        names, matches = map(merchant_key, words), self.matcher.match(words)
         described = [
-            (
-                description,
-                name := merchant_key(each),
-                _payee(name, description),
-                categories.by_word(name),
-                *self._merchant(match),
-            )
-            for description, each, match in zip(descriptions, words, self.matcher.match(words), strict=True)
+            (description, name, _payee(name, description), categories.by_word(name), *self._merchant(match))
+            for description, name, match in zip(descriptions, names, matches, strict=True)
         ]
         codes = [(code, *found) for code, found in categories.by_mcc().items()]
         by_mcc = pl.DataFrame(codes, schema=["mcc", "mcc_category", "mcc_confidence"], orient="row")
-        rows = rows.join(
-            pl.DataFrame(described, schema=_DESCRIBED, orient="row"), on="description", maintain_order="left"
-        )
+        merchants = pl.DataFrame(described, schema=_DESCRIBED, orient="row")
+        rows = rows.join(merchants, on="description", maintain_order="left")
         return rows.join(by_mcc, on="mcc", how="left", maintain_order="left")
 
     def classify(self, described: pl.DataFrame) -> pl.DataFrame:
         """The `category` and `confidence` that the model gives or, with none, that a telling word does."""
         if self.model and described.height:
             return self.model.predict(described)
-        return described.select(
-            category="word_category",
-            confidence=_WORD_CONFIDENCE,
-        )
+        return described.select(category="word_category", confidence=_WORD_CONFIDENCE)
 
     def enrich(self, rows: pl.DataFrame, corrections: pl.DataFrame) -> pl.DataFrame:
         """`corrections` has `customer_id`, `merchant_key` and the `corrected` category, oldest first."""
@@ -65,10 +57,8 @@ class Enricher:
         rows = rows.join(latest, on=["customer_id", "merchant_key"], how="left", maintain_order="left").with_row_index()
         is_settled = pl.max_horizontal("chain_confidence", "mcc_confidence", 0) >= float(categories.AUTOMATIC)
         open_rows = rows.filter(~is_settled)
-        rows = rows.join(
-            self.classify(open_rows).with_columns(open_rows["index"]), on="index", how="left", maintain_order="left"
-        )
-
+        classified = self.classify(open_rows).with_columns(open_rows["index"])
+        rows = rows.join(classified, on="index", how="left", maintain_order="left")
         offers = {
             "correction": (pl.col("corrected"), pl.when(pl.col("corrected").is_not_null()).then(1.0)),
             "directory": (pl.col("chain_category"), pl.col("chain_confidence")),
@@ -104,20 +94,11 @@ def _payee(name: str, description: str) -> str | None:
 
 
 def _routed(rows: pl.DataFrame) -> pl.DataFrame:
-    confidence = pl.col("confidence")
-    levels = (
-        pl.when(confidence >= categories.ASKING).then("category").otherwise(pl.lit(categories.OTHER)).str.split("/")
-    )
-    routing = (
-        pl.when(confidence >= categories.AUTOMATIC)
-        .then(pl.lit("AUTO"))
-        .when(confidence >= categories.ASKING)
-        .then(pl.lit("ASK"))
-    )
+    confidence, other = pl.col("confidence"), pl.lit(categories.OTHER)
+    is_automatic, is_offered = confidence >= categories.AUTOMATIC, confidence >= categories.ASKING
     return rows.with_columns(
-        category_l1=levels.list.first(),
-        category_l2=levels.list.get(1, null_on_oob=True),
+        *as_levels(pl.when(is_offered).then("category").otherwise(other)),
         categorisation_confidence=confidence,
         normalisation_confidence=pl.col("chain_confidence").round(4).cast(_CONFIDENCE),
-        routing=routing.otherwise(pl.lit(categories.OTHER)),
+        routing=pl.when(is_automatic).then(pl.lit("AUTO")).when(is_offered).then(pl.lit("ASK")).otherwise(other),
     )

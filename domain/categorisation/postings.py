@@ -39,9 +39,8 @@ def read_file(data: bytes, more: Sequence[str] = ()) -> tuple[pl.DataFrame, str]
     wanted = (*FIELDS, *more)
     parts = (table.select({name: at for name in wanted if (at := table.find(name)) is not None}) for table in tables)
     rows = pl.concat(parts, how="diagonal").drop("raw_row")
-    return rows.with_columns(
-        pl.lit(None, pl.String).alias(name) for name in wanted if name not in rows.columns
-    ), tables[0].separator
+    absent = (pl.lit(None, pl.String).alias(name) for name in wanted if name not in rows.columns)
+    return rows.with_columns(absent), tables[0].separator
 
 
 def typed(text: pl.DataFrame, spelling: Spelling, separator: str = ",", required: Sequence[str] = ()) -> pl.DataFrame:

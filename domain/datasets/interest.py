@@ -7,14 +7,11 @@ import polars as pl
 from domain.datasets.dataset import Dataset, Rule, missing, not_a_number
 from domain.datasets.names import JURISDICTIONS, as_name, name_rules, tidy_name
 from domain.datasets.tenors import TENOR_RULES, is_among, months, tidy_tenor
+from domain.datasets.vocabulary import BENCHMARKS, BILL_TENORS, CURVE_TENORS, POLICY_RATES
 from domain.errors import Code
 from domain.reading.numbers import RATE
 
 LOWEST_PCT, HIGHEST_PCT = -10, 50
-CURVE_TENORS = ("3M", "6M", "9M", "18M", *(f"{years}Y" for years in range(1, 11)))
-BILL_TENORS = ("1M", "2M", "3M", "4M", "5M", "6M")
-POLICY_RATES = ("RBNZ_OCR", "RBA_OCR")
-BENCHMARKS = (*POLICY_RATES, "BKBM", "BBSW", "NZ_BANK_BILL", "AU_BANK_BILL")
 CURVE_NAME = "^[A-Z0-9_.]{1,40}$"
 
 _BENCHMARK_NAMES = {name: name for name in BENCHMARKS}

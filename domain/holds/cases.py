@@ -57,15 +57,12 @@ def _incidents(screen: Screen, verdict: Verdict) -> Iterator[tuple[Series, pl.Da
     for subject, rows in verdict.rows.filter("is_held").group_by(dataset.curve or dataset.series, maintain_order=True):
         cuts = set()
         for series, part in rows.sort("valid_at").group_by(dataset.series):
-            points, limit = (
-                [Point(*each) for each in part.select("valid_at", dataset.values[0]).rows()],
-                screen.limit(series),
-            )
+            limit = screen.limit(series)
+            points = [Point(*each) for each in part.select("valid_at", dataset.values[0]).rows()]
             cuts |= {later.at for earlier, later in pairwise(points) if limit and limit.is_far(later, earlier)}
         stretch = pl.Series(sorted(cuts), dtype=rows["valid_at"].dtype).search_sorted(rows["valid_at"], "right")
-        yield from (
-            (subject, part.drop("stretch")) for part in rows.with_columns(stretch=stretch).partition_by("stretch")
-        )
+        for part in rows.with_columns(stretch=stretch).partition_by("stretch", include_key=False):
+            yield subject, part
 
 
 def superseded(screen: Screen, accepted: pl.DataFrame) -> list[str]:

@@ -34,8 +34,7 @@ def lookup(dataset: Dataset, rows: Iterable[Row]) -> Lookup:
         if not (rate := market.rate((base, quote)) or market.rate((quote, base))):
             return None
         value = rate.mid_rate if rate.base_currency == base else 1 / rate.mid_rate
-        return Point(rate.valid_at, value), [
-            ordered[n] for n in (rate.first_row_id, rate.second_row_id) if n is not None
-        ]
+        legs = [ordered[n] for n in (rate.first_row_id, rate.second_row_id) if n is not None]
+        return Point(rate.valid_at, value), legs
 
     return find

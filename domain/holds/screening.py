@@ -10,7 +10,7 @@ from itertools import pairwise
 import polars as pl
 
 from domain.datasets.dataset import Dataset
-from domain.datasets.interest import BILL_TENORS, CURVE_TENORS
+from domain.datasets.vocabulary import BILL_TENORS, CURVE_TENORS
 from domain.holds.judging import Evidence, bears_out, judge
 from domain.holds.limits import Limit, Point, limit_for, series_name
 from domain.holds.quotes import Lookup, Series, lookup, point_of, series_of

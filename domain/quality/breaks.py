@@ -22,14 +22,13 @@ def reconcile(
     mirror: Mirror, wanted: Mapping[Key, Row], held: Mapping[Key, Row], tolerance: Decimal, now: datetime
 ) -> Iterator[Break]:
     """A stale FX rate is not written back, so it is not compared."""
+    compared = [name for name in mirror.columns if name not in mirror.provenance]
     for key, row in wanted.items():
         if mirror is FX_RATES and not is_fresh(row, now):
             continue
         if key not in held:
             yield Break("missing", _subject(key), "the warehouse has it, and the table does not")
-        elif names := [
-            n for n in mirror.columns if n not in mirror.provenance and _differ(row[n], held[key][n], tolerance)
-        ]:
+        elif names := [name for name in compared if _differ(row[name], held[key][name], tolerance)]:
             each = (f"{name} is {as_text(held[key][name])}, not {as_text(row[name])}" for name in names)
             yield Break("different", _subject(key), ", ".join(each))
     for key in held.keys() - wanted.keys():

@@ -52,9 +52,9 @@ def quarter_ends(text: pl.Series) -> pl.Series:
     """`2023-Q3`, `Q3 2023`, `Sep 2023`, `2023-09` and a sheet's `2023-09-01` as `2023-09-30`; the rest as it is."""
     for quarter, end in enumerate(["03-31", "06-30", "09-30", "12-31"], 1):
         name = f"(?:q{quarter}|{_MONTHS.split()[quarter * 3 - 1][:3]}[a-z]*)"
-        text = text.str.replace(
-            rf"(?i)^(?:([0-9]{{4}})[-/. ]*{name}|{name}[-/. ]*([0-9]{{4}}))$", f"${{1}}${{2}}-{end}"
-        ).str.replace(rf"^([0-9]{{4}})[-/M]{end[:2]}(?:-01(?: 00:00:00)?)?$", f"${{1}}-{end}")
+        named = rf"(?i)^(?:([0-9]{{4}})[-/. ]*{name}|{name}[-/. ]*([0-9]{{4}}))$"
+        numbered = rf"^([0-9]{{4}})[-/M]{end[:2]}(?:-01(?: 00:00:00)?)?$"
+        text = text.str.replace(named, f"${{1}}${{2}}-{end}").str.replace(numbered, f"${{1}}-{end}")
     return text
 
 

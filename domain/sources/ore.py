@@ -5,9 +5,10 @@ import polars as pl
 from domain.cadence import Cadence
 from domain.datasets.fx_forward import FX_FORWARD, PIP_SIZES
 from domain.datasets.fx_spot import FX_SPOT
-from domain.datasets.interest import BENCHMARK_RATES, CURVE_TENORS, OIS_CURVE, SWAP_CURVE
+from domain.datasets.interest import BENCHMARK_RATES, OIS_CURVE, SWAP_CURVE
 from domain.datasets.normalise import Extract
 from domain.datasets.tenors import canonical, months
+from domain.datasets.vocabulary import CURVE_TENORS
 from domain.errors import Code, PlatformError
 from domain.reading import containers
 from domain.reading.delimited import decode

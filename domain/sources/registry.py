@@ -45,9 +45,8 @@ def resolve(request: LoadRequest, mappings: Mapping[str, ProviderMapping]) -> So
     if taken := mappings.keys() & {*PUBLISHERS, TABLE, TICKS.name, "sample"}:
         raise PlatformError(Code.MAPPING_INVALID, f"[{min(taken)}] is the name of a built-in source")
     name, mappings = request.source.lower(), {NZFMA: ASSUMED_REPLY, **mappings}
-    sources = (
-        PUBLISHERS | {TICKS.name: TICKS} | {key: mapped_source(key, key, mapping) for key, mapping in mappings.items()}
-    )
+    mapped = {key: mapped_source(key, key, mapping) for key, mapping in mappings.items()}
+    sources = PUBLISHERS | {TICKS.name: TICKS} | mapped
     if name == TABLE:
         source = _table(request)
     elif name not in sources:

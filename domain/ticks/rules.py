@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
@@ -55,7 +57,9 @@ def _fx(rows: pl.DataFrame, context: Context) -> tuple[pl.DataFrame, list[Rule]]
     rows = rows.with_columns(**texts, **{f"{side}_text": text for side, text in texts.items()}, pair="currency_pair")
     rows = FX_SPOT.tidy(rows.join(split_pair(pairs), on="pair", how="left", maintain_order="left"))
     rows = rows.with_columns(**{name: side for side, name in sides.items()}, currency_pair=pl.concat_str(PAIR))
-    return rows, [missing("currency_pair", "pair"), *FX_SPOT.rules(context)]
+    own_names = partial(re.sub, "|".join(sides), lambda found: sides[found[0]])
+    rules = [replace(rule, reason=own_names(rule.reason)) for rule in FX_SPOT.rules(context)]
+    return rows, [missing("currency_pair", "pair"), *rules]
 
 
 def _bonds(rows: pl.DataFrame, context: Context) -> tuple[pl.DataFrame, list[Rule]]:

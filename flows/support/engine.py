@@ -12,7 +12,7 @@ from prefect import Flow, get_client, tags
 from prefect.runtime import flow_run
 from prefect.settings import get_current_settings
 
-from blocks import duckdb_file, http
+from blocks import http, locks
 from blocks.exits import exiting
 from blocks.settings import read_settings
 from blocks.signals import has_server, run_tag
@@ -87,7 +87,7 @@ def _start_temporary_server() -> None:
     # It shares its database with `brp up`, whose automations would queue runs that nothing is there to take.
     os.environ["PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED"] = "false"
     try:
-        with duckdb_file.turn(get_current_settings().home / "starting"):
+        with locks.turn(get_current_settings().home / "starting"):
             SubprocessASGIServer().start()
     except RuntimeError as error:
         remedy = "Check the disk and the permissions of BRP_HOME. PREFECT_SERVER_LOGGING_LEVEL=INFO shows more."

@@ -171,3 +171,9 @@ def test_a_correction_does_not_spread_to_another_payee_with_the_same_generic_wor
     run(brp)
     found = ask(brp, None, "SELECT posting_id, category_l1 FROM risk_customer.v_categorised_current")
     assert found == [("p1", "HOME"), ("p2", "HOME"), ("p3", "OTHER")]
+
+
+def test_postings_are_not_added_where_the_flow_would_never_look(brp):
+    brp.set(postings_table="ledger.postings")
+    brp("categories", "post", brp.file("posting_id,customer_id,description\np1,c1,COLES\n")).failed("USAGE", 2)
+    assert brp.sql("SELECT COUNT(*) FROM risk_customer.postings") == [(0,)]

@@ -6,7 +6,7 @@ import blocks.snowflake.warehouse
 import blocks.ticks.kafka
 import deployments.schedules  # noqa: F401
 import expectations.catalogue  # noqa: F401
-import tasks.categorisation
+import tasks.categorisation.batches
 import tasks.ticks  # noqa: F401
 import tests.faults.injection
 import tests.support.snowflake

@@ -1,5 +1,6 @@
 import pytest
 
+from blocks.settings import read_settings
 from tests.support.files import FRIDAY, ecb_csv
 from tests.support.nzfma import fixing
 
@@ -111,6 +112,17 @@ def test_a_limit_can_be_set_for_a_series(brp):
     assert [hold["series"] for hold in brp.show("holds")] == ["EUR/USD"]
     brp.set(hold_limits="EUR/NZD")
     brp("show", "holds").failed("SETTING_INVALID")
+
+
+@pytest.mark.parametrize("name", ["fxspot", "fx_forward", "EUR/NZX", "NZ 11Y", "BKBM 2Y", "BKMB", "AONIA", ""])
+def test_a_limit_for_nothing_is_refused(brp, name):
+    brp.set(hold_limits=f"{name}=3")
+    assert "BRP_HOLD_LIMITS" in ecb(brp, FRIDAY).failed("SETTING_INVALID").err
+
+
+def test_a_limit_s_subject_may_be_spelled_in_several_ways(brp):
+    brp.set(hold_limits="eurnzd=1, nz  2y=2, aud_ois=3, ois_curve aonia 3M=4, rbnz_ocr=5")
+    assert read_settings().hold_limits == {"EUR/NZD": 1, "NZ 2Y": 2, "AUD_OIS": 3, "AONIA 3M": 4, "RBNZ_OCR": 5}
 
 
 @pytest.mark.parametrize(

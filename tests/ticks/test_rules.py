@@ -36,7 +36,7 @@ def test_json_and_avro_give_the_same_exact_row_framed_or_bare(feed, record):
         (FX, fx(rate=0), "not above zero"),
         (FX, fx(rate=1e-9), "not above zero"),
         (FX, fx(rate=True), "not a number"),
-        (FX, fx(rate=None), "is empty"),
+        (FX, fx(rate=None), "rate is empty"),
         (FX, fx(pair="NZDQQQ"), "not a supported currency"),
         (FX, fx(pair="NZDNZD"), "one currency twice"),
         (FX, fx(pair=["NZDUSD"]), "not a currency pair"),
@@ -60,6 +60,7 @@ def test_a_bad_message_is_rejected_with_its_reason_and_spoils_no_other(feed, mes
     good, bad = normalised(feed, sound, as_json(message) if isinstance(message, dict) else message, sound)
     assert (list(good["offset"]), list(bad["offset"])) == ([0, 2], [1])
     assert reason in bad["reason"][0]
+    assert "mid_rate" not in bad["reason"][0]
 
 
 def test_a_topic_in_seconds_refuses_milliseconds_and_a_late_tick_is_flagged():

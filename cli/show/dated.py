@@ -1,4 +1,4 @@
-"""`brp show` for the datasets that have one value a day or a quarter."""
+"""The datasets that have one value a day or a quarter."""
 
 from calendar import monthrange
 from collections.abc import Mapping
@@ -72,7 +72,7 @@ def benchmarks(
     _show("v_benchmark_rates", {"rate_name": name, "tenor": None}, "tenor", When(on, history, as_of), style)
 
 
-def property_indices(
+def property_(
     jurisdiction: Jurisdiction = None,
     on: On = None,
     history: History = False,
@@ -110,6 +110,3 @@ def _show(view: str, curve: Mapping[str, str | None], order: str, when: When, st
     print_rows(rows, columns, style, [name for name in columns if name not in _DETAIL])
     if not rows:
         note("No such rate from a provider that is served. `brp show runs` lists what has been loaded.")
-
-
-COMMANDS = {"forwards": forwards, "swaps": swaps, "ois": ois, "benchmarks": benchmarks, "property": property_indices}

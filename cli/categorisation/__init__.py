@@ -1,0 +1,1 @@
+"""`brp categorise` and `brp categories`. Each imports the extra only when it runs."""

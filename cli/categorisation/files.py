@@ -1,0 +1,104 @@
+"""The commands that read a file of transactions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from hashlib import sha256
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from blocks.warehouse.statements import query
+from cli.categorisation.access import customers
+from cli.output import Format, FormatOption, note, print_rows
+from domain.categorisation.events import PAYLOAD
+from domain.errors import Code, PlatformError, UsageError
+from domain.rows import counted
+
+if TYPE_CHECKING:
+    import polars as pl
+
+File = Annotated[Path, typer.Argument(readable=False, help="A CSV or workbook with a description column.")]
+DayFirst = Annotated[bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02/2026.")]
+Mark = Annotated[Literal["point", "comma"] | None, typer.Option("--decimal-mark", help="How to read 1,234.")]
+_BRIEF = ["description", "merchant_name", "category_l1", "category_l2", "categorisation_confidence", "routing"]
+_MOST_NOTES = 20
+_POSTINGS = "risk_customer.postings"
+
+
+def categorise(file: File, day_first: DayFirst = None, mark: Mark = None, style: FormatOption = Format.TABLE) -> None:
+    """Print the merchant and the category of each transaction in a file. Nothing is stored."""
+    with customers() as platform:
+        from blocks.categorisation.postings import preferences
+        from tasks.categorisation.champion import new_enricher, with_champion
+
+        rows = _read(file, day_first, mark)
+        with platform.warehouse.reading() as session:
+            enricher, corrections = with_champion(session, new_enricher(platform.settings)), preferences(session)
+        columns = [*PAYLOAD, "routing", "category_source", "description", "error"]
+        kept = ("posting_id", "customer_id", "description", "error")
+        enriched = enricher.enrich(rows, corrections).select(columns).to_dicts()
+    shown = [{name: None if row["error"] and name not in kept else row[name] for name in columns} for row in enriched]
+    print_rows(shown, columns, style, [*_BRIEF, *["error"] * any(row["error"] for row in shown)])
+    _note_rejects(rows)
+
+
+def post(file: File, day_first: DayFirst = None, mark: Mark = None) -> None:
+    """Add a file's transactions to risk_customer.postings, for the categorise flow."""
+    with customers() as platform:
+        from domain.categorisation.postings import FIELDS
+
+        if (table := platform.settings.postings_table).lower() != _POSTINGS:
+            raise UsageError(f"the flow reads {table}, and would never see these", "Add them to that table instead.")
+        rows = _read(file, day_first, mark, required=["posting_id", "customer_id"])
+        good = rows.filter(rows["error"].is_null()).select(*FIELDS, arrived_at=platform.now())
+        with platform.warehouse.writing() as session:
+            session.append_frame(_POSTINGS, good)
+    _finish(f"Added {counted(good.height, 'posting')}", rows)
+
+
+def label(file: File, day_first: DayFirst = None, mark: Mark = None) -> None:
+    """Add a file's transactions, with their category_l1 and any category_l2, to what retrain learns from."""
+    with customers() as platform:
+        import polars as pl
+
+        from blocks.categorisation.postings import append_labels
+        from domain.categorisation.levels import labels_of
+
+        rows = _read(file, day_first, mark, more=["category_l1", "category_l2"])
+        labels = labels_of(rows["category_l1"], rows["category_l2"])
+        unknown = pl.when(labels.is_null()).then(pl.lit("the category is not one that `brp categories list` gives"))
+        rows = rows.with_columns(label=labels, error=pl.coalesce("error", unknown))
+        good = rows.filter(pl.col("error").is_null()).sort("posted_at", maintain_order=True)
+        source = sha256(good.write_csv().encode()).hexdigest()
+        with platform.warehouse.writing() as session:
+            is_new = not session.value(query("customers.has_labels_from"), source=source)
+            append_labels(session, good if is_new else good.clear(), source, platform.now())
+    _finish(f"Added {counted(good.height, 'label')}" if is_new else "These labels were added before", rows)
+
+
+def _read(
+    file: Path, day_first: DayFirst, mark: Mark, more: Sequence[str] = (), required: Sequence[str] = ()
+) -> pl.DataFrame:
+    from blocks.files import read_file
+    from domain.categorisation import postings
+    from domain.reading.spelling import Spelling
+
+    text, separator = postings.read_file(read_file(file), more)
+    return postings.typed(text, Spelling(day_first, mark), separator, required)
+
+
+def _note_rejects(rows: pl.DataFrame) -> None:
+    rejected = rows.drop_nulls("error")
+    for location, error in rejected.head(_MOST_NOTES).select("location", "error").rows():
+        note(f"Rejected {location}: {error}")
+    if rejected.height > _MOST_NOTES:
+        note(f"And {rejected.height - _MOST_NOTES:,} more.")
+
+
+def _finish(line: str, rows: pl.DataFrame) -> None:
+    _note_rejects(rows)
+    if not rows["error"].has_nulls():
+        raise PlatformError(Code.NO_GOOD_ROWS, "the file has no good row", "Mend it, and add it again.")
+    print(f"{line}.")

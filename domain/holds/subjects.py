@@ -1,0 +1,29 @@
+"""What a limit may be set for. A misspelt name is refused, since it would silently leave the default in force."""
+
+from contextlib import suppress
+
+from domain.datasets.vocabulary import BENCHMARKS, BILL_TENORS, CURVE_TENORS
+from domain.fx.currencies import real_currencies
+from domain.holds.limits import DEFAULTS
+from domain.validation import currency_pair
+
+_TENORS = {**dict.fromkeys(["NZ", "AU"], CURVE_TENORS), **dict.fromkeys(BENCHMARKS, ("ON", *BILL_TENORS))}
+
+
+def subject(text: str) -> str:
+    """Spelled as `limit_for` looks it up."""
+    with suppress(ValueError):
+        if set(pair := currency_pair(text)) <= real_currencies():
+            return "/".join(pair)
+    match text.upper().split():
+        case [dataset] if dataset.lower() in DEFAULTS:
+            return dataset
+        case ["OIS_CURVE", name, *tenor]:
+            tenors = CURVE_TENORS
+        case [name, *tenor] if name in _TENORS or name.endswith("_OIS"):
+            tenors = _TENORS.get(name, CURVE_TENORS)
+        case _:
+            raise ValueError(f"{text} is not a dataset, a pair, a curve or a benchmark")
+    if tenor and " ".join(tenor) not in tenors:
+        raise ValueError(f"the tenor in {text} is not one of {', '.join(tenors)}")
+    return " ".join([name, *tenor])
