@@ -31,20 +31,22 @@ def measure() -> dict[str, float]:
         return {}
     text = _transactions(files)
     rows = with_keys(Enricher(Matcher(chains([]))).describe(typed(text, Spelling())))
-    is_later = pl.col("posted_at").dt.year() == pl.col("posted_at").dt.year().max()
+    is_later = (years := rows["posted_at"].dt.year()) == years.max()
     is_new = pl.Series([crc32(word[::-1].encode()) % 5 == 0 for word in rows["one_word"]])
-    splits = {
-        "time": (rows.filter(~is_later), rows.filter(is_later)),
-        "unseen": (rows.filter(~is_new), rows.filter(is_new).unique("one_word", keep="first", maintain_order=True)),
-    }
     figures, models = dict[str, float](), {}
-    for split, (known, asked) in splits.items():
+    for split, is_asked in (("time", is_later), ("unseen", is_new)):
+        known, asked = rows.filter(~is_asked), rows.filter(is_asked)
         models[split] = train(known)
         answers = {"ours": models[split].predict(asked), "lookup": _lookup(known, asked), "tfidf": _tfidf(known, asked)}
-        figures[f"categories_{split}_rows"] = asked.height
-        for name, answer in answers.items():
-            marked = scores(answer.with_columns(is_right=pl.col("category") == asked["label"]))
-            figures |= {f"categories_{split}_{name}_{figure}": value for figure, value in marked.items()}
+        # A few merchants have most of the rows, so the unseen ones are also counted once each.
+        counted = {split: pl.repeat(True, asked.height, eager=True)}
+        if split == "unseen":
+            counted["merchants"] = asked["one_word"].is_first_distinct()
+        for view, is_counted in counted.items():
+            figures[f"categories_{view}_rows"] = asked.filter(is_counted).height
+            for name, answer in answers.items():
+                marked = answer.with_columns(is_right=pl.col("category") == asked["label"]).filter(is_counted)
+                figures |= {f"categories_{view}_{name}_{figure}": value for figure, value in scores(marked).items()}
     with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
         return figures | fresh.submit(_speed, models["time"].to_bytes(), files).result()
 

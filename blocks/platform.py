@@ -66,9 +66,12 @@ class Platform:
     def check(self, mirror: Mirror, *needs: str) -> None:
         """Refuse a write-back that is not set up safely, before anything is done."""
         self.settings.require(f"{mirror.database}_dsn", mirror.bus, *needs)
-        if isinstance(self.target(mirror.database), EmbeddedTarget) and self.outlet(mirror.bus):
+        if self.would_announce_embedded(mirror):
             raise PlatformError(
                 Code.ENV_UNSAFE,
                 f"BRP_{mirror.bus.upper()} would announce rows that are only in this machine's embedded database",
                 f"Set BRP_{mirror.database.upper()}_DSN too, or unset the bus.",
             )
+
+    def would_announce_embedded(self, mirror: Mirror) -> bool:
+        return isinstance(self.target(mirror.database), EmbeddedTarget) and bool(self.outlet(mirror.bus))

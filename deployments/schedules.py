@@ -137,6 +137,8 @@ def _in_new_zealand(hour: int, minute: int, days: str) -> tuple[Schedule, str]:
 def _no_rows(platform: Platform, flow: str) -> str | None:
     if not platform.settings.is_local:  # The first deploy comes before the first load.
         return None if platform.settings.credit_dsn else "BRP_CREDIT_DSN is not set"
+    if platform.would_announce_embedded(MIRRORS[flow]):
+        return f"BRP_{MIRRORS[flow].bus.upper()} is set, and BRP_CREDIT_DSN is not"
     with platform.warehouse.reading() as session:
         has_rows = read_view(session, MIRRORS[flow])
     return None if has_rows else f"no {MIRRORS[flow].dataset} has been loaded yet"

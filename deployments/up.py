@@ -17,6 +17,7 @@ from deployments.local_server import local_server
 from deployments.registration import register
 from deployments.schedules import INBOX, Definition, definitions
 from domain.delivery.catalogue import MIRRORS
+from domain.delivery.fx_rates import FX_RATES
 from domain.sources.registry import PUBLISHERS
 from tasks.setup import connect
 
@@ -29,7 +30,9 @@ _RUNS_AT_ONCE = 4
 def up(port: int) -> None:
     platform = connect(needs=["alert_topic_arn"])
     for mirror in MIRRORS.values() if platform.settings.is_local else ():
-        connect(mirror)  # Refuse unsafe settings now, not in each run.
+        is_used = mirror is FX_RATES and platform.settings.fx_sources
+        if is_used or not platform.would_announce_embedded(mirror):  # Otherwise it is left paused.
+            connect(mirror)  # Refuse unsafe settings now, not in each run.
     wanted = definitions(platform)
     for name in {source.provider_id for source in PUBLISHERS.values()}:
         (platform.settings.inbox / name).mkdir(parents=True, exist_ok=True)

@@ -3,6 +3,8 @@
 from datetime import datetime
 from itertools import groupby
 
+import polars as pl
+
 from blocks.warehouse.session import Session
 from blocks.warehouse.statements import query
 from domain.fx.crosses import ONE_FIXING, Market, Quote, Rate
@@ -16,7 +18,8 @@ def take_snapshot(session: Session, provider_id: str, now: datetime) -> None:
     if set(rates) != before:
         snapshot = {"snapshot_seq": session.next("fx_snapshots", "snapshot_seq")}
         session.append("fx_snapshots", [snapshot | {"provider_id": provider_id, "written_at": now}])
-        session.append("fx_snapshot_rates", [snapshot | vars(rate) for rate in rates])
+        rows = [snapshot | vars(rate) for rate in rates]
+        session.append_frame("fx_snapshot_rates", pl.DataFrame(rows, infer_schema_length=None))
 
 
 def _legs(session: Session, provider_id: str) -> list[Quote]:
@@ -29,8 +32,5 @@ def _legs(session: Session, provider_id: str) -> list[Quote]:
     for number, same_day in enumerate(list(group) for _, group in groupby(times, key=datetime.date)):
         spans.append(query("fx.alive_between", first=f"first{number}", last=f"last{number}"))
         values |= {f"first{number}": same_day[0], f"last{number}": same_day[-1] + ONE_FIXING}
-    return (
-        [Quote(**row) for row in session.rows(query("fx.legs", spans=" UNION ALL ".join(spans)), **values)]
-        if spans
-        else []
-    )
+    rows = session.rows(query("fx.legs", spans=" UNION ALL ".join(spans)), **values) if spans else []
+    return [Quote(**row) for row in rows]

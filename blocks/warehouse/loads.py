@@ -103,7 +103,7 @@ def _store_batch(session: Session, run: Row, batch: Batch, terms: Terms, load: L
     load.notes.extend(f"Closed hold {id_}, since its series is normal again." for id_ in screened.closed)
 
     # In order of time, so that the ids which a later file repeats make few ranges.
-    new = screened.accepted.select(dataset.stored).sort("fixing_at", *dataset.series)
+    new = screened.accepted.select(dataset.stored).sort("fixing_at", maintain_order=True)
     session.append_numbered(dataset.name, "row_id", new.with_columns(load_seq=run["load_seq"]))
     ranges = as_ranges(unchanged).with_columns(load_seq=run["load_seq"], dataset=pl.lit(dataset.name))
     session.append_frame("confirmations", ranges)

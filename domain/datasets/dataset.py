@@ -88,7 +88,7 @@ def apply_rules(rules: list[Rule], rows: pl.DataFrame) -> tuple[pl.DataFrame, pl
             pl.when(rule.broken).then(pl.format(rule.reason, *rule.shown)).str.head(_LONGEST_REASON) for rule in rules
         ),
     )
-    return rows.filter(~is_bad), bad
+    return rows.filter(~is_bad) if bad.height else rows, bad
 
 
 def missing(name: str, column: str | None = None) -> Rule:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
+import polars as pl
+
 from domain.datasets.dataset import Context
 from domain.datasets.normalise import Batch, Extract, normalise
 from domain.reading.spelling import Spelling
@@ -77,5 +79,5 @@ def read_document(document: Document, context: Context) -> Publication:
     times = [min(extract.published_at, context.now) for extract in extracts if extract.published_at]
     times = [document.copied_at] if document.copied_at else times
     if not times and source.is_cumulative:
-        times = [batch.rows["fixing_at"].sort()[-1] for batch in batches if batch.rows.height]
+        times = [batch.rows.select(pl.max("fixing_at")).item() for batch in batches if batch.rows.height]
     return Publication(document, batches, max(times, default=None), [note for each in extracts for note in each.notes])

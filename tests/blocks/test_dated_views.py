@@ -86,6 +86,7 @@ def test_an_index_comes_whole_from_one_provider(brp):
     brp.indices("NZ,,,,2026-Q2,3000", provider="b").succeeded()
     assert [row["provider_id"] for row in brp.show("property", "--history")] == ["b"]
     brp.set(provider_order="a,b")
+    brp.flow("property_writeback").succeeded()
     assert [row["index_period"] for row in brp.show("property", "nz", "--on", "2026-02-14")] == ["2026-Q1"]
 
 

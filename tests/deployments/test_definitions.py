@@ -89,3 +89,9 @@ def test_applying_automations_again_updates_them_and_removes_what_is_gone(prefec
         assert {automation.name: automation.id for automation in prefect.read_automations()} == first
     finally:
         apply_automations("local", [])
+
+
+def test_a_write_back_with_a_bus_and_no_database_is_paused_with_that_reason(brp):
+    brp.swaps("NZ,2Y,2026-11-20,3").succeeded()
+    brp.set(event_bus="rates")
+    assert by_title()["swap_writeback"].lacks == "BRP_EVENT_BUS is set, and BRP_CREDIT_DSN is not"
