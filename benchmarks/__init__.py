@@ -2,10 +2,9 @@
 
 import os
 
-for _name in [
-    name for name in os.environ if name.startswith(("AWS_", "BRP_", "PREFECT_")) and name != "BRP_REAL_FILES"
-]:
-    del os.environ[_name]
+for _name in os.environ.keys() - {"BRP_REAL_FILES"}:
+    if _name.startswith(("AWS_", "BRP_", "PREFECT_")):
+        del os.environ[_name]
 os.environ |= {
     "AWS_ACCESS_KEY_ID": "testing",
     "AWS_SECRET_ACCESS_KEY": "testing",

@@ -3,9 +3,11 @@
 import time
 from collections.abc import Callable
 from decimal import Decimal
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import duckdb
 import polars as pl
@@ -17,6 +19,7 @@ from tasks.loading import fetch, normalise, store
 from tasks.validation import validate
 
 _REPEATS = 7
+_STAGES: tuple[Callable[[Platform, Any], Any], ...] = (normalise, validate, store)
 
 
 def load(platform: Platform, file: Path) -> int:
@@ -46,7 +49,23 @@ def measure() -> dict[str, float]:
         "backfill_rows": rows,
         **seconds,
         "backfill_vs_dlt": seconds["backfill_dlt_arrow_s"] / seconds["backfill_s"],
+        **_stages(history),
     }
+
+
+def _stages(history: Path) -> dict[str, float]:
+    """Where our time goes."""
+    rounds = []
+    for _ in range(_REPEATS):
+        with new_platform() as platform:
+            marks = [time.perf_counter()]
+            work: Any = fetch(platform, ECB, history)
+            for stage in _STAGES:
+                work = stage(platform, work)
+                marks.append(time.perf_counter())
+        rounds.append([end - start for start, end in pairwise(marks)])
+    names = ("backfill_normalise_s", "backfill_validate_s", "backfill_store_s")
+    return dict(zip(names, map(median, zip(*rounds, strict=True)), strict=True))
 
 
 def _long(history: Path) -> pl.DataFrame:

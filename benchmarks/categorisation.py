@@ -24,6 +24,8 @@ from domain.categorisation.model import Model, train
 from domain.categorisation.postings import FIELDS, typed
 from domain.reading.spelling import Spelling
 
+_FOLDS = 5
+
 
 def measure() -> dict[str, float]:
     if not (files := sorted(Path(os.environ.get("BRP_REAL_FILES", "absent"), "cards").glob("pcard_*.csv.gz"))):
@@ -32,23 +34,34 @@ def measure() -> dict[str, float]:
     text = _transactions(files)
     rows = with_keys(Enricher(Matcher(chains([]))).describe(typed(text, Spelling())))
     is_later = (years := rows["posted_at"].dt.year()) == years.max()
-    is_new = pl.Series([crc32(word[::-1].encode()) % 5 == 0 for word in rows["one_word"]])
-    figures, models = dict[str, float](), {}
-    for split, is_asked in (("time", is_later), ("unseen", is_new)):
-        known, asked = rows.filter(~is_asked), rows.filter(is_asked)
-        models[split] = train(known)
-        answers = {"ours": models[split].predict(asked), "lookup": _lookup(known, asked), "tfidf": _tfidf(known, asked)}
-        # A few merchants have most of the rows, so the unseen ones are also counted once each.
-        counted = {split: pl.repeat(True, asked.height, eager=True)}
-        if split == "unseen":
-            counted["merchants"] = asked["one_word"].is_first_distinct()
-        for view, is_counted in counted.items():
-            figures[f"categories_{view}_rows"] = asked.filter(is_counted).height
-            for name, answer in answers.items():
-                marked = answer.with_columns(is_right=pl.col("category") == asked["label"]).filter(is_counted)
-                figures |= {f"categories_{view}_{name}_{figure}": value for figure, value in scores(marked).items()}
+    model = train(rows.filter(~is_later))
+    figures = _figures("time", _answers(model, rows, is_later))
+
+    # Each merchant is unseen once. A few have most of the rows, so the merchants are also counted once each.
+    lots = pl.Series([crc32(word[::-1].encode()) % _FOLDS for word in rows["one_word"]])
+    unseen = pl.concat(_answers(train(rows.filter(lots != n)), rows, lots == n) for n in range(_FOLDS))
+    figures |= _figures("unseen", unseen)
+    figures |= _figures("merchants", unseen.unique(["method", "one_word"], keep="first"))
     with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-        return figures | fresh.submit(_speed, models["time"].to_bytes(), files).result()
+        return figures | fresh.submit(_speed, model.to_bytes(), files).result()
+
+
+def _answers(model: Model, rows: pl.DataFrame, is_asked: pl.Series) -> pl.DataFrame:
+    known, asked = rows.filter(~is_asked), rows.filter(is_asked)
+    answers = {"ours": model.predict(asked), "lookup": _lookup(known, asked), "tfidf": _tfidf(known, asked)}
+    return pl.concat(
+        answer.select(
+            "confidence", asked["one_word"], is_right=asked["label"] == answer["category"], method=pl.lit(name)
+        )
+        for name, answer in answers.items()
+    )
+
+
+def _figures(split: str, answers: pl.DataFrame) -> dict[str, float]:
+    figures: dict[str, float] = {f"categories_{split}_rows": answers.filter(method="ours").height}
+    for (method,), marked in answers.group_by("method", maintain_order=True):
+        figures |= {f"categories_{split}_{method}_{name}": value for name, value in scores(marked).items()}
+    return figures
 
 
 def _transactions(files: list[Path]) -> pl.DataFrame:
@@ -62,9 +75,8 @@ def _transactions(files: list[Path]) -> pl.DataFrame:
 def _lookup(known: pl.DataFrame, asked: pl.DataFrame) -> pl.DataFrame:
     """The commonest label of the same descriptor, or else of all."""
     counts = known.group_by("description", category="label").len().sort("len", "category")
-    best = counts.with_columns(confidence=pl.col("len") / pl.sum("len").over("description")).unique(
-        "description", keep="last"
-    )
+    counts = counts.with_columns(confidence=pl.col("len") / pl.sum("len").over("description"))
+    best = counts.unique("description", keep="last")
     found = asked.select("description").join(best, on="description", how="left", maintain_order="left")
     return found.with_columns(pl.col("category").fill_null(known["label"].mode()[0]))
 
