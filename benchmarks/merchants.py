@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from domain.categorisation.categories import AUTOMATIC
 from domain.categorisation.descriptors import without_noise, words_of
 from domain.categorisation.directory import chains
 from domain.categorisation.matching import SIMILAR, Matcher
@@ -30,7 +31,8 @@ def measure() -> dict[str, float]:
     }
     if folder := os.environ.get("EMBEDDING_MODEL"):
         figures |= _embedded(Path(folder), sorted({chain.name for chain in chains([])}), damaged, truth)
-    found = [(match.chain.name, name) for match, name in zip(matcher.match(damaged), names, strict=True) if match]
+    matched = zip(matcher.match(damaged), names, strict=True)
+    found = [(match.chain.name, name) for match, name in matched if match and match.confidence >= AUTOMATIC]
     figures |= {
         "merchants_found": len(found) / len(names),
         "merchants_right_when_found": sum(a == b for a, b in found) / len(found),

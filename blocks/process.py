@@ -23,6 +23,8 @@ _PREFECT = {
     "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
     "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
 }
+_MEMORY = {"ARROW_DEFAULT_MEMORY_POOL": "system"}
+"""Arrow's own allocator keeps what it frees, so a tick consumer would grow with every batch."""
 
 
 def home() -> Path:
@@ -37,7 +39,7 @@ def env_name() -> str:
 def prepare() -> None:
     """Read `.env` in the working folder, then fill in safe defaults. Whatever is already set wins."""
     load_dotenv(".env", encoding="utf-8-sig", interpolate=False)
-    defaults = _NO_TELEMETRY | _PREFECT
+    defaults = _NO_TELEMETRY | _PREFECT | _MEMORY
     if env_name() == "local":
         # Its own Prefect home, so that a profile logged in to Prefect Cloud is not used by accident.
         defaults |= {"PREFECT_HOME": str(home() / "prefect"), "AWS_EC2_METADATA_DISABLED": "true"}

@@ -1,5 +1,6 @@
 """Finds a descriptor's chain: by its opening words, or else by a near spelling of them. In doubt it finds none."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,7 +14,7 @@ from domain.categorisation.directory import Chain
 
 EXACT, SIMILAR = 0.98, 0.88
 _MOST_WORDS, _CANDIDATES, _AT_A_TIME = 5, 3, 2000
-_SHORTEST_TO_MISSPELL, _SHORTEST_CUT = 7, 8
+_SHORTEST_TO_MISSPELL, _SHORTEST_CUT, _SHORTEST_TAIL = 7, 8, 4
 # Everyday words and surnames. Others trade under them, so beside any other word they are only a guess.
 _COMMON = "GULL SHELL TARGET FARMERS SPARK SPOTLIGHT KATHMANDU DRAKES WENDYS DIDI"
 _NOT_A_PURCHASE = {"RENT", "PAYROLL", "SALARY", "WAGES", "DIVIDEND", "MECHANIC", "MOBILE"}
@@ -31,6 +32,12 @@ class Matcher:
     def __init__(self, chains: Sequence[Chain]) -> None:
         self._by_alias = {"".join(words_of(alias)): chain for chain in chains for alias in (chain.name, *chain.aliases)}
         self.aliases = list(self._by_alias)
+        self._tails: dict[str, list[tuple[str, Chain]]] = defaultdict(list)
+        """By alias, the other chains whose names are one word more, as Uber Eats is to Uber."""
+        for chain in chains:
+            for *head, tail in filter(None, map(words_of, (chain.name, *chain.aliases))):
+                if self._by_alias.get("".join(head), chain) is not chain:
+                    self._tails["".join(head)].append((tail, chain))
         self._grams = TfidfVectorizer(analyzer="char", ngram_range=(2, 3), lowercase=False, dtype=np.float32)
         self._vectors = self._grams.fit_transform([f"^{alias}" for alias in self.aliases]).T
 
@@ -53,6 +60,12 @@ class Matcher:
         for head, rest in _splits(words):
             if chain := self._by_alias.get(head):
                 is_guess = head in _COMMON.split() and merchant_key([head, *rest]) != head
+                for tail, longer in self._tails.get(head, ()) if rest else ():
+                    is_cut = not rest[1:] and tail.startswith(rest[0])
+                    is_near = len(tail) >= _SHORTEST_TAIL and OSA.distance(rest[0], tail) <= 1
+                    if is_near or (is_cut and len(rest[0]) >= _SHORTEST_TAIL):
+                        return _matched(longer, SIMILAR, rest[1:])
+                    is_guess |= is_cut  # NEW WORLD F may be Fuel or Feilding.
                 return _matched(chain, _GUESS if is_guess else EXACT, rest)
         return None
 

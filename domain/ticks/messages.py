@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 from io import BytesIO
+from types import NoneType
 from typing import Any
 
 import fastavro
@@ -13,21 +14,29 @@ from domain.ticks.feeds import Feed
 
 _CONFLUENT_HEADER = 5
 """A zero, then the id of a schema."""
+_PLAIN = {str: pl.String, float: pl.Float64, int: pl.Int128}
 _UNREADABLE: dict[str, Any] = {}
 
 
 def read_messages(feed: Feed, messages: Sequence[bytes | None]) -> pl.DataFrame:
     """With `message` and `fault` beside the fields. A double is written in its shortest exact form."""
     records = [_record(feed, message or b"") for message in messages]
-    columns = {
-        name: [None if (v := record.get(name)) is None else str(v) for record in records] for name in feed.fields
-    }
     fault = f"the message is not a {feed.record} in JSON or Avro"
-    columns["fault"] = [fault if record is _UNREADABLE else None for record in records]
-    text = pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
+    text = pl.DataFrame(
+        {name: _as_text([record.get(name) for record in records]) for name in feed.fields}
+        | {"fault": pl.Series([fault if record is _UNREADABLE else None for record in records], dtype=pl.String)}
+    )
     return text.with_columns(
         pl.col(list(feed.fields)).str.strip_chars().replace("", None), message=pl.Series(messages, dtype=pl.Binary)
     )
+
+
+def _as_text(values: list[Any]) -> pl.Series:
+    """Polars does it five times as fast, if they are all of one plain type."""
+    kinds = set(map(type, values)) - {NoneType}
+    if len(kinds) == 1 and (dtype := _PLAIN.get(kinds.pop())):
+        return pl.Series(values, dtype=dtype).cast(pl.String)
+    return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
 
 
 def _record(feed: Feed, message: bytes) -> dict[str, Any]:

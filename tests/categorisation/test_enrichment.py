@@ -40,6 +40,9 @@ def categorised(brp, content, *options):
         ("Visa Purchase 12Nov Mcdonalds Sydney", "McDonald's"),
         ("V1234 12/11 COLES 0584 RICHMOND 74940526", "Coles"),
         ("REFUND KMART", "Kmart"),
+        ("UBER ETAS", "Uber Eats"),
+        ("COLES EXPR", "Coles Express"),
+        ("WOOLWORTHS PETONE", "Woolworths"),
         ("MCDONALD J R", None),
         ("WOOLWORTHS GROUP PAYROLL", None),
         ("COLES PLUMBING", None),
@@ -58,6 +61,11 @@ def test_a_descriptor_gives_its_chain_or_none(descriptor, chain):
 def test_an_everyday_word_is_sure_only_alone():
     matches = MATCHER.match([without_noise(each) for each in ("FARMERS 0042 NZL", "FARMERS MARKET")])
     assert [match.confidence for match in matches] == [0.98, 0.8]
+
+
+def test_a_name_cut_where_it_could_be_two_chains_is_only_a_guess():
+    matches = MATCHER.match([without_noise(each) for each in ("NEW WORLD F", "NEW WORLD FEILDING")])
+    assert [(match.chain.name, match.confidence) for match in matches] == [("New World", 0.8), ("New World", 0.98)]
 
 
 def test_the_starter_tables_agree_and_every_chain_finds_itself():

@@ -21,6 +21,10 @@ from domain.errors import PlatformError
 MODES = ("before", "after", "kill")
 
 
+def is_query(call):
+    return call.startswith(("SELECT", "WITH", "--", "SET"))
+
+
 class Fault:
     """`before`: the call fails and has no effect. `after`: it has its effect, but no reply. `kill`: SIGKILL then.
 
@@ -38,7 +42,7 @@ class Fault:
         @functools.wraps(function)
         def call(*arguments, **options):
             what = function.__name__ if sql_at is None else " ".join(str(arguments[sql_at]).split()[:12])
-            if self.mode != "before" and what.startswith(("SELECT", "WITH", "--", "SET")):
+            if self.mode != "before" and is_query(what):
                 return function(*arguments, **options)
             self.calls.append(f"{system}: {what}")
             if len(self.calls) != self.number:

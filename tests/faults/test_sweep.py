@@ -1,7 +1,7 @@
 """Fails each outside call of each flow in turn, in each of three ways, and checks the promises after a clean run.
 
-Each case is the next day or quarter in the same warehouse. By default only every few calls are tried, seven
-on DuckDB and one on Snowflake for each flow and mode; TEST_SWEEP=full tries every one.
+Each case is the next day or quarter in the same warehouse. On DuckDB every call is tried but the queries, which are
+sampled; on Snowflake's stand-in, which is far slower, one call. TEST_SWEEP=full tries every call on both.
 """
 
 import os
@@ -18,7 +18,7 @@ from blocks.settings import read_settings
 from blocks.warehouse import outbox
 from domain.sources.registry import LoadRequest
 from tests.faults import processes
-from tests.faults.injection import MODES, Fault, run_flow
+from tests.faults.injection import MODES, Fault, is_query, run_flow
 from tests.support.aws import Bus
 
 pytestmark = pytest.mark.slow
@@ -109,9 +109,8 @@ class Sweep:
         return self.ask(f"SELECT COUNT(*) FROM {self.subject.view} WHERE {column} = {self.value}")[0][0]
 
     def in_target(self):
-        return self.postgres(f"SELECT COUNT(*) FROM {self.subject.table} WHERE {self.subject.value} = {self.value}")[0][
-            0
-        ]
+        subject = self.subject
+        return self.postgres(f"SELECT COUNT(*) FROM {subject.table} WHERE {subject.value} = {self.value}")[0][0]
 
     def check_rows(self):
         column = self.subject.value.removesuffix("_pct")
@@ -136,7 +135,7 @@ class Sweep:
         if "refresh_id" in changes[0][2]:
             assert set(announced) == {new["refresh_id"] for *_, new in changes}, "commits and events differ"
 
-    def run(self, mode, most, only=""):
+    def run(self, mode, is_thorough=True, only=""):
         """The number of calls, and of those that were failed."""
         self.brp.set(now=f"{weekday(first := next(self.cases))}T12:00:00Z")
         self.publish(first)
@@ -146,8 +145,13 @@ class Sweep:
         self.case("after" if mode == "kill" else mode, 10**6)
         calls = self.fault.calls
         numbers = [number for number, call in enumerate(calls, 1) if call.startswith(only)]
-        step = 1 if os.environ.get("TEST_SWEEP") == "full" else -(-len(numbers) // most)
-        tried = numbers[step // 2 :: step]
+        if os.environ.get("TEST_SWEEP") == "full":
+            tried = numbers
+        elif is_thorough:
+            queries = [number for number in numbers if is_query(calls[number - 1].partition(": ")[2])]
+            tried = sorted({*numbers} - {*queries} | {*queries[::10]})
+        else:
+            tried = [numbers[len(numbers) // 2]]
         for number in tried:
             try:
                 self.struck += self.case(mode, number)
@@ -169,7 +173,7 @@ def sweep(brp, postgres, aws, web, monkeypatch):
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("subject", SUBJECTS, ids=lambda subject: subject.flow)
 def test_no_failed_call_breaks_a_promise(each_warehouse, sweep, subject, mode, record_property):
-    calls, tried = sweep(subject).run(mode, most=1 if each_warehouse else 7)
+    calls, tried = sweep(subject).run(mode, is_thorough=not each_warehouse)
     record_property("calls", f"{tried} of {calls}")
     assert calls >= 5
 
@@ -183,4 +187,4 @@ def test_the_sweep_fails_if_the_outbox_is_broken_on_purpose(sweep, belief):
         else patch.object(outbox, "unsettled", return_value={})
     )
     with broken, pytest.raises(AssertionError, match="commits and events differ"):
-        sweep(SUBJECTS[1]).run("before" if belief else "after", most=1000, only="postgres: commit")
+        sweep(SUBJECTS[1]).run("before" if belief else "after", only="postgres: commit")
