@@ -117,7 +117,7 @@ def test_a_limit_can_be_set_for_a_series(brp):
 @pytest.mark.parametrize("name", ["fxspot", "fx_forward", "EUR/NZX", "NZ 11Y", "BKBM 2Y", "BKMB", "AONIA", ""])
 def test_a_limit_for_nothing_is_refused(brp, name):
     brp.set(hold_limits=f"{name}=3")
-    assert "BRP_HOLD_LIMITS" in ecb(brp, FRIDAY).failed("SETTING_INVALID").err
+    assert "BRP_HOLD_LIMITS" in brp("ingest", "ecb", brp.file(FRIDAY)).failed("SETTING_INVALID").err
 
 
 def test_a_limit_s_subject_may_be_spelled_in_several_ways(brp):
