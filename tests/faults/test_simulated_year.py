@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tests.faults.injection import run_flow
+from tests.faults.injection import kept_open, run_flow
 from tests.faults.simulation import expected_alerts, world
 from tests.support.files import as_csv
 from tests.support.nzfma import fixing
@@ -63,7 +63,8 @@ def live_through(brp, nzfma, web, days):
 )
 def test_the_alerts_are_exactly_those_of_the_model(brp, nzfma, web, seed, first, last, trouble, record_property):
     days = world(seed, first, last, trouble)
-    fixings = live_through(brp, nzfma, web, days)
+    with kept_open(brp.folder / "home"):
+        fixings = live_through(brp, nzfma, web, days)
     raised = sorted((datetime.fromisoformat(alert["raised_at"]).date(), alert["kind"]) for alert in brp.show("alerts"))
     assert raised == expected_alerts(days)
     kinds = Counter(kind for _, kind in raised)

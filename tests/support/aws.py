@@ -5,14 +5,22 @@ import os
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import cache
 from importlib.resources import files
 from uuid import uuid4
 
 import boto3
+import botocore.session
 import jsonschema
 import pytest
 
 from tests.support.web import free_port, is_listening, wait_for
+
+
+def parse_models_once():
+    """Each new client would parse botocore's JSON again, which is a quarter of a short flow."""
+    botocore.session.create_loader = cache(botocore.session.create_loader)
+    boto3.Session().client("events")
 
 
 def check_schema(detail_type, detail):
@@ -80,6 +88,7 @@ def running():
 
 @pytest.fixture(scope="session")
 def moto_server():
+    parse_models_once()
     with running() as endpoint:
         yield endpoint
 
