@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import cache
 from importlib.metadata import version
 from urllib.parse import urlsplit
 
@@ -17,6 +18,7 @@ _TIMEOUTS_PER_DOWNLOAD = 10
 """A server that drips bytes never trips the time-out on a single read."""
 _not_before: dict[str, float] = {}
 """By host: when, on the monotonic clock, its Retry-After ends."""
+_trusted = cache(httpx.create_ssl_context)
 
 
 def redacted(url: str) -> str:
@@ -45,7 +47,9 @@ def download(url: str, timeout_seconds: float, code_for: Callable[[int | None], 
     deadline = time.monotonic() + timeout_seconds * _TIMEOUTS_PER_DOWNLOAD
     headers = {"User-Agent": f"bank-risk-platform/{version('bank-risk-platform')}"}
     try:
-        with httpx.stream("GET", url, headers=headers, timeout=timeout_seconds, follow_redirects=True) as response:
+        with httpx.stream(
+            "GET", url, headers=headers, timeout=timeout_seconds, follow_redirects=True, verify=_trusted()
+        ) as response:
             if not response.is_success:
                 raise _refusal(url, response, code_for(response.status_code))
             check_bytes(int(response.headers.get("Content-Length", 0)), "the download")

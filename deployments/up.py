@@ -13,6 +13,7 @@ from prefect.runner import Runner
 from blocks import inbox
 from blocks.platform import Platform
 from blocks.saved import ConsumerDatabase
+from deployments.leftovers import end_leftovers
 from deployments.local_server import local_server
 from deployments.registration import register
 from deployments.schedules import INBOX, Definition, definitions
@@ -44,6 +45,7 @@ def up(port: int) -> None:
         runner = Runner("brp", query_seconds=_POLL_SECONDS, limit=limit, pause_on_shutdown=False)
         env = platform.settings.env
         ids = register(env, wanted, lambda each: cast(UUID, runner.add_deployment(each.deployment(env))))
+        end_leftovers(env)
         ConsumerDatabase.register_type_and_schema()
         _announce(platform, wanted, port)
         asyncio.run(_serve(runner, platform, wanted, ids[f"ingest {INBOX}"]))

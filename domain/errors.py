@@ -105,6 +105,10 @@ class PlatformError(Exception):
         own = f"{self.code.name}: {printable(self.cause).rstrip('.')}. {self.remedy}"
         return "\n".join(dict.fromkeys([own, *map(str, self.others)]))
 
+    def __repr__(self) -> str:
+        """Prefect's logs and states show this."""
+        return f"{self.code.name}: {printable(self.cause)}"
+
 
 class TransientError(PlatformError):
     """A failure that may pass by itself."""

@@ -32,6 +32,8 @@ def categorise(seconds: float | None = 0) -> None:
         from tasks.categorisation.champion import new_enricher
 
         enricher, counts, next_sweep = new_enricher(platform.settings), Counter[str](), 0.0
+        if seconds != 0:
+            summary.add(f"Watching {platform.settings.postings_table} for new postings")
         try:
             with until_stopped(seconds or None) as is_stopping:
                 while not is_stopping():

@@ -36,7 +36,9 @@ class LoadRequest(BaseModel):
     dataset: str | None = Field(default=None, description="For table: what it holds, such as fx_spot.")
     provider: str | None = Field(default=None, description="For table: whose rates they are.")
     timezone: str | None = Field(default=None, description="For table: the zone of times that name none.")
-    calendar: Calendar | None = Field(default=None, description="For table: the days on which it is published.")
+    calendar: Calendar | None = Field(
+        default=None, title="Calendar", description="For table: the days on which it is published."
+    )
     day_first: bool | None = Field(default=None, description="Whether 01/02/2026 is in February.")
     decimal_mark: DecimalMark | None = Field(default=None, description="The mark before the decimals.")
 

@@ -17,10 +17,12 @@ from blocks.exits import exiting
 from blocks.settings import read_settings
 from blocks.signals import has_server, run_tag
 from domain.errors import Code, PlatformError
+from flows.support import run_logs
 from flows.support.progress import progress
 
-P = ParamSpec("P")
+run_logs.tidy()
 
+P = ParamSpec("P")
 
 NEEDS: dict[str, Sequence[str]] = {}
 """By flow, the settings that it cannot do without outside `local`."""

@@ -37,16 +37,12 @@ class Summary:
 
     def show(self, table: list[list[str]]) -> None:
         self.table = [[printable(cell) for cell in row] for row in table]
-        if telemetry.is_structured():
-            return
         widths = [max(map(len, column)) for column in zip(*self.table, strict=True)]
-        print(
-            "",
-            *("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in self.table),
-            "",
-            sep="\n",
-            flush=True,
-        )
+        text = "\n".join("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in self.table)
+        if not telemetry.is_structured():
+            print(f"\n{text}\n", flush=True)
+        if FlowRunContext.get():
+            get_run_logger().info("%s", text)
 
     def fail(self, error: Exception, line: str | None = None) -> PlatformError:
         """Note a failure that the run outlives."""

@@ -2,11 +2,14 @@ from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
 import pytest
+from prefect.client.schemas.actions import GlobalConcurrencyLimitUpdate
 from prefect.server.events.schemas.automations import EventTrigger
 from prefect.server.events.schemas.events import ReceivedEvent
 from prefect.server.schemas.schedules import CronSchedule
+from prefect.states import Pending, Running
 
 from deployments.automations import apply_automations, automations
+from deployments.leftovers import end_leftovers
 from deployments.schedules import definitions
 from domain.errors import PlatformError
 from tasks.setup import connect
@@ -95,3 +98,15 @@ def test_a_write_back_with_a_bus_and_no_database_is_paused_with_that_reason(brp)
     brp.swaps("NZ,2Y,2026-11-20,3").succeeded()
     brp.set(event_bus="rates")
     assert by_title()["swap_writeback"].lacks == "BRP_EVENT_BUS is set, and BRP_CREDIT_DSN is not"
+
+
+def test_a_run_left_by_a_power_cut_is_crashed_and_gives_its_place_up(prefect):
+    deployment = prefect.read_deployment(by_title()["categorise"].deployment("cut").apply())
+    left, waiting = (prefect.create_flow_run_from_deployment(deployment.id) for _ in range(2))
+    prefect.set_flow_run_state(left.id, Running(), force=True)
+    taken = GlobalConcurrencyLimitUpdate(active_slots=1)  # With no lease, as after the server's restart.
+    prefect.update_global_concurrency_limit(deployment.global_concurrency_limit.name, taken)
+    end_leftovers("cut")
+    assert prefect.read_flow_run(left.id).state.is_crashed()
+    assert prefect.set_flow_run_state(waiting.id, Pending()).state.is_pending()
+    prefect.delete_deployment(deployment.id)

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter
+from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter, LogFilter
 from prefect.client.schemas.sorting import FlowRunSort
 
 from blocks.saved import ConsumerDatabase
@@ -44,6 +44,19 @@ def test_a_final_error_is_not_retried_and_fails_the_run(brp, prefect):
     assert (last_run(prefect).state.is_failed(), last_run(prefect).name[:13]) == (True, "ingest ecb 20")
     assert finished_tasks(prefect, 1) == [("fetch", 1)]
     assert r"\<b\>absent" in artifact(prefect)
+
+
+def test_the_log_has_what_was_done_and_a_named_failure_without_a_traceback(brp, prefect):
+    brp.writeback("ecb", brp.file(MONDAY), "absent.csv", engine=True).failed("FILE_UNREADABLE")
+
+    def read():
+        logs = prefect.read_logs(LogFilter(flow_run_id={"any_": [last_run(prefect).id]}))
+        text = "\n".join(f"{log.level} {log.message}" for log in logs)
+        return "Flow run encountered" in text and text
+
+    text = wait_for(read)
+    assert all(part in text for part in ("20 Wrote 11 rows", "0.54479805", "40 FILE_UNREADABLE: "))
+    assert not any(part in text for part in ("Traceback", "Completed()", "<Code."))
 
 
 def test_a_saved_block_serves_its_own_environment_only(brp, prefect, postgres):
