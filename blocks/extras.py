@@ -18,5 +18,5 @@ def is_installed(extra: Extra) -> bool:
 
 def require_extra(extra: Extra) -> None:
     if not is_installed(extra):
-        remedy = f"In the checkout: pip install -c constraints.txt '.[{extra}]'. Or add [{extra}] to the wheel's name."
+        remedy = f"Run pip install -c constraints.txt '.[{extra}]' in the checkout, or pip install 'PATH.whl[{extra}]'."
         raise PlatformError(Code.EXTRA_MISSING, f"this needs the extra {extra}", remedy)

@@ -26,7 +26,7 @@ def failed_run(run_id: UUID, env: str) -> Alert:
     state, text = run.state_name, (run.state and run.state.message) or ""
     codes = sorted(set(re.findall("[A-Z][A-Z0-9_]+", text)) & set(Code.__members__))
     good = _last_completed(flow, env, run.deployment_id, before=run.start_time or run.created)
-    cause = text.partition("Error: ")[2] if codes else text
+    cause = " ".join((text.partition("Error: ")[2] if codes else text).split())
     incident = f"{flow}:{run.deployment_id}:{good and good.id}:{state}:{','.join(codes)}"
     return Alert("run_failed", incident, f"The run {run.name} of {flow} ended as {state}. {cause}".strip())
 

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -168,6 +169,14 @@ class Settings(BaseSettings):
             raise error
         if fault:
             raise fault
+
+
+def misspelt_settings() -> dict[str, str]:
+    """Each variable that is nearly a setting, with that setting. Any source may have an address."""
+    known = [name.upper() for name in (*Settings.model_fields, "home", "debug")]
+    given = [name[4:] for name in os.environ if name.startswith("BRP_") and not name.endswith("_URL")]
+    near = {name: get_close_matches(name, known, 1, cutoff=0.85) for name in given if name not in known}
+    return {f"BRP_{name}": f"BRP_{found[0]}" for name, found in near.items() if found}
 
 
 def read_settings() -> Settings:

@@ -56,5 +56,5 @@ def doctor(
     print_rows(findings, list(findings[0]), style, ["check", "status", "detail"])
     if faults := [finding for finding in findings if finding["status"] == "fault"]:
         for fault in faults:
-            note(f"{fault['error_code']}: {fault['check']}. {fault['remedy']}")
+            note(f"{fault['error_code']}: {fault['check']}: {fault['detail'].rstrip('.')}. {fault['remedy']}")
         raise typer.Exit(1)

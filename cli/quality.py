@@ -29,7 +29,12 @@ def gate(dataset: Annotated[str, typer.Argument(help=f"{', '.join(VIEWS)}, or a 
             for r in session.rows(query("show.breaks"))
             if (r["dataset"], r["break_type"]) == (dataset, "failed_check")
         ]
-        is_unused = dataset in VIEWS and not session.rows(f"SELECT 1 AS one FROM {VIEWS[dataset]} LIMIT 1")
+        is_unused = dataset in VIEWS and not (
+            session.rows(f"SELECT 1 AS one FROM {VIEWS[dataset]} LIMIT 1") or quality.unserved(session, dataset)
+        )
+        if not (scores or session.value(query("quality.has_loaded"))):
+            remedy = "Check that BRP_HOME, BRP_ENV and any Snowflake settings are those of the flows."
+            raise PlatformError(Code.HALT_REQUIRED, "this warehouse is empty, and the monitor has never run", remedy)
     if dataset not in VIEWS and scores and dataset not in scores:
         raise UsageError(f"the monitor knows no dataset {dataset}", f"Choose from {', '.join(scores)}.")
     score = scores.get(dataset)
@@ -49,7 +54,7 @@ def gate(dataset: Annotated[str, typer.Argument(help=f"{', '.join(VIEWS)}, or a 
     elif dataset in map(str.lower, read_settings().unmonitored):
         print(f"{dataset} is in BRP_UNMONITORED.")
     else:
-        raise PlatformError(Code.HALT_REQUIRED, f"{dataset} has been loaded since the monitor's last run", _RUN_IT)
+        raise PlatformError(Code.HALT_REQUIRED, f"{dataset} was not in use at the monitor's last run", _RUN_IT)
 
 
 def config(

@@ -10,10 +10,11 @@ from prefect import get_client
 from prefect.client.schemas.objects import WorkerStatus
 
 from blocks import eventbridge, files, saved, sns
+from blocks.categorisation.privacy import with_customer_data
 from blocks.extras import require_extra
 from blocks.parameter_store import EVERYTHING
 from blocks.platform import Platform
-from blocks.settings import Settings
+from blocks.settings import Settings, misspelt_settings
 from blocks.signals import has_server
 from blocks.warehouse import shares
 from deployments.registration import automations_for, registered
@@ -49,6 +50,7 @@ def examine(settings: Settings) -> Iterator[Finding]:
         for bus in ("event_bus", "platform_bus"):
             yield _try(bus.replace("_", " "), _bus, platform, bus)
         yield _try("ticks", _ticks, platform)
+        yield _try("categorisation", _categorisation, platform)
         yield _try("alert topic", _topic, platform)
     if server.status == "ok":
         for check, look in (("deployments", _deployments), ("automations", _automations), ("workers", _workers)):
@@ -66,6 +68,11 @@ def _try(check: str, look: Callable[..., str], *arguments: object) -> Finding:
         return Finding(check, "fault", causes, failure.code.name, failure.remedy)
 
 
+def _skip_without(platform: Platform, *names: str) -> None:
+    if missing := platform.settings.missing(*names):
+        raise _NotInUseError(f"needs {', '.join(missing)}")
+
+
 def _server(settings: Settings) -> str:
     if not has_server():
         if settings.is_local:
@@ -77,6 +84,9 @@ def _server(settings: Settings) -> str:
 
 def _settings(platform: Platform) -> str:
     platform.settings.require(*NEEDS["fx_writeback"], *platform.settings.store_faults)
+    if slips := misspelt_settings():
+        cause = "; ".join(f"{name} is not a setting, but {meant} is" for name, meant in slips.items())
+        raise PlatformError(Code.SETTING_INVALID, cause)
     return f"complete for {platform.settings.env}"
 
 
@@ -101,9 +111,7 @@ def _sources(platform: Platform, has_warehouse: bool) -> str:
 
 
 def _table(platform: Platform, mirror: Mirror) -> str:
-    settings = platform.settings
-    if missing := settings.missing(f"{mirror.database}_dsn", mirror.bus):
-        raise _NotInUseError(f"needs {', '.join(missing)}")
+    _skip_without(platform, f"{mirror.database}_dsn", mirror.bus)
     platform.check(mirror)
     target = platform.target(mirror.database)
     target.check(mirror)
@@ -122,8 +130,17 @@ def _ticks(platform: Platform) -> str:
     return f"{', '.join(topics)}; {len(lake.open_tables(settings, create=False))} Iceberg tables"
 
 
+def _categorisation(platform: Platform) -> str:
+    if "postings_table" not in platform.settings.model_fields_set:
+        raise _NotInUseError("BRP_POSTINGS_TABLE is not set")
+    with with_customer_data(platform) as theirs, theirs.warehouse.reading() as session:
+        session.run(f"SELECT posting_id FROM {platform.settings.postings_table} LIMIT 0")
+    return f"{platform.settings.postings_table} can be read"
+
+
 def _bus(platform: Platform, setting: Bus) -> str:
     if not (bus := platform.outlet(setting)):
+        _skip_without(platform, setting)
         raise _NotInUseError("none is set, so events stay in the outbox")
     eventbridge.require_bus(platform.settings, bus)
     return bus
@@ -131,6 +148,7 @@ def _bus(platform: Platform, setting: Bus) -> str:
 
 def _topic(platform: Platform) -> str:
     if not (topic := platform.outlet("alert_topic_arn")):
+        _skip_without(platform, "alert_topic_arn")
         raise _NotInUseError("none is set, so alerts stay in the outbox")
     if not sns.count_subscribers(platform.settings, topic):
         raise PlatformError(Code.ALERT_PUBLISH_FAILED, f"{topic} has no subscriber", "Subscribe someone to it.")

@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import cast
@@ -40,7 +41,8 @@ def up(port: int) -> None:
     for stop in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, signal.default_int_handler)
     print("Starting the Prefect server...", flush=True)
-    with suppress(KeyboardInterrupt), local_server(port):
+    with suppress(KeyboardInterrupt), local_server(port), tempfile.TemporaryDirectory() as private:
+        tempfile.tempdir = private  # Prefect's runner makes a folder of a fixed name there, which another user may own.
         limit = _RUNS_AT_ONCE + sum(each.runs_at_once for each in wanted if each.is_continuous and not each.lacks)
         runner = Runner("brp", query_seconds=_POLL_SECONDS, limit=limit, pause_on_shutdown=False)
         env = platform.settings.env

@@ -57,4 +57,8 @@ def categorise(seconds: float | None = 0) -> None:
 
 
 if __name__ == "__main__":
-    engine.main(categorise, seconds="Go on polling for this long. By default it stops once nothing is waiting.")
+    engine.main(
+        categorise,
+        seconds="Go on polling for this long. By default it stops once nothing is waiting.",
+        extra="categorisation",
+    )

@@ -31,4 +31,4 @@ def _shares(accuracy: float, automatic_share: float, automatic_precision: float)
 
 
 if __name__ == "__main__":
-    engine.main(retrain)
+    engine.main(retrain, extra="categorisation")

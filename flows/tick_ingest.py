@@ -53,4 +53,4 @@ def tick_ingest(seconds: float | None = None) -> None:
 
 
 if __name__ == "__main__":
-    engine.main(tick_ingest, seconds="Stop after this long. By default it runs until SIGTERM or Ctrl-C.")
+    engine.main(tick_ingest, seconds="Stop after this long. By default it runs until SIGTERM or Ctrl-C.", extra="ticks")

@@ -31,4 +31,4 @@ def tick_maintenance() -> None:
 
 
 if __name__ == "__main__":
-    engine.main(tick_maintenance)
+    engine.main(tick_maintenance, extra="ticks")

@@ -15,15 +15,15 @@ from tasks.validation import gate_view
 
 
 @step
-def read_view(platform: Platform, mirror: Mirror) -> list[Row]:
-    """Read what the consumer should have, under this run's provider order."""
+def read_view(platform: Platform, mirror: Mirror) -> tuple[list[Row], list[str]]:
+    """Read what the consumer should have, under this run's provider order. With a note if that is a change."""
     with platform.warehouse.writing() as session:
-        record_order(session, platform.settings.provider_order, platform.now())
+        notes = record_order(session, platform.settings.provider_order, platform.now())
         if not isinstance(platform.target(mirror.database), EmbeddedTarget):
             retract_source(session, SAMPLE.source.name, "the sample never reaches a real database", platform.now())
     with platform.warehouse.reading() as session:
         session.refresh(mirror.dataset)
-        return mirrored.read_view(session, mirror)
+        return mirrored.read_view(session, mirror), notes
 
 
 @step

@@ -10,6 +10,7 @@ import polars as pl
 from blocks import files, locks
 from blocks.extras import is_installed
 from blocks.platform import Platform
+from blocks.warehouse import quality
 from blocks.warehouse.statements import query
 from domain.datasets.dataset import Context
 from domain.datasets.views import VIEWS
@@ -50,8 +51,11 @@ def _score_dataset(platform: Platform, dataset: str, measure: Measure) -> list[R
     with platform.warehouse.reading() as session:  # Not refreshed first: this is what consumers see.
         rows = session.frame(f"SELECT * FROM {VIEWS[dataset]}")
         gaps = session.rows(query("quality.fx_gaps")) if dataset == "fx_spot" else []
-    if rows.is_empty() or dataset in map(str.lower, settings.unmonitored):
+        left_out = ", ".join(quality.unserved(session, dataset)) if rows.is_empty() else ""
+    if dataset in map(str.lower, settings.unmonitored):
         return []
+    if rows.is_empty():
+        return [Result("a provider is served", False, f"BRP_PROVIDER_ORDER leaves out {left_out}")] if left_out else []
     if dataset == "fx_spot":
         rows = timeliness.mark_fx(rows, gaps, settings.required_pairs, now)
     else:

@@ -35,7 +35,7 @@ class PostgresTarget:
     def __init__(self, dsn: str, setting: str) -> None:
         """`setting` names where the string came from, for errors."""
         try:
-            self._options: dict[str, Any] = _CONNECTION | conninfo_to_dict(dsn)
+            self._options: dict[str, Any] = _CONNECTION | conninfo_to_dict(dsn) | {"client_encoding": "UTF8"}
             self._where = {key: str(self._options.get(key) or os.environ.get(v, "")) for key, v in _VARIABLES.items()}
             # An unescaped @ or / in a password moves part of it into these, which errors and logs would show.
             if "@" in self._where["host"] + self._where["dbname"] or not re.fullmatch(r"[\d,]*", self._where["port"]):

@@ -17,6 +17,7 @@ from blocks.warehouse.statements import query
 from domain.alerts import rate_held
 from domain.datasets.dataset import TIMES
 from domain.datasets.fx_spot import FX_SPOT
+from domain.datasets.interest import doubts_about_unit
 from domain.datasets.normalise import Batch
 from domain.datasets.versions import as_corrections, as_ranges, compare, without_outdated
 from domain.outcomes import Counts, Load
@@ -70,9 +71,7 @@ def store(session: Session, publication: Publication, terms: Terms) -> Load:
     if stays_out:
         load.notes.append("This download was retracted, so it stays out. To load it again, name it as a file.")
     elif outdated:
-        load.notes.append(
-            f"Skipped {counted(outdated, 'rate')} that a later file has corrected, or that were retracted."
-        )
+        load.notes.append(f"Skipped {counted(outdated, 'rate')}: corrected by a later file, or retracted.")
     if (order := recorded_order(session)) and run["provider_id"] not in order:
         load.notes.append(f"Stored but not served: {run['provider_id']} is not in BRP_PROVIDER_ORDER.")
     if FX_SPOT.name in load.changed:
@@ -107,6 +106,8 @@ def _store_batch(session: Session, run: Row, batch: Batch, terms: Terms, load: L
     session.append_numbered(dataset.name, "row_id", new.with_columns(load_seq=run["load_seq"]))
     ranges = as_ranges(unchanged).with_columns(load_seq=run["load_seq"], dataset=pl.lit(dataset.name))
     session.append_frame("confirmations", ranges)
+    if run["source"] == TABLE:
+        load.notes.extend(doubts_about_unit(dataset, new))
     load.changed.extend([dataset.name] if new.height or screened.released else [])
     return new.height, len(unchanged), different.height - new.height
 

@@ -16,10 +16,14 @@ def recorded_order(session: Session) -> tuple[str, ...]:
     )
 
 
-def record_order(session: Session, order: Sequence[str], now: datetime) -> None:
-    if tuple(order) != recorded_order(session):
+def record_order(session: Session, order: Sequence[str], now: datetime) -> list[str]:
+    """Returns a line to say so, if it replaces another that was set."""
+    if tuple(order) != (before := recorded_order(session)):
         change = {"order_seq": session.next("provider_orders", "order_seq"), "written_at": now}
         ranks = enumerate(order or [_EVERYONE], 1)
         session.append(
             "provider_orders", [change | {"provider_id": name, "provider_rank": rank} for rank, name in ranks]
         )
+        if before:
+            return [f"The provider order was {', '.join(before)}, and is now {', '.join(order) or 'unset'}."]
+    return []

@@ -25,6 +25,11 @@ def configure(session: Session, key: str, value: Decimal, signed: Signature) -> 
     session.append(table, [row | {"version_seq": session.next(table, "version_seq"), "effective_from": signed.at}])
 
 
+def unserved(session: Session, dataset: str) -> list[str]:
+    """The providers that have some of the dataset, and that the order leaves out."""
+    return [row["provider_id"] for row in session.rows(query("quality.unserved", table=dataset))]
+
+
 def record_breaks(session: Session, surveys: list[Survey], now: datetime) -> list[Row]:
     """Open those that are new, and return them. Close those that a survey no longer finds."""
     opened, closed, before = [], [], session.rows(query("quality.open_breaks"))

@@ -28,4 +28,4 @@ def correct(posting_id: str, category: Annotated[str, typer.Argument(help="Such 
         first, _, second = name.partition("/")
         row = {"posting_id": posting_id, "category_l1": first, "category_l2": second or None}
         session.append("risk_customer.customer_corrections", [row | {"corrected_at": platform.now()}])
-    print(f"Recorded {name}.")
+    print(f"Recorded {name}. The categorise flow applies it.")

@@ -65,6 +65,8 @@ class Dataset:
     """The fields that name a curve, whose points for one date stand or fall together."""
     in_percent: tuple[str, ...] = ()
     """Values that may carry a per cent sign."""
+    joint_rules: Callable[[pl.DataFrame], list[Rule]] = lambda rows: []
+    """Those that compare a file's sound rows with each other."""
 
     @property
     def fields(self) -> tuple[str, ...]:

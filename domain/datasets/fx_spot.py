@@ -8,6 +8,8 @@ from domain.errors import Code
 from domain.reading.numbers import RATE, WIDE
 
 _SIDES = ("mid_rate", "bid_rate", "ask_rate")
+_INVERSES_DIFFER = 1.05
+"""A factor that rounding does not explain."""
 
 
 def _tidy(rows: pl.DataFrame) -> pl.DataFrame:
@@ -30,6 +32,17 @@ def _rules(context: Context) -> list[Rule]:
     ]
 
 
+def _joint_rules(rows: pl.DataFrame) -> list[Rule]:
+    """A pair and its inverse, for one time, must agree. Nothing says which is right, so both go."""
+    if not set(rows["base_currency"].unique()) & set(rows["quote_currency"].unique()):
+        return []
+    both = (pl.min_horizontal(PAIR).alias("one"), pl.max_horizontal(PAIR).alias("other"), "fixing_at")
+    product = pl.col("mid_rate").cast(pl.Float64).log().sum().over(both).abs().exp()
+    broken = (pl.col("base_currency").n_unique().over(both) == 2) & (product > _INVERSES_DIFFER)
+    reason = "{}/{} {} is not the inverse of what another row gives for the other direction"
+    return [Rule(Code.PROVIDER_CONFLICTING_ROWS, broken, reason, (*PAIR, "mid_rate"))]
+
+
 FX_SPOT = Dataset(
     name="fx_spot",
     series=PAIR,
@@ -38,6 +51,7 @@ FX_SPOT = Dataset(
     needs=tuple((*pair, *rate) for pair in (PAIR, ("pair",)) for rate in (("mid_rate",), ("bid_rate", "ask_rate"))),
     tidy=_tidy,
     rules=_rules,
+    joint_rules=_joint_rules,
     period="instant",
     other_fields=("pair",),
     synonyms={

@@ -89,9 +89,8 @@ def _without_repeats(rows: pl.DataFrame, dataset: Dataset) -> tuple[pl.DataFrame
         rows = rows.unique([*dataset.key, *dataset.values], keep="first", maintain_order=True)
         is_conflict = pl.struct(dataset.key).is_duplicated()
     reason = f"another row gives a different value for {'{} ' * len(dataset.series)}at {{}}"
-    return apply_rules(
-        [Rule(Code.PROVIDER_CONFLICTING_ROWS, is_conflict, reason, (*dataset.series, "time_text"))], rows
-    )
+    conflict = Rule(Code.PROVIDER_CONFLICTING_ROWS, is_conflict, reason, (*dataset.series, "time_text"))
+    return apply_rules([conflict, *dataset.joint_rules(rows)], rows)
 
 
 def _without_spoiled_curves(

@@ -14,6 +14,7 @@ from prefect.settings import get_current_settings
 
 from blocks import http, locks
 from blocks.exits import exiting
+from blocks.extras import Extra, require_extra
 from blocks.settings import read_settings
 from blocks.signals import has_server, run_tag
 from domain.errors import Code, PlatformError
@@ -49,7 +50,7 @@ def _run_name() -> str:
     )
 
 
-def main(flow: Flow[..., None], seconds: str | None = None) -> None:
+def main(flow: Flow[..., None], seconds: str | None = None, extra: Extra | None = None) -> None:
     """The command of a flow that takes no arguments or, if `seconds` describes that option, only it."""
     with exiting():
         parser = ArgumentParser(
@@ -57,7 +58,10 @@ def main(flow: Flow[..., None], seconds: str | None = None) -> None:
         )
         if seconds:
             parser.add_argument("--seconds", type=float, default=SUPPRESS, help=seconds)
-        run(flow, **vars(parser.parse_args()))
+        parameters = vars(parser.parse_args())
+        if extra:  # Before the wait for a server.
+            require_extra(extra)
+        run(flow, **parameters)
 
 
 def run(flow: Callable[..., object], steps: int | None = None, **parameters: Any) -> None:

@@ -42,7 +42,8 @@ def load(
 def deliver(platform: Platform, summary: Summary, mirror: Mirror) -> tuple[list[Row], WriteBack]:
     """Read, validate, upsert, emit; and return the view's rows too. Events of earlier runs go out whatever happens."""
     try:
-        rows = read_view(platform, mirror)
+        rows, notes = read_view(platform, mirror)
+        summary.add(*notes)
         validate_view(platform, mirror, rows)
         written = upsert(platform, mirror, rows)
         summary.add(*written.lines())

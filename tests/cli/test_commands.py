@@ -1,5 +1,6 @@
 import csv
 import io
+from pathlib import Path
 
 import pytest
 
@@ -130,3 +131,8 @@ def test_columns_and_sheets_that_were_not_read_are_named(brp):
     file = brp.file(workbook(Good=rows, Other=[["Ccy pair", "Date", "Mid"]]))
     out = brp("ingest", "table", file, "--dataset", "fx_spot", "--provider", "desk").succeeded().out
     assert ("no such header: Other" in out, "columns: Scale" in out) == (True, True)
+
+
+def test_the_version_is_the_changelog_s_newest(brp):
+    changelog = (Path(__file__).parents[2] / "CHANGELOG.md").read_text()
+    assert brp("--version").succeeded().out.strip() == changelog.partition("\n## ")[2].split()[0]

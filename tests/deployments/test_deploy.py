@@ -171,6 +171,15 @@ def test_with_nothing_configured_the_doctor_finds_no_fault_and_creates_nothing(b
     assert (doctor(brp), (brp.folder / "home").exists()) == ({}, False)
 
 
+def test_the_doctor_finds_a_misspelt_setting_and_postings_that_cannot_be_read(brp):
+    brp.set(postings_table="risk_customer.postings", acme_url="http://127.0.0.1:9", colour="red")
+    assert doctor(brp) == {}
+    brp.set(postings_table="risk_customer.absent", payment_dsn="postgresql://127.0.0.1/payments")
+    faults = doctor(brp)
+    assert faults.keys() == {"settings", "categorisation"}
+    assert faults["settings"]["detail"] == "BRP_PAYMENT_DSN is not a setting, but BRP_PAYMENTS_DSN is"
+
+
 def test_the_doctor_finds_each_fault_of_a_table_a_bus_and_a_topic(brp, postgres, aws):
     postgres(
         "ALTER TABLE payments.fx_rates ALTER mid_rate TYPE numeric(12, 4), DROP CONSTRAINT fx_rates_pkey, "

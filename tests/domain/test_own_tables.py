@@ -120,6 +120,22 @@ def test_rows_that_disagree_are_both_rejected():
     assert batch.rejects["error_code"].to_list() == ["PROVIDER_CONFLICTING_ROWS"] * 2
 
 
+@pytest.mark.parametrize(
+    ("row", "rejected"),
+    [
+        ("USD,NZD,0.5448,2026-11-20", 2),
+        ("USD,NZD,2.2,2026-11-20", 2),
+        ("USD,NZD,1.84,2026-11-20", 0),
+        ("USD,NZD,2.2,2026-10-20", 0),
+        ("USD,KRW,1450,2026-11-20", 0),
+    ],
+)
+def test_a_pair_and_its_inverse_that_disagree_are_both_rejected(row, rejected):
+    batch = table(f"{CLEAN}{row}\n")
+    assert batch.rejects["error_code"].to_list() == ["PROVIDER_CONFLICTING_ROWS"] * rejected
+    assert batch.rows.height == 3 - rejected
+
+
 def test_the_mid_is_halfway_unless_given_and_must_lie_between_the_sides():
     rows = ["NZDUSD,,0.6000,0.6003", "NZDEUR,0.5,0.51,0.52", "NZDGBP,,0.42,0.41"]
     batch = table("pair,mid,bid,ask,date\n" + "".join(f"{row},2026-11-20\n" for row in rows))

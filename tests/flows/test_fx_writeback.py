@@ -166,3 +166,10 @@ def test_a_load_under_another_order_in_mid_run_changes_nothing_that_is_delivered
     brp.set(provider_order="a")
     brp.writeback().succeeded()
     assert brp.delivered()["NZD/USD"] == "0.55000000"
+
+
+def test_a_write_back_that_changes_the_provider_order_says_so(brp):
+    brp.set(provider_order="rba,ecb")
+    assert "provider order" not in brp.writeback("ecb", brp.file(MONDAY)).succeeded().out
+    brp.set(provider_order=None)
+    assert "The provider order was rba, ecb, and is now unset." in brp.writeback().succeeded().out

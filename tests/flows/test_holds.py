@@ -180,3 +180,8 @@ def test_when_the_real_history_follows_an_old_file_only_a_series_that_ends_in_a_
     brp("ingest", "ecb", *sorted(real_files.glob("ecb/*.xml")), *real_files.glob("ecb/*.zip")).succeeded()
     assert brp.sql("SELECT COUNT(*) FROM market.v_fx_spot_history") == [(222_164,)]
     assert {hold["series"] for hold in brp.show("holds")} == {"EUR/RUB"}
+
+
+def test_a_first_table_that_may_be_in_fractions_is_questioned(brp):
+    assert "fractions" in brp.swaps("NZ,1Y,2026-11-20,0.0314", "NZ,2Y,2026-11-20,0.0319").succeeded().out
+    assert "fractions" not in brp.swaps("AU,1Y,2026-11-20,0.1", "AU,2Y,2026-11-20,0.35").succeeded().out

@@ -3,9 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
+from blocks.targets.table import reference_ddl
 from flows.fx_writeback import fx_writeback
 from tests.support.files import FRIDAY, MONDAY
-from tests.support.postgres import PASSWORD
+from tests.support.postgres import PASSWORD, Database
 from tests.support.web import free_port
 
 ROWS = "SELECT base_currency, quote_currency, mid_rate, bid_rate, valid_at FROM payments.fx_rates ORDER BY 1, 2"
@@ -118,3 +119,12 @@ def test_brp_sql_cannot_change_a_consumer_s_table(brp, query):
     brp.writeback().succeeded()
     assert brp("sql", query, "--db", "payments").status == 1
     assert len(brp.delivered()) == 11
+
+
+@pytest.mark.parametrize("encoding", ["SQL_ASCII", "LATIN1"])
+def test_the_database_may_have_any_encoding(brp, postgres, encoding):
+    database = Database(postgres.server, encoding)
+    database(reference_ddl("payments"))
+    brp.set(payments_dsn=database.dsn)
+    brp.writeback().succeeded()
+    assert (brp.delivered()["NZD/USD"], brp("doctor").status) == ("0.54479805", 0)

@@ -100,6 +100,21 @@ def test_a_database_that_is_down_fails_the_run_but_not_the_scores(brp):
     brp("gate", "fx_spot").succeeded()
 
 
+def test_the_gate_halts_when_it_sees_no_warehouse_or_no_provider_is_served(brp, each_warehouse):
+    assert "warehouse is empty" in brp("gate", "swap_curve").failed("HALT_REQUIRED").err
+    monitor(brp)
+    brp("gate", "swap_curve").succeeded()
+    brp.set(provider_order="dsek")
+    brp.swaps("NZ,2Y,2026-11-23,3").succeeded()
+    brp("gate", "swap_curve").failed("HALT_REQUIRED")
+    monitor(brp)
+    assert "BRP_PROVIDER_ORDER leaves out desk" in brp("gate", "swap_curve").failed("HALT_REQUIRED").err
+    assert alerts(brp) == ["quality_breach"]
+    brp.set(unmonitored="swap_curve")
+    monitor(brp)
+    brp("gate", "swap_curve").succeeded()
+
+
 def test_providers_that_disagree_and_a_feed_that_stands_still_are_breaks(brp):
     brp("ingest", "ecb", brp.file(ecb_csv("2026-11-23,1.1,2,1.6"))).succeeded()
     brp.set(providers=brp.file('[live]\ndataset = "fx_spot"\ncadence = "intraday"\n'))

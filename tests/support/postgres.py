@@ -58,11 +58,11 @@ class Server:
 
 
 class Database:
-    def __init__(self, server):
+    def __init__(self, server, encoding="UTF8"):
         self.server, self.name = server, f"test_{uuid4().hex}"
         self.dsn = server.dsn(self.name)
         with psycopg.connect(server.dsn(), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {self.name}")
+            connection.execute(f"CREATE DATABASE {self.name} TEMPLATE template0 ENCODING '{encoding}'")
 
     def __call__(self, sql):
         with psycopg.connect(self.dsn) as connection:

@@ -18,10 +18,16 @@ BRP = Path(sys.executable).with_name("brp")
 class Up:
     def __init__(self, folder):
         self.port, self.log = free_port(), folder / "up.log"
+        (folder / "runner_storage").touch()  # As unusable as the folder that another user's Prefect leaves.
         with self.log.open("w") as log:
             command = [BRP, "up", "--port", str(self.port)]
             self.process = subprocess.Popen(
-                command, stdout=log, stderr=log, start_new_session=True, preexec_fn=_hear_ctrl_c
+                command,
+                env=os.environ | {"TMPDIR": str(folder)},
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                preexec_fn=_hear_ctrl_c,
             )
         self.url = f"http://127.0.0.1:{self.port}/api"
         self.client = SyncPrefectClient(self.url)

@@ -18,3 +18,13 @@ WHERE is_derived
 
 -- name: has_written_to
 SELECT COUNT(*) > 0 FROM market.v_writeback_log WHERE target_table = $target_table AND target = $target
+
+-- name: unserved
+SELECT DISTINCT provider_id
+FROM market_raw.live_runs
+WHERE load_seq IN (SELECT load_seq FROM market_raw.{table})
+    AND load_seq NOT IN (SELECT load_seq FROM market_raw.served_runs)
+ORDER BY provider_id
+
+-- name: has_loaded
+SELECT COUNT(*) > 0 FROM market_raw.runs
