@@ -53,7 +53,7 @@ def test_versions_rank_by_load_order_whatever_the_clock_says(brp):
 def test_bytes_loaded_before_do_not_undo_a_correction(brp):
     nzd_usd(brp, "0.55")
     nzd_usd(brp, "0.56")
-    assert "1 rate that a later file has corrected" in nzd_usd(brp, "0.55").out
+    assert "1 rate: corrected by a later file" in nzd_usd(brp, "0.55").out
     assert brp.rate("NZD/USD") == "0.56000000"
 
 
