@@ -51,6 +51,7 @@ pytest_plugins = [
     "tests.support.snowflake",
     "tests.support.bank",
     "tests.support.kafka",
+    "tests.support.kept_open",
 ]
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -115,4 +115,7 @@ def test_getting_started_can_be_followed_word_for_word(brp, prefect):
     script = "".join(blocks("getting-started", "sh")[1:])
     done = subprocess.run(["bash", "-e", "-c", script], env=os.environ | {"PATH": path}, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
-    assert ("0.82568257" in done.stdout, "NZD/USD 5.448" in (brp.folder / "trial/report.html").read_text()) == (True, True)
+    assert ("0.82568257" in done.stdout, "NZD/USD 5.448" in (brp.folder / "trial/report.html").read_text()) == (
+        True,
+        True,
+    )

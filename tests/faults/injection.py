@@ -103,16 +103,6 @@ class _Watched:
         self._connection.close()
 
 
-@contextmanager
-def kept_open(home):
-    """Opening DuckDB takes a third of a short flow, unless this process has the file open. No other then can."""
-    with ExitStack() as stack:
-        home.mkdir(exist_ok=True)
-        for name in ("warehouse", "payments_db"):
-            stack.enter_context(duckdb_file._connect(str(home / f"{name}.duckdb")))
-        yield
-
-
 def run_flow(name, parameters, fault=None):
     """The code of its failure, if any. The gate calls nothing outside and takes half a run, so it is left open."""
     flow = getattr(import_module(f"flows.{name}"), name)

@@ -6,11 +6,12 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tests.faults.injection import kept_open, run_flow
+from tests.faults.injection import run_flow
 from tests.faults.simulation import expected_alerts, world
 from tests.support.files import as_csv
 from tests.support.nzfma import fixing
 
+pytestmark = pytest.mark.usefixtures("kept_open")
 SCHEDULE = [
     ("bkbm_ingest", time(17, 30), "Pacific/Auckland"),
     ("carry_forward_monitor", time(18), "Pacific/Auckland"),
@@ -63,8 +64,7 @@ def live_through(brp, nzfma, web, days):
 )
 def test_the_alerts_are_exactly_those_of_the_model(brp, nzfma, web, seed, first, last, trouble, record_property):
     days = world(seed, first, last, trouble)
-    with kept_open(brp.folder / "home"):
-        fixings = live_through(brp, nzfma, web, days)
+    fixings = live_through(brp, nzfma, web, days)
     raised = sorted((datetime.fromisoformat(alert["raised_at"]).date(), alert["kind"]) for alert in brp.show("alerts"))
     assert raised == expected_alerts(days)
     kinds = Counter(kind for _, kind in raised)

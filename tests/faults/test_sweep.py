@@ -6,7 +6,6 @@ sampled; on Snowflake's stand-in, which is far slower, one call. TEST_SWEEP=full
 
 import os
 from collections import Counter
-from contextlib import nullcontext
 from datetime import date, timedelta
 from decimal import Decimal
 from itertools import count
@@ -19,7 +18,7 @@ from blocks.settings import read_settings
 from blocks.warehouse import outbox
 from domain.sources.registry import LoadRequest
 from tests.faults import processes
-from tests.faults.injection import MODES, Fault, is_query, kept_open, run_flow
+from tests.faults.injection import MODES, Fault, is_query, run_flow
 from tests.support.aws import Bus
 
 pytestmark = pytest.mark.slow
@@ -173,9 +172,10 @@ def sweep(brp, postgres, aws, web, monkeypatch):
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("subject", SUBJECTS, ids=lambda subject: subject.flow)
-def test_no_failed_call_breaks_a_promise(brp, each_warehouse, sweep, subject, mode, record_property):
-    with nullcontext() if mode == "kill" else kept_open(brp.folder / "home"):
-        calls, tried = sweep(subject).run(mode, is_thorough=not each_warehouse)
+def test_no_failed_call_breaks_a_promise(request, each_warehouse, sweep, subject, mode, record_property):
+    if mode != "kill":
+        request.getfixturevalue("kept_open")
+    calls, tried = sweep(subject).run(mode, is_thorough=not each_warehouse)
     record_property("calls", f"{tried} of {calls}")
     assert calls >= 5
 

@@ -8,6 +8,7 @@ from tests.support.aws import Topic
 from tests.support.nzfma import TENORS, fixing
 from tests.support.web import free_port
 
+pytestmark = pytest.mark.usefixtures("kept_open")
 MON, TUE, WED, THU, FRI = (f"2021-11-{day}" for day in range(15, 20))
 
 

@@ -4,6 +4,7 @@ from blocks.settings import read_settings
 from tests.support.files import FRIDAY, ecb_csv
 from tests.support.nzfma import fixing
 
+pytestmark = pytest.mark.usefixtures("kept_open")
 SLIPPED = ecb_csv("2026-11-23,1.0939,20.079,1.6532")
 
 
