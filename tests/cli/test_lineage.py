@@ -1,5 +1,8 @@
+import pytest
+
 from tests.support.files import FRIDAY, MONDAY
 
+pytestmark = pytest.mark.usefixtures("kept_open")
 QUESTIONS = [
     ("fx",),
     ("fx", "NZD/AUD", "--on", "2026-11-20"),

@@ -6,6 +6,8 @@ import pytest
 from domain.errors import PlatformError
 from domain.fx.overrides import require_second_person
 
+pytestmark = pytest.mark.usefixtures("kept_open")
+
 
 @pytest.fixture
 def approve(brp, monkeypatch):

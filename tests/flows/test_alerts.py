@@ -47,6 +47,7 @@ def run_ingest(brp, prefect):
     return run
 
 
+@pytest.mark.slow
 def test_runs_that_keep_failing_in_one_way_are_one_incident(brp, topic, run_ingest):
     for content in (MONDAY, "", "", MONDAY[:-12], MONDAY, ""):
         run_ingest(content)
@@ -58,6 +59,7 @@ def test_runs_that_keep_failing_in_one_way_are_one_incident(brp, topic, run_inge
     ]
 
 
+@pytest.mark.slow
 def test_a_failure_alert_goes_out_once_when_the_warehouse_is_down(brp, topic, run_ingest):
     run_ingest(MONDAY)
     (brp.folder / "home/warehouse.duckdb").write_bytes(uuid4().bytes * 1000)
@@ -67,6 +69,7 @@ def test_a_failure_alert_goes_out_once_when_the_warehouse_is_down(brp, topic, ru
     assert (kind, "WAREHOUSE_FAILED" in text) == ("run_failed", True)
 
 
+@pytest.mark.slow
 def test_silence_is_one_incident_and_is_checked_before_it_is_reported(brp, prefect, topic):
     for _ in range(2):
         brp.flow("send_alerts", silent_flow="a_flow_that_never_ran").succeeded()

@@ -5,6 +5,7 @@ import pytest
 from blocks import writeback
 from tests.support.aws import Bus
 
+pytestmark = pytest.mark.usefixtures("kept_open")
 SWAPS = "SELECT jurisdiction || ' ' || curve_date || ' ' || tenor_months, rate_pct FROM credit.swap_rates_mirror"
 
 

@@ -9,6 +9,7 @@ from tests.support.files import FRIDAY, MONDAY
 from tests.support.postgres import PASSWORD, Database
 from tests.support.web import free_port
 
+pytestmark = pytest.mark.usefixtures("kept_open")
 ROWS = "SELECT base_currency, quote_currency, mid_rate, bid_rate, valid_at FROM payments.fx_rates ORDER BY 1, 2"
 
 
