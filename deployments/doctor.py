@@ -70,7 +70,8 @@ def _try(check: str, look: Callable[..., str], *arguments: object) -> Finding:
 
 def _skip_without(platform: Platform, *names: str) -> None:
     if missing := platform.settings.missing(*names):
-        raise _NotInUseError(f"needs {', '.join(missing)}")
+        own = [name for name in missing if name not in platform.settings.missing()]
+        raise _NotInUseError(f"needs {', '.join(own)}" if own else "the settings are not complete")
 
 
 def _server(settings: Settings) -> str:
