@@ -134,6 +134,11 @@ class Settings(BaseSettings):
     def has_ticks(self) -> bool:
         return bool(self.kafka_bootstrap_servers or self.iceberg_catalog) or self.lake.exists()
 
+    @property
+    def has_postings(self) -> bool:
+        """Naming the table, even the default one, switches categorisation on."""
+        return "postings_table" in self.model_fields_set
+
     def clock(self) -> datetime:
         return (self.now or datetime.now(UTC)).astimezone(UTC)
 

@@ -132,7 +132,7 @@ def _ticks(platform: Platform) -> str:
 
 
 def _categorisation(platform: Platform) -> str:
-    if "postings_table" not in platform.settings.model_fields_set:
+    if not platform.settings.has_postings:
         raise _NotInUseError("BRP_POSTINGS_TABLE is not set")
     with with_customer_data(platform) as theirs, theirs.warehouse.reading() as session:
         session.run(f"SELECT posting_id FROM {platform.settings.postings_table} LIMIT 0")

@@ -91,7 +91,7 @@ def definitions(platform: Platform) -> list[Definition]:
     no_topic = None if platform.outlet("alert_topic_arn") else "BRP_ALERT_TOPIC_ARN is not set"
     no_kafka = None if settings.kafka_bootstrap_servers else "BRP_KAFKA_BOOTSTRAP_SERVERS is not set"
     no_ticks = None if is_installed("ticks") else "the extra ticks is not installed"
-    no_postings = None if "postings_table" in settings.model_fields_set else "BRP_POSTINGS_TABLE is not set"
+    no_postings = None if settings.has_postings else "BRP_POSTINGS_TABLE is not set"
     no_postings = no_postings if is_installed("categorisation") else "the extra categorisation is not installed"
     return [
         Definition(fx_writeback, *_every(5), no_fx),

@@ -32,8 +32,7 @@ class Summary:
                 telemetry.log("run_progress", line.strip())
             else:
                 print(line, flush=True)
-            if FlowRunContext.get():
-                get_run_logger().info("%s", line)
+            _tell_prefect(line)
 
     def show(self, table: list[list[str]]) -> None:
         self.table = [[printable(cell) for cell in row] for row in table]
@@ -41,8 +40,7 @@ class Summary:
         text = "\n".join("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in self.table)
         if not telemetry.is_structured():
             print(f"\n{text}\n", flush=True)
-        if FlowRunContext.get():
-            get_run_logger().info("%s", text)
+        _tell_prefect(text)
 
     def fail(self, error: Exception, line: str | None = None) -> PlatformError:
         """Note a failure that the run outlives."""
@@ -92,6 +90,11 @@ def summarised(trace_id: str | None = None) -> Iterator[Summary]:
         if run and run.flow_run and run.flow_run.deployment_id and not is_logged:  # No command is there to print it.
             print(first, file=sys.stderr, flush=True)
         raise first
+
+
+def _tell_prefect(text: str) -> None:
+    if FlowRunContext.get():
+        get_run_logger().info("%s", text)
 
 
 def _escaped(text: str) -> str:
