@@ -44,6 +44,22 @@ def _limits(value: Any) -> Any:
     return {subject(name.strip()): None if size.strip() == "OFF" else size.strip() for name, _, size in entries}
 
 
+def _ranges(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    entries = (entry.upper().partition("=") for entry in _listed(value))
+    return {subject(name.strip()): _bounds(text.strip()) for name, _, text in entries}
+
+
+def _bounds(text: str) -> tuple[Decimal, Decimal] | None:
+    if text == "OFF":
+        return None
+    found = re.fullmatch(r"(-?[0-9]+(?:\.[0-9]+)?) *\.\. *(-?[0-9]+(?:\.[0-9]+)?)", text)
+    if not found or Decimal(found[1]) >= Decimal(found[2]):
+        raise ValueError("a range is a lowest and a highest value, such as NZD/USD=0.4..0.9, or off")
+    return Decimal(found[1]), Decimal(found[2])
+
+
 Size = Annotated[Decimal, Field(gt=0, le=10_000)]
 Identifier = Annotated[str, AfterValidator(_identifier)]
 Names = Annotated[
@@ -57,5 +73,6 @@ Pair = Annotated[tuple[str, str], BeforeValidator(lambda pair: currency_pair(pai
 Pairs = Annotated[tuple[Pair, ...], NoDecode, BeforeValidator(_listed)]
 Texts = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_listed)]
 Limits = Annotated[dict[str, Size | None], NoDecode, BeforeValidator(_limits)]
+Ranges = Annotated[dict[str, tuple[Decimal, Decimal] | None], NoDecode, BeforeValidator(_ranges)]
 Topic = Annotated[str, AfterValidator(_topic)]
 ANY_CASE = BeforeValidator(_lower)

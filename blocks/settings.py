@@ -13,7 +13,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from blocks import process
 from blocks.parameter_store import EVERYTHING, ParameterStore
-from blocks.setting_types import ANY_CASE, Currencies, Identifier, Limits, Names, Pairs, Texts, Topic
+from blocks.setting_types import ANY_CASE, Currencies, Identifier, Limits, Names, Pairs, Ranges, Texts, Topic
 from domain.errors import Code, PlatformError, TransientError
 from domain.validation import describe, table_name
 
@@ -37,6 +37,8 @@ class Settings(BaseSettings):
     currencies: Currencies = ()
     required_pairs: Pairs = (("NZD", "AUD"), ("NZD", "USD"), ("AUD", "USD"))
     hold_limits: Limits = {}
+    hold_ranges: Ranges = {}
+    second_person: bool | None = None
     monitored_tables: Path | None = None
     unmonitored: Texts = ()
     http_timeout_seconds: float = Field(default=30, gt=0, le=3600)
@@ -112,6 +114,11 @@ class Settings(BaseSettings):
     @property
     def is_local(self) -> bool:
         return self.env == "local"
+
+    @property
+    def needs_second_person(self) -> bool:
+        """Say whether a change to a served rate waits for approval. By default it does everywhere but in `local`."""
+        return not self.is_local if self.second_person is None else self.second_person
 
     @property
     def folder(self) -> Path:

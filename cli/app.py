@@ -48,7 +48,7 @@ def _add_group(panel: str, name: str, summary: str, *commands: Command) -> None:
 
 
 _add("Look", explain.explain, query.sql, quality.report, quality.gate)
-_add("Load", loading.ingest, loading.retract)
+_add("Load", loading.ingest, deciding.retract)
 _add("Decide", deciding.release, deciding.dismiss, deciding.override, deciding.approve)
 _add("Operate", operations.up, operations.deploy, operations.doctor, quality.config, query.ddl)
 _add("Extras", files.categorise)

@@ -85,3 +85,16 @@ def _against_served(session: Session, row: Row) -> str:
     return "".join(
         f" ({row['mid_rate'] / r['mid_rate'] - 1:+,.2%} from the served {as_text(r['mid_rate'])})" for r in served
     )
+
+
+def retract(
+    run_id: Annotated[str, typer.Argument(help="A load's id, from `brp show runs`.")],
+    reason: Reason,
+) -> None:
+    """Undo a load. Its rows are kept but no longer count, and the versions that they replaced stand again."""
+    from blocks.warehouse import retractions
+
+    with signing(reason) as (platform, session, signed):
+        retraction = retractions.retract(session, run_id, reason, signed.by, signed.at)
+    print(*retraction.lines(), sep="\n")
+    announce(platform, retraction.withdrawn)

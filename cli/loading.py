@@ -1,4 +1,4 @@
-"""`brp ingest` and `brp retract`. Each imports what it needs when it runs, to keep the other commands quick."""
+"""`brp ingest`. It imports what it needs when it runs, to keep the other commands quick."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 import typer
 
 from blocks.process import prepare_for_prefect
-from cli.changes import Reason, announce, signing
 
 _TABLE = "For the source table"
 _SPELLING = "For a file that could be read two ways"
@@ -42,6 +41,7 @@ def ingest(
     decimal_mark: Annotated[
         Literal["point", "comma"] | None, typer.Option(help="How to read 1,234.", rich_help_panel=_SPELLING)
     ] = None,
+    reason: Annotated[str | None, typer.Option(help="Why, for the record.")] = None,
 ) -> None:
     """Load a source into the warehouse.
 
@@ -59,19 +59,7 @@ def ingest(
     from flows.support import engine
     from tasks.setup import connect, plan_loads
 
-    request = LoadRequest.model_validate({"source": source, "files": files or [], **options, **spelling})
+    fields = {"source": source, "files": files or [], "reason": reason}
+    request = LoadRequest.model_validate(fields | options | spelling)
     steps = _STEPS_PER_FILE * len(plan_loads(connect(), [request]))
     engine.run(flow if has_server() else flow.fn, steps, sources=[request])
-
-
-def retract(
-    run_id: Annotated[str, typer.Argument(help="A load's id, from `brp show runs`.")],
-    reason: Reason,
-) -> None:
-    """Undo a load. Its rows are kept but no longer count, and the versions that they replaced stand again."""
-    from blocks.warehouse import retractions
-
-    with signing(reason) as (platform, session, signed):
-        retraction = retractions.retract(session, run_id, reason, signed.by, signed.at)
-    print(*retraction.lines(), sep="\n")
-    announce(platform, retraction.withdrawn)

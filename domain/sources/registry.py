@@ -41,6 +41,7 @@ class LoadRequest(BaseModel):
     )
     day_first: bool | None = Field(default=None, description="Whether 01/02/2026 is in February.")
     decimal_mark: DecimalMark | None = Field(default=None, description="The mark before the decimals.")
+    reason: str | None = Field(default=None, description="Why it is being loaded, for the record.")
 
 
 def resolve(request: LoadRequest, mappings: Mapping[str, ProviderMapping]) -> Source:

@@ -7,7 +7,7 @@ from domain.errors import UsageError
 from domain.sources.registry import LoadRequest
 from domain.sources.source import TABLE
 
-_SPELLING = ("day_first", "decimal_mark")
+_FOR_ANY_SOURCE = ("day_first", "decimal_mark", "reason")
 
 
 def parse_loads(flow: str, description: str | None) -> list[LoadRequest]:
@@ -27,14 +27,15 @@ def parse_loads(flow: str, description: str | None) -> list[LoadRequest]:
     parser.add_argument("--day-first", action="store_const", const=True, help="01/02/2026 is in February.")
     parser.add_argument("--month-first", action="store_const", const=False, dest="day_first", help="It is in January.")
     parser.add_argument("--decimal-mark", choices=["point", "comma"], help=help_on["decimal_mark"])
+    parser.add_argument("--reason", help=help_on["reason"])
 
     options = {name: value for name, value in vars(parser.parse_args()).items() if value is not None}
     sources = options.pop("source")
     if options and not sources:
         raise UsageError(f"--{min(options).replace('_', '-')} describes a file, and no --source is given")
     has_table = any(name.lower() == TABLE for name, *_ in sources)
-    spelling = {name: value for name, value in options.items() if name in _SPELLING}
+    shared = {name: value for name, value in options.items() if name in _FOR_ANY_SOURCE}
     return [
-        LoadRequest(source=name, files=files, **(spelling if has_table and name.lower() != TABLE else options))
+        LoadRequest(source=name, files=files, **(shared if has_table and name.lower() != TABLE else options))
         for name, *files in sources
     ]
