@@ -1,14 +1,26 @@
 """How often true rates are held, and whether injected errors are, judging each day against the one before."""
 
 from collections import Counter
+from dataclasses import fields
 from datetime import UTC, datetime
 from itertools import pairwise
 
+import polars as pl
+
 from benchmarks.inputs import ecb_history
 from domain.datasets.dataset import Context
+from domain.datasets.fx_spot import FX_SPOT
+from domain.fx.crosses import Market, Quote
 from domain.fx.currencies import real_currencies
+from domain.holds.fx_effect import FxServed
+from domain.holds.history import History
 from domain.holds.judging import Evidence, judge
-from domain.holds.limits import Point, business_days, limit_for
+from domain.holds.limits import DEFAULTS, Point, weekdays_between
+from domain.holds.policy import Policy
+from domain.holds.screen import Screen
+from domain.holds.screening import screen_rows
+from domain.holds.stretches import Stretch
+from domain.serving.order import Order
 from domain.sources.ecb import ECB
 from domain.sources.source import Document, read_document
 
@@ -16,25 +28,52 @@ from domain.sources.source import Document, read_document
 def measure() -> dict[str, float]:
     document = Document(ECB, "history", ecb_history().read_bytes())
     (batch,) = read_document(document, Context(datetime.now(UTC), real_currencies())).batches
-    counts: Counter[str] = Counter()
-    for (currency,), rows in batch.rows.sort("valid_at").group_by("quote_currency"):
-        limit = limit_for("fx_spot", ("EUR", currency), {})
-        assert limit
-        for before, true in pairwise(Point(*row) for row in rows.select("valid_at", "mid_rate").rows()):
-            values = [("true", true.value), ("tenfold", true.value * 10), ("tenfold", true.value / 10)]
-            # An inversion of a rate near 1 is a small move, which no limit could tell from a true one.
-            widening = business_days(true.at, before.at) ** 0.5
-            is_visible = not 0.95**widening <= 1 / true.value / before.value <= 1.05**widening
-            for kind, value in [*values, ("inversion" if is_visible else "small_inversion", 1 / true.value)]:
-                counts[kind] += 1
-                counts[f"{kind}_held"] += bool(judge([Point(true.at, value)], {}, Evidence(before), limit))
+    rows = batch.rows.sort("valid_at").with_columns(row_id=pl.int_range(pl.len()), load_seq=1)
+    days = rows.partition_by("valid_at")
+    true_rates, true_held = sum(day.height for day in days[1:]), sum(held_of(*pair) for pair in pairwise(days))
+    counts = _injected_errors(rows)
     return {
-        "holds_true_rates": counts["true"],
-        "holds_true_held": counts["true_held"],
-        "holds_true_held_pct": 100 * counts["true_held"] / counts["true"],
+        "holds_true_rates": true_rates,
+        "holds_true_held": true_held,
+        "holds_true_held_pct": 100 * true_held / true_rates,
         "holds_tenfold_injected": counts["tenfold"],
         "holds_tenfold_missed": counts["tenfold"] - counts["tenfold_held"],
         "holds_inversions_injected": counts["inversion"],
         "holds_inversions_missed": counts["inversion"] - counts["inversion_held"],
         "holds_inversions_within_limit": counts["small_inversion"],
     }
+
+
+def held_of(yesterday: pl.DataFrame, today: pl.DataFrame) -> int:
+    """Count the rates of one day that every rule together holds, when the day before is what is served."""
+    stored = _quotes(yesterday)
+    served = FxServed({"ecb": Market(stored).rates()}, lambda incoming: [*stored, *_quotes(incoming)])
+    rows = today.with_columns(replaces=None).with_row_index("row")
+    nothing_held = rows.clear().with_columns(
+        is_suspect=False, status=pl.lit(""), cause=pl.lit(""), provider_id=pl.lit("")
+    )
+    accepted = {"ecb": History(FX_SPOT, yesterday)}
+    screen = Screen(FX_SPOT, "ecb", rows, accepted, nothing_held, Order(), Policy(), today["valid_at"][0])
+    return screen_rows(screen, served, is_typed=False, is_download=True).held.height
+
+
+def _quotes(rows: pl.DataFrame) -> list[Quote]:
+    return [Quote(*row) for row in rows.select(field.name for field in fields(Quote)).rows()]
+
+
+def _injected_errors(rows: pl.DataFrame) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for series in rows.partition_by("quote_currency"):
+        for before, true in pairwise(Point(*row) for row in series.select("valid_at", "mid_rate").rows()):
+            # An inversion of a rate near 1 is a small move, which no limit could tell from a true one.
+            widening = weekdays_between(true.at, before.at) ** 0.5
+            is_visible = not 0.95**widening <= 1 / true.value / before.value <= 1.05**widening
+            inversion = ("inversion" if is_visible else "small_inversion", 1 / true.value)
+            for kind, value in [("tenfold", true.value * 10), ("tenfold", true.value / 10), inversion]:
+                counts[kind] += 1
+                counts[f"{kind}_held"] += _is_held(Point(true.at, value), before)
+    return counts
+
+
+def _is_held(new: Point, before: Point) -> bool:
+    return bool(judge([Stretch.of([new])], Evidence(new.at, own=lambda at: [before]), DEFAULTS["fx_spot"]))

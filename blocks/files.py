@@ -8,6 +8,9 @@ from domain.reading.delimited import decode
 from domain.reading.limits import MAX_BYTES, check_bytes
 from domain.rows import printable
 from domain.sources.mapping import ProviderMapping, read_mappings
+from domain.sources.nzfma import NZFMA
+from domain.sources.registry import PUBLISHERS
+from domain.sources.ticks import TICKS
 
 
 def origin(path: Path) -> str:
@@ -38,3 +41,9 @@ def provider_mappings(path: Path | None) -> dict[str, ProviderMapping]:
     except PlatformError as error:
         raise PlatformError(Code.MAPPING_INVALID, error.cause) from error
     return read_mappings(text)
+
+
+def publishers(providers_file: Path | None) -> set[str]:
+    """Name the providers that have a feed or a layout of their own: the built-in ones, and the mapped ones."""
+    built_in = {source.provider_id for source in (*PUBLISHERS.values(), TICKS)}
+    return {*built_in, NZFMA, *provider_mappings(providers_file)}

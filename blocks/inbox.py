@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from secrets import token_hex
 
+from blocks.identity import account
 from domain.errors import Code, PlatformError
 
 SETTLE_SECONDS = 3.0
@@ -35,6 +36,14 @@ def waiting(inbox: Path) -> list[Dropped]:
                 found.append(Dropped(path, path.parent.relative_to(inbox).parts, changed))
     settled = [file for file in found if time.time() - file.changed_ns / 10**9 >= SETTLE_SECONDS]
     return sorted(settled, key=lambda file: (file.changed_ns, file.path))
+
+
+def owner(file: Dropped) -> str:
+    """Name whoever dropped a file: the account that owns it."""
+    try:
+        return account(file.path.stat().st_uid)
+    except OSError as error:
+        raise PlatformError(Code.FILE_UNREADABLE, f"{file.path}: {error.strerror}") from error
 
 
 def set_aside(file: Dropped, failure: PlatformError | None, now: datetime) -> None:

@@ -48,7 +48,10 @@ def _ranges(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     entries = (entry.upper().partition("=") for entry in _listed(value))
-    return {subject(name.strip()): _bounds(text.strip()) for name, _, text in entries}
+    ranges = {subject(name.strip()): _bounds(text.strip()) for name, _, text in entries}
+    if ranges.get("FX_SPOT"):
+        raise ValueError("no one range fits every pair: name a pair, or write fx_spot=off")
+    return ranges
 
 
 def _bounds(text: str) -> tuple[Decimal, Decimal] | None:

@@ -5,9 +5,8 @@ from collections.abc import Callable, Mapping
 from blocks.platform import Platform
 from blocks.targets.table import Table
 from blocks.warehouse import mirrored, outbox
-from blocks.warehouse.provider_order import record_order, recorded_order
 from domain.delivery.mirror import Change, Comparison, Key, Mirror
-from domain.errors import Code, PlatformError, TransientError
+from domain.errors import Code, PlatformError
 from domain.outcomes import WriteBack
 from domain.rows import Row, as_text
 
@@ -43,13 +42,7 @@ def _compare(platform: Platform, mirror: Mirror, target: str, held: Mapping[Key,
             outbox.mark(session, [refresh_id], "committed" if has_committed else "abandoned", now)
         rows = mirrored.read_view(session, mirror)
         ours, withdrawn = mirrored.provenance(session, mirror, held, wanted := mirror.by_key(rows))
-        order = recorded_order(session)
-    if order != platform.settings.provider_order:
-        with platform.warehouse.writing() as session:
-            record_order(session, platform.settings.provider_order, now)
-        remedy = "Give every run the same BRP_PROVIDER_ORDER."
-        raise TransientError(Code.WAREHOUSE_BUSY, "another run keeps changing the provider order", remedy)
-    return rows, Comparison(wanted, held, ours, withdrawn, order, now, platform.horizon())
+    return rows, Comparison(wanted, held, ours, withdrawn, now, platform.horizon())
 
 
 def _record(platform: Platform, mirror: Mirror, target: str, changes: list[Change], sides: Comparison) -> None:

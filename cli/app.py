@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from blocks.exits import exiting
-from cli import deciding, explain, loading, operations, quality, query, ticks
+from cli import deciding, explain, loading, operations, ordering, overriding, quality, query, ticks
 from cli.categorisation import categories, files, maps, models
 from cli.show import dated, fx, logs
 
@@ -49,7 +49,8 @@ def _add_group(panel: str, name: str, summary: str, *commands: Command) -> None:
 
 _add("Look", explain.explain, query.sql, quality.report, quality.gate)
 _add("Load", loading.ingest, deciding.retract)
-_add("Decide", deciding.release, deciding.dismiss, deciding.override, deciding.approve)
+_add("Decide", deciding.release, deciding.dismiss, overriding.override, deciding.approve)
+app.add_typer(ordering.order, name="order", rich_help_panel="Decide")
 _add("Operate", operations.up, operations.deploy, operations.doctor, quality.config, query.ddl)
 _add("Extras", files.categorise)
 _add_group(
@@ -58,7 +59,7 @@ _add_group(
     "Show rates, and what the platform has done.",
     *(fx.fx, dated.forwards, dated.swaps, dated.ois, dated.benchmarks, dated.property_),
     *(logs.runs, logs.rejects, logs.events, logs.alerts, logs.gaps),
-    *(logs.holds, logs.overrides, logs.quality, logs.breaks),
+    *(logs.holds, logs.approvals, logs.overrides, logs.quality, logs.breaks),
 )
 _add_group(
     "Extras",

@@ -2,17 +2,23 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Annotated
 
 import typer
 
-from blocks.identity import who
 from blocks.platform import Platform
 from blocks.process import may_have_server, prepare_for_prefect
 from blocks.settings import read_settings
-from blocks.warehouse.decisions import Signature
+from blocks.signing import terms_for
+from blocks.warehouse import approvals
 from blocks.warehouse.session import Session
+from blocks.warehouse.terms import Terms
+from domain.approvals import Request
 from domain.errors import UsageError
+from domain.rows import printable
+
+_NEXT_WRITE_BACK = "The next write-back carries this to the consumers' tables."
 
 
 def _stated(reason: str) -> str:
@@ -24,16 +30,50 @@ def _stated(reason: str) -> str:
 Reason = Annotated[str, typer.Option(help="Why, for the record.", callback=_stated)]
 
 
-@contextmanager
-def signing(reason: str) -> Iterator[tuple[Platform, Session, Signature]]:
+@dataclass
+class Desk:
     """One transaction, in the name of whoever is running the command."""
+
+    platform: Platform
+    session: Session
+    terms: Terms
+    lines: list[str] = field(default_factory=list)
+    """What to tell the person, once it is committed."""
+    changed: set[str] = field(default_factory=set)
+    """The datasets whose write-backs should follow."""
+
+    def say_now(self, *lines: str) -> None:
+        """Print lines that are true whether or not the transaction commits."""
+        for line in lines:
+            print(printable(line), flush=True)
+
+    def authorise(self, request: Request, must_wait: bool = False) -> Terms | None:
+        """Give the terms on which a change may be made now, or record that it waits for a second person."""
+        if both := approvals.countersign(self.session, request, self.terms.signed):
+            return replace(self.terms, signed=both)
+        if not (must_wait or self.terms.policy.needs_second_person):
+            return self.terms
+        id_ = approvals.ask(self.session, request, self.terms.signed)
+        self.lines += [
+            f"Proposed {request.kind} {id_}: {request.summary}",
+            f'It takes effect when someone else runs: brp approve {id_} --reason "..."',
+        ]
+        return None
+
+
+@contextmanager
+def signing(reason: str) -> Iterator[Desk]:
+    """Open a transaction. When it has committed, say what was done and wake the write-backs."""
     platform = Platform(read_settings())
     with platform.warehouse.writing() as session:
-        yield platform, session, Signature(who(platform.settings, session), reason, platform.now())
+        desk = Desk(platform, session, terms_for(platform, session, reason))
+        yield desk
+    desk.say_now(*desk.lines, *([_NEXT_WRITE_BACK] if desk.changed else []))
+    _announce(platform, desk.changed)
 
 
-def announce(platform: Platform, datasets: Collection[str]) -> None:
-    """So that an automation starts their write-backs."""
+def _announce(platform: Platform, datasets: Collection[str]) -> None:
+    """Tell Prefect, so that an automation starts the datasets' write-backs."""
     prepare_for_prefect()
     if datasets and may_have_server():
         from blocks import signals

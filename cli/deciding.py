@@ -1,90 +1,24 @@
-"""`brp release`, `dismiss`, `override` and `approve`."""
+"""`brp release`, `retract`, `dismiss` and `approve`. Each imports what it needs when it runs."""
 
-import re
-from datetime import datetime, timedelta
 from typing import Annotated
 
 import typer
 
-from blocks.warehouse import overrides
-from blocks.warehouse.session import Session
-from blocks.warehouse.statements import query
-from cli.changes import Reason, announce, signing
-from cli.options import parse_time, required_pair
-from domain.fx.overrides import proposal
-from domain.rows import Row, as_text, counted, quoted
+from blocks.warehouse import approvals, overrides
+from cli.changes import Desk, Reason, signing
+from cli.ordering import apply_order
+from cli.overriding import approve_override
+from domain.approvals import Request, is_same_person
+from domain.errors import Code, PlatformError
+from domain.rows import counted, quoted
 
 Id = Annotated[str, typer.Argument(metavar="ID", callback=lambda text: text.strip().lower(), show_default=False)]
-_NEXT = "The next write-back carries this to the consumers' tables."
-_UNITS = {"m": "minutes", "h": "hours", "d": "days"}
 
 
 def release(hold_id: Id, reason: Reason) -> None:
     """Accept a held rate. `brp show holds` gives the ids."""
-    from blocks.warehouse import holds
-
-    with signing(reason) as (platform, session, signed):
-        hold = holds.release(session, hold_id, signed)
-    print(
-        f"Released {counted(hold['rows_held'], 'rate')} from {hold['provider_id']}: {hold['reason']}", _NEXT, sep="\n"
-    )
-    announce(platform, [hold["dataset"]])
-
-
-def dismiss(id_: Id, reason: Reason) -> None:
-    """Discard a held rate, or withdraw an override."""
-    from blocks.warehouse import holds
-
-    with signing(reason) as (platform, session, signed):
-        if is_hold := holds.find(session, id_):
-            line = f"Dismissed hold {id_}: {holds.dismiss(session, id_, signed)['reason']}"
-        else:
-            line = f"Withdrew override {id_}: {quoted(overrides.dismiss(session, id_, signed))}"
-    print(line)
-    announce(platform, [] if is_hold else ["fx_spot"])
-
-
-def override(
-    pair: Annotated[str, typer.Argument(metavar="BASE/QUOTE", help="Such as NZD/USD. Its inverse follows it.")],
-    rate: Annotated[str, typer.Argument(help="Quote units for one base unit.")],
-    expires: Annotated[
-        str,
-        typer.Option(
-            "--expires", "--until", metavar="TIME", help="An ISO time with its zone, or 90m, 4h, 2d from now."
-        ),
-    ],
-    reason: Reason,
-) -> None:
-    """Propose a manual FX rate. It takes effect when someone else runs `brp approve`."""
-    base, quote = required_pair(pair)
-    with signing(reason) as (_, session, signed):
-        wanted = proposal((base, quote), rate, _expiry(expires, signed.at), signed.at)
-        id_, against = overrides.propose(session, wanted, signed), _against_served(session, wanted)
-    print(f"Proposed override {id_}: {quoted(wanted)}{against}, until {as_text(wanted['expires_at'])}")
-    print(f'It takes effect when someone else runs: brp approve {id_} --reason "..."')
-
-
-def approve(override_id: Id, reason: Reason) -> None:
-    """Put someone else's override in force. `brp show overrides` gives the ids."""
-    with signing(reason) as (platform, session, signed):
-        before = session.rows(query("holds.override"), id=override_id)
-        against = _against_served(session, before[0]) if before else ""
-        approved = overrides.approve(session, override_id, signed)
-    print(f"Approved {quoted(approved)}{against}, until {as_text(approved['expires_at'])}", _NEXT, sep="\n")
-    announce(platform, ["fx_spot"])
-
-
-def _expiry(text: str, now: datetime) -> datetime:
-    if length := re.fullmatch(r"([0-9]+) ?([mhd])", text.strip().lower()):
-        return now + timedelta(**{_UNITS[length[2]]: min(int(length[1]), 10**5)})
-    return parse_time(text)
-
-
-def _against_served(session: Session, row: Row) -> str:
-    served = session.rows(query("holds.served_rate"), base=row["base_currency"], quote=row["quote_currency"])
-    return "".join(
-        f" ({row['mid_rate'] / r['mid_rate'] - 1:+,.2%} from the served {as_text(r['mid_rate'])})" for r in served
-    )
+    with signing(reason) as desk:
+        _release(desk, hold_id)
 
 
 def retract(
@@ -92,9 +26,58 @@ def retract(
     reason: Reason,
 ) -> None:
     """Undo a load. Its rows are kept but no longer count, and the versions that they replaced stand again."""
+    with signing(reason) as desk:
+        _retract(desk, run_id.strip().lower())
+
+
+def dismiss(id_: Id, reason: Reason) -> None:
+    """Discard a held rate, withdraw an override, or turn down a change that waits for approval."""
+    from blocks.warehouse import holds
+
+    with signing(reason) as desk:
+        session, signed = desk.session, desk.terms.signed
+        if holds.find(session, id_):
+            desk.lines.append(f"Dismissed hold {id_}: {holds.dismiss(session, id_, signed)['reason']}")
+        elif request := approvals.find(session, id_):
+            approvals.dismiss(session, request, signed)
+            desk.lines.append(f"Dismissed {request['kind']} {request['id']}: {request['summary']}")
+        else:
+            desk.lines.append(f"Withdrew override {id_}: {quoted(overrides.dismiss(session, id_, signed))}")
+            desk.changed.add("fx_spot")
+
+
+def approve(id_: Id, reason: Reason) -> None:
+    """Put someone else's override or change in force. `brp show overrides` and `brp show approvals` give the ids."""
+    with signing(reason) as desk:
+        if not (request := approvals.find(desk.session, id_)):
+            approve_override(desk, id_)
+            return
+        approvals.require_waiting(request)
+        if is_same_person(request["requested_by"], desk.terms.signed.by):
+            raise PlatformError(Code.SECOND_PERSON_NEEDED, f"{request['requested_by']} proposed this {request['kind']}")
+        carry_out = {"release": _release, "retraction": _retract, "order": apply_order}[request["kind"]]
+        carry_out(desk, request["subject"], True)
+
+
+def _release(desk: Desk, hold_id: str, must_wait: bool = False) -> None:
+    from blocks.warehouse import holds
+
+    hold = holds.require_releasable(desk.session, hold_id)
+    summary = f"{counted(hold['rows_held'], 'rate')} from {hold['provider_id']}: {hold['reason']}"
+    if terms := desk.authorise(Request("release", hold_id, summary), must_wait):
+        holds.release(desk.session, hold_id, terms.signed)
+        desk.lines.append(f"Released {summary}")
+        desk.changed.add(hold["dataset"])
+
+
+def _retract(desk: Desk, run_id: str, must_wait: bool = False) -> None:
     from blocks.warehouse import retractions
 
-    with signing(reason) as (platform, session, signed):
-        retraction = retractions.retract(session, run_id, reason, signed.by, signed.at)
-    print(*retraction.lines(), sep="\n")
-    announce(platform, retraction.withdrawn)
+    if not (runs := retractions.live_copies(desk.session, run_id)):
+        desk.lines.append("Nothing to retract: that load failed, or is retracted already.")
+        return
+    summary = f"run {run_id}, of {runs[0]['provider_id']} from {runs[0]['origin']}"
+    if terms := desk.authorise(Request("retraction", run_id, summary), must_wait):
+        retraction = retractions.retract(desk.session, runs, terms)
+        desk.lines += retraction.lines()
+        desk.changed |= {*retraction.withdrawn, *(hold["dataset"] for hold in retraction.reopened)}

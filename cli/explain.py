@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from blocks.settings import read_settings
+from blocks.warehouse.provider_order import read_order
 from blocks.warehouse.session import Session
 from blocks.warehouse.statements import query
 from cli.options import required_pair
@@ -55,7 +56,8 @@ def _sources(session: Session, served: Row, which: dict[str, str]) -> Iterator[S
                 label = "leg" if legs[1:] else "inverse of" if offer["is_derived"] else "published"
                 yield from _leg(session, label, offer["provider_id"], row_id)
         else:
-            why = "not in the provider order" if offer["provider_rank"] is None else f"rank {offer['provider_rank']}"
+            rank = read_order(session).rank("fx_spot", list(which.values()), offer["provider_id"])
+            why = f"rank {rank}" if rank else "not in the provider order"
             yield (
                 "not chosen",
                 f"{quoted(offer)} from {offer['provider_id']} ({why}), valid at {_time(offer['valid_at'])}",
@@ -67,6 +69,8 @@ def _leg(session: Session, label: str, provider_id: str, row_id: int) -> Iterato
     leg = next(version for version in versions if not version["retracted_by"])
     yield label, f"{quoted(leg)}, valid at {_time(leg['valid_at'])}"
     yield "  source", f"{leg['origin']}, {leg['location']}; SHA-256 {leg['source_version']}"
+    if leg["loaded_by"]:
+        yield "  loaded by", ": ".join(filter(None, [leg["loaded_by"], leg["loaded_because"]]))
     for version in versions:
         fate = "current" if version is leg else "replaced"
         fate = (

@@ -22,7 +22,7 @@ _RUN_IT = "Run `python -m flows.quality_monitor`, and check its schedule."
 def gate(dataset: Annotated[str, typer.Argument(help=f"{', '.join(VIEWS)}, or a registered table.")]) -> None:
     """Exit 1 if consumers of a dataset should halt."""
     dataset, now = dataset.lower(), read_settings().clock()
-    with reading(as_it_stands=True) as session:
+    with reading() as session:
         scores = {row["dataset"]: row for row in quality.scores(session, now)}
         failed = [
             r
@@ -67,9 +67,9 @@ def config(
     if key:
         if key not in (THRESHOLD, TOLERANCE) or not value or not reason.strip():
             raise UsageError(f"give {THRESHOLD} or {TOLERANCE}, a value and --reason")
-        with signing(reason.strip()) as (_, session, signed):
-            quality.configure(session, key, _share(value), signed)
-    with reading(as_it_stands=True) as session:
+        with signing(reason.strip()) as desk:
+            quality.configure(desk.session, key, _share(value), desk.terms.signed)
+    with reading() as session:
         columns, rows = session.table(query("show.config"))
     print_rows(rows, columns, style)
 
@@ -78,7 +78,7 @@ def report(out: Annotated[Path, typer.Option(help="Where to write it.")] = Path(
     """Write one self-contained HTML page: what needs attention, scores, rates, curves, BKBM, rejects and breaks."""
     from cli.report.page import render  # The charts take a second to import.
 
-    with reading(as_it_stands=True) as session:
+    with reading() as session:
         page = render(session, read_settings(), out.absolute().parent)
     try:
         out.write_text(page, "utf-8", errors="backslashreplace")

@@ -2,21 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 
 from blocks.platform import Platform
 from blocks.settings import read_settings
-from blocks.warehouse.provider_order import record_order, recorded_order
 from blocks.warehouse.session import Session
-from cli.output import note
 
 
 @contextmanager
-def reading(as_it_stands: object = False) -> Iterator[Session]:
-    """On DuckDB, under BRP_PROVIDER_ORDER if it is set, without changing what is served."""
+def reading(as_of: datetime | None = None) -> Iterator[Session]:
+    """Open the warehouse to read it. A question about a past moment first closes that moment to later rows."""
     platform = Platform(read_settings())
+    if as_of:
+        platform.warehouse.close_moment(as_of)
     with platform.warehouse.reading() as session:
-        order = () if as_it_stands or platform.settings.uses_snowflake else platform.settings.provider_order
-        if order and order != recorded_order(session):
-            record_order(session, order, platform.now())
-            note(f"Shown in the order {', '.join(order)}, which the next load or write-back will put in force.")
         yield session

@@ -22,7 +22,7 @@ from blocks.saved import ConsumerDatabase, block_name
 from blocks.settings import Settings
 from blocks.signals import has_server
 from blocks.snowflake import login, objects
-from blocks.snowflake.warehouse import SnowflakeWarehouse, has_every_view, latest_step
+from blocks.snowflake.warehouse import SnowflakeWarehouse, applied_migrations, has_every_view, latest_step
 from blocks.warehouse import schema
 from deployments import cloudwatch
 from deployments.outputs import outputs
@@ -78,9 +78,10 @@ def _warehouse(platform: Platform, is_reachable: bool) -> Iterator[Change]:
 
     role = settings.snowflake_deploy_role or f"BRP_{settings.env.upper()}_OWNER"
     warehouse, latest = SnowflakeWarehouse(settings, f"brp:{settings.env}:deploy"), schema.EMPTY
+    applied: dict[int, str] = {}
     if is_reachable:
         with warehouse.session(role) as session:
-            latest = latest_step(session)
+            latest, applied = latest_step(session), applied_migrations(session)
             latest = latest if has_every_view(session, with_customers=True) else (*latest[:2], "")
     names = objects.Names(
         settings.snowflake_database or "<BRP_SNOWFLAKE_DATABASE>",
@@ -90,7 +91,7 @@ def _warehouse(platform: Platform, is_reachable: bool) -> Iterator[Change]:
         settings.snowflake_customer_role,
         settings.snowflake_customer_reader_role,
     )
-    statements = objects.upgrade(names, latest)
+    statements = objects.upgrade(names, latest, applied)
 
     def apply() -> None:
         with warehouse.session(role) as session:

@@ -62,23 +62,16 @@ class Retraction:
     """Rows, by dataset."""
     kept: int
     """Rows that stand because another file has them too."""
-    vouched: list[Row]
-    """The holds that these loads released by agreeing with them."""
+    reopened: list[Row] = field(default_factory=list)
+    """The holds that these loads had released by agreeing with them."""
 
     def lines(self) -> list[str]:
-        if not self.run_ids:
-            return ["Nothing to retract: that load failed, or is retracted already."]
         copies = f" and {counted(len(self.run_ids) - 1, 'other load')} of the same file" if self.run_ids[1:] else ""
         lines = [f"Retracted run {self.run_ids[0]}{copies}"]
         lines += [f"  {dataset}: {count:,} withdrawn" for dataset, count in self.withdrawn.items()]
         if self.kept:
             lines.append(f"  Kept {counted(self.kept, 'rate')} that another file has too.")
-        for hold in self.vouched:
-            lines.append(
-                f"  It released {hold['series']}, which is STILL SERVED. If that is wrong, retract {hold['run_id']}."
-            )
-        if self.withdrawn:
-            lines.append("The next write-back carries this to the consumers' tables.")
+        lines += [f"  Reopened hold {hold['id']}, which it had released: {hold['reason']}" for hold in self.reopened]
         return lines
 
 

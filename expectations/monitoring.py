@@ -13,19 +13,29 @@ from domain.reading.numbers import WIDE
 from expectations import checks
 from expectations.gate import Suite
 
-_FLAGS = {"is_overdue": "the newest rates are fresh", "precedes_gap": "no recent publication day is missing"}
+_FLAGS = {
+    "is_overdue": "the newest rates are fresh",
+    "precedes_gap": "no recent publication day is missing",
+    "is_thinner": "the newest curves have every tenor",
+}
 _MOST_NAMED = 6
 
 
-def with_timeliness(suite: Suite) -> Suite:
+def with_timeliness(suite: Suite, rows: pl.DataFrame) -> Suite:
+    """Add a check for each flag that the rows have been marked with."""
+    flags = _flags(rows)
     return Suite(
-        lambda context: suite.columns(context) | {f"not_{flag}": (~pl.col(flag)).cast(pl.Int64) for flag in _FLAGS},
-        lambda context: [*suite.expectations(context), *(checks.true(f"not_{f}", name) for f, name in _FLAGS.items())],
+        lambda context: suite.columns(context) | {f"not_{flag}": (~pl.col(flag)).cast(pl.Int64) for flag in flags},
+        lambda context: [*suite.expectations(context), *(checks.true(f"not_{f}", name) for f, name in flags.items())],
     )
 
 
+def _flags(rows: pl.DataFrame) -> dict[str, str]:
+    return {flag: name for flag, name in _FLAGS.items() if flag in rows.columns}
+
+
 def naming_the_late(results: list[Result], rows: pl.DataFrame) -> list[Result]:
-    late = {name: rows.filter(flag)["watched"].unique().sort().head(_MOST_NAMED) for flag, name in _FLAGS.items()}
+    late = {name: rows.filter(f)["watched"].unique().sort().head(_MOST_NAMED) for f, name in _flags(rows).items()}
     return [
         replace(result, detail=f"not so for {', '.join(late[result.name])}")
         if len(late.get(result.name, ()))

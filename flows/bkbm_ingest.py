@@ -14,6 +14,7 @@ from flows.support import engine, measures
 from flows.support.summary import Summary, summarised
 from tasks.bkbm import fetch_fixing, find_days, origin, settle_day
 from tasks.loading import log_failure, normalise, store
+from tasks.ordering import check_order
 from tasks.setup import connect, nzfma_source
 from tasks.validation import validate
 
@@ -29,6 +30,8 @@ def bkbm_ingest(date: datetime.date | None = None) -> None:
     """
     with summarised() as summary:
         platform = connect(needs=["alert_topic_arn"])
+        with summary.going_on():
+            check_order(platform)
         source, day = nzfma_source(platform), _day(platform, date)
         if not Calendar.NZ.is_open(day):
             summary.add(f"{day} is not a business day in New Zealand, so there is no BKBM.")

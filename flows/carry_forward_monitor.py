@@ -6,6 +6,7 @@ from flows.support import engine, measures
 from flows.support.summary import summarised
 from tasks.alerting import raise_alerts
 from tasks.bkbm import read_alarm
+from tasks.ordering import check_order
 from tasks.setup import connect, is_downloadable
 
 
@@ -14,6 +15,8 @@ def carry_forward_monitor() -> None:
     """Alert each business day while BKBM is missing for a second day or more, and once when it is back."""
     with summarised() as summary:
         platform = connect(needs=["alert_topic_arn"])
+        with summary.going_on():
+            check_order(platform)
         alarm = read_alarm(platform, is_downloadable(platform, "nzfma"))
         missed = counted(alarm["consecutive_carry_forward_days"], "business day")
         summary.add(f"Last published BKBM: {alarm['last_published_on'] or 'none'}. Missed since: {missed}.")

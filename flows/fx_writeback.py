@@ -18,6 +18,7 @@ from flows.support.arguments import parse_loads
 from flows.support.pipelines import deliver, load
 from flows.support.summary import summarised
 from tasks.alerting import raise_alerts
+from tasks.ordering import check_order
 from tasks.setup import configured_source, connect, is_first_run, plan_loads
 
 
@@ -31,23 +32,25 @@ def fx_writeback(sources: list[LoadRequest] | None = None, trace_id: str | None 
     """
     with summarised(trace_id) as summary:
         platform = connect(FX_RATES, needs=["alert_topic_arn"])
+        with summary.going_on():
+            check_order(platform)
         if sources is None and is_first_run(platform):
             platform = replace(platform, settings=platform.settings.model_copy(update={"now": SAMPLE_TIME}))
             summary.add(*SAMPLE_NOTICE)
-            load(platform, summary, SAMPLE.source, SAMPLE, FX_RATES)
+            load(platform, summary, SAMPLE.source, SAMPLE, delivering=FX_RATES)
 
-        for source, file in plan_loads(platform, sources or []):
-            load(platform, summary, source, file, FX_RATES)
+        for job in plan_loads(platform, sources or []):
+            load(platform, summary, *job, delivering=FX_RATES)
         for name in platform.settings.fx_sources if sources is None else ():
             with summary.going_on():
-                load(platform, summary, configured_source(platform, name, "BRP_FX_SOURCES"), None, FX_RATES)
+                load(platform, summary, configured_source(platform, name, "BRP_FX_SOURCES"), None, delivering=FX_RATES)
 
         rates, written = deliver(platform, summary, FX_RATES)
         required, now = platform.settings.required_pairs, platform.now()
         summary.add(*raise_alerts(platform, [*stale_fx(written.held, now), missing_fx(written.held, required)]))
         summary.show(main_pairs(rates, required, now))
         measures.fx_writeback(rates, written, required, now)
-        require_fresh(rates, platform.settings.provider_order, now)
+        require_fresh(rates, now)
 
 
 if __name__ == "__main__":

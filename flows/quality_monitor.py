@@ -5,6 +5,7 @@ from domain.rows import as_text, counted
 from flows.support import engine
 from flows.support.summary import summarised
 from tasks.monitoring import compare_providers, reconcile, record_findings
+from tasks.ordering import check_order
 from tasks.scoring import score
 from tasks.setup import connect
 
@@ -14,6 +15,8 @@ def quality_monitor() -> None:
     """Score every dataset, compare the consumers' tables with the warehouse, and alert on a breach or a new break."""
     with summarised() as summary:
         platform = connect(needs=["payments_dsn", "alert_topic_arn"])
+        with summary.going_on():
+            check_order(platform)
         scores, surveys = score(platform), [compare_providers(platform)]
         for mirror in MIRRORS.values():
             if not platform.settings.missing(f"{mirror.database}_dsn"):

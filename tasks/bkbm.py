@@ -7,7 +7,6 @@ import httpx
 from blocks import http
 from blocks.platform import Platform
 from blocks.warehouse import bkbm_days
-from blocks.warehouse.provider_order import record_order
 from domain import bkbm
 from domain.rows import Row
 from domain.sources.source import Document, Source
@@ -17,8 +16,7 @@ from tasks.step import step
 @step
 def find_days(platform: Platform, day: date) -> tuple[list[date], set[date]]:
     """The days to ask for, and those that an earlier run has already tried."""
-    with platform.warehouse.writing() as session:
-        record_order(session, platform.settings.provider_order, platform.now())
+    with platform.warehouse.reading() as session:
         days = bkbm.days_to_ask(day, bkbm_days.published(session), bkbm_days.recorded(session))
         return days, bkbm_days.recorded(session, only_tried=True)
 
@@ -46,7 +44,6 @@ def settle_day(platform: Platform, day: date, is_invalid: bool) -> list[Row]:
 def read_alarm(platform: Platform, is_expected: bool) -> Row:
     """Note the days that nobody fetched, and read the alarm view."""
     with platform.warehouse.writing() as session:
-        record_order(session, platform.settings.provider_order, platform.now())
         return bkbm_days.alarm(session, is_expected, platform.now())
 
 

@@ -3,7 +3,6 @@
 from blocks.platform import Platform
 from blocks.targets.embedded import EmbeddedTarget
 from blocks.warehouse import mirrored, outbox
-from blocks.warehouse.provider_order import record_order
 from blocks.warehouse.retractions import retract_source
 from blocks.writeback import write_back
 from domain.delivery.mirror import Message, Mirror
@@ -15,15 +14,14 @@ from tasks.validation import gate_view
 
 
 @step
-def read_view(platform: Platform, mirror: Mirror) -> tuple[list[Row], list[str]]:
-    """Read what the consumer should have, under this run's provider order. With a note if that is a change."""
-    with platform.warehouse.writing() as session:
-        notes = record_order(session, platform.settings.provider_order, platform.now())
-        if not isinstance(platform.target(mirror.database), EmbeddedTarget):
+def read_view(platform: Platform, mirror: Mirror) -> list[Row]:
+    """Read what the consumer should have."""
+    if not isinstance(platform.target(mirror.database), EmbeddedTarget):
+        with platform.warehouse.writing() as session:
             retract_source(session, SAMPLE.source.name, "the sample never reaches a real database", platform.now())
     with platform.warehouse.reading() as session:
         session.refresh(mirror.dataset)
-        return mirrored.read_view(session, mirror), notes
+        return mirrored.read_view(session, mirror)
 
 
 @step

@@ -1,17 +1,19 @@
 """From a source to the warehouse."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from blocks import files, http, signals
 from blocks.extras import require_extra
 from blocks.platform import Platform
-from blocks.warehouse import loads, runs, shares
-from blocks.warehouse.provider_order import record_order
+from blocks.signing import terms_for
+from blocks.warehouse import first_order, loads, runs, shares
 from domain.datasets.dataset import Context
 from domain.errors import PlatformError
 from domain.fx.currencies import real_currencies
 from domain.outcomes import Load
+from domain.sources.author import Author
 from domain.sources.source import Document, Publication, Source, read_document
 from domain.sources.ticks import TICKS
 from tasks.step import step
@@ -42,13 +44,12 @@ def normalise(platform: Platform, document: Document) -> Publication:
 
 
 @step
-def store(platform: Platform, publication: Publication) -> Load:
+def store(platform: Platform, publication: Publication, author: Author = Author()) -> Load:
     """Append what is new and hold what is suspect, in one transaction."""
+    publishers = files.publishers(platform.settings.providers)
     with platform.warehouse.writing() as session:
-        if platform.settings.provider_order:
-            record_order(session, platform.settings.provider_order, platform.now())
-        topic = platform.destination("alert_topic_arn")
-        terms = loads.Terms(platform.trace_id, platform.now(), platform.settings.hold_limits, topic)
+        terms = replace(terms_for(platform, session, author.reason, author.name), publishers=publishers)
+        first_order.adopt_if_new(session, platform.settings.provider_order, terms.signed)
         load = loads.store(session, publication, terms)
     if load.holds:
         signals.signal(signals.ALERT_RAISED, platform.settings.env, "alerts")
@@ -56,11 +57,17 @@ def store(platform: Platform, publication: Publication) -> Load:
 
 
 def log_failure(
-    platform: Platform, source: Source, origin: str, error: PlatformError, read: Publication | None
+    platform: Platform,
+    source: Source,
+    origin: str,
+    error: PlatformError,
+    read: Publication | None,
+    author: Author = Author(),
 ) -> None:
-    """If the warehouse cannot take even this, the error that matters is still the first."""
+    """Log a load that failed. If the warehouse cannot take even this, the error that matters is still the first."""
     with suppress(PlatformError), platform.warehouse.writing() as session:
-        runs.log_failure(session, runs.new_run(session, source, origin, platform.trace_id, platform.now()), error, read)
+        run = runs.new_run(session, source, origin, platform.trace_id, platform.now())
+        runs.log_failure(session, run, error, read, terms_for(platform, session, author.reason, author.name).signed)
 
 
 def rule_context(platform: Platform) -> Context:

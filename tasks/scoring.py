@@ -55,13 +55,13 @@ def _score_dataset(platform: Platform, dataset: str, measure: Measure) -> list[R
     if dataset in map(str.lower, settings.unmonitored):
         return []
     if rows.is_empty():
-        return [Result("a provider is served", False, f"BRP_PROVIDER_ORDER leaves out {left_out}")] if left_out else []
+        return [Result("a provider is served", False, f"`brp order` leaves out {left_out}")] if left_out else []
     if dataset == "fx_spot":
         rows = timeliness.mark_fx(rows, gaps, settings.required_pairs, now)
     else:
         rows = timeliness.mark_dated(dataset, rows, settings.unmonitored, now)
     context = Context(platform.horizon(), real_currencies() | frozenset(settings.currencies))
-    return naming_the_late(measure(dataset, with_timeliness(SUITES[dataset]), rows, context), rows)
+    return naming_the_late(measure(dataset, with_timeliness(SUITES[dataset], rows), rows, context), rows)
 
 
 def _score_ticks(platform: Platform, measure: Measure) -> list[Score]:

@@ -3,6 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
+
+from prefect.context import FlowRunContext
 
 from blocks import files, http
 from blocks.platform import Platform
@@ -11,14 +14,19 @@ from blocks.settings import read_settings
 from blocks.warehouse.runs import has_own_data
 from domain.delivery.mirror import Mirror
 from domain.errors import Code, PlatformError, UsageError
+from domain.sources.author import Author
 from domain.sources.nzfma import NZFMA
 from domain.sources.registry import LoadRequest, resolve
 from domain.sources.sample import SAMPLE
 from domain.sources.source import Source
 from domain.sources.ticks import TICKS
 
-Job = tuple[Source, Path | None]
-"""A file to read, or with none a download."""
+
+class Job(NamedTuple):
+    source: Source
+    file: Path | None
+    """With none, the source is downloaded."""
+    author: Author
 
 
 def connect(mirror: Mirror | None = None, needs: Sequence[str] = ()) -> Platform:
@@ -42,27 +50,39 @@ def plan_loads(platform: Platform, requests: Iterable[LoadRequest]) -> list[Job]
     """Wrong usage is found here, before anything is loaded."""
     mappings, jobs = files.provider_mappings(platform.settings.providers), list[Job]()
     for request in requests:
-        source = resolve(request, mappings)
+        source, author = resolve(request, mappings), Author(_sender_of_form(), _stated(request.reason))
         if request.files:
-            jobs += [(source, path) for path in request.files]
+            jobs += [Job(source, path, author) for path in request.files]
         elif source.share or source.name == TICKS.name:
-            jobs.append((source, None))
+            jobs.append(Job(source, None, author))
         elif url := platform.settings.address_of(source.name) or source.url:
             http.redacted(url)
-            jobs.append((replace(source, url=url), None))
+            jobs.append(Job(replace(source, url=url), None, author))
         else:
             remedy = f"Name a file, or set {platform.settings.address_setting(source.name)}."
             raise UsageError(f"{source.name} has no address to download from", remedy)
     return jobs
 
 
+def _sender_of_form() -> str | None:
+    """Name whoever started this run through Prefect. The worker's own account would say nothing about them."""
+    run = (context := FlowRunContext.get()) and context.flow_run
+    if not (run and run.deployment_id) or run.auto_scheduled:
+        return None
+    return f"prefect:{(run.created_by and run.created_by.display_value) or 'form'}"
+
+
+def _stated(reason: str | None) -> str:
+    return (reason or "").strip().encode(errors="backslashreplace").decode()
+
+
 def configured_source(platform: Platform, name: str, setting: str) -> Source:
     """A source to download that a setting names."""
     try:
-        ((source, _),) = plan_loads(platform, [LoadRequest(source=name)])
+        (job,) = plan_loads(platform, [LoadRequest(source=name)])
     except UsageError as error:
         raise PlatformError(Code.SETTING_INVALID, f"{setting}: {error.cause}", error.remedy) from error
-    return source
+    return job.source
 
 
 def is_downloadable(platform: Platform, name: str) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from blocks.warehouse import schema
 
-_CHOICE = ("retractions", "provider_orders")
+_CHOICE = ("retractions", "order_changes", "withdrawn_rows")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The statements that bring a Snowflake database up to this release, and its grants."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 
@@ -30,7 +30,7 @@ class Names:
     customer_reader_role: str | None = None
 
 
-def upgrade(names: Names, latest: schema.Step) -> list[str]:
+def upgrade(names: Names, latest: schema.Step, applied: Mapping[int, str]) -> list[str]:
     """Views are replaced only if one has changed, since that rebuilds the Dynamic Tables."""
     step, version, defined = latest
     schema.refuse_if_newer(version)
@@ -41,7 +41,7 @@ def upgrade(names: Names, latest: schema.Step) -> list[str]:
         return [*_STAGES, *resume, *_grants(names)]
     return [
         *schema.CREATE_LEDGER,
-        *(statement for migration in schema.migrations()[version:] for statement in migration),
+        *schema.pending_statements(applied),
         *_STAGES,
         *_definitions(names.warehouse),
         *_grants(names),
@@ -50,7 +50,7 @@ def upgrade(names: Names, latest: schema.Step) -> list[str]:
 
 
 def checksum(warehouse: str) -> str:
-    return schema.checksum((schema.views(), DYNAMIC_TABLES, warehouse.upper()))
+    return schema.checksum((schema.migrations(), schema.views(), DYNAMIC_TABLES, warehouse.upper()))
 
 
 def _definitions(warehouse: str) -> Iterator[str]:

@@ -40,8 +40,8 @@ _TYPES: dict[str, Any] = {
 
 
 class SnowflakeSession(Session):
-    def __init__(self, connection: SnowflakeConnection, clock: Callable[[], datetime]) -> None:
-        super().__init__(clock)
+    def __init__(self, connection: SnowflakeConnection, clock: Callable[[], datetime], is_replay: bool) -> None:
+        super().__init__(clock, keeps_engine_time=not is_replay)
         self._connection = connection
         self.appended: set[str] = set()
         """The tables that this transaction has added to."""

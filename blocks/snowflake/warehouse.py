@@ -4,6 +4,8 @@ import logging
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
 
 from blocks.settings import Settings
 from blocks.snowflake.dynamic_tables import DYNAMIC_TABLES
@@ -12,6 +14,7 @@ from blocks.snowflake.objects import CUSTOMERS, checksum
 from blocks.snowflake.session import SnowflakeSession
 from blocks.snowflake.turns import turn
 from blocks.warehouse import schema
+from blocks.warehouse.as_known import note_answer
 from domain.errors import Code, PlatformError, TransientError
 
 _log = logging.getLogger("brp")
@@ -41,6 +44,12 @@ class SnowflakeWarehouse:
     def reading(self) -> AbstractContextManager[SnowflakeSession]:
         return self.session()
 
+    def close_moment(self, moment: datetime) -> None:
+        """Do nothing unless BRP_NOW is set: otherwise every stamp comes from Snowflake's own clock."""
+        if self.settings.now:
+            with self.writing() as session:
+                note_answer(session, moment)
+
     def check(self) -> str:
         database = self.settings.snowflake_database
         with self._checked_session() as session:
@@ -62,7 +71,7 @@ class SnowflakeWarehouse:
     @contextmanager
     def session(self, role: str | None = None) -> Iterator[SnowflakeSession]:
         with logged_in(self.settings, self.query_tag, role) as connection:
-            yield SnowflakeSession(connection, self.settings.clock)
+            yield SnowflakeSession(connection, self.settings.clock, is_replay=bool(self.settings.now))
 
     def require_deployed(self, session: SnowflakeSession) -> None:
         _, version, _ = latest_step(session)
@@ -102,10 +111,19 @@ def has_every_view(session: SnowflakeSession, with_customers: bool = False) -> b
 
 
 def latest_step(session: SnowflakeSession) -> schema.Step:
+    rows = _read_ledger(session, schema.LATEST_STEP)
+    return rows[0] if rows else schema.EMPTY
+
+
+def applied_migrations(session: SnowflakeSession) -> dict[int, str]:
+    """Read the recorded checksum of each migration, by its number."""
+    return dict(_read_ledger(session, schema.APPLIED))
+
+
+def _read_ledger(session: SnowflakeSession, sql: str) -> list[tuple[Any, ...]]:
     try:
-        rows = session.run(schema.LATEST_STEP)[1]
+        return session.run(sql)[1]
     except PlatformError as error:
         if "does not exist" not in error.cause:
             raise
-        rows = []
-    return rows[0] if rows else schema.EMPTY
+        return []

@@ -16,8 +16,9 @@ class Signature:
     at: datetime
 
 
-def decide(
-    session: Session, id_: str, decision: Literal["released", "dismissed", "superseded", "approved"], signed: Signature
-) -> None:
+Decision = Literal["released", "dismissed", "superseded", "reopened", "approved"]
+
+
+def decide(session: Session, id_: str, decision: Decision, signed: Signature) -> None:
     row = {"decision_seq": session.next("decisions", "decision_seq"), "subject_id": id_, "decision": decision}
     session.append("decisions", [row | {"reason": signed.reason, "decided_by": signed.by, "written_at": signed.at}])

@@ -1,23 +1,19 @@
 """Stores a publication as new versions of its provider's rates."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
-from decimal import Decimal
+from dataclasses import replace
+from datetime import timedelta
 
 import polars as pl
 
 from blocks.warehouse import alerts, runs
-from blocks.warehouse.fx_snapshots import take_snapshot
-from blocks.warehouse.holds import hold_suspects
-from blocks.warehouse.provider_order import recorded_order
+from blocks.warehouse.admission import Admission, admit_or_hold
+from blocks.warehouse.provider_order import read_order
 from blocks.warehouse.retractions import retract_source
 from blocks.warehouse.session import Session
 from blocks.warehouse.statements import query
+from blocks.warehouse.terms import Terms
 from domain.alerts import rate_held
 from domain.datasets.dataset import TIMES
-from domain.datasets.fx_spot import FX_SPOT
-from domain.datasets.interest import doubts_about_unit
 from domain.datasets.normalise import Batch
 from domain.datasets.versions import as_corrections, as_ranges, compare, without_outdated
 from domain.outcomes import Counts, Load
@@ -28,18 +24,8 @@ from domain.sources.source import TABLE, Publication
 _A_DAY_ANYWHERE = timedelta(hours=38)
 
 
-@dataclass(frozen=True)
-class Terms:
-    """What a run brings to a load."""
-
-    trace_id: str
-    now: datetime
-    hold_limits: Mapping[str, Decimal | None]
-    alert_destination: str | None
-
-
 def store(session: Session, publication: Publication, terms: Terms) -> Load:
-    document, now = publication.document, terms.now
+    document, now = publication.document, terms.signed.at
     if document.source.name != SAMPLE.source.name:
         retract_source(session, SAMPLE.source.name, "the sample gives way to real data", now)
     earlier = session.rows(query("loads.same_file"), **runs.identity(document))
@@ -54,6 +40,7 @@ def store(session: Session, publication: Publication, terms: Terms) -> Load:
         "first_load_seq": None if document.copied_at else first_load_seq,
     }
     runs.keep_bytes(session, document)
+    runs.log(session, run | {"status": "skipped" if stays_out else "loaded"}, terms.signed)
 
     load, outdated = Load(run["run_id"], run["provider_id"], document.origin, notes=list(publication.notes)), 0
     for batch in publication.batches:
@@ -66,16 +53,14 @@ def store(session: Session, publication: Publication, terms: Terms) -> Load:
         runs.account_for(session, run, document, batch, counts)
         load.counts.append(counts)
         outdated += left_out
-    session.append("runs", [run | {"status": "skipped" if stays_out else "loaded"}])
 
     if stays_out:
         load.notes.append("This download was retracted, so it stays out. To load it again, name it as a file.")
     elif outdated:
         load.notes.append(f"Skipped {counted(outdated, 'rate')}: corrected by a later file, or retracted.")
-    if (order := recorded_order(session)) and run["provider_id"] not in order:
-        load.notes.append(f"Stored but not served: {run['provider_id']} is not in BRP_PROVIDER_ORDER.")
-    if FX_SPOT.name in load.changed:
-        take_snapshot(session, document.source.provider_id, now)
+    order = read_order(session)
+    if unserved := [each.dataset for each in load.counts if not order.allows_any_of(each.dataset, load.provider_id)]:
+        load.notes.append(f"Stored but not served: `brp order` leaves {load.provider_id} out of {', '.join(unserved)}.")
     if load.holds:
         alerts.record(session, rate_held(load.run_id, load.provider_id, load.holds), terms.alert_destination, now)
     return load
@@ -96,20 +81,14 @@ def _store_batch(session: Session, run: Row, batch: Batch, terms: Terms, load: L
     if run["is_download"] and different.height:
         different = _without_retracted(session, run, batch, different)
 
-    screened = hold_suspects(session, run, batch, different, standing, terms.hold_limits)
-    load.holds.extend(screened.opened)
-    load.notes.extend(f"Released hold {id_}, since this provider agrees." for id_ in screened.released)
-    load.notes.extend(f"Closed hold {id_}, since its series is normal again." for id_ in screened.closed)
+    admission = admit_or_hold(session, run, batch, different, standing, terms) if different.height else Admission()
+    load.holds.extend(admission.opened)
+    load.notes.extend(admission.notes)
+    load.changed.extend([dataset.name] if admission.has_changed else [])
 
-    # In order of time, so that the ids which a later file repeats make few ranges.
-    new = screened.accepted.select(dataset.stored).sort("fixing_at", maintain_order=True)
-    session.append_numbered(dataset.name, "row_id", new.with_columns(load_seq=run["load_seq"]))
     ranges = as_ranges(unchanged).with_columns(load_seq=run["load_seq"], dataset=pl.lit(dataset.name))
     session.append_frame("confirmations", ranges)
-    if run["source"] == TABLE:
-        load.notes.extend(doubts_about_unit(dataset, new))
-    load.changed.extend([dataset.name] if new.height or screened.released else [])
-    return new.height, len(unchanged), different.height - new.height
+    return admission.stored, len(unchanged), different.height - admission.stored
 
 
 def _without_retracted(session: Session, run: Row, batch: Batch, different: pl.DataFrame) -> pl.DataFrame:

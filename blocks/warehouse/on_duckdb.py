@@ -14,6 +14,7 @@ from duckdb import DuckDBPyConnection
 
 from blocks import duckdb_file, locks
 from blocks.warehouse import schema
+from blocks.warehouse.as_known import note_answer
 from blocks.warehouse.session import Result, Session, insert_statement
 from domain.rows import Row
 
@@ -49,6 +50,11 @@ class DuckDBWarehouse:
     def reading(self) -> Iterator[Session]:
         with duckdb_file.opened(self.path, create=False) as connection:
             yield self._begin(connection)
+
+    def close_moment(self, moment: datetime) -> None:
+        if self.path.exists():
+            with self.writing() as session:
+                note_answer(session, moment)
 
     def check(self) -> str:
         if not self.path.exists():
@@ -105,16 +111,17 @@ def migrate(connection: DuckDBPyConnection) -> None:
     """Apply the migrations that are missing and define the views afresh, all in one transaction."""
     step, version, defined = _latest_step(connection)
     schema.refuse_if_newer(version)
-    wanted = len(schema.migrations()), schema.checksum(schema.views())
+    wanted = len(schema.migrations()), schema.checksum((schema.migrations(), schema.views()))
     if (version, defined) == wanted:
         return
 
     connection.begin()
     for statement in [*schema.CREATE_LEDGER, "CREATE TABLE IF NOT EXISTS market_raw.refusals (message VARCHAR)"]:
         connection.execute(statement)
-    for migration in schema.migrations()[version:]:
-        connection.execute(";\n".join(map(_in_duckdb, migration)))
-    for table in {*schema.tables(), schema.LEDGER} - {name for (name,) in connection.execute(_GUARDED).fetchall()}:
+    for statement in schema.pending_statements(dict(connection.execute(schema.APPLIED).fetchall())):
+        connection.execute(_in_duckdb(statement))
+    guarded = {name for (name,) in connection.execute(_GUARDED).fetchall()}
+    for table in {*schema.tables(), schema.LEDGER, schema.CHECKSUMS} - guarded:
         for verb in ("update", "delete"):
             connection.execute(_TRIGGER.format(table=table, name=table.partition(".")[2], verb=verb))
     for name, select in schema.views().items():

@@ -5,8 +5,8 @@ from secrets import token_hex
 from blocks.warehouse.decisions import Signature, decide
 from blocks.warehouse.session import Session
 from blocks.warehouse.statements import query
+from domain.approvals import require_second_person
 from domain.errors import Code, PlatformError
-from domain.fx.overrides import require_second_person
 from domain.rows import Row
 
 
@@ -35,7 +35,7 @@ def dismiss(session: Session, override_id: str, signed: Signature) -> Row:
 
 def _require(session: Session, override_id: str, *statuses: str) -> Row:
     if not (found := session.rows(query("holds.override"), id=override_id)):
-        raise PlatformError(Code.ID_NOT_FOUND, f"there is no override or hold {override_id}")
+        raise PlatformError(Code.ID_NOT_FOUND, f"there is no override, hold or waiting change {override_id}")
     if found[0]["status"] not in statuses:
         raise PlatformError(Code.ALREADY_DECIDED, f"override {override_id} is {found[0]['status']}")
     return found[0]

@@ -1,29 +1,46 @@
-"""Which providers the views may serve. It is stored, since a view cannot read a setting."""
+"""Stores the provider order, and reads it back."""
 
-from collections.abc import Sequence
+from collections import defaultdict
 from datetime import datetime
+from itertools import groupby
+from operator import itemgetter
 
+from blocks.warehouse.as_known import as_known
+from blocks.warehouse.decisions import Signature
 from blocks.warehouse.session import Session
 from blocks.warehouse.statements import query
-
-_EVERYONE = "*"
-
-
-def recorded_order(session: Session) -> tuple[str, ...]:
-    """Best first; empty when all are equal."""
-    return tuple(
-        row["provider_id"] for row in session.rows(query("loads.provider_order")) if row["provider_id"] != _EVERYONE
-    )
+from domain.rows import Row
+from domain.serving.order import EVERY, Order, Scope
 
 
-def record_order(session: Session, order: Sequence[str], now: datetime) -> list[str]:
-    """Returns a line to say so, if it replaces another that was set."""
-    if tuple(order) != (before := recorded_order(session)):
-        change = {"order_seq": session.next("provider_orders", "order_seq"), "written_at": now}
-        ranks = enumerate(order or [_EVERYONE], 1)
-        session.append(
-            "provider_orders", [change | {"provider_id": name, "provider_rank": rank} for rank, name in ranks]
-        )
-        if before:
-            return [f"The provider order was {', '.join(before)}, and is now {', '.join(order) or 'unset'}."]
-    return []
+def read_order(session: Session, as_of: datetime | None = None) -> Order:
+    lists: dict[Scope, tuple[str, ...]] = defaultdict(tuple)
+    for row in session.rows(as_known(session, query("orders.in_force"), as_of)):
+        lists[Scope(row["dataset"], row["series"])] += (row["provider_id"],)
+    return Order(dict(lists))
+
+
+def record_order(session: Session, scope: Scope, providers: tuple[str, ...], signed: Signature) -> None:
+    """Store a list of providers, best first. An empty list clears the scope."""
+    change = {"order_seq": session.next("order_changes", "order_seq"), "dataset": scope.dataset, "series": scope.series}
+    change |= {"set_by": signed.by, "reason": signed.reason, "written_at": signed.at}
+    ranks = enumerate(providers or [None], 1)
+    session.append("order_changes", [change | {"provider_id": name, "provider_rank": rank} for rank, name in ranks])
+
+
+def order_history(session: Session) -> list[Row]:
+    """List every order that has been set, the newest first, each with its providers as a tuple."""
+    history = []
+    for _, group in groupby(session.rows(query("orders.history")), key=itemgetter("order_seq")):
+        rows = list(group)
+        history.append(rows[0] | {"providers": tuple(row["provider_id"] for row in rows if row["provider_id"])})
+    return history
+
+
+def orders_of_all_data(session: Session) -> list[tuple[str, ...]]:
+    """List the orders that anyone has set for all data, the newest first. A new warehouse has none."""
+    return [row["providers"] for row in order_history(session) if row["dataset"] == EVERY and row["order_seq"] > 0]
+
+
+def loaded_providers(session: Session) -> set[str]:
+    return {row["provider_id"] for row in session.rows(query("orders.providers"))}

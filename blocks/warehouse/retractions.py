@@ -1,36 +1,51 @@
 """Undoes a load, by adding rows."""
 
+from dataclasses import replace
 from datetime import datetime
 
+from blocks.warehouse import alerts
+from blocks.warehouse.decisions import PLATFORM, Signature
 from blocks.warehouse.fx_snapshots import take_snapshot
 from blocks.warehouse.session import Session
 from blocks.warehouse.statements import query
+from blocks.warehouse.terms import Terms
+from blocks.warehouse.witnessing import reopen_unwitnessed
+from domain.alerts import rate_held
 from domain.datasets.catalogue import DATASETS
 from domain.errors import Code, PlatformError
 from domain.outcomes import Retraction
 from domain.rows import Row
 
 
-def retract(session: Session, run_id: str, reason: str, by: str, now: datetime) -> Retraction:
-    """Every load of the same file goes with it. Retracting twice changes nothing."""
-    found = session.rows(query("loads.run"), run_id=run_id.strip().lower())
+def live_copies(session: Session, run_id: str) -> list[Row]:
+    """Find a load and every other live load of the same file. One that failed or is retracted has none."""
+    found = session.rows(query("loads.run"), run_id=run_id)
     if not found:
         raise PlatformError(Code.RUN_NOT_FOUND, f"there is no load with the id {run_id}")
     same_file = {name: found[0][name] for name in ("source_version", "provider_id", "reading")}
     copies = session.rows(query("loads.live_copies"), **same_file)
-    is_live = any(copy["run_id"] == found[0]["run_id"] for copy in copies)
-    return _retract(session, copies if is_live else [], reason, by, now)
+    return copies if any(copy["run_id"] == run_id for copy in copies) else []
+
+
+def retract(session: Session, runs: list[Row], terms: Terms) -> Retraction:
+    """Undo some loads of one provider, and reopen the holds that they had released."""
+    retraction, now = _withdraw(session, runs, terms.signed), terms.signed.at
+    reopened = reopen_unwitnessed(session, retraction.run_ids, terms.policy, now)
+    for hold in reopened:
+        alert = rate_held(f"{runs[0]['run_id']}:{hold['id']}", hold["provider_id"], [hold | {"hold_id": hold["id"]}])
+        alerts.record(session, alert, terms.alert_destination, now)
+    return replace(retraction, reopened=reopened)
 
 
 def retract_source(session: Session, source: str, reason: str, now: datetime) -> None:
-    _retract(session, session.rows(query("loads.live_runs_of_source"), source=source), reason, "brp", now)
+    runs = session.rows(query("loads.live_runs_of_source"), source=source)
+    _withdraw(session, runs, Signature(PLATFORM, reason, now))
 
 
-def _retract(session: Session, runs: list[Row], reason: str, by: str, now: datetime) -> Retraction:
-    """The runs are one provider's."""
+def _withdraw(session: Session, runs: list[Row], signed: Signature) -> Retraction:
     withdrawn, kept = dict.fromkeys(DATASETS, 0), 0
     for run in runs:
-        row = {"load_seq": run["load_seq"], "reason": reason, "retracted_by": by, "written_at": now}
+        row = {"load_seq": run["load_seq"], "reason": signed.reason, "retracted_by": signed.by, "written_at": signed.at}
         session.append("retractions", [row])
     for dataset in DATASETS.values():
         sql = query("loads.orphans", table=dataset.name, stored=", ".join(dataset.stored))
@@ -43,6 +58,5 @@ def _retract(session: Session, runs: list[Row], reason: str, by: str, now: datet
                 withdrawn[dataset.name] += count - orphans.height
                 kept += orphans.height
     if runs:
-        take_snapshot(session, runs[0]["provider_id"], now)
-    vouched = [hold for run in runs for hold in session.rows(query("holds.released_by_run"), run_id=run["run_id"])]
-    return Retraction([run["run_id"] for run in runs], {name: n for name, n in withdrawn.items() if n}, kept, vouched)
+        take_snapshot(session, runs[0]["provider_id"], signed.at)
+    return Retraction([run["run_id"] for run in runs], {name: n for name, n in withdrawn.items() if n}, kept)

@@ -6,6 +6,7 @@ from secrets import token_hex
 
 import polars as pl
 
+from blocks.warehouse.decisions import Signature
 from blocks.warehouse.session import Session
 from blocks.warehouse.statements import query
 from domain.datasets.normalise import Batch
@@ -32,6 +33,13 @@ def new_run(session: Session, source: Source, origin: str, trace_id: str, now: d
     }
 
 
+def log(session: Session, run: Row, signed: Signature) -> None:
+    """Record a load, with who ran it and any reason that they gave."""
+    session.append("runs", [run])
+    signature = {"load_seq": run["load_seq"], "loaded_by": signed.by, "reason": signed.reason or None}
+    session.append("load_signatures", [signature])
+
+
 def identity(document: Document) -> dict[str, str]:
     """What makes two loads the same load."""
     source = document.source
@@ -55,7 +63,9 @@ def account_for(session: Session, run: Row, document: Document, batch: Batch, co
         session.append_frame("rejected_rows", rejects)
 
 
-def log_failure(session: Session, run: Row, error: PlatformError, publication: Publication | None) -> None:
+def log_failure(
+    session: Session, run: Row, error: PlatformError, publication: Publication | None, signed: Signature
+) -> None:
     """If the file got as far as rows, it is kept with them. Its good rows count as skipped."""
     run = run | {"status": "failed", "error_code": error.code.name, "error": error.cause}
     if publication:
@@ -65,7 +75,7 @@ def log_failure(session: Session, run: Row, error: PlatformError, publication: P
             skipped = batch.skipped + batch.repeated + batch.rows.height
             counts = Counts(batch.dataset.name, None, skipped=skipped, rejected=batch.rejects.height)
             account_for(session, run, publication.document, batch, counts)
-    session.append("runs", [run])
+    log(session, run, signed)
 
 
 def has_own_data(session: Session, sample: Source) -> bool:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from blocks.warehouse.schema import qualified, stamped_tables
 from blocks.warehouse.statements import query
+from domain.moments import is_far_ahead, next_stamp, time_to_stamp, without_leap
 from domain.rows import Row
 
 if TYPE_CHECKING:
@@ -22,8 +23,10 @@ Result = tuple[list[str], list[tuple[Any, ...]]]
 class Session(ABC):
     """Reads anything; writes only by appending. A query names its values as `$name`."""
 
-    def __init__(self, clock: Callable[[], datetime]) -> None:
+    def __init__(self, clock: Callable[[], datetime], keeps_engine_time: bool = False) -> None:
+        """With `keeps_engine_time`, rows are stamped by the engine's clock, which every machine shares."""
         self._clock = clock
+        self._keeps_engine_time = keeps_engine_time
 
     def rows(self, sql: str, **values: object) -> list[Row]:
         return self.table(sql, **values)[1]
@@ -63,13 +66,18 @@ class Session(ABC):
 
     @cached_property
     def _known_at(self) -> datetime:
-        """Never before an earlier transaction's, so that nothing can be added to what was known at a past moment."""
-        last: datetime | None = self.value(query("loads.last_moment"))
-        now = self._clock()
-        if last and last >= now:
-            return last
-        self._insert("market_raw.moments", [{"known_at": now}])
-        return now
+        """Choose this transaction's stamp, such that nothing is added to what was known at a past moment."""
+        ((engine_at, stamped_at, answered_for),) = self.run(query("moments.clocks"))[1]
+        now, leapt = time_to_stamp(self._clock(), engine_at, self._keeps_engine_time), list[datetime]()
+        if stamped_at and is_far_ahead(stamped_at, engine_at):
+            moments = [moment for (moment,) in self.run(query("moments.since"), moment=engine_at)[1]]
+            stamped_at, leapt = without_leap(moments, engine_at) if moments else (stamped_at, [])
+        stamp = next_stamp(now, stamped_at, answered_for)
+        if stamp != stamped_at:
+            self._insert("market_raw.moments", [{"known_at": stamp}])
+        if leapt:
+            self._insert("market_raw.redated_moments", [{"wrong_at": each, "known_at": stamp} for each in leapt])
+        return stamp
 
     @abstractmethod
     def run(self, sql: str, **values: object) -> Result: ...

@@ -4,12 +4,22 @@ import re
 from functools import cache
 from importlib.resources import files
 
+_FILE_NAMES = {
+    "migrations": r"[0-9]{3}_[a-z0-9_]+\.sql",
+    "views": r"[0-9]{2}_[a-z_]+\.[a-z0-9_]+\.sql",
+    "queries": r"[a-z_]+\.sql",
+}
+
 
 @cache
 def read_folder(folder: str) -> dict[str, str]:
-    """The text of each file, by name without `.sql`, in order."""
+    """Read each file's text, by its name without `.sql`, in order. A stray file, such as a backup, is left out."""
     entries = sorted((files(__package__) / folder).iterdir(), key=lambda entry: entry.name)
-    return {entry.name.removesuffix(".sql"): entry.read_text("utf-8") for entry in entries}
+    return {
+        entry.name.removesuffix(".sql"): entry.read_text("utf-8")
+        for entry in entries
+        if re.fullmatch(_FILE_NAMES[folder], entry.name)
+    }
 
 
 def query(name: str, /, **identifiers: str) -> str:

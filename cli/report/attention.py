@@ -65,6 +65,9 @@ def _rates(session: Session, required: Sequence[Pair], now: datetime) -> Iterato
             alerts.bkbm(alarm).message if alarm["alarm"] else f"It was not published for {alarm['last_missed_on']}."
         )
         yield Item("act" if alarm["alarm"] else "watch", "BKBM is not current", detail, "brp show benchmarks BKBM")
+    for row in session.rows(query("show.approvals"), everything=False):
+        detail = f"Proposed by {row['requested_by']}: {row['summary']}"
+        yield Item("act", f"The {row['kind']} {row['id']} awaits approval", detail, "brp show approvals")
     for row in session.rows(query("show.overrides")):
         if how := {"proposed": "awaits approval", "approved": "is in force"}.get(row["status"]):
             detail = f"Proposed by {row['proposed_by']}, until {row['expires_at']:%Y-%m-%d %H:%M} UTC: {row['reason']}"

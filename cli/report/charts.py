@@ -12,6 +12,7 @@ import matplotlib
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
+from blocks.warehouse.provider_order import read_order
 from blocks.warehouse.session import Session
 from blocks.warehouse.statements import query
 from domain.bkbm import business_days
@@ -45,8 +46,9 @@ class Chart(NamedTuple):
 def histories(session: Session, pairs: Sequence[Pair]) -> Iterator[Chart]:
     currencies = " ".join({"EUR", "USD", "AUD", "NZD", *(currency for pair in pairs for currency in pair)})
     days = _grouped(session.rows(query("report.fx_quotes"), currencies=currencies), "rate_date")
+    order = read_order(session)
     for pair in pairs:
-        if rates := {day: rate for day in sorted(days) for rate in rates_from(days[day], pair)}:
+        if rates := {day: rate for day in sorted(days) for rate in rates_from(days[day], pair, order)}:
             with _drawing() as axes:
                 axes.plot(
                     list(rates),

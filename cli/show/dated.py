@@ -99,7 +99,7 @@ def _show(view: str, curve: Mapping[str, str | None], order: str, when: When, st
         order=order,
     )
     values: dict[str, date] = {"day": on.date()} if on else {}
-    with reading(as_it_stands=as_of) as session:
+    with reading(as_of) as session:
         columns, rows = session.table(as_known(session, sql, as_of), **values)
     rows = [
         row for row in rows if all(wanted is None or row[field] == wanted.upper() for field, wanted in curve.items())

@@ -4,6 +4,7 @@ from datetime import date
 
 from blocks.settings import read_settings
 from blocks.warehouse.as_known import as_known
+from blocks.warehouse.provider_order import read_order
 from blocks.warehouse.statements import query
 from cli.options import AsOf, On, PairArgument, parse_pair
 from cli.output import Format, FormatOption, note, print_rows
@@ -19,9 +20,10 @@ _FX += ["provider_id", "source_version", "ingested_at"]
 def fx(pair: PairArgument = None, on: On = None, as_of: AsOf = None, style: FormatOption = Format.TABLE) -> None:
     """Current FX spot rates, in quote units for one base unit. With --on, any cross is worked out."""
     wanted = parse_pair(pair)
-    with reading(as_it_stands=as_of) as session:
+    with reading(as_of) as session:
         if on:
-            rates = rates_from(session.rows(as_known(session, query("fx.quotes_on"), as_of), day=on.date()), wanted)
+            quotes = session.rows(as_known(session, query("fx.quotes_on"), as_of), day=on.date())
+            rates = rates_from(quotes, wanted, read_order(session, as_of))
         else:
             now = as_of or read_settings().clock()
             rates = session.rows(as_known(session, query("mirrors.fx_spot"), as_of))

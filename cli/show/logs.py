@@ -17,7 +17,7 @@ _TABLE_LIMIT = 50
 def runs(limit: Limit = None, style: FormatOption = Format.TABLE) -> None:
     """Every load, and what became of its rows."""
     brief = ["run_id", "written_at", "provider_id", "data_type", "status", "stored", "unchanged", "skipped"]
-    _list("show.runs", limit, style, [*brief, "rejected", "held", "error_code", "origin"])
+    _list("show.runs", limit, style, [*brief, "rejected", "held", "error_code", "loaded_by", "origin"])
 
 
 def rejects(
@@ -55,6 +55,24 @@ def holds(
     """Rates that are held until someone releases or dismisses them."""
     brief = ["id", "held_at", "provider_id", "rows_held", "reason", *(["status", "decided_by"] * everything)]
     _list("show.holds", limit, style, brief, everything=everything)
+
+
+def approvals(
+    everything: Annotated[bool, typer.Option("--all", help="Those that are settled too.")] = False,
+    limit: Limit = None,
+    style: FormatOption = Format.TABLE,
+) -> None:
+    """Releases, retractions, corrections and changes of order that wait for a second person."""
+    brief = [
+        "id",
+        "requested_at",
+        "requested_by",
+        "kind",
+        "summary",
+        "reason",
+        *(["status", "decided_by"] * everything),
+    ]
+    _list("show.approvals", limit, style, brief, everything=everything)
 
 
 def overrides(limit: Limit = None, style: FormatOption = Format.TABLE) -> None:

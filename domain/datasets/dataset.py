@@ -73,8 +73,18 @@ class Dataset:
         return (*self.series, *self.other_fields, self.time_field, *self.values)
 
     @property
+    def series_key(self) -> tuple[str, ...]:
+        """Name the columns that tell one series from another."""
+        return self.identity or self.series
+
+    @property
     def key(self) -> tuple[str, ...]:
-        return (*(self.identity or self.series), "fixing_at")
+        return (*self.series_key, "fixing_at")
+
+    @property
+    def held_together(self) -> tuple[str, ...]:
+        """Name the columns of the rows that are held as one: a date's curve, or else a single rate."""
+        return (*self.curve, "rate_date") if self.curve else self.key
 
     @property
     def stored(self) -> tuple[str, ...]:

@@ -35,13 +35,6 @@ _RATE_RULES = [
 ]
 
 
-def doubts_about_unit(dataset: Dataset, rows: pl.DataFrame) -> list[str]:
-    """Rates this low have been real, so only a person can tell. Once there is an earlier rate, a hold does."""
-    if dataset.values != ("rate",) or not 0 < (rows.select(pl.col("rate").abs().max()).item() or 0) < 0.2:
-        return []
-    return ["Every rate is under 0.2 per cent. If they are fractions, retract this run and load them as per cent."]
-
-
 def _tidy_rate(rows: pl.DataFrame) -> pl.DataFrame:
     return tidy_tenor(rows).with_columns(pl.col("rate").cast(RATE, strict=False))
 

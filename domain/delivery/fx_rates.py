@@ -20,7 +20,10 @@ def is_fresh(rate: Row, now: datetime) -> bool:
 
 
 def is_withdrawn(held: Row, newest: Mapping[tuple[str, str, str], datetime]) -> bool:
-    """Whether a row's provider no longer has a rate as new. `newest` is by provider, base and quote."""
+    """Say whether a row's provider no longer has a rate as new that may be served.
+
+    `newest` is by provider, base and quote.
+    """
     valid_at = newest.get((held["provider_id"], held["base_currency"], held["quote_currency"]))
     return valid_at is None or not isinstance(held["valid_at"], datetime) or valid_at < held["valid_at"]
 
@@ -33,9 +36,7 @@ def _plan(mirror: Mirror, sides: Comparison) -> Plan:
         p for p, rate in different.items() if p not in sides.ours and _is_newer(sides.held.get(p), rate, sides.horizon)
     }
     upserts = [rate for pair, rate in different.items() if pair not in newer]
-    # With no fresh rate at all, the order is more likely misspelt than meant, and the table is not emptied.
-    unlisted = {p for p in sides.ours if fresh and sides.order and sides.held[p]["provider_id"] not in sides.order}
-    removals = [sides.held[pair] for pair in sorted({*sides.withdrawn, *unlisted}) if pair not in fresh]
+    removals = [sides.held[pair] for pair in sorted(sides.withdrawn) if pair not in fresh]
     notes = [f"Left {counted(len(newer), 'newer row')} that this warehouse did not write."] if newer else []
     return Plan(list(_changes(upserts, removals)), notes)
 

@@ -29,8 +29,6 @@ class Comparison:
     """Rows of the table that are known to have come from this warehouse."""
     withdrawn: Collection[Key]
     """Those of them that the warehouse no longer stands behind."""
-    order: Collection[str]
-    """The providers that may be served; any, if empty."""
     now: datetime
     horizon: datetime
     """The latest time that has come. It is after `now` when an old file is replayed."""

@@ -36,6 +36,10 @@ class Quote:
     valid_at: datetime
     stale_after: datetime
 
+    @property
+    def pair(self) -> Pair:
+        return self.base_currency, self.quote_currency
+
 
 @dataclass(frozen=True)
 class Rate:
@@ -52,6 +56,14 @@ class Rate:
     first_row_id: int
     second_row_id: int | None
     load_seq: int
+
+    @property
+    def pair(self) -> Pair:
+        return self.base_currency, self.quote_currency
+
+    @property
+    def row_ids(self) -> list[int]:
+        return [self.first_row_id] if self.second_row_id is None else [self.first_row_id, self.second_row_id]
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import fields
 
 from domain.fx.crosses import Market, Pair, Quote
 from domain.rows import Row
+from domain.serving.order import Order
 
 _SHOWN = (
     "base_currency",
@@ -18,17 +19,17 @@ _SHOWN = (
 )
 
 
-def rates_from(quotes: list[Row], pair: Pair | None) -> list[Row]:
-    """One pair, or all that are served, from one day's quotes. Providers rank as they do in the current view."""
-    by_provider: dict[tuple[int, str], list[Quote]] = defaultdict(list)
+def rates_from(quotes: list[Row], pair: Pair | None, order: Order) -> list[Row]:
+    """Work out one pair, or all that are served, from one day's quotes. Providers rank as in the current view."""
+    by_provider: dict[str, list[Quote]] = defaultdict(list)
     for row in quotes:
-        quote = Quote(**{field.name: row[field.name] for field in fields(Quote)})
-        by_provider[row["provider_rank"], row["provider_id"]].append(quote)
+        by_provider[row["provider_id"]].append(Quote(**{field.name: row[field.name] for field in fields(Quote)}))
     offers = []
-    for (rank, provider_id), provided in by_provider.items():
+    for provider_id, provided in by_provider.items():
         market = Market(provided)
         for rate in filter(None, [market.rate(pair)] if pair else market.rates()):
-            offers.append(((rank, -rate.valid_at.timestamp(), rate.is_derived, provider_id), rate))
+            if rank := order.rank("fx_spot", rate.pair, provider_id):
+                offers.append(((rank, -rate.valid_at.timestamp(), rate.is_derived, provider_id), rate))
 
     loads = {row["load_seq"]: {n: row[n] for n in ("provider_id", "source_version", "ingested_at")} for row in quotes}
     best: dict[Pair, Row] = {}

@@ -24,10 +24,10 @@ def main_pairs(rates: list[Row], pairs: Sequence[Pair], now: datetime) -> list[l
     return table
 
 
-def require_fresh(rates: list[Row], order: Sequence[str], now: datetime) -> None:
+def require_fresh(rates: list[Row], now: datetime) -> None:
     if any(is_fresh(rate, now) for rate in rates):
         return
-    cause = "the warehouse has no FX rate" + (f" from BRP_PROVIDER_ORDER's {', '.join(order)}" if order else "")
+    cause = "the warehouse has no FX rate from a provider that `brp order` lists"
     if rates:
         cause = f"every FX rate is stale: the last went stale at {max(r['stale_after'] for r in rates):{_MINUTE}} UTC"
     raise PlatformError(Code.NO_FRESH_RATES, cause)

@@ -1,10 +1,10 @@
-"""What a manual rate must be, and who may approve it."""
+"""What a manual rate must be."""
 
 from datetime import datetime, timedelta
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 
-from domain.errors import Code, PlatformError, UsageError
+from domain.errors import UsageError
 from domain.fx.crosses import SMALLEST_TO_CONTINUE, Pair
 from domain.fx.currencies import real_currencies
 from domain.rows import Row
@@ -33,13 +33,3 @@ def proposal(pair: Pair, rate: str, expires_at: datetime, now: datetime) -> Row:
         "inverse_rate": inverse if inverse >= SMALLEST_TO_CONTINUE else None,
         "expires_at": expires_at,
     }
-
-
-def require_second_person(proposed_by: str, approver: str) -> None:
-    """One person may have both a warehouse login and an account, so the two must be of one kind."""
-    kind = proposed_by.partition(":")[0]
-    if approver.lower() == proposed_by.lower():
-        raise PlatformError(Code.SECOND_PERSON_NEEDED, f"{approver} proposed this override")
-    if not approver.startswith(f"{kind}:"):
-        cause = f"{proposed_by} proposed it, and {approver} could be the same person"
-        raise PlatformError(Code.SECOND_PERSON_NEEDED, cause, f"Approve it under another {kind} identity.")

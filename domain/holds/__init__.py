@@ -1,1 +1,1 @@
-"""Stops a rate that is plausible but far from the last accepted one, until a person or another provider confirms it."""
+"""Holds a rate that could be a slip, until a person or another provider confirms it. Start at `screening.py`."""

@@ -1,4 +1,4 @@
-"""Gathers a load's held rows into holds, one for each series or curve, and finds those that it closes."""
+"""Gathers a load's held rows into holds, one for each incident, and finds the earlier holds that it closes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,74 +7,126 @@ from secrets import token_hex
 
 import polars as pl
 
-from domain.holds.limits import Point, series_name
-from domain.holds.quotes import Series, point_of, series_of
-from domain.holds.screening import Screen, Verdict, subject_of
-from domain.rows import Row, as_text
+from domain.datasets.dataset import Dataset
+from domain.holds.doubts import Cause, Doubt
+from domain.holds.limits import Point, series_name, shown
+from domain.holds.screen import Screen
+from domain.holds.screening import Verdict
+from domain.rows import Row, counted
 
 
 @dataclass(frozen=True)
 class Case:
+    """Rows for one hold."""
+
     hold_id: str
+    cause: Cause
     rows: pl.DataFrame
-    summary: Row | None
-    """For the log of holds. A curve's point that is only joining a hold adds nothing to it."""
+    summary: Row
+    """The hold's entry in the log of holds."""
     is_new: bool
 
 
 def cases(screen: Screen, verdict: Verdict) -> Iterator[Case]:
-    """Rates that follow on from an open hold's join it, so that one incident has one id and one alert."""
-    dataset, fields = screen.dataset, screen.dataset.curve or screen.dataset.series
-    for subject, rows in _incidents(screen, verdict):
-        earlier = screen.own.filter("is_suspect", **dict(zip(fields, subject, strict=True)))
-        suspects = rows.filter("is_suspect").sort("valid_at", maintain_order=True)
-        if suspects.is_empty():
-            yield Case(earlier.join(rows, on=screen.together, how="semi")["hold_id"][-1], rows, None, is_new=False)
-            continue
-        newest = suspects.row(-1, named=True)
-        series, point, old = series_of(dataset, newest), point_of(dataset, newest), verdict.baselines[newest["index"]]
-        limit = screen.limit(series)
-        assert limit
-        before = earlier.filter(status="open", **dict(zip(dataset.series, series, strict=True))).tail(1).to_dicts()
-        joined = next((row["hold_id"] for row in before if not limit.is_far(point, point_of(dataset, row))), None)
-        values = as_text(point.value.normalize()), as_text(round(old.value, 8).normalize())
-        summary = {
-            "series": subject_of(dataset, newest),
-            "rate_date": newest["rate_date"],
-            "valid_at": point.at,
-            "held_value": point.value,
-            "accepted_value": round(old.value, 8),
-            "reason": f"{series_name(dataset.name, series)} {values[0]} for {newest['rate_date']} is "
-            f"{limit.describe(point, old)} from the accepted {values[1]}",
-            "row_count": rows.height,
-        }
-        yield Case(joined or token_hex(4), rows, summary, is_new=not joined)
-
-
-def _incidents(screen: Screen, verdict: Verdict) -> Iterator[tuple[Series, pl.DataFrame]]:
-    """Cut wherever held rates are far from each other, so that a release lets in nothing worse than it shows."""
+    """Make the holds. Rates that follow on from an open hold's join it, so that one incident raises one alert."""
     dataset = screen.dataset
-    for subject, rows in verdict.rows.filter("is_held").group_by(dataset.curve or dataset.series, maintain_order=True):
-        cuts = set()
-        for series, part in rows.sort("valid_at").group_by(dataset.series):
-            limit = screen.limit(series)
-            points = [Point(*each) for each in part.select("valid_at", dataset.values[0]).rows()]
-            cuts |= {later.at for earlier, later in pairwise(points) if limit and limit.is_far(later, earlier)}
-        stretch = pl.Series(sorted(cuts), dtype=rows["valid_at"].dtype).search_sorted(rows["valid_at"], "right")
-        for part in rows.with_columns(stretch=stretch).partition_by("stretch", include_key=False):
-            yield subject, part
+    for rows in _incidents(screen, not_held_before(dataset, verdict.held, screen.own_held)):
+        suspects = rows.filter("is_suspect").sort("valid_at", maintain_order=True)
+        newest = suspects.row(-1, named=True)
+        doubt = verdict.doubts[newest["row"]]
+        joined = _hold_to_join(screen, newest, doubt.cause)
+        if joined:
+            rows = rows.join(screen.own_held.filter(hold_id=joined), on=["load_seq", *dataset.key], how="anti")
+        summary = _summarise(dataset, newest, doubt, rows.height)
+        yield Case(joined or token_hex(4), doubt.cause, rows, summary, is_new=not joined)
+
+
+def awaiting_approval(screen: Screen, rows: pl.DataFrame) -> Iterator[Case]:
+    """Make one hold of all the rows that wait for a second person, unless they are waiting already."""
+    waiting = screen.unreleased.filter(provider_id=screen.provider_id, status="open", cause=Cause.UNAPPROVED.value)
+    rows = not_held_before(screen.dataset, rows, waiting).with_columns(is_suspect=True)
+    if rows.height:
+        newest = rows.sort("valid_at").row(-1, named=True)
+        replacing = f" in place of {shown(newest['replaces'])}" if newest["replaces"] is not None else ""
+        others = f", with {counted(rows.height - 1, 'other rate')}," if rows.height > 1 else ""
+        because = f"is given by hand under the name {screen.provider_id}{replacing}{others} and needs approval"
+        summary = _summarise(screen.dataset, newest, Doubt(Cause.UNAPPROVED, [], because), rows.height)
+        yield Case(token_hex(4), Cause.UNAPPROVED, rows, summary, is_new=True)
+
+
+def needs_approval(case: Case) -> bool:
+    return case.cause is Cause.UNAPPROVED
+
+
+def _summarise(dataset: Dataset, row: Row, doubt: Doubt, row_count: int) -> Row:
+    """Describe a hold by its newest suspect row."""
+    value, name = row[dataset.values[0]], series_name(dataset.name, [row[field] for field in dataset.series])
+    return {
+        "series": series_name(dataset.name, [row[field] for field in dataset.curve or dataset.series]),
+        "rate_date": row["rate_date"],
+        "valid_at": row["valid_at"],
+        "held_value": value,
+        "accepted_value": value if doubt.accepted_value is None else round(doubt.accepted_value, 8),
+        "reason": f"{name} {shown(value)} for {row.get('index_period') or row['rate_date']} {doubt.because}",
+        "row_count": row_count,
+    }
+
+
+def not_held_before(dataset: Dataset, rows: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
+    """Leave out values that were held before, which raise nothing new. A curve with anything new in it stays whole."""
+    if rows.is_empty() or earlier.is_empty():
+        return rows
+    new = rows.join(earlier, on=[*dataset.key, *dataset.values], how="anti", nulls_equal=True)
+    return rows.join(new, on=dataset.held_together, how="semi", maintain_order="left")
 
 
 def superseded(screen: Screen, accepted: pl.DataFrame) -> list[str]:
-    """The provider's open holds for which it has now given a normal rate of the same time or later."""
-    series = screen.dataset.series
-    held = screen.own.filter("is_suspect", status="open").group_by("hold_id", *series).agg(pl.max("valid_at"))
-    newest = accepted.group_by(series).agg(accepted_at=pl.max("valid_at"))
-    is_past = (pl.col("accepted_at") >= pl.col("valid_at")).fill_null(False)
-    return held.join(newest, on=series, how="left").filter(is_past.all().over("hold_id"))["hold_id"].unique().to_list()
+    """Find the provider's open holds of which every rate is now replaced, or is overtaken by a normal one.
+
+    A later rate only says that the feed is normal again. It does not settle a hold on older history, or a correction
+    that waits for approval.
+    """
+    dataset, key = screen.dataset, screen.dataset.series_key
+    held = screen.unreleased.filter("is_suspect", status="open", provider_id=screen.provider_id)
+    if held.is_empty():
+        return []
+    newest_before = held.select(*key, stored_at="valid_at").clear()
+    if history := screen.accepted.get(screen.provider_id):
+        newest_before = history.rows.group_by(key).agg(stored_at=pl.max("valid_at"))
+    held = (
+        held.join(accepted.select(*dataset.key, is_replaced=True), on=dataset.key, how="left")
+        .join(accepted.group_by(key).agg(accepted_at=pl.max("valid_at")), on=key, how="left")
+        .join(newest_before, on=key, how="left")
+    )
+    was_newest = (pl.max("valid_at").over("hold_id", *key) > pl.col("stored_at")).fill_null(True)
+    is_overtaken = was_newest & (pl.col("accepted_at") > pl.col("valid_at")) & (pl.col("cause") != Cause.UNAPPROVED)
+    is_settled = (pl.col("is_replaced") | is_overtaken).fill_null(False)
+    return sorted(set(held.filter(is_settled.all().over("hold_id"))["hold_id"]))
 
 
-def rest_of_curves(screen: Screen, accepted: pl.DataFrame, whole_batch: pl.DataFrame) -> pl.DataFrame:
-    """Sound points that were held with a bad one, which a file with only its correction has now replaced."""
-    sound = screen.own.filter(~pl.col("is_suspect")).unique(screen.dataset.key, keep="last")
-    return sound.join(accepted, on=screen.together, how="semi").join(whole_batch, on=screen.dataset.key, how="anti")
+def _incidents(screen: Screen, held: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """Cut wherever held rates are far from each other, so that a release lets in nothing worse than it shows."""
+    dataset = screen.dataset
+    for rows in held.partition_by(dataset.curve or dataset.series_key):
+        cuts = set()
+        for series, part in rows.sort("valid_at").group_by(dataset.series_key):
+            limit = screen.limit(series)
+            points = [Point(*each) for each in part.select("valid_at", dataset.values[0]).rows()]
+            cuts |= {later.at for earlier, later in pairwise(points) if limit and limit.is_far(later, earlier)}
+        incident = pl.Series(sorted(cuts), dtype=rows["valid_at"].dtype).search_sorted(rows["valid_at"], "right")
+        yield from rows.with_columns(incident=incident).partition_by("incident", include_key=False)
+
+
+def _hold_to_join(screen: Screen, row: Row, cause: Cause) -> str | None:
+    """Find the open hold on the same series, for the same cause, from whose last rate this one follows on."""
+    dataset, value = screen.dataset, screen.dataset.values[0]
+    series = {name: row[name] for name in dataset.series_key}
+    same = {name: row[name] for name in dataset.curve} if cause is Cause.THINNER and dataset.curve else series
+    earlier = screen.own_held.filter("is_suspect", status="open", cause=cause.value, **same)
+    if earlier.is_empty():
+        return None
+    last, limit = earlier.row(-1, named=True), screen.limit(tuple(series.values()))
+    new, old = Point(row["valid_at"], row[value]), Point(last["valid_at"], last[value])
+    is_another_version = last["fixing_at"] == row["fixing_at"] and old != new and same is series
+    is_apart = same is series and limit and (limit.is_far(new, old) or limit.steps(new.at, old.at) > 20)
+    return None if is_another_version or is_apart else str(last["hold_id"])

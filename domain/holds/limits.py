@@ -5,71 +5,124 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
 from functools import cache
+from typing import NamedTuple
 
-DEFAULTS = {"fx_spot": Decimal(5), **dict.fromkeys(["swap_curve", "ois_curve", "benchmark_rates"], Decimal(100))}
-"""For one business day: per cent for FX, basis points for interest rates."""
+from domain.rows import as_text
+
 AGREEMENT = Decimal("0.4")
 """Two providers agree if they are within this share of the limit."""
 _WIDEST = Decimal(4)
 """The factor at which widening stops, so that a slipped decimal point shows after any pause."""
 _SMALLEST_TO_SLIP = Decimal("0.25")
+_DAYS_IN_A_QUARTER = 91.3
 
 
-@dataclass(frozen=True)
-class Point:
+class Point(NamedTuple):
+    """One rate of a series."""
+
     at: datetime
     value: Decimal
-    index: int = -1
-    """Its row in the batch that is being judged."""
+    row: int = -1
+    """Its number among the rows that are being judged."""
 
 
 @dataclass(frozen=True)
 class Limit:
-    size: Decimal
-    is_relative: bool
+    """The most that a rate may move in one step, which is a weekday or a quarter."""
 
-    def is_far(self, new: Point, old: Point, days: int | None = None) -> bool:
-        """The limit widens with the square root of the business days between the two."""
-        low, high = self._band(max(1, business_days(new.at, old.at) if days is None else days))
+    size: Decimal
+    """Per cent if the limit is relative, and otherwise basis points."""
+    is_relative: bool
+    is_quarterly: bool = False
+    points_per_cent: Decimal | None = None
+    """For forward points: how many of them make one per cent a year."""
+
+    def steps(self, one: datetime, other: datetime) -> int:
+        """Count the steps between two times. Times that are less than a step apart count as one."""
+        if self.is_quarterly:
+            return max(1, round(abs((one - other).days) / _DAYS_IN_A_QUARTER))
+        return max(1, weekdays_between(one, other))
+
+    @property
+    def one_step(self) -> Decimal:
+        """Give the limit as a share of the rate if it is relative, and otherwise in the rate's own unit."""
+        return self.size / 100 * (self.points_per_cent or 1)
+
+    def is_far(self, new: Point, old: Point, steps: int | None = None) -> bool:
+        """Say whether a move is past the limit, which widens with the square root of the steps."""
+        low, high = _band(self.one_step, self.is_relative, steps or self.steps(new.at, old.at))
         if self.is_relative:
             return not low * old.value <= new.value <= high * old.value
-        return not low <= new.value - old.value <= high or _has_slipped(new.value, old.value)
+        return not low <= new.value - old.value <= high or self._has_slipped(new.value, old.value)
 
-    def is_gross(self, new: Point, old: Point) -> bool:
-        """Beyond what a year does to a sound currency, or a month to an interest rate."""
+    def looks_like_a_slip(self, new: Point, old: Point) -> bool:
+        """Say whether a move is one that no market makes overnight: a change of unit, or an inversion."""
         if self.is_relative:
-            return not old.value / _WIDEST <= new.value <= old.value * _WIDEST
-        is_wild = _has_slipped(new.value, old.value) or abs(new.value - old.value) > _WIDEST * self.size / 100
-        return is_wild and business_days(new.at, old.at) <= 20
-
-    def is_inverse(self, new: Point, old: Point) -> bool:
-        return self.is_relative and not self.is_far(Point(new.at, 1 / new.value), old, days=1)
+            is_inverse = not self.is_far(Point(new.at, 1 / new.value), old, steps=1)
+            return is_inverse or not old.value / 2 < new.value < old.value * 2
+        return self._has_slipped(new.value, old.value) or abs(new.value - old.value) > _WIDEST * self.one_step
 
     def agrees(self, one: Point, other: Point) -> bool:
-        near = Limit(self.size * AGREEMENT, self.is_relative)
-        return business_days(one.at, other.at) <= 1 and not near.is_far(one, other)
+        return self.steps(one.at, other.at) == 1 and not self.times(AGREEMENT).is_far(one, other)
 
-    def describe(self, new: Point, old: Point) -> str:
+    def times(self, factor: Decimal | int) -> "Limit":
+        return Limit(self.size * factor, self.is_relative, self.is_quarterly, self.points_per_cent)
+
+    def describe(self, new: Point, old: Point, old_is: str = "accepted") -> str:
+        """Put a move in words, such as `+905.6% from the accepted 1.9968`."""
         if self.is_relative:
-            return f"{new.value / old.value - 1:+,.1%}"
-        return f"{(new.value - old.value) * 100:+,.0f} basis points"
+            move = f"{new.value / old.value - 1:+,.1%}"
+        else:
+            move = f"{(new.value - old.value) * 100 / (self.points_per_cent or 1):+,.0f} basis points"
+        return f"{move}{' a year' * bool(self.points_per_cent)} from the {old_is} {shown(old.value)}"
 
-    def _band(self, days: int) -> tuple[Decimal, Decimal]:
-        return _band(self.size / 100, self.is_relative, days)
+    def _has_slipped(self, new: Decimal, old: Decimal) -> bool:
+        """Say whether one interest rate is about ten or a hundred times the other, which may be a small move."""
+        smaller, larger = sorted((abs(new), abs(old)))
+        is_comparable = not self.points_per_cent and larger >= _SMALLEST_TO_SLIP and new * old > 0
+        return is_comparable and any(4 * n * smaller <= 5 * larger <= 6 * n * smaller for n in (10, 100))
+
+
+DEFAULTS = {
+    "fx_spot": Limit(Decimal(5), is_relative=True),
+    "fx_forward": Limit(Decimal(100), is_relative=False),
+    "swap_curve": Limit(Decimal(100), is_relative=False),
+    "ois_curve": Limit(Decimal(100), is_relative=False),
+    "benchmark_rates": Limit(Decimal(100), is_relative=False),
+    "property_indices": Limit(Decimal(20), is_relative=True, is_quarterly=True),
+}
 
 
 def limit_for(dataset: str, series: Sequence[str], settings: Mapping[str, Decimal | None]) -> Limit | None:
-    """The setting for the series, or else for its curve or benchmark, or else for the dataset. None is no limit."""
-    names = [series_name(dataset, series), series_name(dataset, series[::-1]), series[0], dataset.upper()]
-    size = next((settings[name] for name in names if name in settings), DEFAULTS[dataset])
-    return None if size is None else Limit(size, is_relative=dataset == "fx_spot")
+    """Find a series' limit: the most particular setting, or else the default. None means that it is off."""
+    default = DEFAULTS[dataset]
+    size = next((settings[name] for name in setting_names(dataset, series) if name in settings), default.size)
+    return None if size is None else Limit(size, default.is_relative, default.is_quarterly)
+
+
+def setting_names(dataset: str, series: Sequence[str]) -> list[str]:
+    """List the names under which a setting for a series may stand, the most particular first."""
+    everything = dataset.upper()
+    if dataset in ("fx_spot", "fx_forward"):
+        prefix = "" if dataset == "fx_spot" else f"{everything} "
+        return [f"{prefix}{series[0]}/{series[1]}", f"{prefix}{series[1]}/{series[0]}", everything]
+    if dataset == "property_indices":
+        return [f"{everything} {series[0]}", everything]
+    return [" ".join(series), series[0], everything]
 
 
 def series_name(dataset: str, series: Sequence[str]) -> str:
-    return ("/" if dataset == "fx_spot" else " ").join(series)
+    """Name a series or a curve as people do: `NZD/USD`, `NZD/USD 3M`, `NZ 2Y` or `NZ Auckland`."""
+    if dataset in ("fx_spot", "fx_forward"):
+        return " ".join([f"{series[0]}/{series[1]}", *series[2:]])
+    return " ".join(part for part in series if part != "ALL")
 
 
-def business_days(one: datetime, other: datetime) -> int:
+def shown(value: Decimal) -> str:
+    return as_text(round(value, 8).normalize())
+
+
+def weekdays_between(one: datetime, other: datetime) -> int:
     return abs(_weekdays_until(one.date()) - _weekdays_until(other.date()))
 
 
@@ -79,16 +132,9 @@ def _weekdays_until(day: date) -> int:
 
 
 @cache
-def _band(size: Decimal, is_relative: bool, days: int) -> tuple[Decimal, Decimal]:
-    widening = Decimal(days).sqrt()
+def _band(size: Decimal, is_relative: bool, steps: int) -> tuple[Decimal, Decimal]:
+    widening = Decimal(steps).sqrt()
     if is_relative:
         low, high = 1 - size if size < 1 else 1 / (1 + size), 1 + size
         return max(low**widening, min(low, 1 / _WIDEST)), min(high**widening, max(high, _WIDEST))
     return -size * widening, size * widening
-
-
-def _has_slipped(new: Decimal, old: Decimal) -> bool:
-    """About ten or a hundred times the other. When rates are low, that is still under 100 basis points."""
-    smaller, larger = sorted((abs(new), abs(old)))
-    is_comparable = larger >= _SMALLEST_TO_SLIP and new * old > 0
-    return is_comparable and any(4 * n * smaller <= 5 * larger <= 6 * n * smaller for n in (10, 100))

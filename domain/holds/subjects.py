@@ -1,4 +1,4 @@
-"""What a limit may be set for. A misspelt name is refused, since it would silently leave the default in force."""
+"""What a limit or a range may be set for. A misspelt name is refused, or the default would silently stay."""
 
 from contextlib import suppress
 
@@ -11,13 +11,17 @@ _TENORS = {**dict.fromkeys(["NZ", "AU"], CURVE_TENORS), **dict.fromkeys(BENCHMAR
 
 
 def subject(text: str) -> str:
-    """Spelled as `limit_for` looks it up."""
+    """Spell a subject as `setting_names` does."""
     with suppress(ValueError):
-        if set(pair := currency_pair(text)) <= real_currencies():
-            return "/".join(pair)
+        if set(currencies := currency_pair(text)) <= real_currencies():
+            return "/".join(currencies)
     match text.upper().split():
         case [dataset] if dataset.lower() in DEFAULTS:
             return dataset
+        case ["FX_FORWARD", *pair] if "/" in (name := subject(" ".join(pair))):
+            return f"FX_FORWARD {name}"
+        case ["PROPERTY_INDICES", "NZ" | "AU" as name]:
+            return f"PROPERTY_INDICES {name}"
         case ["OIS_CURVE", name, *tenor]:
             tenors = CURVE_TENORS
         case [name, *tenor] if name in _TENORS or name.endswith("_OIS"):

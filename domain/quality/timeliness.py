@@ -1,10 +1,11 @@
-"""Marks the rows of a view that are overdue, or that follow a gap in their publisher's calendar."""
+"""Marks the rows of a view that are overdue, that lie beside a gap, or that are of a curve which has lost a tenor."""
 
 from collections.abc import Collection
 from datetime import datetime, timedelta
 
 import polars as pl
 
+from domain.datasets.catalogue import DATASETS
 from domain.fx.crosses import Pair
 from domain.rows import Row
 
@@ -21,17 +22,28 @@ _WATCHED = {
 
 
 def mark_dated(dataset: str, rows: pl.DataFrame, ignored: Collection[str], now: datetime) -> pl.DataFrame:
-    """Add `watched`, `is_overdue` and `precedes_gap`."""
+    """Add `watched`, `is_overdue`, `precedes_gap` and, for curves, `is_thinner`."""
     rows = rows.with_columns(watched=pl.col(_WATCHED[dataset]))
     days = rows.group_by("watched", "rate_date").agg(pl.max("next_date")).sort("rate_date")
     is_gap = (pl.col("rate_date").shift(-1).over("watched") > pl.col("next_date")).fill_null(False)
     days = days.select("watched", "rate_date", precedes_gap=is_gap & (pl.col("next_date") >= (now - GAP_WINDOW).date()))
     is_newest = pl.col("rate_date") == pl.col("rate_date").max().over("watched")
     counts = ~pl.col("watched").str.to_uppercase().is_in([name.upper() for name in ignored])
+    if curve := DATASETS[dataset].curve:
+        rows = _mark_thinner(rows, curve).with_columns(is_thinner=counts & pl.col("is_thinner"))
     return rows.join(days, on=["watched", "rate_date"]).with_columns(
         is_overdue=counts & is_newest & (pl.col("stale_after").max().over("watched") < now),
         precedes_gap=counts & pl.col("precedes_gap"),
     )
+
+
+def _mark_thinner(rows: pl.DataFrame, curve: tuple[str, ...]) -> pl.DataFrame:
+    """Mark each newest curve that lacks a tenor which the one before it has."""
+    dates = rows.group_by(*curve, "rate_date").agg("tenor").sort("rate_date")
+    lacks_a_tenor = pl.col("tenor").shift().over(curve).list.set_difference("tenor").list.len() > 0
+    is_newest = pl.col("rate_date") == pl.max("rate_date").over(curve)
+    marks = dates.select(*curve, "rate_date", is_thinner=is_newest & lacks_a_tenor.fill_null(False))
+    return rows.join(marks, on=[*curve, "rate_date"])
 
 
 def mark_fx(rows: pl.DataFrame, gaps: list[Row], required: Collection[Pair], now: datetime) -> pl.DataFrame:

@@ -8,27 +8,34 @@ from domain.delivery.mirror import Mirror
 from domain.errors import Code, PlatformError, named
 from domain.outcomes import WriteBack
 from domain.rows import Row
+from domain.sources.author import Author
 from domain.sources.source import Document, Source
 from flows.support import measures
 from flows.support.summary import Summary, summarised
 from tasks.delivery import emit, read_view, upsert
 from tasks.loading import fetch, log_failure, normalise, store
+from tasks.ordering import check_order
 from tasks.setup import connect
 from tasks.validation import validate, validate_view
 
 
 def load(
-    platform: Platform, summary: Summary, source: Source, file: Path | Document | None, delivering: Mirror | None = None
+    platform: Platform,
+    summary: Summary,
+    source: Source,
+    file: Path | Document | None,
+    author: Author = Author(),
+    delivering: Mirror | None = None,
 ) -> PlatformError | None:
     """Fetch, normalise, validate, store. A failure is logged and returned; the run goes on, and fails at its end."""
     publication = None
     try:
         document = file if isinstance(file, Document) else fetch(platform, source, file)
         publication = normalise(platform, document)
-        stored = store(platform, validate(platform, publication))
+        stored = store(platform, validate(platform, publication), author)
     except Exception as error:
         origin = _origin(source, file)
-        log_failure(platform, source, origin, named(error), publication)
+        log_failure(platform, source, origin, named(error), publication, author)
         failure = summary.fail(error, f"Loaded nothing from {origin}")
         failure.cause = failure.cause if origin in failure.cause else f"{origin}: {failure.cause}"
         return failure
@@ -42,8 +49,7 @@ def load(
 def deliver(platform: Platform, summary: Summary, mirror: Mirror) -> tuple[list[Row], WriteBack]:
     """Read, validate, upsert, emit; and return the view's rows too. Events of earlier runs go out whatever happens."""
     try:
-        rows, notes = read_view(platform, mirror)
-        summary.add(*notes)
+        rows = read_view(platform, mirror)
         validate_view(platform, mirror, rows)
         written = upsert(platform, mirror, rows)
         summary.add(*written.lines())
@@ -61,7 +67,10 @@ def deliver(platform: Platform, summary: Summary, mirror: Mirror) -> tuple[list[
 def mirror_history(mirror: Mirror, trace_id: str | None) -> None:
     """The whole of a write-back that loads nothing itself."""
     with summarised(trace_id) as summary:
-        rows, _ = deliver(connect(mirror), summary, mirror)
+        platform = connect(mirror)
+        with summary.going_on():
+            check_order(platform)
+        rows, _ = deliver(platform, summary, mirror)
         if not rows:
             raise PlatformError(Code.NOTHING_TO_WRITE, f"no provider that is served has any {mirror.dataset}")
 

@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from domain.approvals import require_second_person
 from domain.errors import PlatformError
-from domain.fx.overrides import require_second_person
 
 pytestmark = pytest.mark.usefixtures("kept_open")
 

@@ -70,13 +70,13 @@ class Account:
 
     def deploy(self):
         from blocks.snowflake import objects
-        from blocks.snowflake.warehouse import latest_step
+        from blocks.snowflake.warehouse import applied_migrations, latest_step
 
         names = objects.Names(
             *(self.settings[name] for name in ("database", "warehouse", "role", "reader_role", "customer_role"))
         )
         with self.session() as session:
-            for statement in objects.upgrade(names, latest_step(session)):
+            for statement in objects.upgrade(names, latest_step(session), applied_migrations(session)):
                 session.execute(statement)
 
     @property

@@ -1,35 +1,35 @@
 -- name: newest_times
-SELECT DISTINCT MAX(fixing_at) AS newest_at
-FROM market_raw.fx_spot AS rates
-JOIN market_raw.live_runs ON live_runs.load_seq = rates.load_seq
+-- The time of each pair's newest quote, and of each quote that the provider's last snapshot rests on.
+SELECT MAX(fixing_at) AS fixing_at
+FROM market_raw.live_fx_spot
 WHERE provider_id = $provider_id
 GROUP BY base_currency, quote_currency
+UNION
+SELECT fixing_at
+FROM market_raw.fx_spot AS legs
+JOIN market_raw.fx_candidates AS rates ON rates.first_row_id = legs.row_id
+WHERE rates.provider_id = $provider_id
 
 -- name: alive_between
-SELECT * FROM market_raw.fx_spot WHERE stale_after >= ${first} AND fixing_at <= ${last}
+SELECT * FROM market_raw.live_fx_spot WHERE stale_after >= ${first} AND fixing_at <= ${last}
 
 -- name: legs
-SELECT row_id, rates.load_seq, base_currency, quote_currency, mid_rate, bid_rate, ask_rate, fixing_at, valid_at, stale_after
+SELECT row_id, load_seq, base_currency, quote_currency, mid_rate, bid_rate, ask_rate, fixing_at, valid_at, stale_after
 FROM ({spans}) AS rates
-JOIN market_raw.live_runs ON live_runs.load_seq = rates.load_seq
 WHERE provider_id = $provider_id
-QUALIFY ROW_NUMBER() OVER (PARTITION BY base_currency, quote_currency, fixing_at ORDER BY rates.load_seq DESC) = 1
+QUALIFY ROW_NUMBER() OVER (PARTITION BY base_currency, quote_currency, fixing_at ORDER BY load_seq DESC) = 1
 
--- name: snapshot
+-- name: snapshots
 SELECT
-    base_currency, quote_currency, mid_rate, bid_rate, ask_rate, valid_at, stale_after, is_derived,
+    provider_id, base_currency, quote_currency, mid_rate, bid_rate, ask_rate, valid_at, stale_after, is_derived,
     first_row_id, second_row_id, load_seq
 FROM market_raw.fx_candidates
-WHERE provider_id = $provider_id
 
 -- name: quotes_on
 -- A rate stands until its provider's next publication day.
 SELECT
-    row_id, rates.load_seq, base_currency, quote_currency, mid_rate, bid_rate, ask_rate, fixing_at, valid_at,
-    stale_after, rate_date, provider_id, provider_rank, source_version, written_at AS ingested_at
-FROM market_raw.fx_spot AS rates
-JOIN market_raw.served_runs ON served_runs.load_seq = rates.load_seq
+    row_id, load_seq, base_currency, quote_currency, mid_rate, bid_rate, ask_rate, fixing_at, valid_at,
+    stale_after, rate_date, provider_id, source_version, ingested_at
+FROM market_raw.live_fx_spot
 WHERE rate_date <= $day AND $day < next_date
-QUALIFY ROW_NUMBER() OVER (
-    PARTITION BY provider_id, base_currency, quote_currency, fixing_at ORDER BY rates.load_seq DESC
-) = 1
+QUALIFY ROW_NUMBER() OVER (PARTITION BY provider_id, base_currency, quote_currency, fixing_at ORDER BY load_seq DESC) = 1

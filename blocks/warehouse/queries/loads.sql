@@ -19,11 +19,10 @@ JOIN market_raw.runs ON runs.load_seq = rejects.load_seq
 WHERE source_version = $source_version AND provider_id = $provider_id AND reading = $reading AND dataset = $dataset
 
 -- name: standing
-SELECT row_id, rates.load_seq, source, {columns}
-FROM market_raw.{table} AS rates
-JOIN market_raw.live_runs ON live_runs.load_seq = rates.load_seq
+SELECT row_id, load_seq, source, {columns}
+FROM market_raw.live_{table}
 WHERE provider_id = $provider_id AND source <> $but_source AND fixing_at BETWEEN $first AND $last
-QUALIFY ROW_NUMBER() OVER (PARTITION BY {key} ORDER BY rates.load_seq DESC) = 1
+QUALIFY ROW_NUMBER() OVER (PARTITION BY {key} ORDER BY load_seq DESC) = 1
 
 -- name: later_loads
 -- Loads that a file may not override: those published after it, and those that followed its own first load.
@@ -65,14 +64,6 @@ QUALIFY ROW_NUMBER() OVER (PARTITION BY row_id ORDER BY vouchers.load_seq) = 1
 
 -- name: count_rows
 SELECT COUNT(*) FROM market_raw.{table} WHERE load_seq = $load_seq
-
--- name: provider_order
-SELECT provider_id FROM market_raw.provider_orders
-WHERE order_seq = (SELECT MAX(order_seq) FROM market_raw.provider_orders)
-ORDER BY provider_rank
-
--- name: last_moment
-SELECT MAX(known_at) FROM market_raw.moments
 
 -- name: read_up_to
 SELECT MAX(read_up_to) FROM market_raw.live_runs WHERE source = $source AND reading = $reading

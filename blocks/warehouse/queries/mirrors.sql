@@ -2,7 +2,7 @@
 SELECT * FROM market.v_fx_spot_current ORDER BY base_currency, quote_currency
 
 -- name: fx_spot_candidates
-SELECT provider_id, base_currency, quote_currency, valid_at FROM market_raw.fx_candidates
+SELECT provider_id, base_currency, quote_currency, valid_at FROM market_raw.served_fx_candidates
 UNION ALL
 SELECT 'override', base_currency, quote_currency, approved_at FROM market_raw.overrides_in_force
 
@@ -11,9 +11,9 @@ SELECT *, rate_date AS curve_date, rate AS rate_pct FROM market.v_swap_curve
 ORDER BY rate_date, jurisdiction, tenor_months
 
 -- name: swap_curve_versions
-SELECT jurisdiction, tenor_months, rate_date AS curve_date, rate AS rate_pct, live_runs.load_seq IS NOT NULL AS is_live
-FROM market_raw.swap_curve AS rates
-LEFT JOIN market_raw.live_runs ON live_runs.load_seq = rates.load_seq
+SELECT jurisdiction, tenor_months, rate_date AS curve_date, rate AS rate_pct, served_id IS NOT NULL AS is_live
+FROM market_raw.swap_curve
+LEFT JOIN (SELECT DISTINCT row_id AS served_id FROM market_raw.served_swap_curve) AS served ON served_id = row_id
 
 -- name: property_indices
 SELECT * FROM market.v_property_indices ORDER BY rate_date, jurisdiction, region, suburb, property_subtype
@@ -26,6 +26,6 @@ SELECT
     FIRST_VALUE(property_subtype) OVER (PARTITION BY jurisdiction, place ORDER BY row_id) AS property_subtype,
     index_period,
     index_value,
-    live_runs.load_seq IS NOT NULL AS is_live
-FROM market_raw.property_indices AS rates
-LEFT JOIN market_raw.live_runs ON live_runs.load_seq = rates.load_seq
+    served_id IS NOT NULL AS is_live
+FROM market_raw.property_indices
+LEFT JOIN (SELECT DISTINCT row_id AS served_id FROM market_raw.served_property_indices) AS served ON served_id = row_id

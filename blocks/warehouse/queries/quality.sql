@@ -21,9 +21,8 @@ SELECT COUNT(*) > 0 FROM market.v_writeback_log WHERE target_table = $target_tab
 
 -- name: unserved
 SELECT DISTINCT provider_id
-FROM market_raw.live_runs
-WHERE load_seq IN (SELECT load_seq FROM market_raw.{table})
-    AND load_seq NOT IN (SELECT load_seq FROM market_raw.served_runs)
+FROM market_raw.live_{table}
+WHERE provider_id NOT IN (SELECT provider_id FROM market_raw.served_{table})
 ORDER BY provider_id
 
 -- name: has_loaded

@@ -1,13 +1,12 @@
 -- name: fx_quotes
 -- Each day's last quotes among the currencies named, for the year up to the newest.
 SELECT
-    row_id, rates.load_seq, base_currency, quote_currency, mid_rate, bid_rate, ask_rate, fixing_at, valid_at,
-    stale_after, rate_date, provider_id, provider_rank, source_version, written_at AS ingested_at
-FROM market_raw.fx_spot AS rates
-JOIN market_raw.served_runs ON served_runs.load_seq = rates.load_seq
+    row_id, load_seq, base_currency, quote_currency, mid_rate, bid_rate, ask_rate, fixing_at, valid_at,
+    stale_after, rate_date, provider_id, source_version, ingested_at
+FROM market_raw.live_fx_spot
 WHERE POSITION(base_currency IN $currencies) > 0 AND POSITION(quote_currency IN $currencies) > 0
 QUALIFY rate_date > MAX(rate_date) OVER () - 366 AND ROW_NUMBER() OVER (
-    PARTITION BY provider_id, base_currency, quote_currency, rate_date ORDER BY fixing_at DESC, rates.load_seq DESC
+    PARTITION BY provider_id, base_currency, quote_currency, rate_date ORDER BY fixing_at DESC, load_seq DESC
 ) = 1
 
 -- name: freshness

@@ -28,6 +28,9 @@ SELECT * FROM market.v_holds WHERE status = 'open' OR $everything ORDER BY held_
 -- name: overrides
 SELECT * FROM market.v_overrides ORDER BY proposed_at DESC, id
 
+-- name: approvals
+SELECT * FROM market.v_approvals WHERE status = 'waiting' OR $everything ORDER BY requested_at DESC, id
+
 -- name: quality
 SELECT * FROM governance_meta.v_quality_scores ORDER BY dataset
 

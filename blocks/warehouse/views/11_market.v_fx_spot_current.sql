@@ -2,10 +2,9 @@
 WITH offers AS (
     SELECT
         base_currency, quote_currency, mid_rate, bid_rate, ask_rate, valid_at, stale_after, is_derived,
-        rates.provider_id, rates.source_version, ingested_at, provider_rank,
+        provider_id, source_version, ingested_at, provider_rank,
         stale_after < MAX(valid_at) OVER (PARTITION BY base_currency, quote_currency) AS is_overtaken
-    FROM market_raw.fx_candidates AS rates
-    JOIN market_raw.served_runs ON served_runs.load_seq = rates.load_seq
+    FROM market_raw.served_fx_candidates
     UNION ALL
     SELECT
         base_currency, quote_currency, mid_rate, NULL, NULL, approved_at, expires_at, is_derived,

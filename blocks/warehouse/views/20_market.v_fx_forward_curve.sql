@@ -1,9 +1,7 @@
 WITH points AS (
-    SELECT rates.*, provider_id, provider_rank, source_version, written_at AS ingested_at
-    FROM market_raw.fx_forward AS rates
-    JOIN market_raw.served_runs ON served_runs.load_seq = rates.load_seq
+    SELECT * FROM market_raw.served_fx_forward
     QUALIFY ROW_NUMBER() OVER (
-        PARTITION BY provider_id, base_currency, quote_currency, tenor, rate_date ORDER BY rates.load_seq DESC
+        PARTITION BY provider_id, base_currency, quote_currency, tenor, rate_date ORDER BY load_seq DESC
     ) = 1
 ),
 offers AS (
@@ -25,10 +23,9 @@ curves AS (
 ),
 spots AS (
     SELECT base_currency, quote_currency, rate_date, mid_rate, provider_id, provider_rank, valid_at
-    FROM market_raw.fx_spot AS rates
-    JOIN market_raw.served_runs ON served_runs.load_seq = rates.load_seq
+    FROM market_raw.served_fx_spot
     QUALIFY ROW_NUMBER() OVER (
-        PARTITION BY provider_id, base_currency, quote_currency, rate_date ORDER BY fixing_at DESC, rates.load_seq DESC
+        PARTITION BY provider_id, base_currency, quote_currency, rate_date ORDER BY fixing_at DESC, load_seq DESC
     ) = 1
 ),
 -- The curve's own provider's spot, or else the best provider's.

@@ -1,9 +1,7 @@
 -- Each date's curve comes whole from one provider: among equals, the one with most tenors.
 WITH points AS (
-    SELECT rates.*, provider_id, provider_rank, source_version, written_at AS ingested_at
-    FROM market_raw.ois_curve AS rates
-    JOIN market_raw.served_runs ON served_runs.load_seq = rates.load_seq
-    QUALIFY ROW_NUMBER() OVER (PARTITION BY provider_id, curve_name, tenor, rate_date ORDER BY rates.load_seq DESC) = 1
+    SELECT * FROM market_raw.served_ois_curve
+    QUALIFY ROW_NUMBER() OVER (PARTITION BY provider_id, curve_name, tenor, rate_date ORDER BY load_seq DESC) = 1
 ),
 
 offers AS (SELECT *, COUNT(*) OVER (PARTITION BY provider_id, curve_name, rate_date) AS tenors FROM points)

@@ -1,8 +1,6 @@
 WITH versions AS (
-    SELECT rates.*, provider_id, provider_rank, source_version, written_at AS ingested_at
-    FROM market_raw.benchmark_rates AS rates
-    JOIN market_raw.served_runs ON served_runs.load_seq = rates.load_seq
-    QUALIFY ROW_NUMBER() OVER (PARTITION BY provider_id, rate_name, tenor, rate_date ORDER BY rates.load_seq DESC) = 1
+    SELECT * FROM market_raw.served_benchmark_rates
+    QUALIFY ROW_NUMBER() OVER (PARTITION BY provider_id, rate_name, tenor, rate_date ORDER BY load_seq DESC) = 1
 )
 SELECT
     rate_name, tenor, rate_date, rate, 'PUBLISHED' AS quality_flag,

@@ -1,9 +1,7 @@
 WITH versions AS (
-    SELECT rates.*, provider_id, provider_rank, source_version, written_at AS ingested_at
-    FROM market_raw.property_indices AS rates
-    JOIN market_raw.served_runs ON served_runs.load_seq = rates.load_seq
+    SELECT * FROM market_raw.served_property_indices
     QUALIFY ROW_NUMBER() OVER (
-        PARTITION BY provider_id, jurisdiction, place, rate_date ORDER BY rates.load_seq DESC
+        PARTITION BY provider_id, jurisdiction, place, rate_date ORDER BY load_seq DESC
     ) = 1
 ),
 offers AS (

@@ -1,13 +1,18 @@
--- A hold whose every load has been retracted is closed with them.
+-- A hold whose every load has been retracted is closed with them. Only a jump has an accepted value.
 SELECT
-    hold_id AS id, dataset, runs.provider_id, series, rate_date, valid_at, held_value, accepted_value, holds.reason,
-    SUM(row_count) OVER (PARTITION BY hold_id) AS rows_held,
-    COALESCE(decision, CASE WHEN live_runs.load_seq IS NULL THEN 'retracted' ELSE 'open' END) AS status,
-    MIN(runs.written_at) OVER (PARTITION BY hold_id) AS held_at,
+    holds.hold_id AS id, dataset, runs.provider_id, series, rate_date, valid_at, held_value,
+    CASE WHEN COALESCE(cause, 'jump') = 'jump' THEN accepted_value END AS accepted_value,
+    holds.reason,
+    SUM(row_count) OVER (PARTITION BY holds.hold_id) AS rows_held,
+    COALESCE(NULLIF(decision, 'reopened'), CASE WHEN live_runs.load_seq IS NULL THEN 'retracted' ELSE 'open' END) AS status,
+    MIN(runs.written_at) OVER (PARTITION BY holds.hold_id) AS held_at,
     decided_by, last_decisions.reason AS decision_reason, last_decisions.written_at AS decided_at,
-    runs.run_id, runs.source_version
+    runs.run_id, runs.source_version, COALESCE(cause, 'jump') AS cause
 FROM market_raw.holds
 JOIN market_raw.runs ON runs.load_seq = holds.load_seq
 LEFT JOIN market_raw.live_runs ON live_runs.load_seq = holds.load_seq
-LEFT JOIN market_raw.last_decisions ON subject_id = hold_id
-QUALIFY ROW_NUMBER() OVER (PARTITION BY hold_id ORDER BY live_runs.load_seq IS NULL, holds.load_seq DESC) = 1
+LEFT JOIN market_raw.hold_causes ON hold_causes.hold_id = holds.hold_id
+LEFT JOIN market_raw.last_decisions ON subject_id = holds.hold_id
+QUALIFY ROW_NUMBER() OVER (
+    PARTITION BY holds.hold_id ORDER BY live_runs.load_seq IS NULL, holds.load_seq DESC, valid_at DESC
+) = 1

@@ -12,13 +12,16 @@ SELECT
     COALESCE(counts.held, 0) AS held,
     CASE WHEN retractions.load_seq IS NULL THEN runs.status ELSE 'retracted' END AS status,
     runs.error_code,
-    COALESCE(retractions.reason, runs.error) AS reason,
+    COALESCE(retractions.reason, runs.error, signatures.reason) AS reason,
     retractions.retracted_by,
     runs.source,
     runs.origin,
     runs.source_version,
     runs.trace_id,
-    runs.load_seq
+    runs.load_seq,
+    signatures.loaded_by,
+    signatures.reason AS load_reason
 FROM market_raw.runs
 LEFT JOIN market_raw.run_counts AS counts ON counts.load_seq = runs.load_seq
 LEFT JOIN market_raw.retractions ON retractions.load_seq = runs.load_seq
+LEFT JOIN market_raw.load_signatures AS signatures ON signatures.load_seq = runs.load_seq

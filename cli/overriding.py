@@ -1,0 +1,61 @@
+"""`brp override`, and its approval."""
+
+import re
+from datetime import datetime, timedelta
+from typing import Annotated
+
+import typer
+
+from blocks.warehouse import overrides
+from blocks.warehouse.session import Session
+from blocks.warehouse.statements import query
+from cli.changes import Desk, Reason, signing
+from cli.options import parse_time, required_pair
+from domain.fx.overrides import proposal
+from domain.rows import Row, as_text, quoted
+
+_UNITS = {"m": "minutes", "h": "hours", "d": "days"}
+
+
+def override(
+    pair: Annotated[str, typer.Argument(metavar="BASE/QUOTE", help="Such as NZD/USD. Its inverse follows it.")],
+    rate: Annotated[str, typer.Argument(help="Quote units for one base unit.")],
+    expires: Annotated[
+        str,
+        typer.Option(
+            "--expires", "--until", metavar="TIME", help="An ISO time with its zone, or 90m, 4h, 2d from now."
+        ),
+    ],
+    reason: Reason,
+) -> None:
+    """Propose a manual FX rate. It takes effect when someone else runs `brp approve`."""
+    base, quote = required_pair(pair)
+    with signing(reason) as desk:
+        signed = desk.terms.signed
+        wanted = proposal((base, quote), rate, _expiry(expires, signed.at), signed.at)
+        id_, against = overrides.propose(desk.session, wanted, signed), _against_served(desk.session, wanted)
+        desk.lines += [
+            f"Proposed override {id_}: {quoted(wanted)}{against}, until {as_text(wanted['expires_at'])}",
+            f'It takes effect when someone else runs: brp approve {id_} --reason "..."',
+        ]
+
+
+def approve_override(desk: Desk, override_id: str) -> None:
+    before = desk.session.rows(query("holds.override"), id=override_id)
+    against = _against_served(desk.session, before[0]) if before else ""
+    approved = overrides.approve(desk.session, override_id, desk.terms.signed)
+    desk.lines.append(f"Approved {quoted(approved)}{against}, until {as_text(approved['expires_at'])}")
+    desk.changed.add("fx_spot")
+
+
+def _expiry(text: str, now: datetime) -> datetime:
+    if length := re.fullmatch(r"([0-9]+) ?([mhd])", text.strip().lower()):
+        return now + timedelta(**{_UNITS[length[2]]: min(int(length[1]), 10**5)})
+    return parse_time(text)
+
+
+def _against_served(session: Session, row: Row) -> str:
+    served = session.rows(query("holds.served_rate"), base=row["base_currency"], quote=row["quote_currency"])
+    return "".join(
+        f" ({row['mid_rate'] / r['mid_rate'] - 1:+,.2%} from the served {as_text(r['mid_rate'])})" for r in served
+    )

@@ -1,0 +1,79 @@
+"""Finds the independent provider that agrees with a held rate."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from domain.holds.doubts import WITNESSABLE
+from domain.holds.history import History, Series, Sighting
+from domain.holds.limits import Point
+from domain.holds.screen import Screen
+from domain.rows import Row
+from domain.sources.source import TABLE
+
+
+@dataclass(frozen=True)
+class Agreement:
+    sightings: list[Sighting]
+
+    @property
+    def reason(self) -> str:
+        """Name the agreeing providers and loads. A retraction finds the holds that rest on it by this text."""
+        legs = [leg for sighting in self.sightings for leg in sighting.legs]
+        providers, runs = (", ".join(sorted({leg[name] for leg in legs})) for name in ("provider_id", "run_id"))
+        return f"{providers} agrees, in run {runs}"
+
+    @property
+    def held_legs(self) -> list[Row]:
+        """List the witness's own held rates that went into an agreeing cross, and so are borne out in turn."""
+        return [leg for each in self.sightings if len(each.legs) > 1 for leg in each.legs if leg.get("hold_id")]
+
+
+def find_agreement(screen: Screen, *, among_held_too: bool = True) -> Agreement | None:
+    """Find a witness for the newest suspect rate of each series in a hold, whose rows are the screen's."""
+    dataset = screen.dataset
+    if dataset.period == "quarter":  # Each provider's index has a base of its own.
+        return None
+    witnesses = dict(_witnesses(screen, among_held_too))
+    newest = screen.rows.filter("is_suspect").sort("valid_at").unique(dataset.series_key, keep="last")
+    sightings = []
+    for *series, at, value in newest.select(*dataset.series_key, "valid_at", dataset.values[0]).rows():
+        sighting = next(_agreeing(screen, witnesses, tuple(series), Point(at, value)), None)
+        if not sighting:
+            return None
+        sightings.append(sighting)
+    return Agreement(sightings) if sightings else None
+
+
+def _witnesses(screen: Screen, among_held_too: bool) -> Iterator[tuple[str, History]]:
+    """Give each other provider's rates, less those from the same file and those that one person could have typed."""
+    parts = [history.rows for history in screen.accepted.values()]
+    if among_held_too:
+        parts.append(screen.unreleased.filter("is_suspect", pl.col("cause").is_in(list(WITNESSABLE)), status="open"))
+    if not parts:
+        return
+    rows = pl.concat(parts, how="diagonal_relaxed").filter(
+        pl.col("provider_id") != screen.provider_id,
+        ~pl.col("source_version").is_in(screen.rows["source_version"].unique().to_list()),
+        (pl.col("source") != TABLE) | (not screen.policy.needs_second_person),
+    )
+    for (provider_id,), part in rows.partition_by("provider_id", as_dict=True).items():
+        yield str(provider_id), History(screen.dataset, part)
+
+
+def _agreeing(screen: Screen, witnesses: dict[str, History], series: Series, held: Point) -> Iterator[Sighting]:
+    limit = screen.limit(series)
+    first_held_at = screen.rows.filter("is_suspect")["valid_at"].sort()[0]
+    accepted_before = [each.point.at for each in screen.own_rates(series, first_held_at) if each.point.at <= held.at]
+    for provider_id, history in witnesses.items():
+        if limit and screen.order.allows(screen.dataset.name, series, provider_id):
+            for sighting in history.around(series, held.at):
+                # A witness from before the move would only contradict the accepted rate.
+                is_after_the_move = sighting.point.at >= held.at or all(
+                    sighting.point.at > at for at in accepted_before
+                )
+                # Two legs that are wrong by the same factor would give the right cross.
+                has_a_sound_leg = sum(bool(leg.get("hold_id")) for leg in sighting.legs) < 2
+                if is_after_the_move and has_a_sound_leg and limit.agrees(sighting.point, held):
+                    yield sighting

@@ -1,0 +1,1 @@
+"""Which provider's rate is served, and what a change would do to that."""
