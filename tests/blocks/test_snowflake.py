@@ -19,7 +19,7 @@ from tests.support.snowflake import PASSPHRASE, REAL_SNOWFLAKE
 
 slow = pytest.mark.slow
 stand_in_only = pytest.mark.skipif(bool(REAL_SNOWFLAKE), reason="reads the stand-in's record")
-STATEMENTS = objects.upgrade(objects.Names("db", "wh", "ingest", "reader"), schema.EMPTY)
+STATEMENTS = objects.upgrade(objects.Names("db", "wh", "ingest", "reader"), schema.EMPTY, {})
 RESERVED = """
 account check column connect connection constraint current database following grant gscluster increment issue minus
 order organization qualify row rows sample schema start table trigger unique values view whenever
