@@ -8,6 +8,7 @@ import polars as pl
 from domain.cadence import Cadence
 from domain.datasets.curves import spoiled
 from domain.datasets.dataset import Context, Dataset, Rule, apply_rules
+from domain.datasets.pairs import withdrawal_rules
 from domain.datasets.times import time_rules, with_times
 from domain.errors import Code
 from domain.reading.numbers import plain_numbers, shifted
@@ -55,7 +56,10 @@ def normalise(extract: Extract, spelling: Spelling, context: Context) -> Batch:
     rows = rows.filter(dataset.in_scope | pl.col("fault").is_not_null())
 
     misaligned = Rule(Code.PROVIDER_BAD_ROW, pl.col("fault").is_not_null(), "{}", ("fault",))
-    good, bad = apply_rules([misaligned, *dataset.rules(context), *time_rules(dataset, cadence, context.now)], rows)
+    rules = [misaligned, *dataset.rules(context), *time_rules(dataset, cadence, context.now)]
+    if "pair" in dataset.fields:
+        rules += withdrawal_rules()
+    good, bad = apply_rules(rules, rows)
     good, conflicts = _without_repeats(good, dataset)
     bad = pl.concat([bad, conflicts])
     if dataset.curve and bad.height:

@@ -7,7 +7,7 @@ import polars as pl
 
 from domain.datasets.catalogue import DATASETS
 from domain.datasets.normalise import Extract
-from domain.datasets.pairs import PAIR, split_pair
+from domain.datasets.pairs import PAIR, is_minor_unit, split_pair
 from domain.datasets.times import with_times
 from domain.errors import Code, PlatformError
 from domain.sources.headings import WORKED_OUT, find_mapped_tables, mapped_rows, unread
@@ -66,7 +66,11 @@ def _with_time_of_day(field: str) -> pl.Expr:
 
 
 def _with_aliases(mapping: ProviderMapping, rows: pl.DataFrame, fields: list[str]) -> pl.DataFrame:
+    """Replace the vendor's names with ours, in any letter case. A new name would not turn pence into pounds."""
     aliases = {theirs.upper(): ours for theirs, ours in mapping.aliases.items()}
     if not aliases:
         return rows
-    return rows.with_columns(pl.col(f).str.to_uppercase().replace_strict(aliases, default=pl.col(f)) for f in fields)
+    for field in fields:
+        ours = pl.col(field).str.to_uppercase().replace_strict(aliases, default=pl.col(field))
+        rows = rows.with_columns(pl.when(is_minor_unit(field) & (field in PAIR)).then(field).otherwise(ours))
+    return rows

@@ -27,9 +27,9 @@ def _read(data: bytes) -> list[Extract]:
     forwards = _matching(lines, f"FXFWD/RATE/{_PAIR}/(?P<tenor>[^/]+)")
     in_percent = {"shift": pl.lit(2)}  # The file has fractions.
     frames = [
-        (FX_SPOT, _matching(lines, f"FX/RATE/{_PAIR}")),
+        (FX_SPOT, _with_pair_as_written(_matching(lines, f"FX/RATE/{_PAIR}"))),
         # The scale of any other currency's points is in a conventions file, which is not here to read.
-        (FX_FORWARD, forwards.filter(pl.col("quote_currency").is_in(list(PIP_SIZES)))),
+        (FX_FORWARD, _with_pair_as_written(forwards.filter(pl.col("quote_currency").is_in(list(PIP_SIZES))))),
         (SWAP_CURVE, _as_the_market_quotes(swaps).with_columns(jurisdiction="currency", **in_percent)),
         (OIS_CURVE, ois.with_columns(curve_name=pl.col("currency") + "_OIS", **in_percent)),
         (
@@ -58,6 +58,12 @@ def _lines(data: bytes) -> pl.DataFrame:
 def _matching(lines: pl.DataFrame, pattern: str) -> pl.DataFrame:
     key, whole = pl.col("key"), f"^{pattern}$"
     return lines.filter(key.str.contains(whole)).with_columns(key.str.extract_groups(whole).struct.unnest())
+
+
+def _with_pair_as_written(rows: pl.DataFrame) -> pl.DataFrame:
+    """Restore the letter case of the currencies, since ORE writes pence as GBp."""
+    pattern = r'(?i)/RATE/(?P<base_currency>[^/]+)/(?P<quote_currency>[^/\s,;|"]+)'
+    return rows.with_columns(pl.col("raw_row").str.extract_groups(pattern).struct.unnest())
 
 
 def _as_the_market_quotes(swaps: pl.DataFrame) -> pl.DataFrame:

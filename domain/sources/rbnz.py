@@ -26,7 +26,7 @@ def _read(data: bytes) -> list[Extract]:
 def _identify(column: Column) -> Series | None:
     if re.match(r"(EXRT?|INM)\.M", column.series_id):  # The letter after the first dot is the frequency.
         raise not_daily("B1 or B2 daily")
-    pair = re.fullmatch(r"([A-Z]{3}) ?/ ?([A-Z]{3})", column.note("unit", "units").upper())
+    pair = re.fullmatch(r"([A-Za-z]{3}) ?/ ?([A-Za-z]{3})", column.note("unit", "units"))
     if column.series_id.startswith("EXR.D") and pair:
         return Series(FX_SPOT, _FX_CADENCE, {"base_currency": pair[1], "quote_currency": pair[2]})
     return _interest(column.series_id) if column.is_in_percent else None
