@@ -61,6 +61,7 @@ class ProviderMapping(BaseModel):
     since: date | None = Field(default=None, exclude=True)
     columns: dict[str, str] = {}
     constants: dict[str, str] = {}
+    ignore: list[str] = []
     across: str | None = None
     aliases: dict[str, str] = {}
     records: str | None = None
@@ -86,17 +87,15 @@ class ProviderMapping(BaseModel):
     @model_validator(mode="after")
     def _check_fields(self) -> Self:
         dataset = DATASETS[self.dataset]
-        fields = dataset.fields
-        named = {*self.columns, *self.constants, *filter(None, [self.across])}
+        fields, named = dataset.fields, self.named_fields
         if unknown := named - {*fields, "unit", "time"}:
             raise ValueError(f"{self.dataset} has no field {min(unknown)}; it has {', '.join(fields)}")
-        given = named | ({dataset.values[0]} if self.across else set())
-        if self.columns and not any(given >= {*needed, dataset.time_field} for needed in dataset.needs):
-            missing = [field for field in (*dataset.needs[0], dataset.time_field) if field not in given]
-            raise ValueError(f"needs a column or a constant for {', '.join(missing)}")
+        if self.table and self.columns and not self.is_complete:
+            missing = [field for field in (*dataset.needs[0], dataset.time_field) if field not in named]
+            raise ValueError(f"a table needs a column or a constant for {', '.join(missing)}")
         if ("rate" in dataset.values) != bool(self.rate_unit):
             raise ValueError("an interest rate, and nothing else, needs rate_unit: percent, fraction or basis_points")
-        spot_only = {"unit", "units", "direction"} & (self.model_fields_set | named)
+        spot_only = {"unit", "units", "direction"} & (self.model_fields_set | (set() if self.rate_unit else named))
         if dataset.period != "instant" and (spot_only or self.cadence == "intraday"):
             raise ValueError(f"{min(spot_only, default='an intraday cadence')} is for fx_spot only")
         if self.pair_format and "<" not in self.pair_pattern:
@@ -110,6 +109,28 @@ class ProviderMapping(BaseModel):
         if not self.timezone and {"fixed_at", "published_by"} & self.model_fields_set:
             raise ValueError("a time of day needs a timezone")
         return self
+
+    @property
+    def named_fields(self) -> set[str]:
+        """List the fields that `columns`, `constants` and `across` account for."""
+        across = [self.across, DATASETS[self.dataset].values[0]] if self.across else []
+        return {*self.columns, *self.constants, *across}
+
+    def is_enough(self, found: set[str]) -> bool:
+        """Say whether the named fields, with those `found` in a file, make a rate."""
+        dataset = DATASETS[self.dataset]
+        return any(self.named_fields | found >= {*needed, dataset.time_field} for needed in dataset.needs)
+
+    @property
+    def is_complete(self) -> bool:
+        """Say whether the mapping names its columns, and needs no usual heading besides."""
+        return bool(self.columns) and self.is_enough(set())
+
+    @property
+    def states_its_unit(self) -> bool:
+        """Say whether the mapping's author has dealt with the vendor's scale, so that no column need be doubted."""
+        is_scaled = self.rate_unit in ("fraction", "basis_points")
+        return is_scaled or "unit" in self.named_fields or bool({"unit", "units"} & self.model_fields_set)
 
     @property
     def rhythm(self) -> Cadence:

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from io import StringIO
 
+from domain.reading.tables import label
 from domain.rows import as_text
+from domain.sources.unit_columns import is_unit_heading
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,12 @@ class Share:
     changed_at: str | None
     overlap: timedelta
     since: date | None
+
+    def with_unit_columns(self, wanted: Sequence[str], headings: Sequence[str]) -> list[str]:
+        """Add the table's columns that may give a unit, since a rate that is copied without its unit is wrong."""
+        known = set(map(label, wanted))
+        units = [name for name in headings if is_unit_heading(name) and label(name) not in known]
+        return list(dict.fromkeys([*wanted, *units]))
 
 
 def as_instant(value: object) -> datetime | None:

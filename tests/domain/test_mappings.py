@@ -70,7 +70,7 @@ def test_a_file_without_the_mapped_columns_names_them():
         ("dataset = 'fx_spot'\nunit = 50", "unit: must be 1, 10"),
         ("dataset = 'fx_spot'\ntimezone = 'Wellington'", "not a time zone"),
         ("dataset = 'fx_spot'\ncolumns = { price = 'P' }", "no field price"),
-        ("dataset = 'fx_spot'\ncolumns = { mid_rate = 'P' }", "needs"),
+        ("dataset = 'fx_spot'\ntable = 'a.b'\ncolumns = { mid_rate = 'P' }", "needs"),
         ("dataset = ", "not valid TOML"),
     ],
 )
