@@ -41,6 +41,12 @@ def ingest(
     decimal_mark: Annotated[
         Literal["point", "comma"] | None, typer.Option(help="How to read 1,234.", rich_help_panel=_SPELLING)
     ] = None,
+    daily_rates: Annotated[
+        bool,
+        typer.Option(
+            "--daily-rates", help="Each rate is that day's, though the dates look monthly.", rich_help_panel=_SPELLING
+        ),
+    ] = False,
     reason: Annotated[str | None, typer.Option(help="Why, for the record.")] = None,
 ) -> None:
     """Load a source into the warehouse.
@@ -50,7 +56,7 @@ def ingest(
     brp ingest table rates.csv --dataset fx_spot --provider treasury
     """
     options = {"dataset": dataset, "provider": provider, "timezone": timezone, "calendar": calendar}
-    spelling = {"day_first": day_first, "decimal_mark": decimal_mark}
+    spelling = {"day_first": day_first, "decimal_mark": decimal_mark, "daily_rates": daily_rates}
 
     prepare_for_prefect()
     from blocks.signals import has_server

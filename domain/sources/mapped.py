@@ -20,8 +20,17 @@ _LONG_AFTER = datetime(2200, 1, 1, tzinfo=UTC)
 
 def mapped_source(name: str, provider_id: str, mapping: ProviderMapping) -> Source:
     options = mapping.model_dump_json(exclude_defaults=True, exclude={"day_first", "decimal_mark", "epoch"})
-    read = partial(_read, mapping)
-    return Source(name, provider_id, read, mapping.url, mapping.spelling, options=options, share=mapping.share)
+    is_daily = mapping.cadence == "daily" and DATASETS[mapping.dataset].period != "quarter"
+    return Source(
+        name,
+        provider_id,
+        read=partial(_read, mapping),
+        url=mapping.url,
+        spelling=mapping.spelling,
+        options=options,
+        share=mapping.share,
+        may_be_monthly=is_daily and not mapping.daily_rates,
+    )
 
 
 def _read(mapping: ProviderMapping, data: bytes) -> list[Extract]:

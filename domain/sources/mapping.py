@@ -74,6 +74,7 @@ class ProviderMapping(BaseModel):
     units: dict[str, Unit] = {}
 
     cadence: Literal["daily", "intraday"] = "daily"
+    daily_rates: bool = Field(default=False, exclude=True)
     timezone: Annotated[str, AfterValidator(_zone)] | None = None
     calendar: Calendar = Calendar.WEEKDAYS
     fixed_at: WallTime = Cadence.fixed_at

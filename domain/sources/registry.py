@@ -41,6 +41,7 @@ class LoadRequest(BaseModel):
     )
     day_first: bool | None = Field(default=None, description="Whether 01/02/2026 is in February.")
     decimal_mark: DecimalMark | None = Field(default=None, description="The mark before the decimals.")
+    daily_rates: bool = Field(default=False, description="Each rate is that day's, though the dates look monthly.")
     reason: str | None = Field(default=None, description="Why it is being loaded, for the record.")
 
 
@@ -58,6 +59,8 @@ def resolve(request: LoadRequest, mappings: Mapping[str, ProviderMapping]) -> So
         raise UsageError(f"--{min(options)} is for the source {TABLE}; {name} knows its own")
     else:
         source = sources[name]
+    if request.daily_rates:
+        source = replace(source, may_be_monthly=False)
     stated = request.model_dump(include={"day_first", "decimal_mark"}, exclude_none=True)
     return replace(source, spelling=replace(source.spelling, **stated))
 

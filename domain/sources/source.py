@@ -11,6 +11,7 @@ import polars as pl
 from domain.datasets.dataset import Context
 from domain.datasets.normalise import Batch, Extract, normalise
 from domain.reading.spelling import Spelling
+from domain.sources.monthly import refuse_monthly_labels
 from domain.sources.share import Share
 
 TABLE = "table"
@@ -32,6 +33,8 @@ class Source:
     """Whatever else changes how the bytes are read. With the bytes, it tells a repeated load from a new one."""
 
     share: Share | None = None
+    may_be_monthly: bool = False
+    """Nothing says how often the rates were taken, so their dates must not look like the labels of months."""
 
     @property
     def reading(self) -> str:
@@ -75,6 +78,9 @@ def read_document(document: Document, context: Context) -> Publication:
     source = document.source
     extracts = source.read(document.data)
     batches = [normalise(extract, source.spelling, context) for extract in extracts]
+    if source.may_be_monthly:
+        for batch in batches:
+            refuse_monthly_labels(batch)
     # A file cannot have been published after it was read; believing so would block every later correction.
     times = [min(extract.published_at, context.now) for extract in extracts if extract.published_at]
     times = [document.copied_at] if document.copied_at else times

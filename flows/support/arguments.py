@@ -7,7 +7,7 @@ from domain.errors import UsageError
 from domain.sources.registry import LoadRequest
 from domain.sources.source import TABLE
 
-_FOR_ANY_SOURCE = ("day_first", "decimal_mark", "reason")
+_FOR_ANY_SOURCE = ("day_first", "decimal_mark", "daily_rates", "reason")
 
 
 def parse_loads(flow: str, description: str | None) -> list[LoadRequest]:
@@ -27,6 +27,7 @@ def parse_loads(flow: str, description: str | None) -> list[LoadRequest]:
     parser.add_argument("--day-first", action="store_const", const=True, help="01/02/2026 is in February.")
     parser.add_argument("--month-first", action="store_const", const=False, dest="day_first", help="It is in January.")
     parser.add_argument("--decimal-mark", choices=["point", "comma"], help=help_on["decimal_mark"])
+    parser.add_argument("--daily-rates", action="store_const", const=True, help=help_on["daily_rates"])
     parser.add_argument("--reason", help=help_on["reason"])
 
     options = {name: value for name, value in vars(parser.parse_args()).items() if value is not None}
