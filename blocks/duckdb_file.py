@@ -6,6 +6,7 @@ from pathlib import Path
 
 import duckdb
 
+from blocks.duckdb_reads import only_reads
 from blocks.locks import turn
 from domain.errors import Code, PlatformError, TransientError
 
@@ -41,12 +42,11 @@ def _connect(database: str) -> duckdb.DuckDBPyConnection:
 
 
 def select(connection: duckdb.DuckDBPyConnection, sql: str) -> tuple[list[str], list[tuple[object, ...]]]:
-    """The headings and rows of a user's query, which must be one SELECT."""
+    """Run a user's query, which must be one SELECT that only reads, and return its headings and rows."""
     try:
-        statements = connection.extract_statements(sql)
-        if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+        if not only_reads(connection, sql):
             raise PlatformError(Code.QUERY_FAILED, "this command is read-only, and takes one query")
-        cursor = connection.execute(statements[0])
+        cursor = connection.execute(sql)
         return [column[0] for column in cursor.description], cursor.fetchall()
     except duckdb.Error as error:
         raise PlatformError(Code.QUERY_FAILED, " ".join(str(error).partition("\n\n")[0].split())) from error

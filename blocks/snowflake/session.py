@@ -18,6 +18,7 @@ from snowflake.connector.cursor import ResultMetadata
 from blocks.snowflake.dynamic_tables import DYNAMIC_TABLES
 from blocks.snowflake.login import named_failures
 from blocks.snowflake.objects import stage_for
+from blocks.snowflake.reads import only_reads
 from blocks.warehouse.session import Result, Session, insert_statement
 from domain.errors import Code, PlatformError
 from domain.rows import Row, as_text
@@ -63,10 +64,10 @@ class SnowflakeSession(Session):
 
     def select(self, sql: str) -> Result:
         try:
-            statements = [statement for statement in sqlglot.parse(sql, read="snowflake") if statement]
+            is_read = only_reads(sql)
         except sqlglot.errors.SqlglotError as error:
             raise PlatformError(Code.QUERY_FAILED, str(error).partition("\n")[0]) from error
-        if len(statements) != 1 or not isinstance(statements[0], sqlglot.exp.Query):
+        if not is_read:
             raise PlatformError(Code.QUERY_FAILED, "this command is read-only, and takes one query")
         try:
             columns, rows = self.execute(sql)

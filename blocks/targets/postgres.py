@@ -10,6 +10,7 @@ import psycopg
 from psycopg import errors
 from psycopg.conninfo import conninfo_to_dict
 
+from blocks.targets.postgres_reads import refuse_side_effects
 from blocks.targets.postgres_shape import denied_privileges, shape_faults
 from blocks.targets.table import Table
 from domain.delivery.mirror import Mirror
@@ -73,9 +74,13 @@ class PostgresTarget:
 
     def select(self, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
         try:
-            with self._transaction(read_only=True) as connection, connection.cursor("query") as cursor:
-                cursor.execute(sql.encode())  # A named cursor takes one SELECT and nothing else.
-                return [column.name for column in cursor.description or []], cursor.fetchall()
+            with self._transaction(read_only=True) as connection:
+                refuse_side_effects(connection, sql)
+                with connection.cursor("query") as cursor:
+                    cursor.execute(sql.encode())  # A named cursor takes one SELECT and nothing else.
+                    result = [column.name for column in cursor.description or []], cursor.fetchall()
+                connection.rollback()
+                return result
         except psycopg.Error as error:
             raise self._failure(error, Code.QUERY_FAILED) from error
 
