@@ -1,5 +1,6 @@
 """Downloads."""
 
+import logging
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -10,6 +11,7 @@ from urllib.parse import urlsplit
 
 import httpx
 
+from blocks.masking import mask_log_record
 from domain.errors import Code, PlatformError, TransientError
 from domain.reading.limits import check_bytes
 
@@ -19,6 +21,8 @@ _TIMEOUTS_PER_DOWNLOAD = 10
 _not_before: dict[str, float] = {}
 """By host: when, on the monotonic clock, its Retry-After ends."""
 _trusted = cache(httpx.create_ssl_context)
+
+logging.getLogger("httpx").addFilter(mask_log_record)  # At INFO it logs each request's whole address.
 
 
 def redacted(url: str) -> str:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from secrets import token_hex
 
+from blocks.masking import masked_value, shown
 from domain.rows import as_text
 
 NAMESPACE = "Bank/RiskPlatform"
@@ -65,7 +66,7 @@ def log(event_type: str, message: str, level: str = "INFO", jurisdiction: str | 
     if (trace := _current.get()) and is_structured():
         record = {"timestamp": datetime.now(UTC), "level": level, "event_type": event_type, "message": message}
         record |= {**vars(trace), "jurisdiction": jurisdiction, "party_id": None, **fields}
-        print(json.dumps(record, default=as_text), flush=True)
+        print(json.dumps(masked_value(record), default=as_text), flush=True)
 
 
 def metric(name: str, value: float, **dimensions: str) -> None:
@@ -84,4 +85,4 @@ class _Warnings(logging.Handler):
         if is_structured():
             log("warning", record.getMessage(), record.levelname)
         else:
-            print(record.getMessage(), file=sys.stderr)
+            print(shown(record.getMessage()), file=sys.stderr)

@@ -13,7 +13,8 @@ from typing import Annotated
 import typer
 from rich.cells import cell_len
 
-from domain.rows import Row, as_text, printable
+from blocks.masking import masked_value, shown
+from domain.rows import Row, as_text, printable, without_controls
 
 
 class Format(StrEnum):
@@ -27,11 +28,12 @@ FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False, 
 
 def note(text: str) -> None:
     """On standard error, which leaves standard output to the rows."""
-    print(printable(text), file=sys.stderr)
+    print(shown(text), file=sys.stderr)
 
 
 def print_rows(rows: Sequence[Row], columns: Sequence[str], style: Format, brief: Collection[str] = ()) -> None:
-    """A table leaves out the columns that are not in `brief`, if that is given."""
+    """Print rows with their secrets masked. A table leaves out the columns that are not in `brief`, if it is given."""
+    rows = masked_value(rows)
     if style is Format.JSON:
         print(json.dumps([_as_json(row) for row in rows], indent=2, default=as_text))
     elif style is Format.CSV:
@@ -56,20 +58,20 @@ def _as_text(value: object) -> str:
 
 
 def _as_cell(value: object) -> str:
-    """A spreadsheet would run text that starts like a formula."""
+    """Write a CSV cell that neither a spreadsheet would run as a formula, nor a terminal as an escape code."""
     is_risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if is_risky else _as_text(value)
+    return without_controls(f"'{value}" if is_risky else _as_text(value))
 
 
 def _print_table(rows: Sequence[Row], columns: list[str]) -> None:
     """Never wrapped or cut: a rate with digits missing is a wrong rate."""
 
-    def shown(value: object) -> str:
+    def as_shown(value: object) -> str:
         if isinstance(value, datetime) and value.tzinfo:
             return f"{value.astimezone(UTC):%Y-%m-%d %H:%M:%S}Z"
         return printable(_as_text(value))
 
-    cells = [[printable(name) for name in columns], *([shown(row[name]) for name in columns] for row in rows)]
+    cells = [[printable(name) for name in columns], *([as_shown(row[name]) for name in columns] for row in rows)]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     is_number = [any(type(row[name]) in (int, float, Decimal) for row in rows) for name in columns]
     cells.insert(1, ["-" * width for width in widths])

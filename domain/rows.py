@@ -1,10 +1,13 @@
 """Rows as plain dictionaries, and the one way in which their values are written as text."""
 
+import re
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Any
 
 Row = dict[str, Any]
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+"""These drive a terminal or reverse its text. The last range stands for the bytes of a name that is not UTF-8."""
 
 
 def as_text(value: object) -> str:
@@ -23,6 +26,11 @@ def as_text(value: object) -> str:
 def printable(text: str) -> str:
     """A provider's text with its control characters spelled out, so that it cannot drive a terminal."""
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def without_controls(text: str) -> str:
+    """Spell out what could drive a terminal, and keep line breaks, tabs and all other text as they are."""
+    return _CONTROL.sub(lambda found: printable(found[0]), text)
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,4 +1,4 @@
-"""Fills the report's template. Everything in it is escaped."""
+"""Fills the report's template. Everything in it is escaped, and its secrets are masked."""
 
 import os
 from contextlib import suppress
@@ -9,6 +9,7 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from blocks.extras import is_installed
+from blocks.masking import masked, masked_value
 from blocks.settings import Settings
 from blocks.warehouse import quality
 from blocks.warehouse.session import Session
@@ -17,7 +18,7 @@ from cli.report import charts
 from cli.report.attention import needing_attention
 from domain.datasets.views import VIEWS
 from domain.errors import PlatformError
-from domain.rows import as_text
+from domain.rows import as_text, without_controls
 from domain.ticks.health import Health
 
 _MOST_ROWS = 25
@@ -42,8 +43,9 @@ def render(session: Session, settings: Settings, folder: Path) -> str:
         histories=list(charts.histories(session, settings.required_pairs)),
         curves=list(charts.curves(session)),
         bkbm=list(charts.bkbm_timeline(session)),
-        rejects=session.rows(f"{query('show.rejects')} LIMIT {_MOST_ROWS + 1}", run_id=None),
-        breaks=session.rows(f"{query('show.breaks')} LIMIT {_MOST_ROWS + 1}"),
+        # These are masked before the template shortens them, since half a secret would not be found.
+        rejects=masked_value(session.rows(f"{query('show.rejects')} LIMIT {_MOST_ROWS + 1}", run_id=None)),
+        breaks=masked_value(session.rows(f"{query('show.breaks')} LIMIT {_MOST_ROWS + 1}")),
         most=_MOST_ROWS,
         data_docs=quote(Path(os.path.relpath(index, folder)).as_posix()) if index.exists() else None,
     )
@@ -62,4 +64,8 @@ def _tick_healths(settings: Settings) -> dict[str, Health]:
 def _shown(value: object) -> object:
     if isinstance(value, datetime):
         return f"{value:%Y-%m-%d %H:%M}"
-    return value if isinstance(value, str) else "" if value is None else as_text(value)
+    if hasattr(value, "__html__"):  # What a macro gives has been through here already.
+        return value
+    if isinstance(value, str):
+        return without_controls(masked(value))
+    return "" if value is None else as_text(value)

@@ -21,15 +21,17 @@ def json_table(data: bytes, path: str) -> Table:
             node = node.get(key) if isinstance(node, dict) else None
         if not isinstance(node, list) or not all(isinstance(record, dict) for record in node):
             raise PlatformError(Code.FILE_UNRECOGNISED, f"the JSON has no list of objects at '{path}'")
-        records = [shared | _flat(record) for record in node]
+        own_fields = [_flat(record) for record in node]
     except (ValueError, RecursionError) as error:
         raise PlatformError(Code.FILE_DAMAGED, f"the file is not JSON, or is cut short ({error})") from error
 
+    records = [shared | fields for fields in own_fields]
     header = list(dict.fromkeys(name for record in [shared, *records] for name in record))
     check_extent(len(records), len(header))
     text = {
         "location": [f"record {number}" for number in range(1, len(records) + 1)],
-        "raw_row": [json.dumps(record) for record in records],
+        # The fields around the list may hold the next page's address, with its key.
+        "raw_row": [json.dumps(fields) for fields in own_fields],
         "fault": [None] * len(records),
         **{str(index): [record.get(name) or None for record in records] for index, name in enumerate(header)},
     }

@@ -80,7 +80,7 @@ def _refuse_unnamed_places(mapping: ProviderMapping, tables: list[Table], unknow
 
 def _headings(mapping: ProviderMapping) -> dict[str, tuple[str, ...]]:
     """Give the headings that each field may stand under: the mapping's own, and the usual ones for other fields."""
-    headings = {field: (heading,) for field, heading in mapping.columns.items()}
+    headings: dict[str, tuple[str, ...]] = {field: (heading,) for field, heading in mapping.columns.items()}
     taken = {label(heading) for heading in mapping.columns.values()}
     for field, usual in _usual_headings(mapping).items():
         free = tuple(heading for heading in usual if label(heading) not in taken)

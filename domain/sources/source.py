@@ -2,9 +2,10 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
+from typing import Self
 
 import polars as pl
 
@@ -72,6 +73,15 @@ class Publication:
     @property
     def has_rows(self) -> bool:
         return any(batch.rows.height for batch in self.batches)
+
+    def with_masked_rejects(self, mask: Callable[[str], str]) -> Self:
+        """Mask the provider's text in the rejected rows, which are stored to be shown."""
+        batches = []
+        for batch in self.batches:
+            texts = batch.rejects.select("reason", "location", "raw_row")
+            columns = (pl.Series(each.name, [text and mask(text) for text in each], pl.String) for each in texts)
+            batches.append(replace(batch, rejects=batch.rejects.with_columns(columns)))
+        return replace(self, batches=batches)
 
 
 def read_document(document: Document, context: Context) -> Publication:

@@ -4,6 +4,7 @@ from argparse import ArgumentParser
 
 from domain.calendars import Calendar
 from domain.errors import UsageError
+from domain.rows import printable
 from domain.sources.registry import LoadRequest
 from domain.sources.source import TABLE
 
@@ -30,7 +31,10 @@ def parse_loads(flow: str, description: str | None) -> list[LoadRequest]:
     parser.add_argument("--daily-rates", action="store_const", const=True, help=help_on["daily_rates"])
     parser.add_argument("--reason", help=help_on["reason"])
 
-    options = {name: value for name, value in vars(parser.parse_args()).items() if value is not None}
+    arguments, unknown = parser.parse_known_args()
+    if unknown:  # argparse would print a stray file's name with its escape codes.
+        parser.error(f"unrecognized arguments: {printable(' '.join(unknown))}")
+    options = {name: value for name, value in vars(arguments).items() if value is not None}
     sources = options.pop("source")
     if options and not sources:
         raise UsageError(f"--{min(options).replace('_', '-')} describes a file, and no --source is given")

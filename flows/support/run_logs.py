@@ -2,6 +2,7 @@
 
 import logging
 
+from blocks.masking import mask_log_record
 from domain.errors import PlatformError
 
 
@@ -9,6 +10,7 @@ def tidy() -> None:
     logging.getLogger("prefect.task_runs").addFilter(_is_news)
     for name in ("prefect.task_runs", "prefect.flow_runs"):
         logging.getLogger(name).addFilter(_without_traceback)
+        logging.getLogger(name).addFilter(mask_log_record)
 
 
 def _is_news(record: logging.LogRecord) -> bool:

@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,8 +12,8 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.context import FlowRunContext
 
 from blocks import telemetry
+from blocks.masking import mask_error, shown, shown_traceback
 from domain.errors import PlatformError, named
-from domain.rows import printable
 from flows.support.trace import find_trace
 
 
@@ -26,7 +25,7 @@ class Summary:
     failures: list[PlatformError] = field(default_factory=list)
 
     def add(self, *lines: str) -> None:
-        for line in map(printable, lines):
+        for line in map(shown, lines):
             self.lines.append(line)
             if telemetry.is_structured():
                 telemetry.log("run_progress", line.strip())
@@ -35,7 +34,7 @@ class Summary:
             _tell_prefect(line)
 
     def show(self, table: list[list[str]]) -> None:
-        self.table = [[printable(cell) for cell in row] for row in table]
+        self.table = [[shown(cell) for cell in row] for row in table]
         widths = [max(map(len, column)) for column in zip(*self.table, strict=True)]
         text = "\n".join("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in self.table)
         if not telemetry.is_structured():
@@ -45,10 +44,11 @@ class Summary:
     def fail(self, error: Exception, line: str | None = None) -> PlatformError:
         """Note a failure that the run outlives."""
         if os.environ.get("BRP_DEBUG"):
-            traceback.print_exception(error)
+            print(shown_traceback(error), file=sys.stderr)
         if FlowRunContext.get() and not isinstance(error, PlatformError):
             get_run_logger().error("Unexpected failure", exc_info=error)
         self.failures.append(named(error))
+        mask_error(self.failures[-1])
         if line:
             self.add(f"{line}: {self.failures[-1].code.name}")
         return self.failures[-1]
@@ -77,6 +77,7 @@ def summarised(trace_id: str | None = None) -> Iterator[Summary]:
         with summary.going_on():
             yield summary
         for failure in summary.failures:
+            mask_error(failure)  # A flow may have added it, or added to its cause.
             telemetry.log("run_failed", str(failure), "ERROR", error_code=failure.code.name)
         telemetry.metric("flow_runs_total", 1, outcome="failed" if summary.failures else "completed")
         is_logged = telemetry.is_structured()
