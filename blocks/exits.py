@@ -2,12 +2,13 @@
 
 import os
 import sys
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import TextIOWrapper
 
+from blocks.masking import masked, shown_traceback
 from domain.errors import Code, named
+from domain.rows import without_controls
 
 
 @contextmanager
@@ -21,7 +22,7 @@ def exiting() -> Iterator[None]:
         raise SystemExit(130) from None
     except Exception as error:
         if os.environ.get("BRP_DEBUG"):
-            traceback.print_exception(error)
+            print(shown_traceback(error), file=sys.stderr)
         failure = named(error)
-        print(failure, file=sys.stderr)
+        print(without_controls(masked(str(failure))), file=sys.stderr)
         raise SystemExit(2 if failure.code is Code.USAGE else 1) from None

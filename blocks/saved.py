@@ -10,6 +10,7 @@ from prefect.context import FlowRunContext
 from prefect.exceptions import ObjectNotFound
 from pydantic import Field, SecretStr
 
+from blocks.configured_secrets import remember_secrets
 from blocks.settings import Settings
 
 B = TypeVar("B", bound=Block)
@@ -39,7 +40,9 @@ def with_saved_blocks(settings: Settings, databases: Iterable[str] = ()) -> Sett
             key = SecretStr(login.private_key.get_secret_value().decode())
             fields |= {"private_key": key, "private_key_passphrase": login.private_key_passphrase}
             changes |= {f"snowflake_{name}": value for name, value in {**fields, "private_key_file": None}.items()}
-    return settings.model_copy(update=changes)
+    settings = settings.model_copy(update=changes)
+    remember_secrets(settings)
+    return settings
 
 
 @contextmanager

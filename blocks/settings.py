@@ -12,6 +12,7 @@ from pydantic import AfterValidator, AnyHttpUrl, AwareDatetime, Field, SecretStr
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from blocks import process
+from blocks.configured_secrets import remember_secrets
 from blocks.parameter_store import EVERYTHING, ParameterStore
 from blocks.setting_types import ANY_CASE, Currencies, Identifier, Limits, Names, Pairs, Ranges, Texts, Topic
 from domain.errors import Code, PlatformError, TransientError
@@ -197,6 +198,7 @@ def read_settings() -> Settings:
         settings = Settings()
     except ValidationError as error:
         raise PlatformError(Code.SETTING_INVALID, describe(error, lambda name: f"BRP_{name.upper()}")) from None
+    remember_secrets(settings)
     if settings.now and not settings.is_local:
         raise PlatformError(
             Code.ENV_UNSAFE, f"BRP_NOW would make stale rates look fresh in {settings.env}", "Unset it."

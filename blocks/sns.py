@@ -3,6 +3,7 @@
 from hashlib import sha256
 
 from blocks import aws
+from blocks.masking import masked
 from blocks.settings import Settings
 from domain.delivery.mirror import Message
 from domain.errors import Code
@@ -18,7 +19,7 @@ def publish(settings: Settings, topic_arn: str, alert: Message) -> None:
         aws.client_for(settings, "sns", topic_arn).publish(
             TopicArn=topic_arn,
             Subject=f"[{env}] bank-risk-platform: {alert.kind}",
-            Message=f"{alert.detail['message'][:_LONGEST_TEXT]}\n\n{footer}",
+            Message=f"{masked(alert.detail['message'])[:_LONGEST_TEXT]}\n\n{footer}",
             MessageAttributes={name: {"DataType": "String", "StringValue": text} for name, text in texts.items()},
             **({"MessageGroupId": env, "MessageDeduplicationId": key} if topic_arn.endswith(".fifo") else {}),
         )

@@ -9,6 +9,7 @@ import typer
 from blocks.exits import exiting
 from cli import deciding, explain, loading, operations, quality, query, ticks
 from cli.categorisation import categories, files, maps, models
+from cli.plain_stdout import with_plain_stdout
 from cli.show import dated, fx, logs
 
 Command = Callable[..., None]
@@ -37,13 +38,13 @@ def _options(
 
 def _add(panel: str, *commands: Command) -> None:
     for command in commands:
-        app.command(rich_help_panel=panel)(command)
+        app.command(rich_help_panel=panel)(with_plain_stdout(command))
 
 
 def _add_group(panel: str, name: str, summary: str, *commands: Command) -> None:
     group = typer.Typer(help=summary, no_args_is_help=True)
     for command in commands:
-        group.command(command.__name__.rstrip("_"))(command)
+        group.command(command.__name__.rstrip("_"))(with_plain_stdout(command))
     app.add_typer(group, name=name, rich_help_panel=panel)
 
 

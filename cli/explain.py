@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from blocks.masking import shown
 from blocks.settings import read_settings
 from blocks.warehouse.session import Session
 from blocks.warehouse.statements import query
@@ -14,7 +15,7 @@ from cli.options import required_pair
 from cli.output import Format, FormatOption, print_rows
 from cli.reading import reading
 from domain.errors import Code, PlatformError
-from domain.rows import Row, as_text, printable, quoted
+from domain.rows import Row, as_text, quoted
 
 Step = tuple[str, str]
 
@@ -31,7 +32,7 @@ def explain(
             raise PlatformError(Code.RATE_NOT_FOUND, f"no rate is served for {'/'.join(which.values())}")
         steps = [_rate(served), *_sources(session, served, which), *_delivery(session, served)]
     if style is Format.TABLE:
-        print(*(f"{step:<11} {printable(detail)}" for step, detail in steps), sep="\n")
+        print(*(f"{step:<11} {shown(detail)}" for step, detail in steps), sep="\n")
     else:
         print_rows([{"step": step, "detail": detail} for step, detail in steps], ["step", "detail"], style)
 

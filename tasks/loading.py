@@ -5,6 +5,7 @@ from pathlib import Path
 
 from blocks import files, http, signals
 from blocks.extras import require_extra
+from blocks.masking import mask_error, masked
 from blocks.platform import Platform
 from blocks.warehouse import loads, runs, shares
 from blocks.warehouse.provider_order import record_order
@@ -38,7 +39,7 @@ def fetch(platform: Platform, source: Source, path: Path | None) -> Document:
 @step
 def normalise(platform: Platform, document: Document) -> Publication:
     """Turn a provider's text into canonical rows, and set the bad ones aside."""
-    return read_document(document, rule_context(platform))
+    return read_document(document, rule_context(platform)).with_masked_rejects(masked)
 
 
 @step
@@ -59,6 +60,7 @@ def log_failure(
     platform: Platform, source: Source, origin: str, error: PlatformError, read: Publication | None
 ) -> None:
     """If the warehouse cannot take even this, the error that matters is still the first."""
+    mask_error(error)
     with suppress(PlatformError), platform.warehouse.writing() as session:
         runs.log_failure(session, runs.new_run(session, source, origin, platform.trace_id, platform.now()), error, read)
 

@@ -10,6 +10,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.context import FlowRunContext
 
+from blocks.masking import masking_errors
 from domain.errors import TransientError
 
 P = ParamSpec("P")
@@ -44,7 +45,7 @@ def retried(function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
 def step(function: Callable[P, R]) -> Callable[P, R]:
     """Three attempts, with backoff, at a transient error; one at any other."""
     task = Step(
-        function,
+        masking_errors()(function),  # Prefect stores a failed task's error.
         retries=len(BACKOFF_SECONDS),
         retry_delay_seconds=BACKOFF_SECONDS,
         retry_condition_fn=_is_transient,

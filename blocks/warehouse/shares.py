@@ -21,7 +21,7 @@ def read_share(session: Session, source: Source, now: datetime) -> Document:
     column = partial(_column, share, headings)
     mark = column(share.changed_at or share.dated_by or share.key[0])
     wanted = share.columns or [name for name in headings if not (share.changed_at and column(name) == mark)]
-    copied = list(dict.fromkeys(wanted))
+    copied = share.with_unit_columns(wanted, headings)
     dated_by = column(share.dated_by) if share.dated_by else mark
     last_copy = session.value(query("loads.read_up_to"), source=source.name, reading=source.reading)
     # Going back by the overlap catches late rows and corrections. Only a date or a timestamp can be compared.

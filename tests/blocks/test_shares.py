@@ -88,3 +88,10 @@ def test_since_goes_by_the_rate_s_own_date(brp, share):
     assert "1 stored\n" in copy(brp)
     share("DELETE FROM shared.fx")
     assert "no rows to copy" in brp("ingest", "vendor").failed("NO_GOOD_ROWS").err
+
+
+def test_a_unit_column_that_the_mapping_does_not_name_is_copied_and_honoured(brp, share):
+    share("ALTER TABLE shared.fx ADD COLUMN unit INTEGER")
+    share("INSERT INTO shared.fx VALUES ('JPYNZD', 1.15, '2026-11-20', '2026-11-20', 100)")
+    assert "3 stored" in copy(brp)
+    assert (brp.rate("JPY/NZD"), brp.rate("NZD/USD")) == ("0.01150000", "0.54480000")
