@@ -6,6 +6,7 @@ from pathlib import Path
 
 from blocks import files, http, signals
 from blocks.extras import require_extra
+from blocks.masking import mask_error, masked
 from blocks.platform import Platform
 from blocks.signing import terms_for
 from blocks.warehouse import first_order, loads, runs, shares
@@ -40,7 +41,7 @@ def fetch(platform: Platform, source: Source, path: Path | None) -> Document:
 @step
 def normalise(platform: Platform, document: Document) -> Publication:
     """Turn a provider's text into canonical rows, and set the bad ones aside."""
-    return read_document(document, rule_context(platform))
+    return read_document(document, rule_context(platform)).with_masked_rejects(masked)
 
 
 @step
@@ -65,6 +66,7 @@ def log_failure(
     author: Author = Author(),
 ) -> None:
     """Log a load that failed. If the warehouse cannot take even this, the error that matters is still the first."""
+    mask_error(error)
     with suppress(PlatformError), platform.warehouse.writing() as session:
         run = runs.new_run(session, source, origin, platform.trace_id, platform.now())
         runs.log_failure(session, run, error, read, terms_for(platform, session, author.reason, author.name).signed)

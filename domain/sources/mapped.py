@@ -7,7 +7,7 @@ import polars as pl
 
 from domain.datasets.catalogue import DATASETS
 from domain.datasets.normalise import Extract
-from domain.datasets.pairs import PAIR, split_pair
+from domain.datasets.pairs import PAIR, is_minor_unit, split_pair
 from domain.datasets.times import with_times
 from domain.errors import Code, PlatformError
 from domain.sources.headings import WORKED_OUT, find_mapped_tables, mapped_rows, unread
@@ -20,8 +20,17 @@ _LONG_AFTER = datetime(2200, 1, 1, tzinfo=UTC)
 
 def mapped_source(name: str, provider_id: str, mapping: ProviderMapping) -> Source:
     options = mapping.model_dump_json(exclude_defaults=True, exclude={"day_first", "decimal_mark", "epoch"})
-    read = partial(_read, mapping)
-    return Source(name, provider_id, read, mapping.url, mapping.spelling, options=options, share=mapping.share)
+    is_daily = mapping.cadence == "daily" and DATASETS[mapping.dataset].period != "quarter"
+    return Source(
+        name,
+        provider_id,
+        read=partial(_read, mapping),
+        url=mapping.url,
+        spelling=mapping.spelling,
+        options=options,
+        share=mapping.share,
+        may_be_monthly=is_daily and not mapping.daily_rates,
+    )
 
 
 def _read(mapping: ProviderMapping, data: bytes) -> list[Extract]:
@@ -66,7 +75,11 @@ def _with_time_of_day(field: str) -> pl.Expr:
 
 
 def _with_aliases(mapping: ProviderMapping, rows: pl.DataFrame, fields: list[str]) -> pl.DataFrame:
+    """Replace the vendor's names with ours, in any letter case. A new name would not turn pence into pounds."""
     aliases = {theirs.upper(): ours for theirs, ours in mapping.aliases.items()}
     if not aliases:
         return rows
-    return rows.with_columns(pl.col(f).str.to_uppercase().replace_strict(aliases, default=pl.col(f)) for f in fields)
+    for field in fields:
+        ours = pl.col(field).str.to_uppercase().replace_strict(aliases, default=pl.col(field))
+        rows = rows.with_columns(pl.when(is_minor_unit(field) & (field in PAIR)).then(field).otherwise(ours))
+    return rows

@@ -2,15 +2,17 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
+from typing import Self
 
 import polars as pl
 
 from domain.datasets.dataset import Context
 from domain.datasets.normalise import Batch, Extract, normalise
 from domain.reading.spelling import Spelling
+from domain.sources.monthly import refuse_monthly_labels
 from domain.sources.share import Share
 
 TABLE = "table"
@@ -32,6 +34,8 @@ class Source:
     """Whatever else changes how the bytes are read. With the bytes, it tells a repeated load from a new one."""
 
     share: Share | None = None
+    may_be_monthly: bool = False
+    """Nothing says how often the rates were taken, so their dates must not look like the labels of months."""
 
     @property
     def reading(self) -> str:
@@ -70,11 +74,23 @@ class Publication:
     def has_rows(self) -> bool:
         return any(batch.rows.height for batch in self.batches)
 
+    def with_masked_rejects(self, mask: Callable[[str], str]) -> Self:
+        """Mask the provider's text in the rejected rows, which are stored to be shown."""
+        batches = []
+        for batch in self.batches:
+            texts = batch.rejects.select("reason", "location", "raw_row")
+            columns = (pl.Series(each.name, [text and mask(text) for text in each], pl.String) for each in texts)
+            batches.append(replace(batch, rejects=batch.rejects.with_columns(columns)))
+        return replace(self, batches=batches)
+
 
 def read_document(document: Document, context: Context) -> Publication:
     source = document.source
     extracts = source.read(document.data)
     batches = [normalise(extract, source.spelling, context) for extract in extracts]
+    if source.may_be_monthly:
+        for batch in batches:
+            refuse_monthly_labels(batch)
     # A file cannot have been published after it was read; believing so would block every later correction.
     times = [min(extract.published_at, context.now) for extract in extracts if extract.published_at]
     times = [document.copied_at] if document.copied_at else times
