@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from blocks.masking import shown
 from blocks.platform import Platform
 from blocks.process import may_have_server, prepare_for_prefect
 from blocks.settings import read_settings
@@ -16,7 +17,6 @@ from blocks.warehouse.session import Session
 from blocks.warehouse.terms import Terms
 from domain.approvals import Request
 from domain.errors import UsageError
-from domain.rows import printable
 
 _NEXT_WRITE_BACK = "The next write-back carries this to the consumers' tables."
 
@@ -45,7 +45,7 @@ class Desk:
     def say_now(self, *lines: str) -> None:
         """Print lines that are true whether or not the transaction commits."""
         for line in lines:
-            print(printable(line), flush=True)
+            print(shown(line), flush=True)
 
     def authorise(self, request: Request, must_wait: bool = False) -> Terms | None:
         """Give the terms on which a change may be made now, or record that it waits for a second person."""

@@ -35,7 +35,9 @@ def find_agreement(screen: Screen, *, among_held_too: bool = True) -> Agreement 
     dataset = screen.dataset
     if dataset.period == "quarter":  # Each provider's index has a base of its own.
         return None
-    witnesses = dict(_witnesses(screen, among_held_too))
+    # Two held rates bear each other out only if both providers may be served.
+    is_served = screen.order.allows(dataset.name, screen.rows.select(dataset.series).row(0), screen.provider_id)
+    witnesses = dict(_witnesses(screen, among_held_too and is_served))
     newest = screen.rows.filter("is_suspect").sort("valid_at").unique(dataset.series_key, keep="last")
     sightings = []
     for *series, at, value in newest.select(*dataset.series_key, "valid_at", dataset.values[0]).rows():

@@ -52,6 +52,7 @@ def test_a_pip_is_never_guessed(brp):
 
 
 def test_outrights_are_exact_and_round_half_to_even(brp):
+    brp.set(hold_limits="fx_spot=off, fx_forward=off")
     seeded = random.Random(1)
     days = [f"2026-{month:02}-{day:02}" for month in range(1, 11) for day in range(1, 29)]
     spots = {day: seeded.randrange(10**7, 10**17) * EIGHT for day in days}
@@ -65,6 +66,7 @@ def test_outrights_are_exact_and_round_half_to_even(brp):
 
 
 def test_the_change_on_the_quarter_is_exact_and_needs_the_quarter_before(brp):
+    brp.set(hold_limits="property_indices=off")
     seeded = random.Random(2)
     pairs = [(seeded.randrange(10**9, 10**11) * EIGHT, seeded.randrange(10**9, 10**11) * EIGHT) for _ in range(300)]
     pairs += [(Decimal(200), 200 + n * EIGHT) for n in range(-5, 6)]
@@ -84,9 +86,9 @@ def test_the_change_on_the_quarter_is_exact_and_needs_the_quarter_before(brp):
 def test_an_index_comes_whole_from_one_provider(brp):
     brp.indices("NZ,,,,2025-Q4,100", "NZ,,,,2026-Q1,101", provider="a").succeeded()
     brp.indices("NZ,,,,2026-Q2,3000", provider="b").succeeded()
+    brp("release", brp.show("holds")[0]["id"], "--reason", "a new source").succeeded()
     assert [row["provider_id"] for row in brp.show("property", "--history")] == ["b"]
-    brp.set(provider_order="a,b")
-    brp.flow("property_writeback").succeeded()
+    brp("order", "set", "a,b", "--reason", "back", "--yes").succeeded()
     assert [row["index_period"] for row in brp.show("property", "nz", "--on", "2026-02-14")] == ["2026-Q1"]
 
 

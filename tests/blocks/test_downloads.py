@@ -57,7 +57,7 @@ def test_a_silent_server_times_out(brp, web):
 
 
 def test_a_day_missed_in_an_outage_is_a_gap_until_it_is_filled(brp, web):
-    monday, tuesday, wednesday = (f"2026-11-{day},1,2,3" for day in (16, 17, 18))
+    monday, tuesday, wednesday = (f"2026-11-{day},1.1,2,1.6" for day in (16, 17, 18))
     web.answers = [ecb_csv(monday), (403, ""), ecb_csv(wednesday), ecb_csv(wednesday, tuesday, monday)]
     assert [brp("ingest", "ecb").status for _ in range(3)] == [0, 1, 0]
     assert [(gap["missing_from"], gap["resumed_on"]) for gap in brp.show("gaps")] == [("2026-11-17", "2026-11-18")]

@@ -146,8 +146,6 @@ def test_looking_under_another_order_changes_nothing(brp, each_warehouse):
     for provider, rate in (("a", "0.55"), ("b", "0.56")):
         brp.table(f"NZD,USD,{rate},2026-11-23", provider=provider).succeeded()
     brp.set(provider_order="b")
-    assert brp.rate("NZD/USD") == ("0.55000000" if each_warehouse else "0.56000000")
-    brp.set(provider_order=None)
     assert brp.rate("NZD/USD") == "0.55000000"
 
 

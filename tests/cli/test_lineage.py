@@ -28,7 +28,8 @@ def test_what_was_known_at_a_moment_never_changes(brp, each_warehouse):
     brp.set(now="2026-11-23T19:00:00Z")
     brp("release", brp.show("holds")[0]["id"], "--reason", "real").succeeded()
     brp("retract", first.run_id, "--reason", "a copy").succeeded()
-    brp.set(now="2026-11-23T17:00:00Z", provider_order="desk")  # A clock that is behind.
+    brp.set(now="2026-11-23T17:00:00Z")  # A clock that is behind.
+    brp("order", "set", "desk", "--reason", "a new contract", "--yes").succeeded()
     brp.indices("NZ,,,,2026-Q2,101").succeeded()
     assert ask("--as-of", "2026-11-24T07:30+13:00") == then != ask()
     assert brp.show("fx", "--as-of", "2026-11-23T17:30Z") == []

@@ -1,12 +1,15 @@
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from domain.datasets.fx_spot import FX_SPOT
 from domain.holds.judging import Evidence, judge
 from domain.holds.limits import Limit, Point, limit_for
+from domain.holds.stretches import stretches_by_series
 
 FX, INTEREST = Limit(Decimal(5), is_relative=True), Limit(Decimal(100), is_relative=False)
 MONDAY = datetime(2026, 1, 5, tzinfo=UTC)
@@ -17,10 +20,18 @@ def on(business_day, value):
     return Point(MONDAY + timedelta(weeks=weeks, days=days), Decimal(value))
 
 
-def held(values, accepted="1", first=1, limit=FX, **evidence):
+def suspects(points, accepted, years_later=0, **evidence):
+    rows = [("EUR", "CHF", point.at, round(point.value, 8), row) for row, point in enumerate(points)]
+    frame = pl.DataFrame(rows, ["base_currency", "quote_currency", "valid_at", "mid_rate", "row"], orient="row")
+    ((_, _, stretches),) = stretches_by_series(FX_SPOT, frame, lambda series: FX)
+    now = points[-1].at + timedelta(days=365 * years_later)
+    doubts = judge(stretches, Evidence(now, own=lambda at: [on(0, accepted)], **evidence), FX)
+    return [points[row] for row in sorted(row for doubt in doubts for row in doubt.rows)]
+
+
+def held(values, accepted="1", first=1, **evidence):
     points = [on(first + offset, value) for offset, value in enumerate(values.split())]
-    suspects = judge(points, {}, Evidence(on(0, accepted), **evidence), limit)
-    return " ".join(str(point.value) for point in points if point in suspects)
+    return " ".join(str(point.value) for point in suspects(points, accepted, **evidence))
 
 
 @pytest.mark.parametrize(
@@ -66,12 +77,14 @@ def test_a_real_shock_inside_a_sound_file_is_borne_out_by_what_follows():
     assert held("0.92 " + "1.087 " * 40, accepted="0.92") == ("1.087 " * 40).strip()
 
 
-def test_older_history_is_held_only_if_it_is_grossly_wrong():
-    assert (held("0.7 0.7", first=-2), held("10 10.1", first=-2)) == ("", "10 10.1")
+def test_older_history_is_judged_by_the_rate_after_it_unless_that_is_over_a_year_away():
+    assert (held("0.97 0.98", first=-2), held("0.7 0.7", first=-2), held("10 10.1", first=-300)) == ("", "0.7 0.7", "")
 
 
-def test_a_witness_must_be_of_about_the_same_day_and_value():
-    assert [held("0.86", witnesses=[w]) for w in (on(2, "0.87"), on(3, "0.86"), on(1, "0.9"))] == ["", "0.86", "0.86"]
+def test_an_old_spike_is_a_market_s_only_in_a_publisher_s_file_and_only_if_it_is_modest():
+    assert held("1 1.12 1.01", years_later=1) == ""
+    assert held("1 1.12 1.01", years_later=1, is_typed=True) == "1.12"
+    assert held("1 1.2 1.01", years_later=1) == "1.2"
 
 
 def test_the_most_particular_setting_counts():
@@ -91,4 +104,4 @@ def test_in_any_calm_series_exactly_the_slipped_rates_are_held(moves, slipped, f
     for day, move in enumerate(moves):
         value *= 1 + Decimal(move) / 10_000 / len(moves)
         points.append(on(day + 1, value * Decimal(factor if day in slipped else 1)))
-    assert set(judge(points, {}, Evidence(on(0, "1")), FX)) == {p for day, p in enumerate(points) if day in slipped}
+    assert suspects(points, "1") == [point for day, point in enumerate(points) if day in slipped]

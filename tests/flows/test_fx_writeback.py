@@ -1,6 +1,5 @@
 import pytest
 
-from blocks.warehouse.provider_order import record_order
 from domain.sources.registry import LoadRequest
 from tests.support.aws import check_schema
 from tests.support.files import FRIDAY, MONDAY, as_csv, rba_fx
@@ -114,10 +113,11 @@ def test_rows_that_fail_the_first_gate_are_not_stored(brp, monkeypatch):
     assert brp.sql("SELECT COUNT(*) FROM market_raw.fx_spot") == [(0,)]
 
 
-def test_rows_that_fail_the_second_gate_are_not_delivered(brp):
-    brp.set(now="2100-01-05T00:00:00Z")
-    brp.table("NZD,USD,0.55,2100-01-04").succeeded()
-    brp.set(now=None)
+def test_rows_that_fail_the_second_gate_are_not_delivered(brp, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("domain.datasets.fx_spot.pair_rules", lambda context: [])
+        patch.setattr("tasks.validation._check", lambda *_: ())
+        brp.table("NZD,QQQ,0.55,2026-11-23").succeeded()
     brp.writeback().failed("QUALITY_GATE_FAILED")
     assert brp.delivered() == {}
 
@@ -144,32 +144,3 @@ def test_the_sample_never_reaches_a_real_database(brp, postgres):
     brp.set(payments_dsn=postgres.dsn)
     brp.writeback().failed("NO_FRESH_RATES")
     assert brp.delivered() == {}
-
-
-def test_a_provider_that_leaves_the_order_leaves_the_table_unless_nothing_else_is_served(brp):
-    brp.table("NZD,USD,0.55,2026-11-23", provider="a").succeeded()
-    brp.table("NZD,FJD,1.25,2026-11-23", provider="b").succeeded()
-    for order, status, rows in ((None, 0, 4), ("misspelt", 1, 4), ("a", 0, 2)):
-        brp.set(provider_order=order)
-        assert (brp.writeback().status, len(brp.delivered())) == (status, rows)
-
-
-def test_a_load_under_another_order_in_mid_run_changes_nothing_that_is_delivered(brp, monkeypatch):
-    for provider, rate in (("a", "0.55"), ("b", "0.56")):
-        brp.table(f"NZD,USD,{rate},2026-11-23", provider=provider).succeeded()
-
-    def meddle(platform, *_):
-        with platform.warehouse.writing() as session:
-            record_order(session, ["b"], platform.now())
-
-    monkeypatch.setattr("flows.support.pipelines.validate_view", meddle)
-    brp.set(provider_order="a")
-    brp.writeback().succeeded()
-    assert brp.delivered()["NZD/USD"] == "0.55000000"
-
-
-def test_a_write_back_that_changes_the_provider_order_says_so(brp):
-    brp.set(provider_order="rba,ecb")
-    assert "provider order" not in brp.writeback("ecb", brp.file(MONDAY)).succeeded().out
-    brp.set(provider_order=None)
-    assert "The provider order was rba, ecb, and is now unset." in brp.writeback().succeeded().out

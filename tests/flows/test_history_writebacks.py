@@ -50,16 +50,18 @@ def test_a_better_provider_s_curve_replaces_the_whole_curve_until_it_is_retracte
     brp.swaps("AU,1Y,2026-11-20,3", "AU,2Y,2026-11-20,3.1", provider="other").succeeded()
     before = mirrored(brp)
     better = brp.swaps("AU,1Y,2026-11-20,4", "AU,1Y,2026-11-23,4", provider="best").succeeded()
+    assert mirrored(brp) == before
+    brp("release", brp.show("holds")[0]["id"], "--reason", "it has no 2Y").succeeded()
     assert mirrored(brp) == {"AU 2026-11-20 12": 4, "AU 2026-11-23 12": 4}
     brp("retract", better.run_id, "--reason", "wrong").succeeded()
     assert mirrored(brp) == before
 
 
-def test_leaving_a_provider_out_of_the_order_deletes_no_history(brp):
+def test_a_setting_that_leaves_a_provider_out_deletes_no_history(brp):
     brp.swaps("NZ,1Y,2026-11-20,3").succeeded()
     mirrored(brp)
     brp.set(provider_order="ecb")
-    brp.flow("swap_writeback").failed("NOTHING_TO_WRITE")
+    brp.flow("swap_writeback").failed("ORDER_DIFFERS")
     assert len(brp.sql(SWAPS, "--db", "credit")) == 1
 
 

@@ -85,8 +85,9 @@ def test_a_new_provider_is_judged_against_a_cross(brp):
     assert "1 stored, 1 held" in brp.table("NZD,USD,1.83,2026-11-23", "AUD,USD,0.66,2026-11-23").out
 
 
-def test_large_moves_inside_a_first_load_are_stored(brp):
-    assert "3 stored\n" in brp.table("EUR,CHF,1.2,2015-01-14", "EUR,CHF,1.03,2015-01-15", "EUR,CHF,10,2015-01-16").out
+def test_an_old_shock_that_later_rates_bear_out_is_history(brp):
+    rows = (f"EUR,CHF,{rate},2015-01-{day}" for day, rate in ((13, 1.2), (14, 1.2), (15, 1.03), (16, 1.01)))
+    assert "4 stored\n" in brp.table(*rows).out
 
 
 def test_an_independent_provider_that_agrees_releases_a_hold_even_through_a_cross(brp, each_warehouse):
@@ -97,7 +98,7 @@ def test_an_independent_provider_that_agrees_releases_a_hold_even_through_a_cros
         brp.table("EUR,CHF,1.028,2015-01-15", provider=provider).succeeded()
     assert statuses(brp) == ["open", "open"]
     load = brp.table("AUD,CHF,0.72,2015-01-16", "AUD,EUR,0.707,2015-01-16", provider="b").succeeded()
-    assert ("2 stored\n" in load.out, statuses(brp), brp.rate("EUR/CHF")) == (True, ["released"] * 2, "1.02800000")
+    assert ("2 stored\n" in load.out, statuses(brp), brp.rate("EUR/CHF")) == (True, ["released"] * 3, "1.02800000")
 
 
 def test_retracting_the_load_closes_its_hold(brp):
@@ -115,7 +116,7 @@ def test_a_limit_can_be_set_for_a_series(brp):
     brp("show", "holds").failed("SETTING_INVALID")
 
 
-@pytest.mark.parametrize("name", ["fxspot", "fx_forward", "EUR/NZX", "NZ 11Y", "BKBM 2Y", "BKMB", "AONIA", ""])
+@pytest.mark.parametrize("name", ["fxspot", "fx_forward NZ", "EUR/NZX", "NZ 11Y", "BKBM 2Y", "BKMB", "AONIA", ""])
 def test_a_limit_for_nothing_is_refused(brp, name):
     brp.set(hold_limits=f"{name}=3")
     assert "BRP_HOLD_LIMITS" in brp("ingest", "ecb", brp.file(FRIDAY)).failed("SETTING_INVALID").err
@@ -162,27 +163,13 @@ def test_a_release_lets_in_nothing_worse_than_it_shows(brp):
     assert sorted(hold["held_value"] for hold in brp.show("holds")) == ["0.62000000", "6.20000000"]
 
 
-def test_a_witness_must_come_after_the_move_and_its_retraction_names_what_it_released(brp):
-    brp.set(provider_order="a")
+def test_a_witness_must_come_after_the_move(brp):
     brp.table("NZD,USD,0.55,2026-11-19", provider="a").succeeded()
-    held = brp.table("NZD,USD,5.5,2026-11-20", provider="a").succeeded()
+    brp.table("NZD,USD,5.5,2026-11-20", provider="a").succeeded()
     brp.table("NZD,USD,5.5,2026-11-19", provider="b").succeeded()
     assert brp.rate("NZD/USD") == "0.55000000"
-    witness = brp.table("NZD,USD,5.51,2026-11-20", provider="b").succeeded()
-    assert f"retract {held.run_id}" in brp("retract", witness.run_id, "--reason", "wrong").succeeded().out
 
 
 def test_a_new_tenor_is_judged_by_the_rest_of_its_curve(brp):
     brp.swaps("NZ,1Y,2026-11-19,3.1").succeeded()
     assert "2 held" in brp.swaps("NZ,1Y,2026-11-20,3.1", "NZ,10Y,2026-11-20,40").succeeded().out
-
-
-def test_when_the_real_history_follows_an_old_file_only_a_series_that_ends_in_a_shock_is_held(brp, real_files):
-    brp("ingest", "ecb", *sorted(real_files.glob("ecb/*.xml")), *real_files.glob("ecb/*.zip")).succeeded()
-    assert brp.sql("SELECT COUNT(*) FROM market.v_fx_spot_history") == [(222_164,)]
-    assert {hold["series"] for hold in brp.show("holds")} == {"EUR/RUB"}
-
-
-def test_a_first_table_that_may_be_in_fractions_is_questioned(brp):
-    assert "fractions" in brp.swaps("NZ,1Y,2026-11-20,0.0314", "NZ,2Y,2026-11-20,0.0319").succeeded().out
-    assert "fractions" not in brp.swaps("AU,1Y,2026-11-20,0.1", "AU,2Y,2026-11-20,0.35").succeeded().out

@@ -108,7 +108,7 @@ def test_the_gate_halts_when_it_sees_no_warehouse_or_no_provider_is_served(brp, 
     brp.swaps("NZ,2Y,2026-11-23,3").succeeded()
     brp("gate", "swap_curve").failed("HALT_REQUIRED")
     monitor(brp)
-    assert "BRP_PROVIDER_ORDER leaves out desk" in brp("gate", "swap_curve").failed("HALT_REQUIRED").err
+    assert "`brp order` leaves out desk" in brp("gate", "swap_curve").failed("HALT_REQUIRED").err
     assert alerts(brp) == ["quality_breach"]
     brp.set(unmonitored="swap_curve")
     monitor(brp)

@@ -1,0 +1,75 @@
+"""A home that commit bacb0e6 wrote."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from blocks.warehouse import schema
+
+
+@pytest.fixture
+def answers(brp):
+    with tarfile.open(Path(__file__).with_name("format_1.tar.xz")) as tar:
+        for member in tar:
+            brp.file(tar.extractfile(member).read(), member.name)
+    return json.loads((brp.folder / "answers.json").read_text())
+
+
+def test_it_gives_every_answer_that_it_gave(brp, answers):
+    for question, then in answers:
+        now = json.loads(brp(*question, "--format", "json").succeeded().out)
+        assert then or "breaks" in question[1] or "gaps" in question[1], question
+        columns = list(then[0]) if then else []
+        assert sorted(json.dumps([row[name] for name in columns]) for row in now) == sorted(
+            json.dumps(list(row.values())) for row in then
+        ), question
+
+
+def test_its_order_and_its_delivered_rows_stand(brp, answers):
+    brp.set(provider_order="a,b")
+    assert "No change" in brp.writeback().succeeded().out
+    assert "No change" in brp.flow("swap_writeback").succeeded().out
+    assert [row["providers"] for row in json.loads(brp("order", "--format", "json").out)] == ["a,b"]
+
+
+def test_its_holds_can_be_settled_and_reopened(brp, answers):
+    curve = next(hold for hold in brp.show("holds") if hold["dataset"] == "swap_curve")
+    brp("release", curve["id"], "--reason", "real").succeeded()
+    assert [row["rate"] for row in brp.show("swaps")] == ["3.15000000", "32.00000000"]
+    assert "Closed hold" in brp.table("NZD,USD,0.552,2026-11-23", provider="a").succeeded().out
+
+    assert brp.rate("EUR/CHF") == "0.80000000"
+    witness = [run for run in brp.show("runs") if (run["provider_id"], run["data_type"]) == ("b", "fx_spot")][-1]
+    assert "Reopened hold" in brp("retract", witness["run_id"], "--reason", "wrong").succeeded().out
+    assert brp.rate("EUR/CHF") == "0.93000000"
+
+
+def test_one_that_a_stray_file_had_marked_as_format_5_is_still_migrated(brp, answers):
+    import duckdb
+
+    with duckdb.connect(brp.folder / "home/warehouse.duckdb") as connection:
+        connection.execute(f"INSERT INTO {schema.LEDGER} VALUES (2, 5, '')")
+    assert brp.rate("NZD/USD") == "0.55100000"
+
+
+@pytest.mark.slow
+def test_snowflake_keeps_its_order_through_the_upgrade(brp, stand_in_account):
+    account = stand_in_account
+    brp.set(**{f"snowflake_{name}": value for name, value in account.settings.items()})
+    account(
+        f"CREATE DATABASE IF NOT EXISTS {account.database}",
+    )
+    account(
+        schema.CREATE_LEDGER[0],
+        schema.CREATE_LEDGER[1],
+        *(statement for migration in schema.migrations()[:4] for statement in migration),
+        f"INSERT INTO {schema.LEDGER} VALUES (1, 4, 'the views of format 1')",
+        "INSERT INTO market_raw.provider_orders SELECT 1, 'a', 1, CURRENT_TIMESTAMP, CURRENT_TIMESTAMP",
+    )
+    brp.table("NZD,USD,0.55,2026-11-23", provider="a").failed("WAREHOUSE_NOT_DEPLOYED")
+    account.deploy()
+    for provider, rate in (("a", "0.55,2026-11-20"), ("b", "0.56,2026-11-23")):
+        brp.table(f"NZD,USD,{rate}", provider=provider).succeeded()
+    assert brp.rate("NZD/USD") == "0.55000000"
