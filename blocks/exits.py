@@ -5,16 +5,15 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import TextIOWrapper
 
+from blocks.streams import outlast_readers
 from domain.errors import Code, named
 
 
 @contextmanager
 def exiting() -> Iterator[None]:
-    """A failure prints its code, cause and remedy, with no traceback."""
-    if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # A provider's text must not stop a run in any locale.
+    """Print a failure's code, cause and remedy, with no traceback. A closed output pipe is not a failure."""
+    outlast_readers()
     try:
         yield
     except KeyboardInterrupt:
