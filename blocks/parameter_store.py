@@ -6,6 +6,7 @@ from collections.abc import Container
 from typing import Any
 from urllib.parse import quote
 
+from pydantic import TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_settings import PydanticBaseSettingsSource
 
@@ -32,7 +33,7 @@ _KEYS = {
     "snowflake_private_key": ("private_key", "privatekey"),
     "snowflake_private_key_passphrase": ("private_key_passphrase", "passphrase"),
 }
-_OWN_LOGIN = ("snowflake_private_key", "snowflake_private_key_file", "snowflake_personal")
+_OWN_KEY = ("snowflake_private_key", "snowflake_private_key_file")
 
 
 class ParameterStore(PydanticBaseSettingsSource):
@@ -41,7 +42,7 @@ class ParameterStore(PydanticBaseSettingsSource):
     def __call__(self) -> dict[str, Any]:
         given = self.current_state
         env = str(given.get("env", "local")).strip().lower()
-        if env not in ("dev", "uat", "prod") or str(given.get("ssm")).lower() in ("0", "false", "no", "off"):
+        if env not in ("dev", "uat", "prod") or not _is_on(given.get("ssm", True)):
             return {}
         from botocore.exceptions import BotoCoreError, ClientError  # Slow to import.
 
@@ -53,6 +54,14 @@ class ParameterStore(PydanticBaseSettingsSource):
     def get_field_value(self, field: FieldInfo, field_name: str) -> tuple[Any, str, bool]:
         """Not used: the parameters are fetched together."""
         return None, field_name, False
+
+
+def _is_on(value: object) -> bool:
+    """Read a switch exactly as the settings do. They go on to refuse a value that is neither true nor false."""
+    try:
+        return TypeAdapter(bool).validate_python(value)
+    except ValidationError:
+        return False
 
 
 def _read(prefix: str, given: dict[str, Any], known: Container[str]) -> dict[str, Any]:
@@ -82,7 +91,7 @@ def _read(prefix: str, given: dict[str, Any], known: Container[str]) -> dict[str
             faults[EVERYTHING] = f"{prefix}{OWN_PATH}/{name} is no setting: correct or delete it"
     settled = found | given
     # Someone who brings a login of their own is not lent the service's key or passphrase.
-    has_login = any(str(settled.get(name, "")).lower() not in ("", "0", "false") for name in _OWN_LOGIN)
+    has_login = any(settled.get(name) for name in _OWN_KEY) or _is_on(settled.get("snowflake_personal", False))
     for name, path in SECRET_PATHS.items():
         is_key = name == "snowflake_private_key"
         if path in stored and name not in settled and not (is_key and has_login):
