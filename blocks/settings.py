@@ -1,17 +1,15 @@
 """Every setting. docs/configuration.md describes them."""
 
 import os
-import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, AnyHttpUrl, AwareDatetime, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
-from blocks import process
+from blocks import process, setting_names
 from blocks.parameter_store import EVERYTHING, ParameterStore
 from blocks.setting_types import ANY_CASE, Currencies, Identifier, Limits, Names, Pairs, Ranges, Texts, Topic
 from domain.errors import Code, PlatformError, TransientError
@@ -150,7 +148,7 @@ class Settings(BaseSettings):
         return (self.now or datetime.now(UTC)).astimezone(UTC)
 
     def address_setting(self, source: str) -> str:
-        return f"BRP_{re.sub('[^A-Z0-9]', '_', source.upper())}_URL"
+        return setting_names.address_setting(source)
 
     def address_of(self, source: str) -> str | None:
         """Not a field, since any mapped provider may have one."""
@@ -183,20 +181,24 @@ class Settings(BaseSettings):
             raise fault
 
 
-def misspelt_settings() -> dict[str, str]:
-    """Each variable that is nearly a setting, with that setting. Any source may have an address."""
-    known = [name.upper() for name in (*Settings.model_fields, "home", "debug")]
-    given = [name[4:] for name in os.environ if name.startswith("BRP_") and not name.endswith("_URL")]
-    near = {name: get_close_matches(name, known, 1, cutoff=0.85) for name in given if name not in known}
-    return {f"BRP_{name}": f"BRP_{found[0]}" for name, found in near.items() if found}
+def refuse_misspelt(settings: Settings) -> None:
+    """Raise SETTING_INVALID if the environment, `.env` or SSM has a `BRP_` name that nothing reads."""
+    given = [name for name, value in os.environ.items() if value] + list(settings.stored_addresses)
+    real = [f"BRP_{name.upper()}" for name, field in Settings.model_fields.items() if not field.exclude]
+    is_store_unread = EVERYTHING in settings.store_faults  # It may name the mappings file.
+    mapped = None if is_store_unread else setting_names.mapped_providers(settings.providers)
+    setting_names.refuse_unknown(given, real, mapped)
 
 
-def read_settings() -> Settings:
+def read_settings(*, allow_misspelt: bool = False) -> Settings:
+    """Read and check the settings. Only `brp doctor` allows a misspelt name, which it goes on to report."""
     process.prepare()
     try:
         settings = Settings()
     except ValidationError as error:
         raise PlatformError(Code.SETTING_INVALID, describe(error, lambda name: f"BRP_{name.upper()}")) from None
+    if not allow_misspelt:
+        refuse_misspelt(settings)
     if settings.now and not settings.is_local:
         raise PlatformError(
             Code.ENV_UNSAFE, f"BRP_NOW would make stale rates look fresh in {settings.env}", "Unset it."

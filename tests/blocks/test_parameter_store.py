@@ -53,3 +53,17 @@ def test_prod_with_settings_missing_names_them_all_and_writes_nothing(brp, aws):
     error = brp.process("-m", "flows.fx_writeback").failed("ENV_MISSING").err
     assert all(f"BRP_{name}" in error for name in ("SNOWFLAKE_ACCOUNT", "PROVIDER_ORDER", "PAYMENTS_DSN", "EVENT_BUS"))
     assert [path for path in brp.folder.rglob("*") if path.is_file()] == []
+
+
+@pytest.mark.parametrize("false", ["off", "OFF", "no", "n", "f", "False", "0"])
+def test_every_spelling_of_false_is_false(brp, bank, false):
+    bank.set(snowflake_private_key='{"user": "worker", "private_key": "k"}')
+    brp.set(snowflake_personal=false)
+    assert (read_settings().snowflake_personal, read_settings().snowflake_user) == (False, "worker")
+    brp.set(ssm=false)
+    assert (read_settings().ssm, read_settings().event_bus) == (False, None)
+
+
+def test_a_misspelt_address_in_the_store_is_refused(brp, bank):
+    bank.set(ebc_url="http://127.0.0.1:9")
+    assert "BRP_EBC_URL is not a setting, but BRP_ECB_URL is" in brp("show", "fx").failed("SETTING_INVALID").err

@@ -87,3 +87,38 @@ def test_a_faulty_setting_is_named_without_its_value(brp, name, value):
 def test_dotenv_is_read_and_the_environment_wins(brp):
     brp.file("BRP_CURRENCIES=eur, nzd\nBRP_NOW=2001-01-01T00:00:00Z\n", ".env")
     assert "1 stored, 2 rejected" in brp("ingest", "ecb", brp.file(MONDAY)).succeeded().out
+
+
+@pytest.mark.parametrize(
+    ("slip", "meant"),
+    [
+        ("BRP_PAYMENT_DSN", "BRP_PAYMENTS_DSN"),
+        ("BRP_EVN", "BRP_ENV"),
+        ("BRP_HOEM", "BRP_HOME"),
+        ("BRP_EBC_URL", "BRP_ECB_URL"),
+        ("BRP_RBNZB2_URL", "BRP_RBNZ_B2_URL"),
+        ("BRP_SNOWFLAK_URL", "BRP_SNOWFLAKE_URL"),
+        ("brp_env", "BRP_ENV"),
+    ],
+)
+def test_a_misspelt_name_is_refused_with_the_nearest_real_one(brp, slip, meant):
+    brp.file(f"{slip}=local\n", ".env")
+    for result in (brp("show", "fx"), brp("ingest", "ecb", brp.file(MONDAY)), brp.writeback()):
+        assert f"{slip} is not a setting, but {meant} is" in result.failed("SETTING_INVALID").err
+    assert not (brp.folder / "home").exists()
+
+
+@pytest.mark.parametrize("name", ["colour", "store_faults", "table_url", "acme_url"])
+def test_so_is_any_other_name_that_nothing_reads_unless_it_is_empty(brp, name):
+    brp.set(**{name: "{}"})
+    brp("show", "fx").failed("SETTING_INVALID")
+    brp.set(**{name: None})
+    brp("show", "fx").succeeded()
+
+
+def test_the_addresses_of_sources_and_the_names_for_tests_are_accepted(brp):
+    brp.set(providers=brp.file('[acme-fx]\ndataset = "fx_spot"\n'), real_files="data", test_snowflake_user="me")
+    brp.set(**{f"{name}_url": "http://127.0.0.1:9" for name in ("acme_fx", "rba_f1", "bis", "nzfma", "map")})
+    brp("show", "fx").succeeded()
+    brp.set(acme_url="http://127.0.0.1:9")
+    assert "but BRP_ACME_FX_URL is" in brp("show", "fx").failed("SETTING_INVALID").err

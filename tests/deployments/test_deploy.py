@@ -172,7 +172,7 @@ def test_with_nothing_configured_the_doctor_finds_no_fault_and_creates_nothing(b
 
 
 def test_the_doctor_finds_a_misspelt_setting_and_postings_that_cannot_be_read(brp):
-    brp.set(postings_table="risk_customer.postings", acme_url="http://127.0.0.1:9", colour="red")
+    brp.set(postings_table="risk_customer.postings", rbnz_b2_url="http://127.0.0.1:9")
     assert doctor(brp) == {}
     brp.set(postings_table="risk_customer.absent", payment_dsn="postgresql://127.0.0.1/payments")
     faults = doctor(brp)
