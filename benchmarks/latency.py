@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from prefect.settings import PREFECT_API_URL, temporary_settings
+from prefect.settings import temporary_settings
 
 from blocks.targets.table import reference_ddl
 from domain.sources.registry import LoadRequest
@@ -33,7 +33,7 @@ def measure() -> dict[str, float]:
         with (
             redirect_stdout(StringIO()),
             up.running(Path(home)) as running,
-            temporary_settings({PREFECT_API_URL: running.url}),
+            temporary_settings({"api.url": running.url, "api.auth_string": running.password}),
         ):
             seconds = []
             for number in range(_LOADS):

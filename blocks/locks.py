@@ -6,6 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from blocks import process
 from domain.errors import Code, PlatformError, TransientError
 
 PATIENCE_SECONDS = 120
@@ -16,6 +17,7 @@ def turn(path: Path) -> Iterator[None]:
     """Wait until no other process or thread holds the lock named by `path`."""
     lock = FileLock(f"{path}.lock", timeout=PATIENCE_SECONDS)
     try:
+        process.make_folder(path.parent)
         lock.acquire()
     except Timeout as error:
         cause = f"another run has held {path} for {PATIENCE_SECONDS} seconds"

@@ -5,10 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from dotenv import load_dotenv
-from filelock import FileLock, Timeout
 from platformdirs import user_data_path
 
-_NO_TELEMETRY = {
+from blocks.server import login
+
+NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
     "GX_ANALYTICS_ENABLED": "false",
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
@@ -20,8 +21,8 @@ _PREFECT = {
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
     "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",
     "PREFECT_SERVER_LOGGING_LEVEL": "CRITICAL",
-    "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
-    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
+    # Prefect's own temporary server has no password. A flow starts one that has: see `blocks.server`.
+    "PREFECT_SERVER_EPHEMERAL_ENABLED": "false",
 }
 _MEMORY = {"ARROW_DEFAULT_MEMORY_POOL": "system"}
 """Arrow's own allocator keeps what it frees, so a tick consumer would grow with every batch."""
@@ -32,6 +33,13 @@ def home() -> Path:
     return Path(named).expanduser().absolute() if named else user_data_path("bank-risk-platform")
 
 
+def make_folder(folder: Path) -> None:
+    """Make a folder and its parents. If that makes BRP_HOME, it is private; an existing one keeps its mode."""
+    if folder.resolve().is_relative_to(home().resolve()):
+        home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
+
+
 def env_name() -> str:
     return os.environ.get("BRP_ENV", "").strip().lower() or "local"
 
@@ -39,7 +47,7 @@ def env_name() -> str:
 def prepare() -> None:
     """Read `.env` in the working folder, then fill in safe defaults. Whatever is already set wins."""
     load_dotenv(".env", encoding="utf-8-sig", interpolate=False)
-    defaults = _NO_TELEMETRY | _PREFECT | _MEMORY
+    defaults = NO_TELEMETRY | _PREFECT | _MEMORY
     if env_name() == "local":
         # Its own Prefect home, so that a profile logged in to Prefect Cloud is not used by accident.
         defaults |= {"PREFECT_HOME": str(home() / "prefect"), "AWS_EC2_METADATA_DISABLED": "true"}
@@ -51,31 +59,23 @@ def prepare() -> None:
 def prepare_for_prefect() -> None:
     """Prefect reads its settings as it is imported, and warns unless its home's parent exists."""
     prepare()
-    if not os.environ.get("PREFECT_API_URL") and (url := _running_server()):
-        os.environ["PREFECT_API_URL"] = url
+    configured = login.Login(os.environ.get("PREFECT_API_URL"), os.environ.get("PREFECT_API_AUTH_STRING"))
+    use_login(login.choose(home(), configured))
     if "PREFECT_HOME" in os.environ:
         with suppress(OSError):  # The first use of the folder names the fault.
-            Path(os.environ["PREFECT_HOME"]).expanduser().mkdir(parents=True, exist_ok=True)
+            make_folder(Path(os.environ["PREFECT_HOME"]).expanduser())
+
+
+def use_login(chosen: login.Login) -> None:
+    """Point Prefect, once it is imported, at a server. Child processes inherit the login."""
+    login.keep_from_proxies(chosen)
+    for name, value in (("PREFECT_API_URL", chosen.url), ("PREFECT_API_AUTH_STRING", chosen.password)):
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
 
 
 def may_have_server() -> bool:
     """Cheaply, without importing Prefect, whose profile may name a server outside `local`."""
     return bool(os.environ.get("PREFECT_API_URL")) or env_name() != "local"
-
-
-def server_file() -> Path:
-    """Holds the address of `brp up`'s server."""
-    return home() / "server"
-
-
-def _running_server() -> str | None:
-    """The file outlives a `brp up` that was killed; the lock does not."""
-    try:
-        url = server_file().read_text()
-    except OSError:
-        return None
-    try:
-        with FileLock(f"{server_file()}.lock", blocking=False):
-            return None
-    except Timeout:
-        return url

@@ -8,6 +8,7 @@ import typer
 
 from blocks import process
 from blocks.platform import Platform
+from blocks.server.login import new_login
 from blocks.settings import read_settings
 from cli.output import Format, FormatOption, note, print_rows
 
@@ -18,7 +19,8 @@ def up(port: Annotated[int, typer.Option(min=1, max=65535, help="The port of the
     """Run a Prefect server on loopback, every flow on its schedule, and the automations, until Ctrl-C."""
     process.prepare()
     # Before Prefect is imported; the runs inherit them.
-    os.environ |= {"PREFECT_API_URL": f"http://127.0.0.1:{port}/api", "BRP_HOME": str(process.home())}
+    os.environ["BRP_HOME"] = str(process.home())
+    process.use_login(new_login(port))
     from deployments.up import up as run
 
     run(port)
@@ -49,7 +51,7 @@ def doctor(
 ) -> None:
     """Check every connection, table, deployment and automation, changing nothing. Exits 1 on any fault."""
     os.environ |= {"BRP_ENV": env} if env else {}
-    settings = read_settings()
+    settings = read_settings(allow_misspelt=True)
     from deployments.doctor import examine
 
     findings = [asdict(finding) for finding in examine(settings)]

@@ -14,7 +14,8 @@ from blocks.categorisation.privacy import with_customer_data
 from blocks.extras import require_extra
 from blocks.parameter_store import EVERYTHING
 from blocks.platform import Platform
-from blocks.settings import Settings, misspelt_settings
+from blocks.server.connection import require_server
+from blocks.settings import Settings, refuse_misspelt
 from blocks.signals import has_server
 from blocks.warehouse import shares
 from deployments.registration import automations_for, registered
@@ -22,7 +23,7 @@ from deployments.schedules import definitions
 from domain.delivery.catalogue import MIRRORS
 from domain.delivery.mirror import Bus, Mirror
 from domain.errors import Code, PlatformError, named
-from flows.support.engine import NEEDS, require_server
+from flows.support.engine import NEEDS
 
 
 @dataclass(frozen=True)
@@ -84,10 +85,8 @@ def _server(settings: Settings) -> str:
 
 
 def _settings(platform: Platform) -> str:
+    refuse_misspelt(platform.settings)  # First, since it may be why a setting is missing.
     platform.settings.require(*NEEDS["fx_writeback"], *platform.settings.store_faults)
-    if slips := misspelt_settings():
-        cause = "; ".join(f"{name} is not a setting, but {meant} is" for name, meant in slips.items())
-        raise PlatformError(Code.SETTING_INVALID, cause)
     return f"complete for {platform.settings.env}"
 
 

@@ -11,9 +11,10 @@ from uuid import UUID
 from prefect import get_client
 from prefect.runner import Runner
 
-from blocks import inbox
+from blocks import inbox, process
 from blocks.platform import Platform
 from blocks.saved import ConsumerDatabase
+from blocks.server.login import password_file
 from deployments.leftovers import end_leftovers
 from deployments.local_server import local_server
 from deployments.registration import register
@@ -37,7 +38,7 @@ def up(port: int) -> None:
             connect(mirror)  # Refuse unsafe settings now, not in each run.
     wanted = definitions(platform)
     for name in {source.provider_id for source in PUBLISHERS.values()}:
-        (platform.settings.inbox / name).mkdir(parents=True, exist_ok=True)
+        process.make_folder(platform.settings.inbox / name)
     for stop in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, signal.default_int_handler)
     print("Starting the Prefect server...", flush=True)
@@ -58,7 +59,8 @@ def _announce(platform: Platform, wanted: list[Definition], port: int) -> None:
     width = max(len(definition.title) for definition in wanted)
     lines = [f"  {each.title:{width}}  {each.status}" for each in wanted]
     print("", *lines, "", f"Drop files in {platform.settings.inbox}/SOURCE/", sep="\n")
-    print(f"Prefect is at http://127.0.0.1:{port}. Ctrl-C stops everything.", flush=True)
+    print(f"Prefect is at http://127.0.0.1:{port}. To log in, paste the line in {password_file(process.home())}")
+    print("Ctrl-C stops everything.", flush=True)
 
 
 async def _serve(runner: Runner, platform: Platform, wanted: list[Definition], inbox_deployment: UUID) -> None:

@@ -1,23 +1,25 @@
-"""Runs a flow from a command: on the Prefect server that is set, or else on a temporary one."""
+"""Runs a flow: on the Prefect server that is set, on that of `brp up`, or else on a temporary one."""
 
-import os
 from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from datetime import UTC, datetime
+from functools import wraps
 from importlib import import_module
 from typing import Any, ParamSpec
 
-from prefect import Flow, get_client, tags
+from prefect import Flow, tags
+from prefect.context import FlowRunContext
 from prefect.runtime import flow_run
-from prefect.settings import get_current_settings
 
-from blocks import http, locks
+from blocks import process
 from blocks.exits import exiting
 from blocks.extras import Extra, require_extra
+from blocks.server import connection, login
+from blocks.server.connection import require_server as require_server
 from blocks.settings import read_settings
-from blocks.signals import has_server, run_tag
-from domain.errors import Code, PlatformError
+from blocks.signals import run_tag
+from blocks.streams import outlast_readers
 from flows.support import run_logs
 from flows.support.progress import progress
 
@@ -28,6 +30,39 @@ P = ParamSpec("P")
 NEEDS: dict[str, Sequence[str]] = {}
 """By flow, the settings that it cannot do without outside `local`."""
 
+_WITHOUT_EXPECTATIONS = ("carry_forward_monitor", "send_alerts", "tick_maintenance", "retrain")
+
+
+class PlatformFlow(Flow[P, None]):
+    """A flow that checks its settings and chooses its server when it is called, before Prefect sends anything."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        with self._server():
+            return super().__call__(*args, **kwargs)
+
+    def with_options(self, **options: Any) -> Flow[P, None]:
+        """Copy the flow with other options. Prefect's own copy is a plain `Flow`, which would check nothing."""
+        copy = super().with_options(**options)
+        copy.__class__ = PlatformFlow
+        return copy
+
+    def _server(self) -> AbstractContextManager[None]:
+        settings = read_settings()
+        connection.require_safe_address()
+        if FlowRunContext.get():  # A subflow stays on its parent's server.
+            return nullcontext()
+        chosen = login.choose(process.home(), connection.current_login())
+        if chosen.url:
+            return connection.on_lasting_server(chosen)
+        # With no server, no saved block supplies a setting, and a temporary server would leave files.
+        settings.require(*NEEDS[self.fn.__name__])
+        return connection.on_temporary_server(meanwhile=self._import_expectations)
+
+    def _import_expectations(self) -> None:
+        """Do the slowest import in seconds that would otherwise be spent waiting for the server."""
+        if self.fn.__name__ not in _WITHOUT_EXPECTATIONS:
+            import_module("expectations.catalogue")
+
 
 def platform_flow(
     timeout_minutes: int | None, needs: Sequence[str] = ()
@@ -37,9 +72,23 @@ def platform_flow(
     def decorate(function: Callable[P, None]) -> Flow[P, None]:
         NEEDS[function.__name__] = needs
         name, seconds = function.__name__, timeout_minutes and timeout_minutes * 60
-        return Flow(function, name=name, flow_run_name=_run_name, timeout_seconds=seconds, persist_result=False)
+        return PlatformFlow(
+            _guarded(function), name=name, flow_run_name=_run_name, timeout_seconds=seconds, persist_result=False
+        )
 
     return decorate
+
+
+def _guarded(function: Callable[P, None]) -> Callable[P, None]:
+    """Add what every run needs. A worker runs a flow's function without calling the flow object."""
+
+    @wraps(function)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> None:
+        outlast_readers()
+        connection.require_safe_address()
+        function(*args, **kwargs)
+
+    return guarded
 
 
 def _run_name() -> str:
@@ -65,36 +114,6 @@ def main(flow: Flow[..., None], seconds: str | None = None, extra: Extra | None 
 
 
 def run(flow: Callable[..., object], steps: int | None = None, **parameters: Any) -> None:
-    """A flow's bare function needs no server."""
-    settings = read_settings()
-    with progress(steps), tags(run_tag(settings.env)):
-        if isinstance(flow, Flow):
-            if not has_server():  # Then no saved block supplies any, and a temporary server would leave files.
-                settings.require(*NEEDS[flow.name])
-            with ThreadPoolExecutor() as pool:
-                ready = pool.submit(require_server if has_server() else _start_temporary_server)
-                if flow.name not in ("carry_forward_monitor", "send_alerts", "tick_maintenance", "retrain"):
-                    import_module("expectations.catalogue")  # Seconds that would otherwise be spent waiting.
-                ready.result()
+    """Run a flow for a command, with a progress bar. A flow's bare function needs no server."""
+    with progress(steps), tags(run_tag(read_settings().env)):
         flow(**parameters)
-
-
-def require_server() -> None:
-    with get_client(sync_client=True) as client:
-        if error := client.api_healthcheck():
-            cause = f"{http.redacted(str(client.api_url))} does not answer ({type(error).__name__})"
-            raise PlatformError(Code.PREFECT_UNAVAILABLE, cause)
-
-
-def _start_temporary_server() -> None:
-    """One at a time, since each migrates the same database. Prefect finds it again, and stops it on exit."""
-    from prefect.server.api.server import SubprocessASGIServer
-
-    # It shares its database with `brp up`, whose automations would queue runs that nothing is there to take.
-    os.environ["PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED"] = "false"
-    try:
-        with locks.turn(get_current_settings().home / "starting"):
-            SubprocessASGIServer().start()
-    except RuntimeError as error:
-        remedy = "Check the disk and the permissions of BRP_HOME. PREFECT_SERVER_LOGGING_LEVEL=INFO shows more."
-        raise PlatformError(Code.PREFECT_UNAVAILABLE, "the temporary server did not start", remedy) from error

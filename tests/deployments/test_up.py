@@ -1,11 +1,17 @@
 """`brp up` as a whole: a real server, runner and automations, with moto and a stand-in for NZFMA."""
 
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
 import httpx
 import pytest
 from prefect.events.schemas.automations import AutomationCore
 
 from tests.support.files import MONDAY
 from tests.support.nzfma import fixing
+from tests.support.servers import assert_guarded, command_lines, mode
 from tests.support.up import BRP, running
 from tests.support.web import is_listening, wait_for
 
@@ -38,6 +44,9 @@ def test_dropped_files_reach_postgres_and_failures_alert_without_looping(brp, po
     with running(brp.folder) as up:
         assert "paused: BRP_FX_SOURCES is not set" in up.output
         assert httpx.get(f"http://127.0.0.1:{up.port}/", follow_redirects=True).is_success
+        assert_guarded(up.port, up.password)
+        assert (mode(brp.folder / "home"), mode(up.password_file)) == (0o700, 0o600)
+        assert f"To log in, paste the line in {up.password_file}" in up.output
         up.client.pause_deployment(up.client.read_deployment_by_name("send_alerts/local").id)
         brp.process(BRP, "up", "--port", up.port + 1).failed("PREFECT_UNAVAILABLE")
 
@@ -66,7 +75,65 @@ def test_dropped_files_reach_postgres_and_failures_alert_without_looping(brp, po
         wait_for(lambda: brp.show("alerts")[0]["kind"] == "writeback_silent")
 
         before = {each.id for each in [*up.client.read_deployments(), *up.client.read_automations()]}
+        assert up.password not in command_lines()
         assert up.ctrl_c() == 0
         assert (is_listening(up.port), "Traceback" in up.output) == (False, False)
+        files = [up.log, *(brp.folder / "home").rglob("*")]
+        assert [file for file in files if file.is_file() and up.password.encode() in file.read_bytes()] == []
     with running(brp.folder) as again:
+        assert again.password != up.password
         assert {each.id for each in [*again.client.read_deployments(), *again.client.read_automations()]} == before
+
+
+AS_ANOTHER_ACCOUNT = """
+import os, sys
+import httpx
+from blocks import process
+
+client = httpx.Client()  # Before the interpreter's own files may be out of reach.
+client.get(sys.argv[2])
+os.setgroups([int(sys.argv[1])]), os.setgid(54321), os.setuid(54321)
+process.prepare_for_prefect()
+if password := os.environ.get("PREFECT_API_AUTH_STRING"):
+    print(client.get(os.environ["PREFECT_API_URL"] + "/hello", auth=tuple(password.split(":"))).status_code)
+"""
+
+
+@pytest.fixture
+def group_home(brp):
+    """Make the home that the manual describes for a group, in a place that other accounts can reach."""
+    home, umask = Path(tempfile.mkdtemp(prefix="brp-group-")), os.umask(0o007)
+    if os.geteuid() == 0:
+        os.chown(home, -1, 54320)
+    home.chmod(0o2770)
+    brp.set(home=home)
+    yield home
+    os.umask(umask)
+    shutil.rmtree(home)
+
+
+def test_a_group_shares_it_and_after_kill_9_its_server_ends_and_it_starts_again(brp, group_home, web):
+    with running(brp.folder) as up:
+        assert (mode(group_home), mode(up.password_file)) == (0o2770, 0o640)
+        assert mode(group_home / "prefect/prefect.db") == 0o660
+        if os.geteuid() == 0:  # Only root can be another account.
+            for group, output in ((54320, "200\n"), (54321, "")):
+                assert brp.process("-c", AS_ANOTHER_ACCOUNT, group, f"{up.url}/health").succeeded().out == output
+
+        # A program that imported Prefect first finds the server too, and does not go through its proxy.
+        os.environ |= {"HOME": str(brp.folder), "http_proxy": web.url}
+        brp.process("-c", "import prefect; from flows.send_alerts import send_alerts; send_alerts()").succeeded()
+        del os.environ["http_proxy"]
+        assert ([run.state.is_completed() for run in up.runs("send_alerts")], web.requests) == ([True], [])
+
+        # Another home does not know the password.
+        brp.set(home=brp.folder / "other")
+        os.environ["PREFECT_API_URL"] = up.url
+        assert "refuses the login" in brp.process("-m", "flows.send_alerts").failed("PREFECT_UNAVAILABLE").err
+        brp.set(home=group_home)
+        del os.environ["PREFECT_API_URL"]
+
+        up.process.kill()
+        up.process.wait()
+    with running(brp.folder, up.port) as again:
+        assert again.finish("send_alerts/local").is_completed()

@@ -81,3 +81,34 @@ def test_wrong_usage_exits_2_and_a_dead_server_1(brp):
     os.environ["PREFECT_API_URL"] = f"http://127.0.0.1:{free_port()}/api"
     brp.process("-m", "flows.fx_writeback", "--source", "nobody").failed("USAGE", 2)
     brp.process("-m", "flows.fx_writeback").failed("PREFECT_UNAVAILABLE")
+
+
+PREFECT_FIRST = """
+import sys
+
+def refuse(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo"):
+        print("network")
+        raise RuntimeError("nothing may be sent")
+
+sys.addaudithook(refuse)
+import prefect
+from domain.errors import PlatformError
+from flows.fx_writeback import fx_writeback
+
+for start in (fx_writeback, fx_writeback.with_options(retries=1), fx_writeback.fn):
+    try:
+        start()
+    except PlatformError as error:
+        print(error.code.name)
+"""
+
+
+@pytest.mark.slow
+def test_local_refuses_the_remote_server_of_a_profile_that_prefect_has_already_read(brp):
+    brp.file(
+        'active = "work"\n[profiles.work]\nPREFECT_API_URL = "https://work.invalid/api"\n', ".prefect/profiles.toml"
+    )
+    os.environ["HOME"] = str(brp.folder)
+    del os.environ["PREFECT_HOME"]
+    assert brp.process("-c", PREFECT_FIRST).succeeded().out.split() == ["ENV_UNSAFE"] * 3

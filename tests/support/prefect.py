@@ -14,10 +14,14 @@ from tests.support.web import free_port
 
 @pytest.fixture(scope="session")
 def prefect_server():
-    with SubprocessASGIServer(free_port()) as server:
+    server = SubprocessASGIServer(free_port())
+    try:
+        server.start(timeout=180)
         yield server.api_url
         APILogWorker.drain_all()
         EventsWorker.drain_all()
+    finally:
+        server.stop()
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from prefect.client.orchestration import SyncPrefectClient
@@ -16,8 +17,8 @@ BRP = Path(sys.executable).with_name("brp")
 
 
 class Up:
-    def __init__(self, folder):
-        self.port, self.log = free_port(), folder / "up.log"
+    def __init__(self, folder, port=None):
+        self.port, self.log = port or free_port(), folder / "up.log"
         (folder / "runner_storage").touch()  # As unusable as the folder that another user's Prefect leaves.
         with self.log.open("w") as log:
             command = [BRP, "up", "--port", str(self.port)]
@@ -30,7 +31,15 @@ class Up:
                 preexec_fn=_hear_ctrl_c,
             )
         self.url = f"http://127.0.0.1:{self.port}/api"
-        self.client = SyncPrefectClient(self.url)
+        self.password_file = Path(os.environ["BRP_HOME"], "server.password")
+
+    @cached_property
+    def password(self):
+        return self.password_file.read_text().strip()
+
+    @cached_property
+    def client(self):
+        return SyncPrefectClient(self.url, auth_string=self.password)
 
     @property
     def output(self):
@@ -59,9 +68,9 @@ def _hear_ctrl_c():
 
 
 @contextmanager
-def running(folder):
+def running(folder, port=None):
     os.environ.pop("PREFECT_HOME", None)
-    up = Up(folder)
+    up = Up(folder, port)
     try:
         wait_for(lambda: "Ctrl-C" in up.output or up.process.poll() is not None, 240)
         assert up.process.poll() is None, up.output
