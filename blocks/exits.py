@@ -4,18 +4,17 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import TextIOWrapper
 
 from blocks.masking import masked, shown_traceback
+from blocks.streams import outlast_readers
 from domain.errors import Code, named
 from domain.rows import without_controls
 
 
 @contextmanager
 def exiting() -> Iterator[None]:
-    """A failure prints its code, cause and remedy, with no traceback."""
-    if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # A provider's text must not stop a run in any locale.
+    """Print a failure's code, cause and remedy, with no traceback. A closed output pipe is not a failure."""
+    outlast_readers()
     try:
         yield
     except KeyboardInterrupt:

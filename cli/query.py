@@ -35,6 +35,7 @@ def sql(
 
 def ddl(db: Annotated[Consumer | None, typer.Argument(help="One database; by default both.")] = None) -> None:
     """Print the reference DDL of the consumers' tables, for their owners to apply."""
+    read_settings()  # It refuses a misspelt setting, as every command does.
     print("\n".join(reference_ddl(name.value) for name in ([db] if db else Consumer)), end="")
 
 
