@@ -129,4 +129,6 @@ def _hold_to_join(screen: Screen, row: Row, cause: Cause) -> str | None:
     new, old = Point(row["valid_at"], row[value]), Point(last["valid_at"], last[value])
     is_another_version = last["fixing_at"] == row["fixing_at"] and old != new and same is series
     is_apart = same is series and limit and (limit.is_far(new, old) or limit.steps(new.at, old.at) > 20)
-    return None if is_another_version or is_apart else str(last["hold_id"])
+    accepted = (each.point.at for each in screen.own_rates(tuple(series.values()), old.at))
+    is_interrupted = old.at != new.at and any(at >= old.at for at in accepted)
+    return None if is_another_version or is_apart or is_interrupted else str(last["hold_id"])

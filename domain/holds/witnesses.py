@@ -31,21 +31,31 @@ class Agreement:
 
 
 def find_agreement(screen: Screen, *, among_held_too: bool = True) -> Agreement | None:
-    """Find a witness for the newest suspect rate of each series in a hold, whose rows are the screen's."""
+    """Find a witness for each rate of a hold that needs one. The hold's rows are the screen's."""
     dataset = screen.dataset
     if dataset.period == "quarter":  # Each provider's index has a base of its own.
         return None
     # Two held rates bear each other out only if both providers may be served.
     is_served = screen.order.allows(dataset.name, screen.rows.select(dataset.series).row(0), screen.provider_id)
     witnesses = dict(_witnesses(screen, among_held_too and is_served))
-    newest = screen.rows.filter("is_suspect").sort("valid_at").unique(dataset.series_key, keep="last")
     sightings = []
-    for *series, at, value in newest.select(*dataset.series_key, "valid_at", dataset.values[0]).rows():
-        sighting = next(_agreeing(screen, witnesses, tuple(series), Point(at, value)), None)
+    for series, point in _needing_a_witness(screen):
+        sighting = next(_agreeing(screen, witnesses, series, point), None)
         if not sighting:
             return None
         sightings.append(sighting)
     return Agreement(sightings) if sightings else None
+
+
+def _needing_a_witness(screen: Screen) -> Iterator[tuple[Series, Point]]:
+    """Give each series' newest held rate, which speaks for those that led to it, and each rate that rewrites history."""
+    dataset = screen.dataset
+    for series, held in screen.rows.filter("is_suspect").sort("valid_at").group_by(dataset.series_key):
+        *earlier, newest = (Point(*row) for row in held.select("valid_at", dataset.values[0]).rows())
+        yield series, newest
+        for point in earlier:
+            if any(each.point.at >= point.at for each in screen.own_rates(series, point.at)):
+                yield series, point
 
 
 def _witnesses(screen: Screen, among_held_too: bool) -> Iterator[tuple[str, History]]:
@@ -67,15 +77,23 @@ def _witnesses(screen: Screen, among_held_too: bool) -> Iterator[tuple[str, Hist
 def _agreeing(screen: Screen, witnesses: dict[str, History], series: Series, held: Point) -> Iterator[Sighting]:
     limit = screen.limit(series)
     first_held_at = screen.rows.filter("is_suspect")["valid_at"].sort()[0]
-    accepted_before = [each.point.at for each in screen.own_rates(series, first_held_at) if each.point.at <= held.at]
+    accepted = [each.point for at in (first_held_at, held.at) for each in screen.own_rates(series, at)]
     for provider_id, history in witnesses.items():
         if limit and screen.order.allows(screen.dataset.name, series, provider_id):
             for sighting in history.around(series, held.at):
-                # A witness from before the move would only contradict the accepted rate.
-                is_after_the_move = sighting.point.at >= held.at or all(
-                    sighting.point.at > at for at in accepted_before
-                )
                 # Two legs that are wrong by the same factor would give the right cross.
                 has_a_sound_leg = sum(bool(leg.get("hold_id")) for leg in sighting.legs) < 2
-                if is_after_the_move and has_a_sound_leg and limit.agrees(sighting.point, held):
+                contrary = [point for point in accepted if limit.is_far(point, held)]
+                if (
+                    has_a_sound_leg
+                    and limit.agrees(sighting.point, held)
+                    and _speaks_of(sighting.point, held, contrary)
+                ):
                     yield sighting
+
+
+def _speaks_of(witness: Point, held: Point, contrary: list[Point]) -> bool:
+    """Say whether a witness is of the held rate's time. Beyond an accepted rate, it would only contradict that one."""
+    if witness.at < held.at:
+        return not any(witness.at <= point.at <= held.at for point in contrary)
+    return not any(held.at < point.at <= witness.at for point in contrary)

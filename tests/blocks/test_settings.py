@@ -108,8 +108,8 @@ def test_a_misspelt_name_is_refused_with_the_nearest_real_one(brp, slip, meant):
     assert not (brp.folder / "home").exists()
 
 
-@pytest.mark.parametrize("name", ["colour", "store_faults", "table_url", "acme_url"])
-def test_so_is_any_other_name_that_nothing_reads_unless_it_is_empty(brp, name):
+@pytest.mark.parametrize("name", ["bus", "payments_password", "table_url", "acme_url"])
+def test_so_is_any_other_name_that_is_like_a_setting_unless_it_is_empty(brp, name):
     brp.set(**{name: "{}"})
     brp("show", "fx").failed("SETTING_INVALID")
     brp.set(**{name: None})

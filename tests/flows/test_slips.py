@@ -270,3 +270,11 @@ def test_every_publisher_s_files_load_together_with_no_hold(brp, real_files, ste
         brp("ingest", path.parent.name, path).succeeded()
     assert brp.show("holds", "--all") == []
     assert brp.sql("SELECT COUNT(*) FROM market.v_fx_spot_history") == [(222_166 + 15_556 + 81_158 + 19_788 + 24,)]
+
+
+def test_a_witness_of_today_s_move_does_not_release_a_correction_of_yesterday_s_rate(brp):
+    brp.table("NZD,USD,0.55,2026-11-19", "NZD,USD,0.55,2026-11-20", provider="a").succeeded()
+    brp.table("NZD,USD,0.7,2026-11-19", provider="a").succeeded()
+    for provider, rate in (("a", "0.7"), ("b", "0.701")):
+        brp.table(f"NZD,USD,{rate},2026-11-23", provider=provider).succeeded()
+    assert (brp.rate("NZD/USD"), brp.rate("NZD/USD", "--on", "2026-11-19")) == ("0.70000000", "0.55000000")
