@@ -48,7 +48,7 @@ def find_agreement(screen: Screen, *, among_held_too: bool = True) -> Agreement 
 
 
 def _needing_a_witness(screen: Screen) -> Iterator[tuple[Series, Point]]:
-    """Give each series' newest held rate, which speaks for those that led to it, and each rate that rewrites history."""
+    """Give each series' newest held rate, which speaks for those before it, and each rate that rewrites history."""
     dataset = screen.dataset
     for series, held in screen.rows.filter("is_suspect").sort("valid_at").group_by(dataset.series_key):
         *earlier, newest = (Point(*row) for row in held.select("valid_at", dataset.values[0]).rows())
