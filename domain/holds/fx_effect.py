@@ -89,7 +89,16 @@ class _Effect:
         legs, earlier = self._legs(offer), self._earlier_offers.get(offer.pair)
         unagreed = {leg.pair for leg in legs if leg.pair not in self.agreed}
         earlier_legs = {leg.pair for leg in self._legs(earlier)} if earlier else set()
-        return len(unagreed) < len(legs) and unagreed <= earlier_legs
+        return not unagreed or (len(unagreed) < len(legs) and unagreed <= earlier_legs and not self._is_denied(offer))
+
+    def _is_denied(self, offer: Rate) -> bool:
+        """Say whether another provider that may be served has a far different rate for the pair, at least as new."""
+        limit, mine = self._limit(offer), self.screen.provider_id
+        others = {provider_id: rates for provider_id, rates in self.snapshots.items() if provider_id != mine}
+        theirs = choose_fx(others, self.screen.order).get(offer.pair)
+        return bool(
+            limit and theirs and theirs.rate.valid_at >= offer.valid_at and has_jumped(offer, theirs.rate, limit)
+        )
 
     def _limit(self, offer: Rate) -> Limit | None:
         """Find a pair's own setting, or else the widest limit among its legs."""

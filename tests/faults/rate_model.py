@@ -25,6 +25,8 @@ class Claim:
 @dataclass
 class Model:
     order: list
+    dollars: dict
+    """The true worth of each currency."""
     claims: list = field(default_factory=list)
 
     def violations(self, before, after):
@@ -36,15 +38,28 @@ class Model:
                 yield f"{series} went from {old} on {then} to {after[series][1]} on {after[series][0]}"
 
     def is_agreed(self, series, day, value):
-        """Say whether two providers that may be served have each claimed about this value, within a weekday."""
+        """Say whether two providers agree on this value, or on a move of its currency in the load that implies it."""
+        claims = self.claims_of(series, day, value)
+        moves = [
+            (other, claim.day, rate)
+            for claim in claims
+            for other, rate in claim.values.items()
+            if series[0] == "fx" and {*other[1:]} & {*series[1:]} and self.is_wrong(other, claim.day, rate)
+        ]
+        return any(len({c.provider for c in self.claims_of(*each)}) > 1 for each in [(series, day, value), *moves])
+
+    def claims_of(self, series, day, value):
+        """Find the loads, of providers that may be served, that claim about this value within a weekday."""
         series = ("swap", series[1]) if series[0] == "swap" else series
-        agreeing = {
-            claim.provider
+        return [
+            claim
             for claim in self.claims
             if claim.is_live and claim.provider in self.order and weekdays(claim.day, day) <= 1
             if series in claim.values and not is_far(series, claim.values[series], day, value, day)
-        }
-        return len(agreeing) >= 2
+        ]
+
+    def is_wrong(self, series, day, value):
+        return is_far(series, self.dollars[series[1]] / self.dollars[series[2]], day, value, day)
 
 
 def is_far(series, old, day, new, then):

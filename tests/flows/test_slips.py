@@ -278,3 +278,11 @@ def test_a_witness_of_today_s_move_does_not_release_a_correction_of_yesterday_s_
     for provider, rate in (("a", "0.7"), ("b", "0.701")):
         brp.table(f"NZD,USD,{rate},2026-11-23", provider=provider).succeeded()
     assert (brp.rate("NZD/USD"), brp.rate("NZD/USD", "--on", "2026-11-19")) == ("0.70000000", "0.55000000")
+
+
+def test_two_providers_that_agree_on_a_cross_but_not_on_which_currency_moved_both_stay_held(brp):
+    for day, nzd_usd, eur_usd in ((20, 0.55, 1.1), (23, 0.055, 0.11)):
+        brp.table(f"NZD,USD,{nzd_usd},2026-11-{day}", f"AUD,USD,0.66,2026-11-{day}", provider="a").succeeded()
+        legs = (f"EUR,{leg},2026-11-{day}" for leg in (f"USD,{eur_usd}", "NZD,2", "AUD,1.667"))
+        brp.table(*legs, provider="b").succeeded()
+    assert (brp.rate("NZD/USD"), len(held(brp))) == ("0.55000000", 2)
