@@ -3,28 +3,27 @@
 import time
 from collections.abc import Callable
 from decimal import Decimal
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import duckdb
 import polars as pl
 
 from benchmarks.inputs import ecb_history, new_platform, wide
-from blocks.platform import Platform
-from domain.sources.ecb import ECB
-from tasks.loading import fetch, normalise, store
-from tasks.validation import validate
+from brp.adapters.platform import Platform
+from brp.domain.sources.ecb import ECB
+from brp.services import loading
+from brp.services.planning import Job
+from expectations import check_rates
 
 _REPEATS = 7
-_STAGES: tuple[Callable[[Platform, Any], Any], ...] = (normalise, validate, store)
 
 
 def load(platform: Platform, file: Path) -> int:
-    publication = normalise(platform, fetch(platform, ECB, file))
-    return store(platform, validate(platform, publication)).counts[0].stored
+    return loading.load_now(platform, Job(ECB, file), check_rates).counts[0].stored
 
 
 def ours(file: Path) -> tuple[float, int]:
@@ -58,14 +57,16 @@ def _stages(history: Path) -> dict[str, float]:
     rounds = []
     for _ in range(_REPEATS):
         with new_platform() as platform:
-            marks = [time.perf_counter()]
-            work: Any = fetch(platform, ECB, history)
-            for stage in _STAGES:
-                work = stage(platform, work)
-                marks.append(time.perf_counter())
+            marks: list[float] = []
+            loading.load_now(platform, Job(ECB, history), check_rates, partial(_mark, marks))
+            marks = [marks[0], *marks[2:], time.perf_counter()]  # Fetching counts as part of normalising.
         rounds.append([end - start for start, end in pairwise(marks)])
     names = ("backfill_normalise_s", "backfill_validate_s", "backfill_store_s")
     return dict(zip(names, map(median, zip(*rounds, strict=True)), strict=True))
+
+
+def _mark(marks: list[float], step: str) -> None:
+    marks.append(time.perf_counter())
 
 
 def _long(history: Path) -> pl.DataFrame:

@@ -14,15 +14,15 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.inputs import peak_gb
-from domain.categorisation.categories import by_mcc
-from domain.categorisation.contest import scores
-from domain.categorisation.directory import chains
-from domain.categorisation.enrichment import Enricher
-from domain.categorisation.features import with_keys
-from domain.categorisation.matching import Matcher
-from domain.categorisation.model import Model, train
-from domain.categorisation.postings import FIELDS, typed
-from domain.reading.spelling import Spelling
+from brp.categorisation.categories import by_mcc
+from brp.categorisation.contest import scores
+from brp.categorisation.directory import chains
+from brp.categorisation.enrichment import Enricher
+from brp.categorisation.features import with_keys
+from brp.categorisation.matching import Matcher
+from brp.categorisation.model import Model, train
+from brp.categorisation.postings import FIELDS, typed
+from brp.domain.reading.spelling import Spelling
 
 _FOLDS = 5
 

@@ -6,13 +6,13 @@ import sys
 import time
 from statistics import median
 
-from blocks import process
+from flows.runtime.environment import prepare_for_prefect
 
 _EMPTY = "from prefect import flow\n@flow\ndef empty(): pass\nempty()"
 
 
 def measure() -> dict[str, float]:
-    process.prepare_for_prefect()
+    prepare_for_prefect()
     os.environ.pop("BRP_NOW", None)
     # The empty flow uses Prefect's own temporary server.
     os.environ["PREFECT_SERVER_EPHEMERAL_ENABLED"] = "true"

@@ -11,9 +11,10 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
+import tests.fixtures.plain_tasks  # noqa: F401
 from benchmarks.backfill import load, ours
 from benchmarks.inputs import ecb_history, new_platform, peak_gb, tenfold, wide
-from domain.sources.registry import LoadRequest
+from brp.domain.sources.request import LoadRequest
 from flows.fx_writeback import fx_writeback
 
 _CYCLES = 9

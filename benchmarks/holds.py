@@ -8,21 +8,21 @@ from itertools import pairwise
 import polars as pl
 
 from benchmarks.inputs import ecb_history
-from domain.datasets.dataset import Context
-from domain.datasets.fx_spot import FX_SPOT
-from domain.fx.crosses import Market, Quote
-from domain.fx.currencies import real_currencies
-from domain.holds.fx_effect import FxServed
-from domain.holds.history import History
-from domain.holds.judging import Evidence, judge
-from domain.holds.limits import DEFAULTS, Point, weekdays_between
-from domain.holds.policy import Policy
-from domain.holds.screen import Screen
-from domain.holds.screening import screen_rows
-from domain.holds.stretches import Stretch
-from domain.serving.order import Order
-from domain.sources.ecb import ECB
-from domain.sources.source import Document, read_document
+from brp.domain.datasets.catalogue import FX_SPOT
+from brp.domain.datasets.dataset import Context
+from brp.domain.fx.crosses import Market, Quote
+from brp.domain.fx.currencies import real_currencies
+from brp.domain.holds.fx_effect import FxServed
+from brp.domain.holds.history import History
+from brp.domain.holds.judging import Evidence, judge
+from brp.domain.holds.limits import Point, weekdays_between
+from brp.domain.holds.policy import Policy
+from brp.domain.holds.screen import Screen
+from brp.domain.holds.screening import screen_rows
+from brp.domain.holds.stretches import Stretch
+from brp.domain.serving.order import Order
+from brp.domain.sources.ecb import ECB
+from brp.domain.sources.source import Document, read_document
 
 
 def measure() -> dict[str, float]:
@@ -76,4 +76,4 @@ def _injected_errors(rows: pl.DataFrame) -> Counter[str]:
 
 
 def _is_held(new: Point, before: Point) -> bool:
-    return bool(judge([Stretch.of([new])], Evidence(new.at, own=lambda at: [before]), DEFAULTS["fx_spot"]))
+    return bool(judge([Stretch.of([new])], Evidence(new.at, own=lambda at: [before]), FX_SPOT.limit))

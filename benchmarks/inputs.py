@@ -11,9 +11,9 @@ from zipfile import ZipFile
 
 import polars as pl
 
-from blocks.platform import Platform
-from blocks.settings import read_settings
-from domain.fx.currencies import real_currencies
+from brp.adapters.platform import Platform
+from brp.bootstrap import bootstrap
+from brp.domain.fx.currencies import real_currencies
 
 
 def ecb_history() -> Path:
@@ -49,7 +49,7 @@ def new_platform() -> Iterator[Platform]:
     """On a warehouse that is migrated and empty, with the clock at the end of the history."""
     with TemporaryDirectory() as home:
         os.environ |= {"BRP_HOME": home, "BRP_NOW": f"{wide(ecb_history())['Date'][0]}T18:00:00Z"}
-        platform = Platform(read_settings())
+        platform = bootstrap()
         with platform.warehouse.writing():
             pass
         yield platform

@@ -13,11 +13,13 @@ from tempfile import TemporaryDirectory
 
 from prefect.settings import temporary_settings
 
-from blocks.targets.table import reference_ddl
-from domain.sources.registry import LoadRequest
+import tests.fixtures.plain_tasks  # noqa: F401
+from brp.adapters.targets.ddl import reference_ddl
+from brp.domain.delivery.catalogue import MIRRORS
+from brp.domain.sources.request import LoadRequest
 from flows.ingest import ingest
-from tests.support import aws, postgres, up
-from tests.support.web import wait_for
+from tests.fixtures import aws, postgres, up
+from tests.fixtures.web import wait_for
 
 _LOADS = 50
 
@@ -25,7 +27,7 @@ _LOADS = 50
 def measure() -> dict[str, float]:
     with TemporaryDirectory() as home, postgres.running() as server, aws.running() as endpoint:
         database = postgres.Database(server)
-        database(reference_ddl("payments"))
+        database(reference_ddl(MIRRORS.values(), "payments"))
         before, bus = dict(os.environ), aws.Bus(endpoint)
         os.environ.pop("BRP_NOW", None)
         os.environ |= {"BRP_HOME": home, "BRP_PAYMENTS_DSN": database.dsn, "BRP_EVENT_BUS": bus.name}

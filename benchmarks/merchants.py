@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from domain.categorisation.categories import AUTOMATIC
-from domain.categorisation.descriptors import without_noise, words_of
-from domain.categorisation.directory import chains
-from domain.categorisation.matching import SIMILAR, Matcher
+from brp.categorisation.categories import AUTOMATIC
+from brp.categorisation.descriptors import without_noise, words_of
+from brp.categorisation.directory import chains
+from brp.categorisation.matching import SIMILAR, Matcher
 
 _PLACES = ["", " PONSONBY", " 4412 RICCARTON", " BONDI JUNCTION NSW", " PETONE NZL"]
 

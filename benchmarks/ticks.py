@@ -16,12 +16,13 @@ from uuid import uuid4
 
 from confluent_kafka import Consumer, Producer
 
+import tests.fixtures.plain_tasks  # noqa: F401
 from benchmarks.inputs import peak_gb
-from blocks.settings import read_settings
-from blocks.ticks.lake import open_tables
-from blocks.ticks.questions import count
+from brp.adapters.settings import read_settings
+from brp.ticks.lake import open_tables
+from brp.ticks.questions import count
 from flows.tick_ingest import tick_ingest
-from tests.support import kafka
+from tests.fixtures import kafka
 
 _TICKS, _PARTITIONS = 400_000, 10
 _PAIRS = ("NZDUSD", "AUDUSD", "NZDAUD", "EURUSD", "GBPUSD", "USDJPY", "USDCAD", "USDCHF", "EURGBP", "USDSGD")

@@ -13,9 +13,9 @@ from bytewax.connectors.kafka import KafkaSource
 from bytewax.dataflow import Dataflow
 from bytewax.testing import run_main
 
-from blocks.settings import Settings
-from blocks.ticks.lake import open_tables
-from domain.fx.currencies import real_currencies
+from brp.adapters.settings import Settings
+from brp.domain.fx.currencies import real_currencies
+from brp.ticks.lake import open_tables
 
 
 def run(settings: Settings) -> None:

@@ -1,1 +1,1 @@
-"""Settings, and each outside system with its SQL."""
+"""The Prefect blocks: connections that can be saved, and edited in Prefect's UI."""

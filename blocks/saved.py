@@ -1,69 +1,62 @@
 """Connections as Prefect blocks. One saved as `brp-ENV-NAME` overrides the settings for that environment."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import TypeVar
 
 from prefect.blocks.core import Block
-from prefect.context import FlowRunContext
 from prefect.exceptions import ObjectNotFound
 from pydantic import Field, SecretStr
 
-from blocks.configured_secrets import remember_secrets
-from blocks.settings import Settings
+from brp.adapters.outlets import AwsLogin
 
 B = TypeVar("B", bound=Block)
-_is_asking = ContextVar("is_asking", default=False)
 
 
 class ConsumerDatabase(Block):
-    """A Postgres that receives rates, named payments or credit."""
+    """A Postgres that receives a write-back. Name the block after its database, such as brp-prod-payments."""
 
     _block_type_name = "BRP Consumer Database"
 
     dsn: SecretStr = Field(title="Connection string", description="postgresql://user:password@host:port/database")
 
 
-def block_name(settings: Settings, name: str) -> str:
-    return f"brp-{settings.env}-{name}"
+class SavedBlocks:
+    """Reads the saved connections from the Prefect server, for `bootstrap`."""
 
+    def dsn(self, env: str, database: str) -> SecretStr | None:
+        block = _load(ConsumerDatabase, env, database)
+        return block.dsn if block else None
 
-def with_saved_blocks(settings: Settings, databases: Iterable[str] = ()) -> Settings:
-    saved = {name: saved_block(ConsumerDatabase, settings, name) for name in databases}
-    changes: dict[str, object] = {f"{name}_dsn": block.dsn for name, block in saved.items() if block}
-    if settings.uses_snowflake and _can_ask():
+    def snowflake_settings(self, env: str) -> dict[str, object]:
+        """Give the settings that a saved login with a private key replaces."""
         from prefect_snowflake import SnowflakeCredentials  # Slow to import.
 
-        if (login := saved_block(SnowflakeCredentials, settings, "snowflake")) and login.private_key:
-            fields = {"account": login.account, "user": login.user, "role": login.role or settings.snowflake_role}
-            key = SecretStr(login.private_key.get_secret_value().decode())
-            fields |= {"private_key": key, "private_key_passphrase": login.private_key_passphrase}
-            changes |= {f"snowflake_{name}": value for name, value in {**fields, "private_key_file": None}.items()}
-    settings = settings.model_copy(update=changes)
-    remember_secrets(settings)
-    return settings
+        login = _load(SnowflakeCredentials, env, "snowflake")
+        if not (login and login.private_key):
+            return {}
+        return {
+            "snowflake_account": login.account,
+            "snowflake_user": login.user,
+            "snowflake_private_key": SecretStr(login.private_key.get_secret_value().decode()),
+            "snowflake_private_key_passphrase": login.private_key_passphrase,
+            "snowflake_private_key_file": None,
+            **({"snowflake_role": login.role} if login.role else {}),
+        }
+
+    def aws_login(self, env: str) -> AwsLogin | None:
+        """Start a new session each time. The block caches its own clients, which keep a role's expired keys."""
+        from prefect_aws import AwsCredentials  # Slow to import.
+
+        block = _load(AwsCredentials, env, "aws")
+        return AwsLogin(block.get_boto3_session(), block.aws_client_parameters.endpoint_url) if block else None
 
 
-@contextmanager
-def asking() -> Iterator[None]:
-    """Use saved blocks outside a flow too. The server must be there."""
-    token = _is_asking.set(True)
+def block_name(env: str, name: str) -> str:
+    return f"brp-{env}-{name.replace('_', '-')}"
+
+
+def _load(kind: type[B], env: str, name: str) -> B | None:
     try:
-        yield
-    finally:
-        _is_asking.reset(token)
-
-
-def _can_ask() -> bool:
-    return bool(FlowRunContext.get()) or _is_asking.get()
-
-
-def saved_block(kind: type[B], settings: Settings, name: str) -> B | None:
-    if not _can_ask():
-        return None
-    try:
-        block = kind.load(block_name(settings, name))
+        block = kind.load(block_name(env, name))
     except ValueError as error:
         if isinstance(error.__cause__, ObjectNotFound):
             return None

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from blocks.exits import exiting
+from brp.adapters.exits import exiting
+from brp.domain.datasets.catalogue import DATASETS
 from cli import deciding, explain, loading, operations, ordering, overriding, quality, query, ticks
 from cli.categorisation import categories, files, maps, models
 from cli.plain_stdout import with_plain_stdout
@@ -58,7 +59,8 @@ _add_group(
     "Look",
     "show",
     "Show rates, and what the platform has done.",
-    *(fx.fx, dated.forwards, dated.swaps, dated.ois, dated.benchmarks, dated.property_),
+    fx.fx,
+    *(dated.command_for(dataset) for dataset in DATASETS.values() if dataset.period != "instant"),
     *(logs.runs, logs.rejects, logs.events, logs.alerts, logs.gaps),
     *(logs.holds, logs.approvals, logs.overrides, logs.quality, logs.breaks),
 )

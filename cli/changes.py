@@ -1,22 +1,22 @@
 """What the commands that change a rate have in common."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Annotated
 
 import typer
 
-from blocks.masking import shown
-from blocks.platform import Platform
-from blocks.process import may_have_server, prepare_for_prefect
-from blocks.settings import read_settings
-from blocks.signing import terms_for
-from blocks.warehouse import approvals
-from blocks.warehouse.session import Session
-from blocks.warehouse.terms import Terms
-from domain.approvals import Request
-from domain.errors import UsageError
+from brp.adapters.masking import shown
+from brp.adapters.platform import Platform
+from brp.adapters.warehouse import approvals
+from brp.adapters.warehouse.session import Session
+from brp.bootstrap import bootstrap
+from brp.domain.approvals import Request
+from brp.domain.errors import UsageError
+from brp.domain.terms import Terms
+from brp.terminal import wording
+from cli.waking import wake_prefect
 
 _NEXT_WRITE_BACK = "The next write-back carries this to the consumers' tables."
 
@@ -56,7 +56,7 @@ class Desk:
         id_ = approvals.ask(self.session, request, self.terms.signed)
         self.lines += [
             f"Proposed {request.kind} {id_}: {request.summary}",
-            f'It takes effect when someone else runs: brp approve {id_} --reason "..."',
+            wording.awaiting_approval(id_),
         ]
         return None
 
@@ -64,19 +64,10 @@ class Desk:
 @contextmanager
 def signing(reason: str) -> Iterator[Desk]:
     """Open a transaction. When it has committed, say what was done and wake the write-backs."""
-    platform = Platform(read_settings())
+    platform = bootstrap()
+    terms = platform.terms(reason)
     with platform.warehouse.writing() as session:
-        desk = Desk(platform, session, terms_for(platform, session, reason))
+        desk = Desk(platform, session, terms)
         yield desk
     desk.say_now(*desk.lines, *([_NEXT_WRITE_BACK] if desk.changed else []))
-    _announce(platform, desk.changed)
-
-
-def _announce(platform: Platform, datasets: Collection[str]) -> None:
-    """Tell Prefect, so that an automation starts the datasets' write-backs."""
-    prepare_for_prefect()
-    if datasets and may_have_server():
-        from blocks import signals
-
-        for dataset in datasets:
-            signals.signal(signals.DATA_CHANGED, platform.settings.env, dataset)
+    wake_prefect(desk.changed)

@@ -4,13 +4,15 @@ from typing import Annotated
 
 import typer
 
-from blocks.warehouse import approvals, overrides
+from brp.adapters.warehouse import approvals, overrides
+from brp.domain.approvals import Request, is_same_person
+from brp.domain.errors import Code, PlatformError, UsageError
+from brp.domain.rows import Row, counted, quoted
+from brp.domain.transitions import require_allowed
+from brp.terminal import wording
 from cli.changes import Desk, Reason, signing
 from cli.ordering import apply_order
 from cli.overriding import approve_override
-from domain.approvals import Request, is_same_person
-from domain.errors import Code, PlatformError
-from domain.rows import counted, quoted
 
 Id = Annotated[str, typer.Argument(metavar="ID", callback=lambda text: text.strip().lower(), show_default=False)]
 
@@ -32,52 +34,90 @@ def retract(
 
 def dismiss(id_: Id, reason: Reason) -> None:
     """Discard a held rate, withdraw an override, or turn down a change that waits for approval."""
-    from blocks.warehouse import holds
+    from brp.adapters.warehouse import holds
 
     with signing(reason) as desk:
         session, signed = desk.session, desk.terms.signed
         if holds.find(session, id_):
             desk.lines.append(f"Dismissed hold {id_}: {holds.dismiss(session, id_, signed)['reason']}")
-        elif request := approvals.find(session, id_):
-            approvals.dismiss(session, request, signed)
+        elif (request := approvals.find(session, id_)) and not _is_withdrawal_of(request, id_):
+            approvals.settle(session, request, "dismissed", signed)
             desk.lines.append(f"Dismissed {request['kind']} {request['id']}: {request['summary']}")
         else:
-            desk.lines.append(f"Withdrew override {id_}: {quoted(overrides.dismiss(session, id_, signed))}")
-            desk.changed.add("fx_spot")
+            _withdraw(desk, id_)
 
 
 def approve(id_: Id, reason: Reason) -> None:
     """Put someone else's override or change in force. `brp show overrides` and `brp show approvals` give the ids."""
+    from brp.adapters.warehouse import holds
+
     with signing(reason) as desk:
-        if not (request := approvals.find(desk.session, id_)):
+        if request := approvals.find(desk.session, id_):
+            _approve_request(desk, request)
+        elif hold := holds.find(desk.session, id_):
+            remedy = f'To accept its rates, run: brp release {id_} --reason "..."'
+            raise UsageError(
+                f"{id_} is a hold, which is {hold['status']}, and nobody has proposed to release it", remedy
+            )
+        else:
             approve_override(desk, id_)
-            return
-        approvals.require_waiting(request)
-        if is_same_person(request["requested_by"], desk.terms.signed.by):
-            raise PlatformError(Code.SECOND_PERSON_NEEDED, f"{request['requested_by']} proposed this {request['kind']}")
-        carry_out = {"release": _release, "retraction": _retract, "order": apply_order}[request["kind"]]
-        carry_out(desk, request["subject"], True)
+
+
+def _approve_request(desk: Desk, request: Row) -> None:
+    require_allowed("request", request["id"], request["status"], "approved")
+    if is_same_person(request["requested_by"], desk.terms.signed.by):
+        raise PlatformError(Code.SECOND_PERSON_NEEDED, f"{request['requested_by']} proposed this {request['kind']}")
+    if request["kind"] == "write-back":
+        _allow_write_back(desk, request)
+    else:
+        carry_out = {"release": _release, "retraction": _retract, "order": apply_order, "withdrawal": _withdraw}
+        carry_out[request["kind"]](desk, request["subject"], True)
+
+
+def _allow_write_back(desk: Desk, request: Row) -> None:
+    """Let a held change through. If the platform raised the request, this person is only the first to sign it."""
+    wanted = Request("write-back", request["subject"], request["summary"])
+    if terms := desk.authorise(wanted):
+        for each in approvals.waiting_for(desk.session, wanted.subject):
+            approvals.settle(desk.session, each, "approved", terms.signed)
+        desk.lines.append(f"Approved: {wanted.summary}. The next run of the write-back makes this change.")
+
+
+def _is_withdrawal_of(request: Row, override_id: str) -> bool:
+    return bool(request["kind"] == "withdrawal" and request["subject"] == override_id)
+
+
+def _withdraw(desk: Desk, override_id: str, must_wait: bool = False) -> None:
+    """Withdraw an override. One that is in force is a served rate, so that may need a second person."""
+    override = overrides.require(desk.session, override_id, "dismissed")
+    request = Request("withdrawal", override_id, f"override {override_id}: {quoted(override)}")
+    if terms := desk.authorise(request, must_wait) if override["status"] == "approved" else desk.terms:
+        overrides.dismiss(desk.session, override_id, terms.signed)
+        desk.lines.append(f"Withdrew {request.summary}")
+        desk.changed.add("fx_spot")
 
 
 def _release(desk: Desk, hold_id: str, must_wait: bool = False) -> None:
-    from blocks.warehouse import holds
+    from brp.adapters.warehouse import holds
 
     hold = holds.require_releasable(desk.session, hold_id)
     summary = f"{counted(hold['rows_held'], 'rate')} from {hold['provider_id']}: {hold['reason']}"
     if terms := desk.authorise(Request("release", hold_id, summary), must_wait):
         holds.release(desk.session, hold_id, terms.signed)
         desk.lines.append(f"Released {summary}")
+        if hold["status"] == "superseded":
+            desk.lines.append("Wherever a later load has replaced one of these rates, that later rate still stands.")
         desk.changed.add(hold["dataset"])
 
 
 def _retract(desk: Desk, run_id: str, must_wait: bool = False) -> None:
-    from blocks.warehouse import retractions
+    from brp.services import retractions
 
     if not (runs := retractions.live_copies(desk.session, run_id)):
         desk.lines.append("Nothing to retract: that load failed, or is retracted already.")
         return
-    summary = f"run {run_id}, of {runs[0]['provider_id']} from {runs[0]['origin']}"
+    summary = f"run {run_id}: {retractions.describe(desk.session, runs)}"
     if terms := desk.authorise(Request("retraction", run_id, summary), must_wait):
         retraction = retractions.retract(desk.session, runs, terms)
-        desk.lines += retraction.lines()
+        desk.lines += wording.retraction(retraction)
         desk.changed |= {*retraction.withdrawn, *(hold["dataset"] for hold in retraction.reopened)}

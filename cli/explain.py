@@ -7,16 +7,15 @@ from typing import Annotated
 
 import typer
 
-from blocks.masking import shown
-from blocks.settings import read_settings
-from blocks.warehouse.provider_order import read_order
-from blocks.warehouse.session import Session
-from blocks.warehouse.statements import query
+from brp.adapters.masking import shown
+from brp.adapters.warehouse.provider_order import read_order
+from brp.adapters.warehouse.session import Session
+from brp.adapters.warehouse.statements import query
+from brp.domain.errors import Code, PlatformError
+from brp.domain.rows import Row, as_text, quoted
 from cli.options import required_pair
 from cli.output import Format, FormatOption, print_rows
 from cli.reading import reading
-from domain.errors import Code, PlatformError
-from domain.rows import Row, as_text, quoted
 
 Step = tuple[str, str]
 
@@ -27,19 +26,19 @@ def explain(
 ) -> None:
     """Trace the current rate to its files and lines, its versions, checks and holds, and its write-back and event."""
     which = dict(zip(("base", "quote"), required_pair(pair), strict=True))
-    with reading() as session:
+    with reading() as (platform, session):
         served = next(iter(session.rows(query("holds.served_rate"), **which)), None)
         if not served:
             raise PlatformError(Code.RATE_NOT_FOUND, f"no rate is served for {'/'.join(which.values())}")
-        steps = [_rate(served), *_sources(session, served, which), *_delivery(session, served)]
+        steps = [_rate(served, platform.now()), *_sources(session, served, which), *_delivery(session, served)]
     if style is Format.TABLE:
         print(*(f"{step:<11} {shown(detail)}" for step, detail in steps), sep="\n")
     else:
         print_rows([{"step": step, "detail": detail} for step, detail in steps], ["step", "detail"], style)
 
 
-def _rate(rate: Row) -> Step:
-    state = "STALE since" if rate["stale_after"] < read_settings().clock() else "fresh until"
+def _rate(rate: Row, now: datetime) -> Step:
+    state = "STALE since" if rate["stale_after"] < now else "fresh until"
     how = f"from {rate['provider_id']}{', derived' * rate['is_derived']}"
     return "rate", f"{quoted(rate)} {how}; valid at {_time(rate['valid_at'])}, {state} {_time(rate['stale_after'])}"
 

@@ -1,53 +1,56 @@
-"""`brp ingest`. It imports what it needs when it runs, to keep the other commands quick."""
+"""`brp ingest`. It calls the library directly, so it needs no Prefect server."""
 
+from __future__ import annotations
+
+import inspect
+import os
+import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from blocks.process import prepare_for_prefect
+from brp.adapters import telemetry
+from brp.adapters.masking import shown, shown_traceback
+from brp.adapters.platform import Platform
+from brp.bootstrap import bootstrap
+from brp.domain.errors import PlatformError, as_one
+from brp.domain.sources.request import LOAD_OPTIONS, TABLE_OPTIONS, LoadOption, LoadRequest
+from brp.services import first_order
+from brp.terminal import wording
+from cli.waking import wake_prefect
 
-_TABLE = "For the source table"
-_SPELLING = "For a file that could be read two ways"
+if TYPE_CHECKING:
+    from brp.domain.outcomes import Load
+    from brp.services.planning import Job
+
 _STEPS_PER_FILE = 4
+_HELP = {name: field.description for name, field in LoadRequest.model_fields.items()}
 
 
+def _with_load_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command that takes `**options` one option for each field of a load request."""
+    signature = inspect.signature(command, eval_str=True)
+    own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
+    parameters = [*own, *map(_parameter, LOAD_OPTIONS)]
+    command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    return command
+
+
+def _parameter(option: LoadOption) -> inspect.Parameter:
+    panel = "For the source table" if option.name in TABLE_OPTIONS else None
+    flag = typer.Option("/".join(option.flags), help=option.help, rich_help_panel=panel)
+    annotation = Annotated[option.annotation, flag]  # type: ignore[name-defined]
+    return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=option.default, annotation=annotation)
+
+
+@_with_load_options
 def ingest(
-    source: Annotated[
-        str, typer.Argument(help="ecb, rba, rbnz, bis, ore, table, or a provider mapped in BRP_PROVIDERS.")
-    ],
-    files: Annotated[
-        list[Path] | None, typer.Argument(readable=False, help="With none, the source is downloaded.")
-    ] = None,
-    dataset: Annotated[
-        str | None,
-        typer.Option(
-            help="fx_spot, fx_forward, swap_curve, ois_curve, benchmark_rates or property_indices.",
-            rich_help_panel=_TABLE,
-        ),
-    ] = None,
-    provider: Annotated[str | None, typer.Option(help="Whose rates they are.", rich_help_panel=_TABLE)] = None,
-    timezone: Annotated[
-        str | None, typer.Option(help="The zone of times that name none: Pacific/Auckland.", rich_help_panel=_TABLE)
-    ] = None,
-    calendar: Annotated[
-        Literal["weekdays", "nz", "sydney", "target"] | None,
-        typer.Option(help="The days on which it is published; weekdays by default.", rich_help_panel=_TABLE),
-    ] = None,
-    day_first: Annotated[
-        bool | None,
-        typer.Option("--day-first/--month-first", help="How to read 01/02/2026.", rich_help_panel=_SPELLING),
-    ] = None,
-    decimal_mark: Annotated[
-        Literal["point", "comma"] | None, typer.Option(help="How to read 1,234.", rich_help_panel=_SPELLING)
-    ] = None,
-    daily_rates: Annotated[
-        bool,
-        typer.Option(
-            "--daily-rates", help="Each rate is that day's, though the dates look monthly.", rich_help_panel=_SPELLING
-        ),
-    ] = False,
-    reason: Annotated[str | None, typer.Option(help="Why, for the record.")] = None,
+    source: Annotated[str, typer.Argument(help=_HELP["source"])],
+    files: Annotated[list[Path] | None, typer.Argument(readable=False, help=_HELP["files"])] = None,
+    **options: Any,
 ) -> None:
     """Load a source into the warehouse.
 
@@ -55,17 +58,48 @@ def ingest(
 
     brp ingest table rates.csv --dataset fx_spot --provider treasury
     """
-    options = {"dataset": dataset, "provider": provider, "timezone": timezone, "calendar": calendar}
-    spelling = {"day_first": day_first, "decimal_mark": decimal_mark, "daily_rates": daily_rates}
+    from brp.adapters.traces import find_trace  # Commands that only read never need it.
 
-    prepare_for_prefect()
-    from blocks.signals import has_server
-    from domain.sources.registry import LoadRequest
-    from flows.ingest import ingest as flow
-    from flows.support import engine
-    from tasks.setup import connect, plan_loads
+    with telemetry.tracing(find_trace("ingest")):
+        failures = _load_all(LoadRequest(source=source, files=files or [], **options))
+        telemetry.log_failures(failures)
+    if failures:
+        raise as_one(failures)
 
-    fields = {"source": source, "files": files or [], "reason": reason}
-    request = LoadRequest.model_validate(fields | options | spelling)
-    steps = _STEPS_PER_FILE * len(plan_loads(connect(), [request]))
-    engine.run(flow if has_server() else flow.fn, steps, sources=[request])
+
+def _load_all(request: LoadRequest) -> list[PlatformError]:
+    """Load each file of a request, check the provider order, and give whatever failed."""
+    from brp.services.planning import plan_loads
+    from brp.terminal.progress import progress
+
+    platform = bootstrap()
+    platform.require("alert_topic_arn")
+    jobs = plan_loads(platform.settings, [request])
+    with progress(_STEPS_PER_FILE * len(jobs)) as on_step:
+        outcomes = [_load(platform, job, on_step) for job in jobs]
+    loads = [each for each in outcomes if not isinstance(each, PlatformError)]
+    wake_prefect({name for load in loads for name in load.changed}, has_alerts=any(load.holds for load in loads))
+    failures = [each for each in outcomes if isinstance(each, PlatformError)]
+    try:
+        first_order.adopt_or_check(platform.warehouse, platform.terms())
+    except PlatformError as error:
+        failures.append(error)
+    return failures
+
+
+def _load(platform: Platform, job: Job, on_step: Callable[[str], None]) -> Load | PlatformError:
+    """Make one load and say what became of it. One that fails does not stop the others."""
+    import expectations
+    from brp.services.loading import load_now
+
+    outcome: Load | PlatformError
+    try:
+        outcome = load_now(platform, job, expectations.check_rates, on_step)
+        lines = wording.load(outcome)
+    except PlatformError as error:
+        if os.environ.get("BRP_DEBUG"):
+            print(shown_traceback(error), file=sys.stderr)
+        outcome, lines = error, [f"Loaded nothing from {job.origin}: {error.code.name}"]
+    for line in lines:
+        telemetry.say(shown(line))
+    return outcome

@@ -6,10 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from blocks import process
-from blocks.platform import Platform
-from blocks.server.login import new_login
-from blocks.settings import read_settings
+from brp.adapters import process
+from brp.bootstrap import bootstrap
 from cli.output import Format, FormatOption, note, print_rows
 
 Env = Literal["local", "dev", "uat", "prod"]
@@ -17,10 +15,12 @@ Env = Literal["local", "dev", "uat", "prod"]
 
 def up(port: Annotated[int, typer.Option(min=1, max=65535, help="The port of the server and its UI.")] = 4200) -> None:
     """Run a Prefect server on loopback, every flow on its schedule, and the automations, until Ctrl-C."""
-    process.prepare()
+    from flows.runtime.environment import use_login
+    from flows.runtime.server.login import new_login
+
     # Before Prefect is imported; the runs inherit them.
     os.environ["BRP_HOME"] = str(process.home())
-    process.use_login(new_login(port))
+    use_login(new_login(port))
     from deployments.up import up as run
 
     run(port)
@@ -39,10 +39,11 @@ def deploy(
 ) -> None:
     """Set up an environment: Snowflake, Prefect's blocks, deployments and automations, SSM and CloudWatch."""
     os.environ["BRP_ENV"] = env
-    settings = read_settings()
+    platform = bootstrap()
+    _prepare_for_prefect()
     from deployments.deploy import deploy as run
 
-    run(Platform(settings), work_pool or f"brp-{env}", save_connections, dry_run)
+    run(platform, work_pool or f"brp-{env}", save_connections, dry_run)
 
 
 def doctor(
@@ -51,12 +52,19 @@ def doctor(
 ) -> None:
     """Check every connection, table, deployment and automation, changing nothing. Exits 1 on any fault."""
     os.environ |= {"BRP_ENV": env} if env else {}
-    settings = read_settings(allow_misspelt=True)
+    platform = bootstrap(allow_misspelt=True)
+    _prepare_for_prefect()
     from deployments.doctor import examine
 
-    findings = [asdict(finding) for finding in examine(settings)]
+    findings = [asdict(finding) for finding in examine(platform)]
     print_rows(findings, list(findings[0]), style, ["check", "status", "detail"])
     if faults := [finding for finding in findings if finding["status"] == "fault"]:
         for fault in faults:
             note(f"{fault['error_code']}: {fault['check']}: {fault['detail'].rstrip('.')}. {fault['remedy']}")
         raise typer.Exit(1)
+
+
+def _prepare_for_prefect() -> None:
+    from flows.runtime.environment import prepare_for_prefect  # Importing `flows` makes a folder.
+
+    prepare_for_prefect()

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from domain.errors import UsageError
-from domain.validation import currency_pair
+from brp.domain.errors import UsageError
+from brp.domain.validation import currency_pair
 
 PairArgument = Annotated[str | None, typer.Argument(metavar="[BASE/QUOTE]", help="One pair, such as NZD/USD.")]
 On = Annotated[

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from blocks.warehouse.first_order import adopt_if_new
-from blocks.warehouse.provider_order import loaded_providers, order_history, read_order
+from brp.adapters.warehouse.provider_order import loaded_providers, order_history, read_order
+from brp.domain.approvals import Request
+from brp.domain.errors import UsageError
+from brp.domain.serving.order import Scope, read_scope
+from brp.services.first_order import adopt_if_new
 from cli.changes import Desk, Reason, signing
 from cli.output import Format, FormatOption, print_rows
 from cli.reading import reading
-from domain.approvals import Request
-from domain.errors import Code, PlatformError, UsageError
-from domain.serving.order import Scope, read_scope
 
 if TYPE_CHECKING:
-    from domain.serving.changes import OrderChange, Shift
+    from brp.domain.serving.changes import OrderChange, Shift
 
 order = typer.Typer()
 
@@ -38,7 +38,7 @@ def show(
 ) -> None:
     """Show which providers are served, best first, or change that. `*` stands for all."""
     if not context.invoked_subcommand:
-        with reading() as session:
+        with reading(own_first=True) as (_, session):
             orders = [row for row in order_history(session) if history or row["is_in_force"]]
         rows = [{name: row[name] for name in _COLUMNS} | {"providers": ",".join(row["providers"])} for row in orders]
         print_rows(rows if history else sorted(rows, key=lambda row: (row["dataset"], row["series"])), _COLUMNS, style)
@@ -54,16 +54,16 @@ def set_(
     allow_jumps: AllowJumps = False,
 ) -> None:
     """Set the providers that may be served, best first. It first shows what would change."""
-    from blocks.files import publishers
-    from domain.serving.changes import OrderChange, read_providers
+    from brp.adapters.files import publishers
+    from brp.domain.serving.changes import OrderChange, read_providers
 
     scope = read_scope(dataset, series)
     with signing(reason) as desk:
         settings = desk.platform.settings
-        adopt_if_new(desk.session, settings.provider_order, desk.terms.signed)
+        adopt_if_new(desk.session, desk.terms)
         listed = {name for names in read_order(desk.session).lists.values() for name in names} - {"*"}
         known = loaded_providers(desk.session) | publishers(settings.providers) | listed
-        _propose(desk, OrderChange(scope, read_providers(providers, known), allow_jumps), yes)
+        _propose(desk, OrderChange(scope, read_providers(providers, known), allow_jumps, yes))
 
 
 @order.command()
@@ -75,19 +75,19 @@ def clear(
     allow_jumps: AllowJumps = False,
 ) -> None:
     """Remove the order of one dataset or one series, which then follows the wider one."""
-    from domain.serving.changes import OrderChange
+    from brp.domain.serving.changes import OrderChange
 
     scope = read_scope(dataset, series)
     with signing(reason) as desk:
         if scope == Scope() or scope not in read_order(desk.session).lists:
             raise UsageError("give the --dataset or the --series of an order that `brp order` lists")
-        _propose(desk, OrderChange(scope, (), allow_jumps), yes)
+        _propose(desk, OrderChange(scope, (), allow_jumps, yes))
 
 
 def apply_order(desk: Desk, subject: str, must_wait: bool = False, preview: str = "") -> None:
     """Make the change that `subject` describes, or record that it waits for a second person."""
-    from blocks.warehouse import order_changes
-    from domain.serving.changes import OrderChange
+    from brp.domain.serving.changes import OrderChange
+    from brp.services import order_changes
 
     change = OrderChange.from_json(subject)
     if terms := desk.authorise(
@@ -98,14 +98,12 @@ def apply_order(desk: Desk, subject: str, must_wait: bool = False, preview: str 
         desk.changed |= {shift.dataset for shift in shifts}
 
 
-def _propose(desk: Desk, change: OrderChange, is_confirmed: bool) -> None:
-    from blocks.warehouse import order_changes
+def _propose(desk: Desk, change: OrderChange) -> None:
+    from brp.services import order_changes
 
     shifts = order_changes.preview(desk.session, change, desk.terms.policy, desk.terms.signed.at)
     desk.say_now(*_described(shifts))
-    order_changes.refuse_jumps(change, shifts)
-    if not is_confirmed and any(shift.kind != "added" for shift in shifts):
-        raise PlatformError(Code.ORDER_UNCONFIRMED, "the order is unchanged, since served rates would change")
+    order_changes.require_consent(change, shifts)
     apply_order(desk, change.to_json(), preview=_tally(shifts))
 
 

@@ -13,8 +13,8 @@ from typing import Annotated
 import typer
 from rich.cells import cell_len
 
-from blocks.masking import masked_value, shown
-from domain.rows import Row, as_text, printable, without_controls
+from brp.adapters.masking import masked_value, shown
+from brp.domain.rows import Row, as_text, printable, without_controls
 
 
 class Format(StrEnum):

@@ -6,13 +6,14 @@ from typing import Annotated
 
 import typer
 
-from blocks.warehouse import overrides
-from blocks.warehouse.session import Session
-from blocks.warehouse.statements import query
+from brp.adapters.warehouse import overrides
+from brp.adapters.warehouse.session import Session
+from brp.adapters.warehouse.statements import query
+from brp.domain.fx.overrides import proposal
+from brp.domain.rows import Row, as_text, quoted
+from brp.terminal import wording
 from cli.changes import Desk, Reason, signing
 from cli.options import parse_time, required_pair
-from domain.fx.overrides import proposal
-from domain.rows import Row, as_text, quoted
 
 _UNITS = {"m": "minutes", "h": "hours", "d": "days"}
 
@@ -36,7 +37,7 @@ def override(
         id_, against = overrides.propose(desk.session, wanted, signed), _against_served(desk.session, wanted)
         desk.lines += [
             f"Proposed override {id_}: {quoted(wanted)}{against}, until {as_text(wanted['expires_at'])}",
-            f'It takes effect when someone else runs: brp approve {id_} --reason "..."',
+            wording.awaiting_approval(id_),
         ]
 
 

@@ -6,7 +6,7 @@ from contextlib import redirect_stdout
 from functools import wraps
 from typing import Any, TextIO
 
-from domain.rows import without_controls
+from brp.domain.rows import without_controls
 
 
 class _PlainStream:

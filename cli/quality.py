@@ -6,55 +6,22 @@ from typing import Annotated
 
 import typer
 
-from blocks.settings import read_settings
-from blocks.warehouse import quality
-from blocks.warehouse.statements import query
+from brp.adapters.warehouse import quality
+from brp.adapters.warehouse.statements import query
+from brp.domain.datasets.catalogue import DATASETS
+from brp.domain.errors import Code, PlatformError, UsageError
+from brp.domain.quality.results import THRESHOLD, TOLERANCE
+from brp.domain.quality.scoring import verdict
 from cli.changes import signing
 from cli.output import Format, FormatOption, print_rows
 from cli.reading import reading
-from domain.datasets.views import VIEWS
-from domain.errors import Code, PlatformError, UsageError
-from domain.quality.results import THRESHOLD, TOLERANCE
-
-_RUN_IT = "Run `python -m flows.quality_monitor`, and check its schedule."
 
 
-def gate(dataset: Annotated[str, typer.Argument(help=f"{', '.join(VIEWS)}, or a registered table.")]) -> None:
+def gate(dataset: Annotated[str, typer.Argument(help=f"{', '.join(DATASETS)}, or a registered table.")]) -> None:
     """Exit 1 if consumers of a dataset should halt."""
-    dataset, now = dataset.lower(), read_settings().clock()
-    with reading() as session:
-        scores = {row["dataset"]: row for row in quality.scores(session, now)}
-        failed = [
-            r
-            for r in session.rows(query("show.breaks"))
-            if (r["dataset"], r["break_type"]) == (dataset, "failed_check")
-        ]
-        is_unused = dataset in VIEWS and not (
-            session.rows(f"SELECT 1 AS one FROM {VIEWS[dataset]} LIMIT 1") or quality.unserved(session, dataset)
-        )
-        if not (scores or session.value(query("quality.has_loaded"))):
-            remedy = "Check that BRP_HOME, BRP_ENV and any Snowflake settings are those of the flows."
-            raise PlatformError(Code.HALT_REQUIRED, "this warehouse is empty, and the monitor has never run", remedy)
-    if dataset not in VIEWS and scores and dataset not in scores:
-        raise UsageError(f"the monitor knows no dataset {dataset}", f"Choose from {', '.join(scores)}.")
-    score = scores.get(dataset)
-    if (is_unused or (score and dataset not in VIEWS)) and not (score and score["total_checks"]):
-        print(f"{dataset} is not in use, so there is nothing to halt.")
-    elif not score:
-        raise PlatformError(Code.HALT_REQUIRED, "the quality monitor has never run", _RUN_IT)
-    elif score["overdue_at"] < now:
-        cause = f"the quality monitor last ran at {score['checked_at']:%Y-%m-%d %H:%M} UTC"
-        raise PlatformError(Code.HALT_REQUIRED, cause, _RUN_IT)
-    elif score["halt_required"]:
-        checks = "; ".join(f"{row['subject']} ({row['detail']})" for row in failed)
-        cause = f"{dataset} scores {score['quality_score']}, under {score['threshold'].normalize()}. It fails: {checks}"
-        raise PlatformError(Code.HALT_REQUIRED, cause)
-    elif score["total_checks"]:
-        print(f"{dataset} scores {score['quality_score']}: go ahead.")
-    elif dataset in map(str.lower, read_settings().unmonitored):
-        print(f"{dataset} is in BRP_UNMONITORED.")
-    else:
-        raise PlatformError(Code.HALT_REQUIRED, f"{dataset} was not in use at the monitor's last run", _RUN_IT)
+    with reading() as (platform, session):
+        standing = quality.standing(session, dataset.lower(), platform.now())
+    print(f"{verdict(standing, platform.settings.unmonitored, platform.now())}.")
 
 
 def config(
@@ -69,7 +36,7 @@ def config(
             raise UsageError(f"give {THRESHOLD} or {TOLERANCE}, a value and --reason")
         with signing(reason.strip()) as desk:
             quality.configure(desk.session, key, _share(value), desk.terms.signed)
-    with reading() as session:
+    with reading(own_first=True) as (_, session):
         columns, rows = session.table(query("show.config"))
     print_rows(rows, columns, style)
 
@@ -78,8 +45,8 @@ def report(out: Annotated[Path, typer.Option(help="Where to write it.")] = Path(
     """Write one self-contained HTML page: what needs attention, scores, rates, curves, BKBM, rejects and breaks."""
     from cli.report.page import render  # The charts take a second to import.
 
-    with reading() as session:
-        page = render(session, read_settings(), out.absolute().parent)
+    with reading() as (platform, session):
+        page = render(session, platform.settings, out.absolute().parent)
     try:
         out.write_text(page, "utf-8", errors="backslashreplace")
     except OSError as error:

@@ -1,42 +1,50 @@
 """`brp sql` and `brp ddl`."""
 
 from collections import Counter
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 
-from blocks.platform import Platform
-from blocks.settings import read_settings
-from blocks.targets.table import reference_ddl
+from brp.adapters.platform import Platform
+from brp.adapters.targets.ddl import reference_ddl
+from brp.bootstrap import bootstrap
+from brp.domain.errors import UsageError
 from cli.output import Format, FormatOption, print_rows
-from cli.reading import reading
-
-
-class Consumer(StrEnum):
-    PAYMENTS = "payments"
-    CREDIT = "credit"
+from cli.reading import platform_to_read, reading
 
 
 def sql(
     query: Annotated[str, typer.Argument(help="One SELECT, such as 'SELECT * FROM market.v_fx_spot_history'.")],
-    db: Annotated[Consumer | None, typer.Option(help="Ask a consumer's database, not the warehouse.")] = None,
+    db: Annotated[
+        str | None, typer.Option(help="Ask a consumer's database, such as payments, not the warehouse.")
+    ] = None,
     style: FormatOption = Format.TABLE,
 ) -> None:
     """Run a read-only query."""
     if db:
-        headings, rows = Platform(read_settings()).target(db.value).select(query)
+        platform = platform_to_read()
+        headings, rows = platform.target(_databases(platform, db)[0]).select(query)
     else:
-        with reading() as session:
+        with reading() as (_, session):
             headings, rows = session.select(query)
     columns = _distinct(headings)
     print_rows([dict(zip(columns, row, strict=True)) for row in rows], columns, style)
 
 
-def ddl(db: Annotated[Consumer | None, typer.Argument(help="One database; by default both.")] = None) -> None:
+def ddl(
+    db: Annotated[str | None, typer.Argument(help="One database, such as payments. By default, all.")] = None,
+) -> None:
     """Print the reference DDL of the consumers' tables, for their owners to apply."""
-    read_settings()  # It refuses a misspelt setting, as every command does.
-    print("\n".join(reference_ddl(name.value) for name in ([db] if db else Consumer)), end="")
+    platform = bootstrap()
+    print("\n".join(reference_ddl(platform.mirrors.values(), name) for name in _databases(platform, db)), end="")
+
+
+def _databases(platform: Platform, named: str | None) -> list[str]:
+    """List the databases that some write-back delivers to: the one that is named, or else all."""
+    known = list(dict.fromkeys(mirror.database for mirror in platform.mirrors.values()))
+    if named and named.lower() not in known:
+        raise UsageError(f"no write-back delivers to a database called {named}", f"Choose from {', '.join(known)}.")
+    return [named.lower()] if named else known
 
 
 def _distinct(headings: list[str]) -> list[str]:

@@ -1,19 +1,36 @@
 """How read-only commands see the warehouse."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
-from blocks.platform import Platform
-from blocks.settings import read_settings
-from blocks.warehouse.session import Session
+from brp.adapters.platform import Platform
+from brp.adapters.warehouse.session import Session
+from brp.bootstrap import bootstrap
+from brp.services.sample import or_sample
+from cli.output import note
+
+
+def platform_to_read(*, own_first: bool = False) -> Platform:
+    """Give the user's platform or, until they have stored a rate, the bundled sample's.
+
+    With `own_first` it is the user's as soon as they have a warehouse at all, as their failed loads need.
+    """
+    own = bootstrap()
+    platform = or_sample(own)
+    if platform is not own and own_first and (own.folder / "warehouse.duckdb").exists():
+        return own
+    if platform is not own and sys.stderr.isatty():
+        note("This is the bundled sample, since you have loaded nothing yet.")
+    return platform
 
 
 @contextmanager
-def reading(as_of: datetime | None = None) -> Iterator[Session]:
+def reading(as_of: datetime | None = None, *, own_first: bool = False) -> Iterator[tuple[Platform, Session]]:
     """Open the warehouse to read it. A question about a past moment first closes that moment to later rows."""
-    platform = Platform(read_settings())
+    platform = platform_to_read(own_first=own_first)
     if as_of:
         platform.warehouse.close_moment(as_of)
     with platform.warehouse.reading() as session:
-        yield session
+        yield platform, session

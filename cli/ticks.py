@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -10,13 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from blocks.extras import require_extra
-from blocks.settings import Settings, read_settings
+from brp.adapters.extras import require_extra
+from brp.adapters.settings import Settings
+from brp.bootstrap import bootstrap
+from brp.domain.errors import Code, PlatformError
+from brp.domain.rows import Row
+from brp.terminal import wording
+from brp.ticks.feeds import BONDS, FX
 from cli.output import Format, FormatOption, note, print_rows
-from domain.errors import Code, PlatformError
-from domain.outcomes import tick_counts
-from domain.rows import Row
-from domain.ticks.feeds import BONDS, FX
 
 if TYPE_CHECKING:
     from pyiceberg.table import Table
@@ -27,15 +27,17 @@ Days = Annotated[int, typer.Option(min=1, max=36_500, help="How far back to look
 def replay(files: Annotated[list[Path], typer.Argument(readable=False, help="JSON Lines, or TrueFX's CSV.")]) -> None:
     """Load ticks from files, by the same path as from Kafka."""
     require_extra("ticks")
-    from blocks.ticks.lake import open_tables
-    from tasks import ticks
-    from tasks.setup import connect
+    import expectations
+    from brp.ticks.lake import open_tables
+    from brp.ticks.storing import TickStore
 
-    platform = connect()
+    platform = bootstrap()
+    platform.require()
     tables = open_tables(platform.settings, create=True)
+    store = TickStore(tables, platform.settings, platform.incoming_context, expectations.check_ticks)
     for file in files:
-        counts: Counter[str] = ticks.replay(platform, tables, file)
-        print(tick_counts(counts))
+        counts = store.replay(file)
+        print(wording.ticks(counts))
         if counts.total() == counts["rejected"]:
             raise PlatformError(Code.NO_GOOD_ROWS, f"{file} has no good tick", "`brp ticks rejects` gives the reasons.")
         if counts["rejected"]:
@@ -45,7 +47,7 @@ def replay(files: Annotated[list[Path], typer.Argument(readable=False, help="JSO
 def stats(style: FormatOption = Format.TABLE) -> None:
     """One row: how many are stored and rejected, and each feed's freshness, lag and completeness."""
     settings, tables = _open()
-    from blocks.ticks import lake, questions
+    from brp.ticks import lake, questions
 
     healths = questions.healths(settings)
     row: Row = {feed.table: questions.count(tables.get(feed.table)) for feed in (FX, BONDS)}
@@ -62,7 +64,7 @@ def rejects(
 ) -> None:
     """Messages that were rejected, each with its offset or line and its reason."""
     _, tables = _open()
-    from blocks.ticks import lake, questions
+    from brp.ticks import lake, questions
 
     rows = questions.rejects(tables.get(lake.REJECTS), limit)
     _print(rows, ["feed", "error_code", "reason", "message", "origin", "partition", "offset", "ingested_at"], style)
@@ -71,7 +73,7 @@ def rejects(
 def volatility(days: Days = 30, style: FormatOption = Format.TABLE) -> None:
     """The standard deviation and the range of each pair's rate, the most volatile first."""
     settings, tables = _open()
-    from blocks.ticks import questions
+    from brp.ticks import questions
 
     now = settings.clock()
     rows = questions.volatility(tables.get(FX.table), now - timedelta(days), now)
@@ -85,7 +87,7 @@ def moves(
 ) -> None:
     """The hours in which a pair moved far, from its first tick to its last."""
     settings, tables = _open()
-    from blocks.ticks import questions
+    from brp.ticks import questions
 
     now = settings.clock()
     rows = questions.moves(tables.get(FX.table), now - timedelta(days), now, Decimal(str(over)))
@@ -94,9 +96,9 @@ def moves(
 
 def _open() -> tuple[Settings, dict[str, Table]]:
     require_extra("ticks")
-    from blocks.ticks.lake import open_tables
+    from brp.ticks.lake import open_tables
 
-    settings = read_settings()
+    settings = bootstrap().settings
     return settings, open_tables(settings, create=False)
 
 

@@ -10,9 +10,9 @@ from prefect.client.schemas.objects import StateType
 from prefect.events.actions import ChangeFlowRunState, RunDeployment
 from prefect.events.schemas.automations import AutomationCore, EventTrigger, Posture
 
-from blocks import signals
-from blocks.run_history import SILENCE
-from domain.delivery.catalogue import MIRRORS
+from brp.domain.delivery.catalogue import MIRRORS
+from tasks import prefect_events
+from tasks.run_history import SILENCE
 
 _SENDER, _MAIN_JOB = "send_alerts", "fx_writeback"
 _TRACE = "{{ event.payload.trace_id | string }}"
@@ -31,12 +31,12 @@ def automations(env: str, deployments: Mapping[str, UUID], paused: Collection[st
         return AutomationCore(name=f"{_prefix(env)}{name}", trigger=trigger, actions=[action], enabled=enabled)
 
     def on_signal(event: str, name: str) -> EventTrigger:
-        return EventTrigger.model_validate({"expect": [event], "match": signals.resource(env, name)})
+        return EventTrigger.model_validate({"expect": [event], "match": prefect_events.resource(env, name)})
 
     def on_runs(flows: Collection[str], states: list[str], **options: Any) -> EventTrigger:
         related = [
             {"prefect.resource.role": "flow", "prefect.resource.name": sorted(flows)},
-            {"prefect.resource.role": "tag", "prefect.resource.id": f"prefect.tag.{signals.run_tag(env)}"},
+            {"prefect.resource.role": "tag", "prefect.resource.id": f"prefect.tag.{prefect_events.run_tag(env)}"},
         ]
         expect = [f"prefect.flow-run.{state}" for state in states]
         return EventTrigger.model_validate({"expect": expect, "match_related": related, **options})
@@ -59,13 +59,13 @@ def automations(env: str, deployments: Mapping[str, UUID], paused: Collection[st
     )
     return [
         AutomationCore(name=f"{_prefix(env)}crash a run that has died", trigger=dead, actions=[crash]),
-        automation("send a raised alert", on_signal(signals.ALERT_RAISED, "alerts"), _SENDER, trace_id=_TRACE),
+        automation("send a raised alert", on_signal(prefect_events.ALERT_RAISED, "alerts"), _SENDER, trace_id=_TRACE),
         automation("alert on a failed run", failure, _SENDER, failed_run_id="{{ flow_run.id | string }}"),
         automation("alert when FX goes silent", silence, _SENDER, _MAIN_JOB not in paused, silent_flow=_MAIN_JOB),
         *(
             automation(
                 f"write back changed {mirror.dataset}",
-                on_signal(signals.DATA_CHANGED, mirror.dataset),
+                on_signal(prefect_events.DATA_CHANGED, mirror.dataset),
                 flow,
                 trace_id=_TRACE,
             )

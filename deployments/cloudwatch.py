@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from blocks.telemetry import MODULE_ID, NAMESPACE
+from brp.adapters.telemetry import MODULE_ID, NAMESPACE
 
 _PERIOD_SECONDS = 300
 _CHARTS = [

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, cast
 from uuid import UUID, uuid4
 
+import boto3
 from prefect import get_client
 from prefect.blocks.core import Block
 from prefect.client.schemas.actions import WorkPoolCreate
@@ -16,20 +17,17 @@ from prefect.workers.process import ProcessWorker
 from prefect_aws import AwsCredentials
 from prefect_snowflake import SnowflakeCredentials
 
-from blocks import aws
-from blocks.platform import Platform
 from blocks.saved import ConsumerDatabase, block_name
-from blocks.settings import Settings
-from blocks.signals import has_server
-from blocks.snowflake import login, objects
-from blocks.snowflake.warehouse import SnowflakeWarehouse, applied_migrations, has_every_view, latest_step
-from blocks.warehouse import schema
+from brp.adapters import aws
+from brp.adapters.platform import Platform
+from brp.adapters.snowflake import login
+from brp.domain.errors import Code
 from deployments import cloudwatch
 from deployments.outputs import outputs
 from deployments.registration import automations_for, register
-from deployments.schedules import definitions
-from domain.errors import Code
-from flows.support.engine import NEEDS, require_server
+from deployments.schedules import MAIN_JOB_NEEDS, definitions
+from flows.runtime.server.connection import require_server
+from tasks.prefect_events import has_server
 
 
 @dataclass(frozen=True)
@@ -40,14 +38,13 @@ class Change:
 
 
 def deploy(platform: Platform, work_pool: str, save_connections: bool, dry_run: bool) -> None:
-    settings, needs = platform.settings, NEEDS["fx_writeback"]
+    settings, needs = platform.settings, MAIN_JOB_NEEDS
     missing = [*settings.missing(*needs), *([] if has_server() else ["PREFECT_API_URL"])]
     if not dry_run:
         settings.require(*needs, *settings.store_faults, also=missing)
         require_server()
-    is_reachable = not (settings.missing() or settings.store_faults)
     for part in (
-        partial(_warehouse, platform, is_reachable),
+        partial(_warehouse, platform),
         partial(_prefect, platform, work_pool, save_connections),
         partial(_aws, platform),
     ):
@@ -65,42 +62,9 @@ def deploy(platform: Platform, work_pool: str, save_connections: bool, dry_run: 
         print(f"Deployed. Start a worker with `prefect worker start --pool {work_pool}`, then run `brp doctor`.")
 
 
-def _warehouse(platform: Platform, is_reachable: bool) -> Iterator[Change]:
-    settings = platform.settings
-    if not settings.uses_snowflake:
-
-        def migrate() -> None:
-            with platform.warehouse.writing():
-                pass
-
-        yield Change([f"DuckDB: migrate the warehouse in {settings.folder}"], migrate)
-        return
-
-    role = settings.snowflake_deploy_role or f"BRP_{settings.env.upper()}_OWNER"
-    warehouse, latest = SnowflakeWarehouse(settings, f"brp:{settings.env}:deploy"), schema.EMPTY
-    applied: dict[int, str] = {}
-    if is_reachable:
-        with warehouse.session(role) as session:
-            latest, applied = latest_step(session), applied_migrations(session)
-            latest = latest if has_every_view(session, with_customers=True) else (*latest[:2], "")
-    names = objects.Names(
-        settings.snowflake_database or "<BRP_SNOWFLAKE_DATABASE>",
-        settings.snowflake_warehouse or "<BRP_SNOWFLAKE_WAREHOUSE>",
-        settings.snowflake_role or "<BRP_SNOWFLAKE_ROLE>",
-        settings.snowflake_reader_role or f"BRP_{settings.env.upper()}_READER",
-        settings.snowflake_customer_role,
-        settings.snowflake_customer_reader_role,
-    )
-    statements = objects.upgrade(names, latest, applied)
-
-    def apply() -> None:
-        with warehouse.session(role) as session:
-            for statement in statements:
-                session.execute(statement)
-
-    formats = f"format {latest[1]} to {len(schema.migrations())}" if is_reachable else "as if it were empty"
-    line = f"Snowflake: {len(statements)} statements in {names.database}, as {role} ({formats})"
-    yield Change([line], apply, tuple(statements))
+def _warehouse(platform: Platform) -> Iterator[Change]:
+    upgrade = platform.chosen_warehouse.plan_upgrade()
+    yield Change([upgrade.description], upgrade.apply, upgrade.statements)
 
 
 def _prefect(platform: Platform, work_pool: str, save_connections: bool) -> Iterator[Change]:
@@ -108,9 +72,9 @@ def _prefect(platform: Platform, work_pool: str, save_connections: bool) -> Iter
     yield Change([f"Prefect: process work pool {work_pool}, unless there is one"], partial(_create_pool, work_pool))
     for kind in (ConsumerDatabase, SnowflakeCredentials, AwsCredentials):
         yield Change([f"Prefect: block type {kind.get_block_type_name()}"], kind.register_type_and_schema)
-    name = block_name(platform.settings, "aws")
+    name = block_name(env, "aws")
     yield Change([f"Prefect: block {name}, unless there is one"], partial(_save_once, AwsCredentials(), name))
-    for name, block in _connections(platform.settings) if save_connections else ():
+    for name, block in _connections(platform) if save_connections else ():
         yield Change([f"Prefect: block {name}, with its secret"], partial(block.save, name, overwrite=True))
     lines = [f"Prefect: deployment {each.flow.name}/{each.name(env)}, {each.status}" for each in wanted]
     planned = automations_for(env, wanted, {each.title: uuid4() for each in wanted})
@@ -134,14 +98,23 @@ def _save_once(block: Block, name: str) -> None:
         block.save(name)
 
 
-def _connections(settings: Settings) -> Iterator[tuple[str, Block]]:
-    for name, dsn in (("payments", settings.payments_dsn), ("credit", settings.credit_dsn)):
-        if dsn:
-            yield block_name(settings, name), ConsumerDatabase(dsn=dsn)
+def _connections(platform: Platform) -> Iterator[tuple[str, Block]]:
+    settings = platform.settings
+    for database, dsn in settings.dsns.items():
+        yield block_name(settings.env, database), ConsumerDatabase(dsn=dsn)
     # A key in this process's own settings is the deployer's, which no worker may have.
-    is_workers = not (os.environ.get("BRP_SNOWFLAKE_PRIVATE_KEY") or settings.snowflake_private_key_file)
-    if settings.uses_snowflake and is_workers and not settings.missing() and not settings.snowflake_personal:
-        yield block_name(settings, "snowflake"), login.credentials(settings)
+    is_deployers = os.environ.get("BRP_SNOWFLAKE_PRIVATE_KEY") or settings.snowflake_private_key_file
+    has_workers_key = settings.snowflake_private_key and not (is_deployers or settings.snowflake_personal)
+    if has_workers_key and not platform.chosen_warehouse.is_embedded and not settings.missing():
+        credentials = SnowflakeCredentials(
+            account=settings.snowflake_account,
+            user=settings.snowflake_user,
+            role=settings.snowflake_role,
+            authenticator="snowflake_jwt",
+            private_key=login.pem(settings),
+            private_key_passphrase=settings.snowflake_private_key_passphrase,
+        )
+        yield block_name(settings.env, "snowflake"), credentials
 
 
 def _aws(platform: Platform) -> Iterator[Change]:
@@ -151,14 +124,14 @@ def _aws(platform: Platform) -> Iterator[Change]:
     for name, value in outputs(platform.settings).items():
         put = partial(_call, "ssm", "put_parameter", Name=name, Value=value, Type="String", Overwrite=True)
         yield Change([f"SSM: {name} = {value}"], put)
-    board = cloudwatch.dashboard(env, os.environ.get("AWS_REGION") or AwsCredentials().get_boto3_session().region_name)
+    board = cloudwatch.dashboard(env, os.environ.get("AWS_REGION") or boto3.Session().region_name)
     yield Change(
         [f"CloudWatch: dashboard {board['DashboardName']}"], partial(_call, "cloudwatch", "put_dashboard", **board)
     )
-    alarm = cloudwatch.dead_worker_alarm(env, platform.outlet("alert_topic_arn"))
+    alarm = cloudwatch.dead_worker_alarm(env, platform.alert_topic.name)
     yield Change([f"CloudWatch: alarm {alarm['AlarmName']}"], partial(_call, "cloudwatch", "put_metric_alarm", **alarm))
 
 
 def _call(service: str, operation: str, **arguments: Any) -> None:
     with aws.named_failures(Code.DEPLOY_FAILED):
-        getattr(aws.client(AwsCredentials(), service, is_local=False), operation)(**arguments)
+        getattr(aws.client(service, is_local=False), operation)(**arguments)

@@ -1,7 +1,6 @@
 """`brp doctor`: tries everything that the flows rely on, and changes nothing."""
 
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Literal
 from uuid import uuid4
@@ -9,21 +8,25 @@ from uuid import uuid4
 from prefect import get_client
 from prefect.client.schemas.objects import WorkerStatus
 
-from blocks import eventbridge, files, saved, sns
-from blocks.categorisation.privacy import with_customer_data
-from blocks.extras import require_extra
-from blocks.parameter_store import EVERYTHING
-from blocks.platform import Platform
-from blocks.server.connection import require_server
-from blocks.settings import Settings, refuse_misspelt
-from blocks.signals import has_server
-from blocks.warehouse import shares
+import expectations
+from blocks.saved import SavedBlocks
+from brp.adapters import eventbridge, files, sns
+from brp.adapters.extras import require_extra
+from brp.adapters.parameter_store import EVERYTHING
+from brp.adapters.platform import Platform
+from brp.adapters.plugins import find_reader
+from brp.adapters.settings import Settings, refuse_misspelt
+from brp.adapters.warehouse import shares
+from brp.bootstrap import bootstrap
+from brp.categorisation.privacy import customer_warehouse, private_errors
+from brp.domain.delivery.declared import DeclaredMirror
+from brp.domain.delivery.mirror import AnyMirror, Bus
+from brp.domain.errors import Code, PlatformError, named
+from brp.services.write_back import refresh_and_read
 from deployments.registration import automations_for, registered
-from deployments.schedules import definitions
-from domain.delivery.catalogue import MIRRORS
-from domain.delivery.mirror import Bus, Mirror
-from domain.errors import Code, PlatformError, named
-from flows.support.engine import NEEDS
+from deployments.schedules import MAIN_JOB_NEEDS, definitions
+from flows.runtime.server.connection import require_server
+from tasks.prefect_events import has_server
 
 
 @dataclass(frozen=True)
@@ -39,20 +42,24 @@ class _NotInUseError(Exception):
     """There is nothing to check."""
 
 
-def examine(settings: Settings) -> Iterator[Finding]:
-    yield (server := _try("Prefect server", _server, settings))
-    with saved.asking() if server.status == "ok" else nullcontext():
-        platform = Platform(saved.with_saved_blocks(settings, ["payments", "credit"]))
-        yield _try("settings", _settings, platform)
-        yield (warehouse := _try("warehouse", _warehouse, platform))
-        yield _try("sources", _sources, platform, warehouse.status == "ok")
-        for mirror in MIRRORS.values():
-            yield _try(mirror.table, _table, platform, mirror)
-        for bus in ("event_bus", "platform_bus"):
-            yield _try(bus.replace("_", " "), _bus, platform, bus)
-        yield _try("ticks", _ticks, platform)
-        yield _try("categorisation", _categorisation, platform)
-        yield _try("alert topic", _topic, platform)
+def examine(platform: Platform) -> Iterator[Finding]:
+    yield (server := _try("Prefect server", _server, platform.settings))
+    try:
+        mirrors = list(platform.mirrors.values())
+    except PlatformError:  # The check of the settings names the fault.
+        mirrors = []
+    if server.status == "ok":
+        platform = bootstrap(SavedBlocks(), {mirror.database for mirror in mirrors}, allow_misspelt=True)
+    yield _try("settings", _settings, platform)
+    yield (warehouse := _try("warehouse", _warehouse, platform))
+    yield _try("sources", _sources, platform, warehouse.status == "ok")
+    for mirror in mirrors:
+        yield _try(mirror.table, _table, platform, mirror, warehouse.status == "ok")
+    for bus in ("event_bus", "platform_bus"):
+        yield _try(bus.replace("_", " "), _bus, platform, bus)
+    yield _try("ticks", _ticks, platform)
+    yield _try("categorisation", _categorisation, platform)
+    yield _try("alert topic", _topic, platform)
     if server.status == "ok":
         for check, look in (("deployments", _deployments), ("automations", _automations), ("workers", _workers)):
             yield _try(check, look, platform)
@@ -86,7 +93,7 @@ def _server(settings: Settings) -> str:
 
 def _settings(platform: Platform) -> str:
     refuse_misspelt(platform.settings)  # First, since it may be why a setting is missing.
-    platform.settings.require(*NEEDS["fx_writeback"], *platform.settings.store_faults)
+    platform.settings.require(*MAIN_JOB_NEEDS, *platform.settings.store_faults)
     return f"complete for {platform.settings.env}"
 
 
@@ -100,6 +107,8 @@ def _sources(platform: Platform, has_warehouse: bool) -> str:
     """No publisher is asked: only that each source has an address, and that each share can be read."""
     settings = platform.settings
     mappings = files.provider_mappings(settings.providers)
+    for reader in filter(None, (mapping.reader for mapping in mappings.values())):
+        find_reader(settings.providers, reader)
     if has_warehouse:
         definitions(platform)
         for share in filter(None, (mapping.share for mapping in mappings.values())):
@@ -110,9 +119,11 @@ def _sources(platform: Platform, has_warehouse: bool) -> str:
     return ", ".join(names)
 
 
-def _table(platform: Platform, mirror: Mirror) -> str:
-    _skip_without(platform, f"{mirror.database}_dsn", mirror.bus)
-    platform.check(mirror)
+def _table(platform: Platform, mirror: AnyMirror, has_warehouse: bool) -> str:
+    _skip_without(platform, *mirror.needs)
+    platform.require(mirror=mirror)
+    if has_warehouse and isinstance(mirror, DeclaredMirror):
+        expectations.check_view(mirror, refresh_and_read(platform.warehouse, mirror), platform.stored_context())
     target = platform.target(mirror.database)
     target.check(mirror)
     return f"fits, in {target.name}"
@@ -122,7 +133,7 @@ def _ticks(platform: Platform) -> str:
     if not (settings := platform.settings).kafka_bootstrap_servers:
         raise _NotInUseError("BRP_KAFKA_BOOTSTRAP_SERVERS is not set")
     require_extra("ticks")
-    from blocks.ticks import kafka, lake
+    from brp.ticks import kafka, lake
 
     with kafka.connected(settings) as (_, existing):
         if not (topics := sorted(existing & {settings.kafka_fx_topic, settings.kafka_bond_topic})):
@@ -133,24 +144,25 @@ def _ticks(platform: Platform) -> str:
 def _categorisation(platform: Platform) -> str:
     if not platform.settings.has_postings:
         raise _NotInUseError("BRP_POSTINGS_TABLE is not set")
-    with with_customer_data(platform) as theirs, theirs.warehouse.reading() as session:
+    with private_errors(), customer_warehouse(platform).reading() as session:
         session.run(f"SELECT posting_id FROM {platform.settings.postings_table} LIMIT 0")
     return f"{platform.settings.postings_table} can be read"
 
 
 def _bus(platform: Platform, setting: Bus) -> str:
-    if not (bus := platform.outlet(setting)):
+    bus = platform.outlet(setting)
+    if not bus.name:
         _skip_without(platform, setting)
         raise _NotInUseError("none is set, so events stay in the outbox")
-    eventbridge.require_bus(platform.settings, bus)
-    return bus
+    eventbridge.require_bus(bus)
+    return bus.name
 
 
 def _topic(platform: Platform) -> str:
-    if not (topic := platform.outlet("alert_topic_arn")):
+    if not (topic := platform.alert_topic.name):
         _skip_without(platform, "alert_topic_arn")
         raise _NotInUseError("none is set, so alerts stay in the outbox")
-    if not sns.count_subscribers(platform.settings, topic):
+    if not sns.count_subscribers(platform.alert_topic):
         raise PlatformError(Code.ALERT_PUBLISH_FAILED, f"{topic} has no subscriber", "Subscribe someone to it.")
     return topic
 

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from filelock import FileLock, Timeout
 from prefect.settings import get_current_settings
 
-from blocks import process
-from blocks.server import login
-from blocks.server.connection import current_login
-from blocks.server.launch import launch, listen
-from domain.errors import Code, PlatformError
+from brp.adapters import process
+from brp.domain.errors import Code, PlatformError
+from flows.runtime.server import login
+from flows.runtime.server.connection import current_login
+from flows.runtime.server.launch import launch, listen
 
 
 @contextmanager

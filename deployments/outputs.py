@@ -1,8 +1,8 @@
 """The SSM parameters that tell other systems where things are, under /bank/ENV/."""
 
-from blocks.settings import Settings
-from domain.delivery.dated import SWAP_RATES
-from domain.delivery.fx_rates import FX_RATES
+from brp.adapters.settings import Settings
+from brp.domain.delivery.dated import SWAP_RATES
+from brp.domain.delivery.fx_rates import FX_RATES
 
 
 def outputs(settings: Settings) -> dict[str, str]:

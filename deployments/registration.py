@@ -8,9 +8,9 @@ from prefect.client.schemas.filters import DeploymentFilter
 from prefect.client.schemas.responses import DeploymentResponse
 from prefect.events.schemas.automations import AutomationCore
 
-from blocks.signals import run_tag
 from deployments.automations import apply_automations, automations
 from deployments.schedules import Definition
+from tasks.prefect_events import run_tag
 
 
 def register(env: str, wanted: list[Definition], add: Callable[[Definition], UUID]) -> dict[str, UUID]:

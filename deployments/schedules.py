@@ -10,12 +10,16 @@ from prefect.deployments.runner import RunnerDeployment
 from prefect.schedules import Cron, Interval, Schedule
 from prefect.types.entrypoint import EntrypointType
 
-from blocks.extras import is_installed
-from blocks.platform import Platform
-from blocks.signals import run_tag
-from blocks.warehouse.mirrored import read_view
-from domain.bkbm import DUE_AT, ZONE
-from domain.delivery.catalogue import MIRRORS
+from brp.adapters.extras import is_installed
+from brp.adapters.platform import Platform
+from brp.adapters.warehouse.mirrored import read_rows
+from brp.domain.bkbm import DUE_AT, ZONE
+from brp.domain.delivery.catalogue import MIRRORS
+from brp.domain.delivery.declared import DeclaredMirror
+from brp.domain.delivery.fx_rates import FX_RATES
+from brp.domain.delivery.mirror import AnyMirror
+from brp.domain.errors import Code, PlatformError
+from brp.services.planning import is_downloadable, plan_configured
 from flows.bkbm_ingest import bkbm_ingest
 from flows.carry_forward_monitor import carry_forward_monitor
 from flows.categorise import categorise
@@ -28,9 +32,12 @@ from flows.send_alerts import send_alerts
 from flows.swap_writeback import swap_writeback
 from flows.tick_ingest import tick_ingest
 from flows.tick_maintenance import tick_maintenance
-from tasks.setup import configured_source, is_downloadable
+from flows.writeback import writeback
+from tasks.prefect_events import run_tag
 
 INBOX = "inbox"
+MAIN_JOB_NEEDS = (*FX_RATES.needs, "alert_topic_arn")
+"""The settings that every environment but `local` must have."""
 _CRON_DAYS = {"daily": "*", "weekdays": "1-5", "Sundays": "0"}
 
 
@@ -85,10 +92,10 @@ def definitions(platform: Platform) -> list[Definition]:
     settings = platform.settings
     for setting in ("fx_sources", "ingest_sources"):
         for name in getattr(settings, setting):
-            configured_source(platform, name, f"BRP_{setting.upper()}")
+            plan_configured(settings, name, f"BRP_{setting.upper()}")
     no_fx = None if settings.fx_sources else "BRP_FX_SOURCES is not set"
-    no_nzfma = None if is_downloadable(platform, "nzfma") else "BRP_NZFMA_URL is not set"
-    no_topic = None if platform.outlet("alert_topic_arn") else "BRP_ALERT_TOPIC_ARN is not set"
+    no_nzfma = None if is_downloadable(settings, "nzfma") else "BRP_NZFMA_URL is not set"
+    no_topic = None if platform.alert_topic.name else "BRP_ALERT_TOPIC_ARN is not set"
     no_kafka = None if settings.kafka_bootstrap_servers else "BRP_KAFKA_BOOTSTRAP_SERVERS is not set"
     no_ticks = None if is_installed("ticks") else "the extra ticks is not installed"
     no_postings = None if settings.has_postings else "BRP_POSTINGS_TABLE is not set"
@@ -103,9 +110,14 @@ def definitions(platform: Platform) -> list[Definition]:
         Definition(bkbm_ingest, *_in_new_zealand(DUE_AT.hour, DUE_AT.minute, "weekdays"), no_nzfma),
         Definition(carry_forward_monitor, *_in_new_zealand(18, 0, "weekdays"), no_nzfma),
         *(
-            Definition(flow, *_in_new_zealand(19, 0, "daily"), _no_rows(platform, flow.name))
+            Definition(
+                flow,
+                *_in_new_zealand(19, 0, "daily"),
+                _no_target(platform, MIRRORS[flow.name]) or _no_rows(platform, MIRRORS[flow.name]),
+            )
             for flow in (swap_writeback, property_writeback)
         ),
+        *(_declared(platform, each) for each in platform.mirrors.values() if isinstance(each, DeclaredMirror)),
         Definition(quality_monitor, *_every(60, offset=2)),
         Definition(tick_ingest, *_continuous(), no_ticks or no_kafka, runs_at_once=settings.kafka_consumers),
         Definition(
@@ -134,11 +146,27 @@ def _in_new_zealand(hour: int, minute: int, days: str) -> tuple[Schedule, str]:
     return Cron(cron, timezone=ZONE), f"{hour}:{minute:02} NZ time, {days}"
 
 
-def _no_rows(platform: Platform, flow: str) -> str | None:
+def _declared(platform: Platform, mirror: DeclaredMirror) -> Definition:
+    cron, zone = mirror.declaration.schedule, mirror.declaration.timezone
+    try:
+        schedule = Cron(cron, timezone=zone)
+    except ValueError as error:
+        cause = f"BRP_WRITEBACKS: [{mirror.name}] schedule: {cron} is not a cron line"
+        raise PlatformError(Code.SETTING_INVALID, cause, "Correct that file.") from error
+    lacks = _no_target(platform, mirror)
+    return Definition(writeback, schedule, f"{cron}, in {zone}", lacks, mirror.name, {"name": mirror.name})
+
+
+def _no_target(platform: Platform, mirror: AnyMirror) -> str | None:
+    """Say why a write-back has nowhere safe to write, if it has not."""
+    dsn = f"BRP_{mirror.database.upper()}_DSN"
+    if not platform.settings.is_local:
+        return None if mirror.database in platform.settings.dsns else f"{dsn} is not set"
+    return f"BRP_{mirror.bus.upper()} is set, and {dsn} is not" if platform.would_announce_embedded(mirror) else None
+
+
+def _no_rows(platform: Platform, mirror: AnyMirror) -> str | None:
     if not platform.settings.is_local:  # The first deploy comes before the first load.
-        return None if platform.settings.credit_dsn else "BRP_CREDIT_DSN is not set"
-    if platform.would_announce_embedded(MIRRORS[flow]):
-        return f"BRP_{MIRRORS[flow].bus.upper()} is set, and BRP_CREDIT_DSN is not"
+        return None
     with platform.warehouse.reading() as session:
-        has_rows = read_view(session, MIRRORS[flow])
-    return None if has_rows else f"no {MIRRORS[flow].dataset} has been loaded yet"
+        return None if read_rows(session, mirror) else f"no {mirror.dataset} has been loaded yet"

@@ -11,18 +11,18 @@ from uuid import UUID
 from prefect import get_client
 from prefect.runner import Runner
 
-from blocks import inbox, process
-from blocks.platform import Platform
 from blocks.saved import ConsumerDatabase
-from blocks.server.login import password_file
+from brp.adapters import inbox, process
+from brp.adapters.platform import Platform
+from brp.bootstrap import bootstrap
+from brp.domain.delivery.catalogue import MIRRORS
+from brp.domain.delivery.fx_rates import FX_RATES
+from brp.domain.sources.registry import PUBLISHERS
 from deployments.leftovers import end_leftovers
 from deployments.local_server import local_server
 from deployments.registration import register
 from deployments.schedules import INBOX, Definition, definitions
-from domain.delivery.catalogue import MIRRORS
-from domain.delivery.fx_rates import FX_RATES
-from domain.sources.registry import PUBLISHERS
-from tasks.setup import connect
+from flows.runtime.server.login import password_file
 
 _POLL_SECONDS = 1
 _RESUME_SECONDS = 30
@@ -31,11 +31,12 @@ _RUNS_AT_ONCE = 4
 
 
 def up(port: int) -> None:
-    platform = connect(needs=["alert_topic_arn"])
-    for mirror in MIRRORS.values() if platform.settings.is_local else ():
+    platform = bootstrap()
+    platform.require("alert_topic_arn")
+    for mirror in platform.mirrors.values() if platform.settings.is_local else ():
         is_used = mirror is FX_RATES and platform.settings.fx_sources
         if is_used or not platform.would_announce_embedded(mirror):  # Otherwise it is left paused.
-            connect(mirror)  # Refuse unsafe settings now, not in each run.
+            platform.require(mirror=mirror)  # Refuse unsafe settings now, not in each run.
     wanted = definitions(platform)
     for name in {source.provider_id for source in PUBLISHERS.values()}:
         process.make_folder(platform.settings.inbox / name)

@@ -1,5 +1,49 @@
-"""Great Expectations suites, and the one gate that runs them."""
+"""Great Expectations suites, and the one gate that runs them.
 
-from blocks import process
+The library takes these functions as its gate. Each imports Great Expectations when it is first called, because that
+takes seconds which a flow would rather spend while its server starts.
+"""
 
-process.prepare()
+from collections.abc import Sequence
+
+import polars as pl
+
+from brp.domain.datasets.dataset import Context
+from brp.domain.delivery.declared import DeclaredMirror
+from brp.domain.delivery.mirror import Mirror, R
+
+
+def check_rates(dataset: str, rows: pl.DataFrame, context: Context) -> tuple[str, ...]:
+    """Run a dataset's suite, and name the checks that its rows passed. Any failure raises QUALITY_GATE_FAILED."""
+    from expectations.gate import check
+    from expectations.suites import SUITES
+
+    return check(dataset, SUITES[dataset], rows, context)
+
+
+def check_view(mirror: Mirror[R], rows: Sequence[R], context: Context) -> None:
+    """Gate the rows that a write-back has read. No rows pass, since a retraction may still have some to remove."""
+    if not rows:
+        return
+    frame = pl.DataFrame([vars(row) for row in rows], infer_schema_length=None)
+    if not isinstance(mirror, DeclaredMirror):
+        check_rates(mirror.dataset, frame, context)
+        return
+    from expectations.gate import check
+    from expectations.monitoring import declared_suite
+
+    check(mirror.name, declared_suite(mirror.declaration, frame.schema), frame, context)
+
+
+def check_ticks(feed_table: str, rows: pl.DataFrame, context: Context) -> None:
+    from expectations.gate import check
+    from expectations.ticks import SUITES
+
+    check(feed_table, SUITES[feed_table], rows, context)
+
+
+def check_categorised(rows: pl.DataFrame, context: Context) -> None:
+    from expectations.categorisation import CATEGORISED
+    from expectations.gate import check
+
+    check("categorised_transactions", CATEGORISED, rows, context)

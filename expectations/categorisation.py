@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from domain.categorisation.categories import known_categories
+from brp.categorisation.categories import known_categories
 from expectations import checks
 from expectations.gate import Suite
 

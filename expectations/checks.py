@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 import great_expectations.expectations as gxe
 import polars as pl
 
-from domain.datasets.dataset import CLOCK_GRACE, Context
-from domain.reading.numbers import RATE
+from brp.domain.datasets.dataset import CLOCK_GRACE, Context
+from brp.domain.reading.numbers import RATE
 
 UNIT = 10**8
 LARGEST = 10**18 - 1

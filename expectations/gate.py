@@ -20,10 +20,10 @@ from great_expectations.data_context.data_context.context_factory import project
 from great_expectations.data_context.types.base import ProgressBarsConfig
 from great_expectations.expectations import Expectation, ExpectColumnValuesToBeInSet, ExpectTableRowCountToBeBetween
 
-from domain.datasets.dataset import Context
-from domain.errors import Code, PlatformError
-from domain.quality.results import Result
-from domain.rows import counted
+from brp.domain.datasets.dataset import Context
+from brp.domain.errors import Code, PlatformError
+from brp.domain.quality.results import Result
+from brp.domain.rows import counted
 
 _ONE_AT_A_TIME = RLock()
 """Great Expectations keeps one context for the whole process."""
@@ -46,7 +46,7 @@ def check(name: str, suite: Suite, rows: pl.DataFrame, context: Context) -> tupl
     expectations, frame = _prepared(name, suite, rows, context)
     with _ONE_AT_A_TIME:
         project, batches = _gate()
-        project_manager.set_project(project)
+        project_manager.set_project(project)  # Private API: the only way to switch back to a context.
         outcome = batches.get_batch({"dataframe": frame}).validate(expectations(), result_format="BASIC")
     results = list(map(_result, outcome.results))
     if failed := [f"{result.name} ({result.detail})" for result in results if not result.passed]:

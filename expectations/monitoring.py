@@ -6,10 +6,11 @@ from datetime import timedelta
 import great_expectations.expectations as gxe
 import polars as pl
 
-from domain.datasets.dataset import Context
-from domain.quality.results import Result
-from domain.quality.tables import Bounds, MonitoredTable
-from domain.reading.numbers import WIDE
+from brp.domain.datasets.dataset import Context
+from brp.domain.delivery.declaration import Declaration
+from brp.domain.quality.results import Result
+from brp.domain.quality.tables import Bounds, Checks
+from brp.domain.reading.numbers import WIDE
 from expectations import checks
 from expectations.gate import Suite
 
@@ -44,7 +45,21 @@ def naming_the_late(results: list[Result], rows: pl.DataFrame) -> list[Result]:
     ]
 
 
-def table_suite(table: MonitoredTable, schema: pl.Schema) -> Suite:
+def declared_suite(declared: Declaration, schema: pl.Schema) -> Suite:
+    """Check a declared write-back's rows: its own checks, and that its key is filled and unique."""
+    own = table_suite(declared.checks, schema)
+    key = table_suite(Checks(not_null=declared.key), schema)
+    return Suite(
+        lambda context: own.columns(context) | key.columns(context) | {"its key": checks.identity(*declared.key)},
+        lambda context: [
+            *key.expectations(context),
+            checks.unique("its key", declared.key),
+            *own.expectations(context),
+        ],
+    )
+
+
+def table_suite(table: Checks, schema: pl.Schema) -> Suite:
     def columns(context: Context) -> dict[str, pl.Expr]:
         found = {name: pl.col(name) for name in table.not_null}
         found |= {"unique key": checks.identity(*table.unique)} if table.unique else {}

@@ -3,8 +3,8 @@
 import great_expectations.expectations as gxe
 import polars as pl
 
-from domain.ticks import health
-from domain.ticks.feeds import BONDS, FX, HIGHEST_YIELD, LOWEST_YIELD
+from brp.ticks import health
+from brp.ticks.feeds import BONDS, FX, HIGHEST_YIELD, LOWEST_YIELD
 from expectations import checks
 from expectations.gate import Suite
 
@@ -16,7 +16,7 @@ def _is_supported(at: int, currencies: frozenset[str]) -> pl.Expr:
 
 
 SUITES = {
-    FX: Suite(
+    FX.table: Suite(
         lambda context: {
             "is_pair": (_is_supported(0, context.currencies) & _is_supported(3, context.currencies)).cast(pl.Int64),
             "rate": checks.scaled(pl.col("rate")),
@@ -29,7 +29,7 @@ SUITES = {
             checks.not_in_the_future("timestamp", context),
         ],
     ),
-    BONDS: Suite(
+    BONDS.table: Suite(
         lambda context: {
             "is_isin": pl.col("bond_isin").str.contains("^[A-Z]{2}[A-Z0-9]{9}[0-9]$").fill_null(False).cast(pl.Int64),
             **{name: checks.scaled(pl.col(name)) for name in ("price", "yield")},

@@ -1,5 +1,6 @@
-"""One module for each flow. `flows.support` has what they share."""
+"""One module for each flow. `flows.runtime` has what they share."""
 
-from blocks import process
+from flows.runtime.environment import prepare_for_prefect
 
-process.prepare_for_prefect()
+# A worker, and `python -m flows.NAME`, enter the platform by importing a flow.
+prepare_for_prefect()

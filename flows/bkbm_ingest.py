@@ -1,27 +1,32 @@
 """Fetch BKBM from NZFMA, or carry the last published one forward."""
 
 import datetime
-from argparse import ArgumentParser
 
-from blocks.exits import exiting
-from blocks.platform import Platform
-from domain import bkbm
-from domain.calendars import Calendar
-from domain.errors import Code, PlatformError, UsageError
-from domain.rows import as_text
-from domain.sources.source import Source
-from flows.support import engine, measures
-from flows.support.summary import Summary, summarised
-from tasks.bkbm import fetch_fixing, find_days, origin, settle_day
-from tasks.loading import log_failure, normalise, store
-from tasks.ordering import check_order
-from tasks.setup import connect, nzfma_source
-from tasks.validation import validate
+from prefect import flow
+
+from brp.adapters.exits import exiting
+from brp.adapters.platform import Platform
+from brp.bootstrap import bootstrap
+from brp.domain import bkbm
+from brp.domain.calendars import Calendar
+from brp.domain.errors import Code, PlatformError, UsageError
+from brp.domain.rows import as_text
+from brp.services.bkbm import origin, plan_nzfma
+from brp.services.loading import record_failure, terms_of
+from brp.services.planning import Job
+from brp.terminal import wording
+from flows.runtime import command, measures, this_run
+from flows.runtime.attempts import note_if_order_differs
+from flows.runtime.guard import on_guarded_server
+from flows.runtime.summary import Summary, summarised
+from tasks.bkbm import fetch_fixing, find_days, settle_day
+from tasks.loading import normalise, store, validate
 
 _NEEDS_A_PERSON = (Code.NZFMA_4XX, Code.NZFMA_PAYLOAD_INVALID)
 
 
-@engine.platform_flow(timeout_minutes=60, needs=["alert_topic_arn"])
+@on_guarded_server
+@flow(name="bkbm_ingest", flow_run_name=this_run.run_name, timeout_seconds=60 * 60, persist_result=False)
 def bkbm_ingest(date: datetime.date | None = None) -> None:
     """Fetch BKBM or carry it forward, and catch up the business days that earlier runs missed.
 
@@ -29,36 +34,39 @@ def bkbm_ingest(date: datetime.date | None = None) -> None:
         date: The day to fetch. With none, today in New Zealand.
     """
     with summarised() as summary:
-        platform = connect(needs=["alert_topic_arn"])
-        with summary.going_on():
-            check_order(platform)
-        source, day = nzfma_source(platform), _day(platform, date)
+        platform = connect()
+        note_if_order_differs(platform, summary)
+        job, day = plan_nzfma(platform.settings), _day(platform, date)
         if not Calendar.NZ.is_open(day):
             summary.add(f"{day} is not a business day in New Zealand, so there is no BKBM.")
             return
-        days, tried = find_days(platform, day)
+        days, tried = find_days(platform.warehouse, day)
         for asked in days:
-            failure = _fetch(platform, summary, source, asked)
+            failure = _fetch(platform, summary, job, asked)
             faults = [failure] if failure and failure.code in _NEEDS_A_PERSON else []
             faults += _settle(platform, summary, asked, failure)
             if asked == day or asked not in tried:  # An earlier day's fault has been raised once already.
                 summary.failures += faults
 
 
-def _fetch(platform: Platform, summary: Summary, source: Source, day: datetime.date) -> PlatformError | None:
-    """Fetch, normalise, validate, store."""
+def connect() -> Platform:
+    return this_run.connect("alert_topic_arn")
+
+
+def _fetch(platform: Platform, summary: Summary, job: Job, day: datetime.date) -> PlatformError | None:
+    """Fetch, normalise, validate and store one day's fixing, and give the failure if there is one."""
     reply = None
     try:
-        document = fetch_fixing(platform, source, day)
-        reply = normalise(platform, document)
+        document = fetch_fixing(job, day, platform.settings.http_timeout_seconds)
+        reply = normalise(document, platform.incoming_context())
         bkbm.check_reply(reply, day)
-        reply = validate(platform, reply)
+        reply = validate(reply, platform.incoming_context())
     except PlatformError as error:
         failure = error if error.code.name.startswith("NZFMA_") else bkbm.invalid(error.cause)
-        log_failure(platform, source, origin(source, day), failure, reply)
+        record_failure(platform, job, failure, reply, origin(job, day))
         summary.add(f"No BKBM for {day}: {failure.code.name}: {failure.cause}")
         return failure
-    summary.add(*store(platform, reply).lines())
+    summary.add(*wording.load(store(platform.warehouse, reply, terms_of(platform, job))))
     return None
 
 
@@ -66,7 +74,7 @@ def _settle(
     platform: Platform, summary: Summary, day: datetime.date, failure: PlatformError | None
 ) -> list[PlatformError]:
     is_invalid = failure is not None and failure.code is Code.NZFMA_PAYLOAD_INVALID
-    rates = settle_day(platform, day, is_invalid)
+    rates = settle_day(platform.warehouse, day, is_invalid, platform.now())
     for flag, verb in (("PUBLISHED", "Published"), ("CARRIED_FORWARD", "Carried forward")):
         if flagged := [rate for rate in rates if rate["quality_flag"] == flag]:
             shown = (f"{rate['tenor']} {as_text(rate['rate'].normalize())}" for rate in flagged)
@@ -86,8 +94,8 @@ def _day(platform: Platform, asked: datetime.date | None) -> datetime.date:
 
 if __name__ == "__main__":
     with exiting():
-        parser = ArgumentParser(prog="python -m flows.bkbm_ingest", description=__doc__)
+        parser = command.parser_for(bkbm_ingest)
         parser.add_argument("--date", type=datetime.date.fromisoformat, metavar="YYYY-MM-DD", help="By default, today.")
         arguments = parser.parse_args()
-        _day(connect(), arguments.date)
-        engine.run(bkbm_ingest, date=arguments.date)
+        _day(bootstrap(), arguments.date)  # Wrong usage need not wait for a server.
+        command.run(bkbm_ingest, connect, date=arguments.date)

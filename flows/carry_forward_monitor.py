@@ -1,28 +1,39 @@
 """Raise the BKBM alert once two business days in a row lack a published one."""
 
-from domain import alerts
-from domain.rows import counted
-from flows.support import engine, measures
-from flows.support.summary import summarised
+from prefect import flow
+
+from brp.adapters.platform import Platform
+from brp.domain import alerts
+from brp.domain.rows import counted
+from brp.services.planning import is_downloadable
+from brp.terminal import wording
+from flows.runtime import command, measures, this_run
+from flows.runtime.attempts import note_if_order_differs
+from flows.runtime.guard import on_guarded_server
+from flows.runtime.summary import summarised
 from tasks.alerting import raise_alerts
-from tasks.bkbm import read_alarm
-from tasks.ordering import check_order
-from tasks.setup import connect, is_downloadable
+from tasks.bkbm import read_alarm, record_unfetched_days
 
 
-@engine.platform_flow(timeout_minutes=10, needs=["alert_topic_arn"])
+@on_guarded_server
+@flow(name="carry_forward_monitor", flow_run_name=this_run.run_name, timeout_seconds=10 * 60, persist_result=False)
 def carry_forward_monitor() -> None:
     """Alert each business day while BKBM is missing for a second day or more, and once when it is back."""
     with summarised() as summary:
-        platform = connect(needs=["alert_topic_arn"])
-        with summary.going_on():
-            check_order(platform)
-        alarm = read_alarm(platform, is_downloadable(platform, "nzfma"))
+        platform = connect()
+        note_if_order_differs(platform, summary)
+        warehouse, now = platform.warehouse, platform.now()
+        record_unfetched_days(warehouse, is_downloadable(platform.settings, "nzfma"), now)
+        alarm = read_alarm(warehouse)
         missed = counted(alarm["consecutive_carry_forward_days"], "business day")
         summary.add(f"Last published BKBM: {alarm['last_published_on'] or 'none'}. Missed since: {missed}.")
-        summary.add(*raise_alerts(platform, [alerts.bkbm(alarm)]))
+        summary.add(*wording.alerts(raise_alerts(warehouse, [alerts.bkbm(alarm)], platform.alert_topic, now)))
         measures.bkbm_alarm(alarm)
 
 
+def connect() -> Platform:
+    return this_run.connect("alert_topic_arn")
+
+
 if __name__ == "__main__":
-    engine.main(carry_forward_monitor)
+    command.main(carry_forward_monitor, connect)

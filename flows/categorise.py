@@ -6,31 +6,47 @@ read -> enrich -> validate -> store with its event -> emit
 import time
 from collections import Counter
 
-from blocks.categorisation.privacy import with_customer_data
-from domain.rows import counted
-from flows.support import engine
-from flows.support.stopping import until_stopped
-from flows.support.summary import summarised
-from tasks.alerting import raise_alerts
-from tasks.setup import connect
-from tasks.step import retried
+from prefect import flow
 
-_NEEDS = ["event_bus", "alert_topic_arn"]
+import expectations
+from brp.adapters.extras import require_extra
+from brp.adapters.platform import Platform
+from brp.categorisation.privacy import customer_warehouse, private_errors
+from brp.domain.rows import counted
+from brp.terminal import wording
+from flows.runtime import command, this_run
+from flows.runtime.guard import on_guarded_server
+from flows.runtime.stopping import until_stopped
+from flows.runtime.summary import summarised
+from tasks.alerting import raise_alerts
+from tasks.retries import quietly
+
 POLL_SECONDS, SWEEP_SECONDS = 3, 600
 
 
-@engine.platform_flow(timeout_minutes=None, needs=_NEEDS)
+@on_guarded_server
+@flow(name="categorise", flow_run_name=this_run.run_name, persist_result=False)
 def categorise(seconds: float | None = 0) -> None:
     """Categorise new postings and corrections, and emit transactions_categorised for each.
 
     Args:
         seconds: Go on polling for this long. With 0, stop once nothing is waiting; with none, run until stopped.
     """
-    with summarised() as summary, with_customer_data(connect(needs=_NEEDS)) as platform:
-        from tasks.categorisation.announcing import announce, drift
-        from tasks.categorisation.batches import categorise_batch
-        from tasks.categorisation.champion import new_enricher
+    with summarised() as summary, private_errors():
+        platform = connect()
+        from brp.categorisation.batches import Categoriser
+        from brp.categorisation.champion import new_enricher
+        from tasks.categorisation import announce, categorise_batch, find_drift
 
+        warehouse, bus = customer_warehouse(platform), platform.outlet("event_bus")
+        categoriser = Categoriser(
+            warehouse,
+            platform.settings.postings_table,
+            gate=expectations.check_categorised,
+            event_destination=bus.destination,
+            trace_id=platform.trace_id,
+            clock=platform.now,
+        )
         enricher, counts, next_sweep = new_enricher(platform.settings), Counter[str](), 0.0
         if seconds != 0:
             summary.add(f"Watching {platform.settings.postings_table} for new postings")
@@ -38,12 +54,13 @@ def categorise(seconds: float | None = 0) -> None:
             with until_stopped(seconds or None) as is_stopping:
                 while not is_stopping():
                     is_sweep = time.monotonic() >= next_sweep
-                    enricher, done = retried(categorise_batch, platform, enricher, is_sweep)
+                    enricher, done = quietly(categorise_batch)(categoriser, enricher, is_sweep)
                     counts += done
-                    counts["sent"] += (sent := retried(announce, platform))
+                    counts["sent"] += (sent := quietly(announce)(warehouse, bus, platform.now))
                     if is_sweep and not done:
-                        alerts = retried(drift, platform)
-                        summary.add(*raise_alerts(platform, alerts) if alerts else ())
+                        if drift := find_drift(warehouse, platform.now()):
+                            raised = raise_alerts(warehouse, drift, platform.alert_topic, platform.now())
+                            summary.add(*wording.alerts(raised))
                         next_sweep = time.monotonic() + SWEEP_SECONDS
                     if not (done or sent):
                         if seconds == 0:
@@ -56,9 +73,12 @@ def categorise(seconds: float | None = 0) -> None:
             )
 
 
+def connect() -> Platform:
+    require_extra("categorisation")
+    return this_run.connect("event_bus", "alert_topic_arn")
+
+
 if __name__ == "__main__":
-    engine.main(
-        categorise,
-        seconds="Go on polling for this long. By default it stops once nothing is waiting.",
-        extra="categorisation",
+    command.main(
+        categorise, connect, seconds="Go on polling for this long. By default it stops once nothing is waiting."
     )

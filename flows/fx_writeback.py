@@ -3,26 +3,31 @@
 fetch -> normalise -> validate -> store -> validate -> upsert -> emit
 """
 
-from dataclasses import replace
+from prefect import flow
 
-from blocks.exits import exiting
-from blocks.platform import Platform
-from blocks.settings import read_settings
-from domain.alerts import missing_fx, stale_fx
-from domain.delivery.fx_rates import FX_RATES
-from domain.fx.headline import main_pairs, require_fresh
-from domain.sources.registry import LoadRequest
-from domain.sources.sample import SAMPLE, SAMPLE_NOTICE, SAMPLE_TIME
-from flows.support import engine, measures
-from flows.support.arguments import parse_loads
-from flows.support.pipelines import deliver, load
-from flows.support.summary import summarised
+from brp.adapters.exits import exiting
+from brp.adapters.platform import Platform
+from brp.domain.alerts import Alert, Condition, missing_fx, stale_fx
+from brp.domain.delivery.fx_rates import FX_RATES, require_fresh
+from brp.domain.sources.request import LoadRequest
+from brp.services import sample
+from brp.services.loading import inlets_of, terms_of
+from brp.services.planning import Job, plan_configured, plan_loads
+from brp.services.write_back import route_of
+from brp.terminal import wording
+from flows.runtime import command, measures, this_run
+from flows.runtime.arguments import parse_loads
+from flows.runtime.attempts import attempting, note_if_order_differs
+from flows.runtime.guard import on_guarded_server
+from flows.runtime.summary import Summary, summarised
 from tasks.alerting import raise_alerts
-from tasks.ordering import check_order
-from tasks.setup import configured_source, connect, is_first_run, plan_loads
+from tasks.delivery import emit, read_served, upsert, validate_served
+from tasks.loading import fetch, normalise, store, validate
+from tasks.prefect_events import wake_write_backs
 
 
-@engine.platform_flow(timeout_minutes=15, needs=["payments_dsn", "event_bus", "alert_topic_arn"])
+@on_guarded_server
+@flow(name="fx_writeback", flow_run_name=this_run.run_name, timeout_seconds=15 * 60, persist_result=False)
 def fx_writeback(sources: list[LoadRequest] | None = None, trace_id: str | None = None) -> None:
     """Load FX rates, write the current ones to payments.fx_rates, and emit market_rates_updated.
 
@@ -31,30 +36,59 @@ def fx_writeback(sources: list[LoadRequest] | None = None, trace_id: str | None 
         trace_id: The trace to continue. An automation passes that of the run which started it.
     """
     with summarised(trace_id) as summary:
-        platform = connect(FX_RATES, needs=["alert_topic_arn"])
-        with summary.going_on():
-            check_order(platform)
-        if sources is None and is_first_run(platform):
-            platform = replace(platform, settings=platform.settings.model_copy(update={"now": SAMPLE_TIME}))
-            summary.add(*SAMPLE_NOTICE)
-            load(platform, summary, SAMPLE.source, SAMPLE, delivering=FX_RATES)
+        platform, jobs = _plan(connect(), summary, sources)
+        warehouse, bus = platform.warehouse, platform.outlet(FX_RATES.bus)
+        note_if_order_differs(platform, summary)
 
-        for job in plan_loads(platform, sources or []):
-            load(platform, summary, *job, delivering=FX_RATES)
-        for name in platform.settings.fx_sources if sources is None else ():
+        # From each source to the warehouse. One that fails does not stop the others.
+        for job in jobs:
+            with attempting(platform, summary, job) as attempt:
+                document = fetch(job, inlets_of(platform))
+                attempt.publication = normalise(document, platform.incoming_context())
+                validated = validate(attempt.publication, platform.incoming_context())
+                attempt.load = store(warehouse, validated, terms_of(platform, job))
+                wake_write_backs(name for name in attempt.load.changed if name != FX_RATES.dataset)
+
+        # From the warehouse to payments. Events that earlier runs left go out whatever happens.
+        try:
+            rates = read_served(warehouse, FX_RATES)
+            validate_served(FX_RATES, rates, platform.stored_context())
+            written = upsert(route_of(platform, FX_RATES), rates, platform.stored_context())
+            summary.add(*wording.write_back(written, has_bus=bool(bus.name)))
+        finally:
             with summary.going_on():
-                load(platform, summary, configured_source(platform, name, "BRP_FX_SOURCES"), None, delivering=FX_RATES)
+                emission = emit(warehouse, FX_RATES, bus, platform.now)
+                summary.add(*wording.emission(emission))
+                measures.fx_emitted(emission)
 
-        rates, written = deliver(platform, summary, FX_RATES)
+        # A stale or missing rate is never passed over in silence.
         required, now = platform.settings.required_pairs, platform.now()
-        summary.add(*raise_alerts(platform, [*stale_fx(written.held, now), missing_fx(written.held, required)]))
-        summary.show(main_pairs(rates, required, now))
+        news: list[Alert | Condition] = [*stale_fx(written.target_rows, now), missing_fx(written.target_rows, required)]
+        summary.add(*wording.alerts(raise_alerts(warehouse, news, platform.alert_topic, now)))
+        summary.show(wording.main_pairs(rates, required, now))
         measures.fx_writeback(rates, written, required, now)
         require_fresh(rates, now)
 
 
+def connect() -> Platform:
+    return this_run.connect("alert_topic_arn", mirror=FX_RATES)
+
+
+def _plan(platform: Platform, summary: Summary, sources: list[LoadRequest] | None) -> tuple[Platform, list[Job]]:
+    """List the loads: those asked for, or else those configured, or else the sample in its own warehouse."""
+    if sources is not None:
+        return platform, plan_loads(platform.settings, sources, this_run.sender())
+    if sample.is_first_run(platform):
+        platform, job = sample.replay(platform)
+        summary.add(*wording.sample_notice(platform.now()))
+        return platform, [job]
+    jobs = []
+    for name in platform.settings.fx_sources:
+        with summary.going_on():
+            jobs.append(plan_configured(platform.settings, name, "BRP_FX_SOURCES"))
+    return platform, jobs
+
+
 if __name__ == "__main__":
     with exiting():
-        requests = parse_loads("fx_writeback", __doc__.partition("\n")[0])
-        plan_loads(Platform(read_settings()), requests)
-        engine.run(fx_writeback, sources=requests or None)
+        command.run(fx_writeback, connect, sources=parse_loads(command.parser_for(fx_writeback)) or None)

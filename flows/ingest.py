@@ -3,62 +3,71 @@
 fetch -> normalise -> validate -> store
 """
 
-from blocks import inbox, locks
-from blocks.exits import exiting
-from blocks.platform import Platform
-from domain.errors import PlatformError, TransientError
-from domain.sources.author import Author
-from domain.sources.registry import LoadRequest, dropped_in
-from flows.support import engine
-from flows.support.arguments import parse_loads
-from flows.support.pipelines import load
-from flows.support.summary import Summary, summarised
-from tasks.ordering import check_order
-from tasks.setup import connect, plan_loads
+from prefect import flow
 
-_NOT_THE_FILE_S_FAULT = ("WAREHOUSE_", "SNOWFLAKE_", "MAPPING_", "SETTING_", "CLOCK_", "MIGRATION_")
+from brp.adapters import inbox, locks
+from brp.adapters.exits import exiting
+from brp.adapters.platform import Platform
+from brp.domain.errors import PlatformError
+from brp.domain.sources.request import LoadRequest
+from brp.services.loading import inlets_of, terms_of
+from brp.services.planning import Job, plan_dropped, plan_loads
+from flows.runtime import command, this_run
+from flows.runtime.arguments import parse_loads
+from flows.runtime.attempts import attempting, note_if_order_differs
+from flows.runtime.guard import on_guarded_server
+from flows.runtime.summary import Summary, summarised
+from tasks.loading import fetch, normalise, store, validate
+from tasks.prefect_events import wake_write_backs
 
 
-@engine.platform_flow(timeout_minutes=60, needs=["alert_topic_arn"])
+@on_guarded_server
+@flow(name="ingest", flow_run_name=this_run.run_name, timeout_seconds=60 * 60, persist_result=False)
 def ingest(sources: list[LoadRequest] | None = None) -> None:
-    """Load sources into the warehouse.
+    """Load sources, or with none the inbox folder, into the warehouse.
 
     Args:
         sources: What to load. With none, the files in the inbox folder.
     """
     with summarised() as summary:
-        platform = connect(needs=["alert_topic_arn"])
-        with summary.going_on():
-            check_order(platform)
-        for job in plan_loads(platform, sources or []):
-            load(platform, summary, *job)
+        platform = connect()
+        note_if_order_differs(platform, summary)
+        for job in plan_loads(platform.settings, sources or [], this_run.sender()):
+            _load(platform, summary, job)
         if not sources:
             with locks.turn(platform.settings.inbox):
                 _empty_inbox(platform, summary)
+
+
+def connect() -> Platform:
+    return this_run.connect("alert_topic_arn")
+
+
+def _load(platform: Platform, summary: Summary, job: Job) -> PlatformError | None:
+    """Make one load, and give its failure if it fails."""
+    with attempting(platform, summary, job) as attempt:
+        document = fetch(job, inlets_of(platform))
+        attempt.publication = normalise(document, platform.incoming_context())
+        validated = validate(attempt.publication, platform.incoming_context())
+        attempt.load = store(platform.warehouse, validated, terms_of(platform, job))
+        wake_write_backs(attempt.load.changed)
+    return attempt.failure
 
 
 def _empty_inbox(platform: Platform, summary: Summary) -> None:
     files = inbox.waiting(platform.settings.inbox)
     for file in files:
         try:
-            (job,) = plan_loads(platform, [dropped_in(file.folders, file.path)])
-            failure = load(platform, summary, job.source, file.path, Author(inbox.owner(file)))
+            failure = _load(platform, summary, plan_dropped(platform.settings, file))
         except PlatformError as error:
             failure = summary.fail(error, f"Loaded nothing from {file.path}")
-        if not (failure and _may_pass(failure)):
+        if not failure or failure.is_the_file_s_fault:  # Otherwise it stays for the next run.
             with summary.going_on():
                 inbox.set_aside(file, failure, platform.now())
     if not files:
         summary.add(f"No file is waiting in {platform.settings.inbox}")
 
 
-def _may_pass(failure: PlatformError) -> bool:
-    """Then the file stays for the next run."""
-    return isinstance(failure, TransientError) or failure.code.name.startswith(_NOT_THE_FILE_S_FAULT)
-
-
 if __name__ == "__main__":
     with exiting():
-        requests = parse_loads("ingest", "Load sources, or with none the inbox folder, into the warehouse.")
-        plan_loads(connect(), requests)
-        engine.run(ingest, sources=requests or None)
+        command.run(ingest, connect, sources=parse_loads(command.parser_for(ingest)) or None)

@@ -1,19 +1,27 @@
 """Mirror the property indices to the credit database."""
 
-from domain.delivery.dated import PROPERTY_MIRROR
-from flows.support import engine
-from flows.support.pipelines import mirror_history
+from functools import partial
+
+from prefect import flow
+
+from brp.domain.delivery.dated import PROPERTY_MIRROR
+from flows.runtime import command, this_run
+from flows.runtime.guard import on_guarded_server
+from flows.runtime.summary import summarised
+from flows.writeback import connect, deliver
 
 
-@engine.platform_flow(timeout_minutes=30, needs=["credit_dsn", "platform_bus"])
+@on_guarded_server
+@flow(name="property_writeback", flow_run_name=this_run.run_name, timeout_seconds=30 * 60, persist_result=False)
 def property_writeback(trace_id: str | None = None) -> None:
     """Write whatever credit.property_indices_mirror lacks or has wrong, and emit property_index_updated.
 
     Args:
         trace_id: The trace to continue. An automation passes that of the run which started it.
     """
-    mirror_history(PROPERTY_MIRROR, trace_id)
+    with summarised(trace_id) as summary:
+        deliver(PROPERTY_MIRROR, summary)
 
 
 if __name__ == "__main__":
-    engine.main(property_writeback)
+    command.main(property_writeback, partial(connect, PROPERTY_MIRROR))

@@ -1,40 +1,48 @@
 """Score every dataset, reconcile the consumers' tables, and raise a breach."""
 
-from domain.delivery.catalogue import MIRRORS
-from domain.rows import as_text, counted
-from flows.support import engine
-from flows.support.summary import summarised
-from tasks.monitoring import compare_providers, reconcile, record_findings
-from tasks.ordering import check_order
-from tasks.scoring import score
-from tasks.setup import connect
+from prefect import flow
+
+from brp.adapters.platform import Platform
+from brp.bootstrap import bootstrap
+from brp.domain.delivery.fx_rates import FX_RATES
+from brp.domain.rows import counted
+from brp.services.sample import or_sample
+from brp.services.write_back import route_of
+from brp.terminal import wording
+from flows.runtime import command, this_run
+from flows.runtime.attempts import note_if_order_differs
+from flows.runtime.guard import on_guarded_server
+from flows.runtime.summary import summarised
+from tasks.monitoring import compare_providers, reconcile, record_findings, score
 
 
-@engine.platform_flow(timeout_minutes=30, needs=["payments_dsn", "alert_topic_arn"])
+@on_guarded_server
+@flow(name="quality_monitor", flow_run_name=this_run.run_name, timeout_seconds=30 * 60, persist_result=False)
 def quality_monitor() -> None:
     """Score every dataset, compare the consumers' tables with the warehouse, and alert on a breach or a new break."""
     with summarised() as summary:
-        platform = connect(needs=["payments_dsn", "alert_topic_arn"])
-        with summary.going_on():
-            check_order(platform)
-        scores, surveys = score(platform), [compare_providers(platform)]
-        for mirror in MIRRORS.values():
+        platform = or_sample(connect())
+        warehouse = platform.warehouse
+        note_if_order_differs(platform, summary)
+        scores = score(warehouse, platform.settings, platform.stored_context())
+        surveys = [compare_providers(warehouse, platform.now())]
+        for mirror in platform.mirrors.values():
             if not platform.settings.missing(f"{mirror.database}_dsn"):
                 with summary.going_on():  # A database that is down must not stop the scores.
-                    surveys.append(reconcile(platform, mirror))
-        rows, alerts = record_findings(platform, scores, surveys)
+                    surveys.append(reconcile(route_of(platform, mirror)))
+        findings = record_findings(warehouse, scores, surveys, platform.alert_topic.destination, platform.now())
 
         for each in scores:
             summary.add(*(f"{each.dataset} fails: {r.name} ({r.detail})" for r in each.results if not r.passed))
         summary.add(*(f"{each.place}: {counted(len(each.breaks), 'break')}" for each in surveys if each.breaks))
-        summary.add(*alerts)
-        table = [["Dataset", "Score", "Checks", "Status"]]
-        for row in rows:
-            status = "HALT" if row["halt_required"] else "ok" if row["total_checks"] else "not in use"
-            checks = f"{row['passing_checks']} of {row['total_checks']}" if row["total_checks"] else ""
-            table.append([row["dataset"], as_text(row["quality_score"]) if checks else "", checks, status])
-        summary.show(table)
+        summary.add(*wording.alerts(findings.alerts))
+        summary.show(wording.scores(findings.scores))
+
+
+def connect() -> Platform:
+    databases = {mirror.database for mirror in bootstrap().mirrors.values()}
+    return this_run.connect(f"{FX_RATES.database}_dsn", "alert_topic_arn", databases=databases)
 
 
 if __name__ == "__main__":
-    engine.main(quality_monitor)
+    command.main(quality_monitor, connect)

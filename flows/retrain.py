@@ -1,22 +1,30 @@
 """Train a challenger on the labels and corrections, and make it the champion if it wins."""
 
-from blocks.categorisation.privacy import with_customer_data
-from flows.support import engine
-from flows.support.summary import summarised
-from tasks.setup import connect
-from tasks.step import retried
+from prefect import flow
+
+from brp.adapters.extras import require_extra
+from brp.adapters.platform import Platform
+from brp.categorisation.privacy import customer_warehouse, private_errors
+from flows.runtime import command, this_run
+from flows.runtime.guard import on_guarded_server
+from flows.runtime.summary import summarised
 
 
-@engine.platform_flow(timeout_minutes=120)
+@on_guarded_server
+@flow(name="retrain", flow_run_name=this_run.run_name, timeout_seconds=120 * 60, persist_result=False)
 def retrain() -> None:
     """Train a challenger. It replaces the champion only if it does better on later labels that neither has seen."""
-    with summarised() as summary, with_customer_data(connect()) as platform:
-        from tasks.categorisation.champion import challenge
+    with summarised() as summary, private_errors():
+        platform = connect()
+        from brp.categorisation.champion import new_enricher
+        from tasks.categorisation import gather_labels, record_contest, train_challenger
 
-        if not (outcome := retried(challenge, platform)):
+        warehouse = customer_warehouse(platform)
+        challenge = gather_labels(warehouse, new_enricher(platform.settings))
+        if not (contest := train_challenger(challenge) if challenge else None):
             summary.add("There are too few new labels to train and judge a challenger. The champion stays.")
             return
-        version, contest = outcome
+        version = record_contest(warehouse, contest, platform.now())
         card, verdict = contest.card, "is the new champion" if contest.has_won else "did not win, so the champion stays"
         summary.add(
             f"{version} {verdict}.",
@@ -26,9 +34,14 @@ def retrain() -> None:
         summary.show([["Model", "Right", "Automatic", "Right when automatic"], *rows])
 
 
+def connect() -> Platform:
+    require_extra("categorisation")
+    return this_run.connect()
+
+
 def _shares(accuracy: float, automatic_share: float, automatic_precision: float) -> list[str]:
     return [f"{accuracy:.1%}", f"{automatic_share:.1%}", f"{automatic_precision:.1%}" if automatic_share else ""]
 
 
 if __name__ == "__main__":
-    engine.main(retrain, extra="categorisation")
+    command.main(retrain, connect)

@@ -2,18 +2,22 @@
 
 from uuid import UUID
 
-from blocks import run_history
-from blocks.platform import Platform
-from blocks.warehouse.alerts import as_message
-from domain.alerts import Alert
-from domain.errors import PlatformError
-from flows.support import engine
-from flows.support.summary import Summary, summarised
+from prefect import flow
+
+from brp.adapters.platform import Platform
+from brp.adapters.warehouse.alerts import as_message
+from brp.domain.alerts import Alert
+from brp.domain.errors import PlatformError
+from brp.terminal import wording
+from flows.runtime import command, this_run
+from flows.runtime.guard import on_guarded_server
+from flows.runtime.summary import Summary, summarised
+from tasks import run_history
 from tasks.alerting import raise_alerts, send_directly, send_pending
-from tasks.setup import connect
 
 
-@engine.platform_flow(timeout_minutes=15, needs=["alert_topic_arn"])
+@on_guarded_server
+@flow(name="send_alerts", flow_run_name=this_run.run_name, timeout_seconds=15 * 60, persist_result=False)
 def send_alerts(failed_run_id: UUID | None = None, silent_flow: str | None = None, trace_id: str | None = None) -> None:
     """Deliver pending alerts to SNS. Automations pass in what they have seen.
 
@@ -23,14 +27,18 @@ def send_alerts(failed_run_id: UUID | None = None, silent_flow: str | None = Non
         trace_id: The trace to continue. An automation passes that of the run which started it.
     """
     with summarised(trace_id) as summary:
-        platform = connect(needs=["alert_topic_arn"])
+        platform = connect()
         env = platform.settings.env
         if failed_run_id:
             _raise(platform, summary, run_history.failed_run(failed_run_id, env))
         if silent_flow and (alert := run_history.silence(silent_flow, env)):
             _raise(platform, summary, alert)
-        idle = "No alert is waiting." if platform.outlet("alert_topic_arn") else "No topic is set: `brp show alerts`"
-        summary.add(*send_pending(platform).lines() or [idle])
+        idle = "No alert is waiting." if platform.alert_topic.name else "No topic is set: `brp show alerts`"
+        summary.add(*wording.emission(send_pending(platform.warehouse, platform.alert_topic, platform.now)) or [idle])
+
+
+def connect() -> Platform:
+    return this_run.connect("alert_topic_arn")
 
 
 def _raise(platform: Platform, summary: Summary, alert: Alert) -> None:
@@ -39,14 +47,15 @@ def _raise(platform: Platform, summary: Summary, alert: Alert) -> None:
     if run_history.was_sent_directly(message.idempotency_key):
         return
     try:
-        summary.add(*raise_alerts(platform, [alert], wake_sender=False))
+        raised = raise_alerts(platform.warehouse, [alert], platform.alert_topic, platform.now(), wake_sender=False)
+        summary.add(*wording.alerts(raised))
     except PlatformError:
-        if platform.outlet("alert_topic_arn"):
-            send_directly(platform, message)
+        if platform.alert_topic.name:
+            send_directly(platform.alert_topic, message)
             run_history.note_sent_directly(message.idempotency_key)
             summary.add(f"The warehouse is down, so this went straight to the topic: {alert.message}")
         raise
 
 
 if __name__ == "__main__":
-    engine.main(send_alerts)
+    command.main(send_alerts, connect)

@@ -1,19 +1,27 @@
 """Mirror the swap curves to the credit database."""
 
-from domain.delivery.dated import SWAP_RATES
-from flows.support import engine
-from flows.support.pipelines import mirror_history
+from functools import partial
+
+from prefect import flow
+
+from brp.domain.delivery.dated import SWAP_RATES
+from flows.runtime import command, this_run
+from flows.runtime.guard import on_guarded_server
+from flows.runtime.summary import summarised
+from flows.writeback import connect, deliver
 
 
-@engine.platform_flow(timeout_minutes=30, needs=["credit_dsn", "event_bus"])
+@on_guarded_server
+@flow(name="swap_writeback", flow_run_name=this_run.run_name, timeout_seconds=30 * 60, persist_result=False)
 def swap_writeback(trace_id: str | None = None) -> None:
     """Write whatever credit.swap_rates_mirror lacks or has wrong, and emit swap_curve_updated.
 
     Args:
         trace_id: The trace to continue. An automation passes that of the run which started it.
     """
-    mirror_history(SWAP_RATES, trace_id)
+    with summarised(trace_id) as summary:
+        deliver(SWAP_RATES, summary)
 
 
 if __name__ == "__main__":
-    engine.main(swap_writeback)
+    command.main(swap_writeback, partial(connect, SWAP_RATES))

@@ -6,20 +6,27 @@ consume -> normalise -> validate -> store with the offsets
 import time
 from collections import Counter
 
-from blocks.extras import require_extra
-from domain.alerts import ticks_lost
-from domain.outcomes import tick_counts
-from flows.support import engine
-from flows.support.stopping import until_stopped
-from flows.support.summary import summarised
+from prefect import flow
+
+import expectations
+from brp.adapters.extras import require_extra
+from brp.adapters.platform import Platform
+from brp.domain.alerts import ticks_lost
+from brp.terminal import wording
+from flows.runtime import command, this_run
+from flows.runtime.guard import on_guarded_server
+from flows.runtime.stopping import until_stopped
+from flows.runtime.summary import summarised
 from tasks.alerting import raise_alerts
-from tasks.setup import connect
+from tasks.retries import quietly
 
-_NEEDS = ["kafka_bootstrap_servers", "iceberg_catalog", "alert_topic_arn"]
 TIDY_SECONDS = 300
+"""Each commit leaves a file and a snapshot, which cannot wait for the daily maintenance."""
+_FILES_WORTH_MERGING = 20
 
 
-@engine.platform_flow(timeout_minutes=None, needs=_NEEDS)
+@on_guarded_server
+@flow(name="tick_ingest", flow_run_name=this_run.run_name, persist_result=False)
 def tick_ingest(seconds: float | None = None) -> None:
     """Consume the FX and bond topics into Iceberg. More runs share the partitions between them.
 
@@ -27,30 +34,40 @@ def tick_ingest(seconds: float | None = None) -> None:
         seconds: Stop after this long. With none, run until stopped.
     """
     with summarised() as summary, until_stopped(seconds) as is_stopping:
-        require_extra("ticks")
-        from blocks.ticks import kafka, lake
-        from tasks.ticks import store_messages, tidy_up, topics
+        platform, counts = connect(), Counter[str]()
+        from brp.ticks import kafka, lake
+        from brp.ticks.storing import TickStore, topics
+        from tasks.ticks import compact, expire_snapshots, store_messages
 
-        platform, counts = connect(needs=_NEEDS), Counter[str]()
         feeds, tidied = topics(platform.settings), time.monotonic()
         with kafka.connected(platform.settings) as (consumer, existing):
             tables = lake.open_tables(platform.settings, create=True)
+            store = TickStore(tables, platform.settings, platform.incoming_context, expectations.check_ticks)
             reader = kafka.Reader(consumer, {topic: tables[feed.table] for topic, feed in feeds.items()})
             summary.add(*(f"Consuming {topic}" + " once it exists" * (topic not in existing) for topic in feeds))
             while not is_stopping():
                 batch = reader.batch(is_stopping)
                 if reader.losses:
-                    summary.add(*raise_alerts(platform, [ticks_lost(*each) for each in reader.losses]))
+                    losses = [ticks_lost(*each) for each in reader.losses]
+                    raised = raise_alerts(platform.warehouse, losses, platform.alert_topic, platform.now())
+                    summary.add(*wording.alerts(raised))
                     reader.losses.clear()
                 for topic, messages in batch.items():
-                    stored, next_offsets = store_messages(platform, tables, topic, messages)
+                    stored, next_offsets = quietly(store_messages)(store, topic, messages)
                     reader.report(topic, next_offsets)
                     counts += stored
                 if time.monotonic() - tidied > TIDY_SECONDS:
-                    tidy_up(tables)
+                    for table in tables.values():
+                        quietly(compact)(table, _FILES_WORTH_MERGING)
+                        quietly(expire_snapshots)(table)
                     tidied = time.monotonic()
-        summary.add(tick_counts(counts))
+        summary.add(wording.ticks(counts))
+
+
+def connect() -> Platform:
+    require_extra("ticks")
+    return this_run.connect("kafka_bootstrap_servers", "iceberg_catalog", "alert_topic_arn")
 
 
 if __name__ == "__main__":
-    engine.main(tick_ingest, seconds="Stop after this long. By default it runs until SIGTERM or Ctrl-C.", extra="ticks")
+    command.main(tick_ingest, connect, seconds="Stop after this long. By default it runs until SIGTERM or Ctrl-C.")

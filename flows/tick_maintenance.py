@@ -1,28 +1,31 @@
 """Apply the ticks' retention, compact their files, expire snapshots and remove orphans."""
 
-from blocks.extras import require_extra
-from domain.rows import counted
-from domain.ticks.feeds import RETENTION
-from flows.support import engine
-from flows.support.summary import summarised
-from tasks.setup import connect
-from tasks.step import step
+from prefect import flow
+
+from brp.adapters.extras import require_extra
+from brp.adapters.platform import Platform
+from brp.domain.rows import counted
+from brp.ticks.feeds import RETENTION
+from flows.runtime import command, this_run
+from flows.runtime.guard import on_guarded_server
+from flows.runtime.summary import summarised
 
 
-@engine.platform_flow(timeout_minutes=180, needs=["iceberg_catalog"])
+@on_guarded_server
+@flow(name="tick_maintenance", flow_run_name=this_run.run_name, timeout_seconds=180 * 60, persist_result=False)
 def tick_maintenance() -> None:
     """Delete ticks over a year old, compact, expire snapshots and remove orphan files. Safe beside a consumer."""
     with summarised() as summary:
-        require_extra("ticks")
-        from blocks.ticks import lake, upkeep
-
         platform = connect()
+        from brp.ticks import lake
+        from tasks.ticks import compact, delete_before, expire_snapshots, remove_orphans
+
         tables = lake.open_tables(platform.settings, create=False)
         for name, table in tables.items():
             with summary.going_on():
-                deleted = step(upkeep.delete_before)(table, platform.now() - RETENTION)
-                fewer, expired = step(upkeep.compact)(table, 2), step(upkeep.expire_snapshots)(table)
-                removed = step(upkeep.remove_orphans)(table)
+                deleted = delete_before(table, platform.now() - RETENTION)
+                fewer, expired = compact(table, 2), expire_snapshots(table)
+                removed = remove_orphans(table)
                 summary.add(
                     f"{name}: deleted {counted(deleted, 'old row')}, merged away {counted(fewer, 'file')}, "
                     f"expired {counted(expired, 'snapshot')}, removed {counted(removed, 'orphan')}"
@@ -30,5 +33,10 @@ def tick_maintenance() -> None:
         summary.add(*["There are no tick tables yet."] * (not tables))
 
 
+def connect() -> Platform:
+    require_extra("ticks")
+    return this_run.connect("iceberg_catalog")
+
+
 if __name__ == "__main__":
-    engine.main(tick_maintenance, extra="ticks")
+    command.main(tick_maintenance, connect)

@@ -1,5 +1,1 @@
-"""Thin, retryable Prefect tasks: fetch, normalise, validate, store, upsert and emit."""
-
-from blocks import process
-
-process.prepare_for_prefect()
+"""Plain Prefect tasks, each a retryable call into the library: fetch, normalise, validate, store, upsert, emit."""

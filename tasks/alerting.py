@@ -1,44 +1,38 @@
 """Raising alerts, and sending them."""
 
 from collections.abc import Sequence
-from functools import partial
+from datetime import datetime
 
-from blocks import signals
-from blocks.platform import Platform
-from blocks.warehouse import alerts, outbox
-from domain.alerts import Alert, Condition
-from domain.delivery.mirror import Message
-from domain.outcomes import Emission
-from tasks.step import step
+from prefect import task
+
+from brp.adapters.outlets import Outlet
+from brp.adapters.warehouse.database import Warehouse
+from brp.domain.alerts import Alert, Condition
+from brp.domain.delivery.mirror import Message
+from brp.domain.outcomes import Emission
+from brp.services import messaging
+from tasks.prefect_events import wake_alert_sender
+from tasks.retries import RETRIED
 
 
-@step
-def raise_alerts(platform: Platform, news: Sequence[Alert | Condition], *, wake_sender: bool = True) -> list[str]:
-    """Record those that are new, and return their messages."""
-    destination = platform.destination("alert_topic_arn")
-    with platform.warehouse.writing() as session:
-        raised = [item for item in news if alerts.record(session, item, destination, platform.now())]
+@task(**RETRIED)
+def raise_alerts(
+    warehouse: Warehouse, news: Sequence[Alert | Condition], topic: Outlet, now: datetime, wake_sender: bool = True
+) -> list[Alert | Condition]:
+    """Record the alerts that are new, and give those."""
+    raised = messaging.raise_alerts(warehouse, news, topic, now)
     if raised and wake_sender:
-        signals.signal(signals.ALERT_RAISED, platform.settings.env, "alerts")
-    return [f"Alert {item.kind}: {item.message}" for item in raised]
+        wake_alert_sender()
+    return raised
 
 
-@step
-def send_pending(platform: Platform) -> Emission:
+@task(**RETRIED)
+def send_pending(warehouse: Warehouse, topic: Outlet, clock: messaging.Clock) -> Emission:
     """Publish the alerts that are waiting, oldest first."""
-    destination = platform.destination("alert_topic_arn")
-    return outbox.send(platform.warehouse, "alert", None, destination, partial(_send, platform), platform.now)
+    return messaging.send_alerts(warehouse, topic, clock)
 
 
-@step
-def send_directly(platform: Platform, alert: Message) -> None:
+@task(**RETRIED)
+def send_directly(topic: Outlet, alert: Message) -> None:
     """Publish one alert without the outbox."""
-    _send(platform, alert)
-
-
-def _send(platform: Platform, alert: Message) -> None:
-    from blocks import sns  # Slow to import.
-
-    topic = platform.outlet("alert_topic_arn")
-    assert topic
-    sns.publish(platform.settings, topic, alert)
+    messaging.send_alert(topic, alert)

@@ -1,51 +1,42 @@
 """Asking NZFMA, and recording what became of each day."""
 
-from datetime import date
+from datetime import date, datetime
 
-import httpx
+from prefect import task
 
-from blocks import http
-from blocks.platform import Platform
-from blocks.warehouse import bkbm_days
-from domain import bkbm
-from domain.rows import Row
-from domain.sources.source import Document, Source
-from tasks.step import step
-
-
-@step
-def find_days(platform: Platform, day: date) -> tuple[list[date], set[date]]:
-    """The days to ask for, and those that an earlier run has already tried."""
-    with platform.warehouse.reading() as session:
-        days = bkbm.days_to_ask(day, bkbm_days.published(session), bkbm_days.recorded(session))
-        return days, bkbm_days.recorded(session, only_tried=True)
+from brp.adapters.warehouse.database import Warehouse
+from brp.domain.rows import Row
+from brp.domain.sources.source import Document
+from brp.services import bkbm
+from brp.services.planning import Job
+from tasks.retries import RETRIED
 
 
-@step
-def fetch_fixing(platform: Platform, source: Source, day: date) -> Document:
-    """Ask for one day."""
-    assert source.url
-    url = str(httpx.URL(source.url).copy_set_param("date", day.isoformat()))
-    data = http.download(url, platform.settings.http_timeout_seconds, bkbm.nzfma_fault)
-    return Document(source, origin(source, day), data, is_download=True)
+@task(**RETRIED)
+def find_days(warehouse: Warehouse, day: date) -> tuple[list[date], set[date]]:
+    """List the days to ask for, and those that an earlier run has already tried."""
+    return bkbm.find_days(warehouse, day)
 
 
-@step
-def settle_day(platform: Platform, day: date, is_invalid: bool) -> list[Row]:
-    """Carry the last fixing into whatever the day lacks, unless its reply was invalid; and return the day's rates."""
-    with platform.warehouse.writing() as session:
-        if is_invalid:
-            bkbm_days.record(session, [day], "invalid", platform.now())
-            return []
-        return bkbm_days.carry_forward(session, day, platform.now())
+@task(**RETRIED)
+def fetch_fixing(job: Job, day: date, timeout_seconds: float) -> Document:
+    """Ask NZFMA for one day's BKBM."""
+    return bkbm.fetch_fixing(job, day, timeout_seconds)
 
 
-@step
-def read_alarm(platform: Platform, is_expected: bool) -> Row:
-    """Note the days that nobody fetched, and read the alarm view."""
-    with platform.warehouse.writing() as session:
-        return bkbm_days.alarm(session, is_expected, platform.now())
+@task(**RETRIED)
+def settle_day(warehouse: Warehouse, day: date, is_invalid: bool, now: datetime) -> list[Row]:
+    """Carry the last fixing into whatever the day lacks, unless its reply was invalid."""
+    return bkbm.settle_day(warehouse, day, is_invalid, now)
 
 
-def origin(source: Source, day: date) -> str:
-    return f"{http.redacted(source.url or '')} for {day}"
+@task(**RETRIED)
+def record_unfetched_days(warehouse: Warehouse, is_expected: bool, now: datetime) -> None:
+    """Record the business days that no run has dealt with."""
+    bkbm.record_unfetched_days(warehouse, is_expected, now)
+
+
+@task(**RETRIED)
+def read_alarm(warehouse: Warehouse) -> Row:
+    """Read how many business days in a row lack a published BKBM."""
+    return bkbm.read_alarm(warehouse)

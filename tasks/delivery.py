@@ -1,49 +1,41 @@
 """From the warehouse to the consumers."""
 
-from blocks.platform import Platform
-from blocks.targets.embedded import EmbeddedTarget
-from blocks.warehouse import mirrored, outbox
-from blocks.warehouse.retractions import retract_source
-from blocks.writeback import write_back
-from domain.delivery.mirror import Message, Mirror
-from domain.outcomes import Emission, WriteBack
-from domain.rows import Row
-from domain.sources.sample import SAMPLE
-from tasks.step import step
-from tasks.validation import gate_view
+from prefect import task
+
+import expectations
+from brp.adapters.outlets import Outlet
+from brp.adapters.warehouse.database import Warehouse
+from brp.domain.datasets.dataset import Context
+from brp.domain.delivery.mirror import AnyMirror, Mirror, R
+from brp.domain.outcomes import Emission, WriteBack
+from brp.services import messaging, write_back
+from tasks.retries import RETRIED
 
 
-@step
-def read_view(platform: Platform, mirror: Mirror) -> list[Row]:
-    """Read what the consumer should have."""
-    if not isinstance(platform.target(mirror.database), EmbeddedTarget):
-        with platform.warehouse.writing() as session:
-            retract_source(session, SAMPLE.source.name, "the sample never reaches a real database", platform.now())
-    with platform.warehouse.reading() as session:
-        session.refresh(mirror.dataset)
-        return mirrored.read_view(session, mirror)
+@task(**RETRIED)
+def read_served(warehouse: Warehouse, mirror: Mirror[R]) -> list[R]:
+    """Read the rows that the consumer should have, from a view that is up to date."""
+    return write_back.refresh_and_read(warehouse, mirror)
 
 
-@step
-def upsert(platform: Platform, mirror: Mirror, validated: list[Row]) -> WriteBack:
-    """Write the differences in one transaction, and queue their events."""
+@task(**RETRIED)
+def validate_served(mirror: Mirror[R], rows: list[R], context: Context) -> None:
+    """Gate the rows with Great Expectations before they are delivered."""
+    expectations.check_view(mirror, rows, context)
 
-    def gate(rows: list[Row]) -> None:
+
+@task(**RETRIED)
+def upsert(route: write_back.Route[R], validated: list[R], context: Context) -> WriteBack:
+    """Write the differences to the consumer's table in one transaction, and queue their events."""
+
+    def gate(rows: list[R]) -> None:
         if rows != validated:  # Another load has finished since.
-            gate_view(platform, mirror, rows)
+            expectations.check_view(route.mirror, rows, Context(route.horizon(), context.currencies))
 
-    return write_back(platform, mirror, gate)
+    return write_back.write_back(route, gate)
 
 
-@step
-def emit(platform: Platform, mirror: Mirror) -> Emission:
+@task(**RETRIED)
+def emit(warehouse: Warehouse, mirror: AnyMirror, bus: Outlet, clock: messaging.Clock) -> Emission:
     """Send the committed events that are waiting, oldest first."""
-    bus, destination = platform.outlet(mirror.bus), platform.destination(mirror.bus)
-
-    def publish(event: Message) -> None:
-        from blocks import eventbridge  # Slow to import.
-
-        assert bus
-        eventbridge.publish(platform.settings, bus, mirror.event_source, event.kind, [event.detail])
-
-    return outbox.send(platform.warehouse, "event", mirror.detail_type, destination, publish, platform.now)
+    return messaging.send_events(warehouse, mirror, bus, clock)

@@ -1,60 +1,46 @@
-"""Looks for breaks, and records them with the scores."""
+"""Scoring the datasets, looking for breaks, and recording both."""
 
-from datetime import timedelta
+from datetime import datetime
 
-from blocks import signals
-from blocks.platform import Platform
-from blocks.targets.embedded import EmbeddedTarget
-from blocks.warehouse import alerts as outbox_alerts
-from blocks.warehouse import mirrored, quality
-from blocks.warehouse.statements import query
-from domain import alerts
-from domain.delivery.mirror import Mirror
-from domain.quality import breaks
-from domain.quality.results import TOLERANCE, Score, Survey
-from domain.rows import Row
-from tasks.step import step
+from prefect import task
 
-_RECENT = timedelta(days=5)
+from brp.adapters.settings import Settings
+from brp.adapters.warehouse.database import Warehouse
+from brp.domain.datasets.dataset import Context
+from brp.domain.delivery.mirror import R
+from brp.domain.quality.results import Score, Survey
+from brp.services import monitoring
+from brp.services.write_back import Route
+from tasks.prefect_events import wake_alert_sender
+from tasks.retries import RETRIED
 
 
-@step
-def reconcile(platform: Platform, mirror: Mirror) -> Survey:
-    """Compare a consumer's table with the warehouse, under the write-back's own lock."""
-    target = platform.target(mirror.database)
-    with platform.warehouse.reading() as session:
-        has_written = session.value(query("quality.has_written_to"), target_table=mirror.table, target=target.name)
-        is_used = has_written or (not isinstance(target, EmbeddedTarget) and mirrored.read_view(session, mirror))
-    if not is_used:
-        return Survey(mirror.dataset, mirror.table, [])
-    with target.locked(mirror) as table, platform.warehouse.reading() as session:
-        session.refresh(mirror.dataset)
-        wanted, tolerance = mirror.by_key(mirrored.read_view(session, mirror)), quality.configured(session, TOLERANCE)
-        found = list(breaks.reconcile(mirror, wanted, table.read(), tolerance, platform.now()))
-    return Survey(mirror.dataset, mirror.table, found)
+@task(**RETRIED)
+def score(warehouse: Warehouse, settings: Settings, context: Context) -> list[Score]:
+    """Run every dataset's suite on its view, and write the Data Docs."""
+    from tasks.scoring import score_everything  # Slow to import.
+
+    return score_everything(warehouse, settings, context)
 
 
-@step
-def compare_providers(platform: Platform) -> Survey:
+@task(**RETRIED)
+def reconcile(route: Route[R]) -> Survey:
+    """Compare a consumer's table with the warehouse."""
+    return monitoring.reconcile(route)
+
+
+@task(**RETRIED)
+def compare_providers(warehouse: Warehouse, now: datetime) -> Survey:
     """Find FX providers that disagree, and live feeds that have stopped moving."""
-    now = platform.now()
-    with platform.warehouse.reading() as session:
-        recent = session.rows(query("quality.recent_fx"), since=(now - _RECENT).date())
-    return Survey("fx_spot", "providers", [*breaks.divergences(recent, now), *breaks.frozen(recent, now)])
+    return monitoring.compare_providers(warehouse, now)
 
 
-@step
-def record_findings(platform: Platform, scores: list[Score], surveys: list[Survey]) -> tuple[list[Row], list[str]]:
-    """Record the run with its alerts, in one transaction. Returns the scores, and the alerts' messages."""
-    now, topic = platform.now(), platform.destination("alert_topic_arn")
-    with platform.warehouse.writing() as session:
-        opened = quality.record_breaks(session, surveys, now)
-        seq = quality.record_scores(session, scores, now)
-        rows = quality.scores(session, now)
-        halted = [row["dataset"] for row in rows if row["halt_required"]]
-        news: list[alerts.Alert | alerts.Condition] = [alerts.quality(halted)]
-        news += [alerts.new_breaks(seq, opened)] if opened else []
-        raised = [item for item in news if outbox_alerts.record(session, item, topic, now)]
-    if raised:
-        signals.signal(signals.ALERT_RAISED, platform.settings.env, "alerts")
-    return rows, [f"Alert {item.kind}: {item.message}" for item in raised]
+@task(**RETRIED)
+def record_findings(
+    warehouse: Warehouse, scores: list[Score], surveys: list[Survey], alert_destination: str | None, now: datetime
+) -> monitoring.Findings:
+    """Record the scores, the breaks and their alerts."""
+    findings = monitoring.record_findings(warehouse, scores, surveys, alert_destination, now)
+    if findings.alerts:
+        wake_alert_sender()
+    return findings

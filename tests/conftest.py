@@ -43,15 +43,16 @@ import flows  # noqa: E402, F401
 os.chdir(checkout)
 
 pytest_plugins = [
-    "tests.support.web",
-    "tests.support.nzfma",
-    "tests.support.aws",
-    "tests.support.postgres",
-    "tests.support.prefect",
-    "tests.support.snowflake",
-    "tests.support.bank",
-    "tests.support.kafka",
-    "tests.support.kept_open",
+    "tests.fixtures.plain_tasks",
+    "tests.fixtures.web",
+    "tests.fixtures.nzfma",
+    "tests.fixtures.aws",
+    "tests.fixtures.postgres",
+    "tests.fixtures.prefect",
+    "tests.fixtures.snowflake",
+    "tests.fixtures.bank",
+    "tests.fixtures.kafka",
+    "tests.fixtures.kept_open",
 ]
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -74,11 +75,11 @@ def pytest_unconfigure():
 
 @pytest.fixture(autouse=True)
 def brp(tmp_path, monkeypatch, capsys):
-    from tests.support.driver import Driver
+    from tests.fixtures.driver import Driver
 
     before = dict(os.environ)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("tasks.step.BACKOFF_SECONDS", [0.01, 0.02])
+    monkeypatch.setattr("brp.services.loading.PAUSES_SECONDS", [0.01, 0.02])
     driver = Driver(tmp_path, capsys)
     driver.set(home=tmp_path / "home", now="2026-11-23T18:00:00Z")
     yield driver

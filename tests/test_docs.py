@@ -10,15 +10,15 @@ from pathlib import Path
 import pytest
 import typer
 
-from blocks import parameter_store
-from blocks.settings import Settings
-from blocks.telemetry import METRICS
+from brp.adapters import parameter_store
+from brp.adapters.settings import Settings
+from brp.adapters.telemetry import METRICS
+from brp.domain.errors import Code
+from brp.domain.sources.mapping import ProviderMapping
+from brp.domain.sources.registry import PUBLISHERS
 from cli.app import app
 from deployments.outputs import outputs
-from domain.errors import Code
-from domain.sources.mapping import ProviderMapping
-from domain.sources.registry import PUBLISHERS
-from tests.support.aws import check_schema
+from tests.fixtures.aws import check_schema
 
 ROOT = Path(__file__).parents[1]
 
@@ -71,7 +71,7 @@ def test_links_lead_somewhere():
 
 
 def test_the_runbook_has_every_kind_of_alert_and_no_other():
-    code = "".join((ROOT / name).read_text() for name in ("domain/alerts.py", "blocks/run_history.py"))
+    code = "".join((ROOT / name).read_text() for name in ("brp/domain/alerts.py", "tasks/run_history.py"))
     kinds = re.findall(r'Alert\(\s*"(\w+)"', code) + re.findall(r'Condition\([^,]+, [^,]+, "(\w+)"', code)
     assert set(re.findall(r"^\| `([a-z_]+)` \|", page("runbook"), re.MULTILINE)) == set(kinds)
 

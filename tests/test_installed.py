@@ -62,11 +62,11 @@ def test_without_the_extras_the_core_runs_and_their_commands_say_how_to_install_
     script = """
 import sys
 sys.modules |= dict.fromkeys(["confluent_kafka", "fastavro", "pyiceberg", "rapidfuzz", "sklearn", "xgboost"])
-import deployments.deploy, deployments.doctor
+import flows, deployments.deploy, deployments.doctor
 from cli.app import main
 from flows.fx_writeback import fx_writeback
 from flows.quality_monitor import quality_monitor
-fx_writeback.fn(), quality_monitor.fn()
+fx_writeback(), quality_monitor()
 for sys.argv[1:] in (["report"], ["ticks", "stats"], ["categorise", "x.csv"]):
     try:
         main()

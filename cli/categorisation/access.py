@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from blocks.categorisation.privacy import with_customer_data
-from blocks.platform import Platform
-from blocks.process import prepare_for_prefect
-from blocks.settings import read_settings
+from brp.adapters.platform import Platform
+from brp.adapters.warehouse.database import Warehouse
+from brp.bootstrap import bootstrap
+from brp.categorisation.privacy import customer_warehouse, private_errors
 
 
 @contextmanager
-def customers() -> Iterator[Platform]:
-    prepare_for_prefect()
-    with with_customer_data(Platform(read_settings())) as platform:
-        yield platform
+def customers() -> Iterator[tuple[Platform, Warehouse]]:
+    """Give the platform, and its warehouse under the role for customer data. No error from inside quotes a value."""
+    platform = bootstrap()
+    warehouse = customer_warehouse(platform)
+    with private_errors():
+        yield platform, warehouse

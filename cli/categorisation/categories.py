@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from blocks.warehouse.statements import query
+from brp.adapters.warehouse.statements import query
+from brp.categorisation.categories import category_of, known_categories
+from brp.domain.errors import Code, PlatformError, UsageError
 from cli.categorisation.access import customers
 from cli.output import Format, FormatOption, print_rows
-from domain.categorisation.categories import category_of, known_categories
-from domain.errors import Code, PlatformError, UsageError
 
 
 def list_(style: FormatOption = Format.TABLE) -> None:
@@ -22,7 +22,7 @@ def correct(posting_id: str, category: Annotated[str, typer.Argument(help="Such 
     """Record a customer's correction. The categorise flow applies it, and to their later postings at that merchant."""
     if not (name := category_of(*category.split("/", 1))):
         raise UsageError(f"there is no category {category}", "`brp categories list` gives them.")
-    with customers() as platform, platform.warehouse.writing() as session:
+    with customers() as (platform, warehouse), warehouse.writing() as session:
         if not session.value(query("customers.has_posting"), posting_id=posting_id):
             raise PlatformError(Code.ID_NOT_FOUND, "no such posting has been categorised", "Check its posting_id.")
         first, _, second = name.partition("/")

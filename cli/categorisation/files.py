@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from blocks.warehouse.statements import query
+from brp.adapters.warehouse.statements import query
+from brp.categorisation.events import PAYLOAD
+from brp.domain.errors import Code, PlatformError, UsageError
+from brp.domain.rows import counted
 from cli.categorisation.access import customers
 from cli.output import Format, FormatOption, note, print_rows
-from domain.categorisation.events import PAYLOAD
-from domain.errors import Code, PlatformError, UsageError
-from domain.rows import counted
 
 if TYPE_CHECKING:
     import polars as pl
@@ -29,12 +29,12 @@ _POSTINGS = "risk_customer.postings"
 
 def categorise(file: File, day_first: DayFirst = None, mark: Mark = None, style: FormatOption = Format.TABLE) -> None:
     """Print the merchant and the category of each transaction in a file. Nothing is stored."""
-    with customers() as platform:
-        from blocks.categorisation.postings import preferences
-        from tasks.categorisation.champion import new_enricher, with_champion
+    with customers() as (platform, warehouse):
+        from brp.categorisation.champion import new_enricher, with_champion
+        from brp.categorisation.results import preferences
 
         rows = _read(file, day_first, mark)
-        with platform.warehouse.reading() as session:
+        with warehouse.reading() as session:
             enricher, corrections = with_champion(session, new_enricher(platform.settings)), preferences(session)
         columns = [*PAYLOAD, "routing", "category_source", "description", "error"]
         kept = ("posting_id", "customer_id", "description", "error")
@@ -46,25 +46,25 @@ def categorise(file: File, day_first: DayFirst = None, mark: Mark = None, style:
 
 def post(file: File, day_first: DayFirst = None, mark: Mark = None) -> None:
     """Add a file's transactions to risk_customer.postings, for the categorise flow."""
-    with customers() as platform:
-        from domain.categorisation.postings import FIELDS
+    with customers() as (platform, warehouse):
+        from brp.categorisation.postings import FIELDS
 
         if (table := platform.settings.postings_table).lower() != _POSTINGS:
             raise UsageError(f"the flow reads {table}, and would never see these", "Add them to that table instead.")
         rows = _read(file, day_first, mark, required=["posting_id", "customer_id"])
         good = rows.filter(rows["error"].is_null()).select(*FIELDS, arrived_at=platform.now())
-        with platform.warehouse.writing() as session:
+        with warehouse.writing() as session:
             session.append_frame(_POSTINGS, good)
     _finish(f"Added {counted(good.height, 'posting')}", rows)
 
 
 def label(file: File, day_first: DayFirst = None, mark: Mark = None) -> None:
     """Add a file's transactions, with their category_l1 and any category_l2, to what retrain learns from."""
-    with customers() as platform:
+    with customers() as (platform, warehouse):
         import polars as pl
 
-        from blocks.categorisation.postings import append_labels
-        from domain.categorisation.levels import labels_of
+        from brp.categorisation.levels import labels_of
+        from brp.categorisation.results import append_labels
 
         rows = _read(file, day_first, mark, more=["category_l1", "category_l2"])
         labels = labels_of(rows["category_l1"], rows["category_l2"])
@@ -72,7 +72,7 @@ def label(file: File, day_first: DayFirst = None, mark: Mark = None) -> None:
         rows = rows.with_columns(label=labels, error=pl.coalesce("error", unknown))
         good = rows.filter(pl.col("error").is_null()).sort("posted_at", maintain_order=True)
         source = sha256(good.write_csv().encode()).hexdigest()
-        with platform.warehouse.writing() as session:
+        with warehouse.writing() as session:
             is_new = not session.value(query("customers.has_labels_from"), source=source)
             append_labels(session, good if is_new else good.clear(), source, platform.now())
     _finish(f"Added {counted(good.height, 'label')}" if is_new else "These labels were added before", rows)
@@ -81,9 +81,9 @@ def label(file: File, day_first: DayFirst = None, mark: Mark = None) -> None:
 def _read(
     file: Path, day_first: DayFirst, mark: Mark, more: Sequence[str] = (), required: Sequence[str] = ()
 ) -> pl.DataFrame:
-    from blocks.files import read_file
-    from domain.categorisation import postings
-    from domain.reading.spelling import Spelling
+    from brp.adapters.files import read_file
+    from brp.categorisation import postings
+    from brp.domain.reading.spelling import Spelling
 
     text, separator = postings.read_file(read_file(file), more)
     return postings.typed(text, Spelling(day_first, mark), separator, required)

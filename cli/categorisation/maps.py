@@ -2,18 +2,18 @@
 
 from decimal import Decimal
 
-from blocks.settings import read_settings
+from brp.bootstrap import bootstrap
+from brp.domain.errors import Code, PlatformError
 from cli.output import Format, print_rows
-from domain.errors import Code, PlatformError
 
 
 def maps() -> None:
     """Put a map in S3 for each location of BRP_MERCHANT_DIRECTORY that has none, and print it with their paths."""
-    from blocks.categorisation.maps import make_map
-    from blocks.files import read_file
-    from domain.categorisation.directory import COLUMNS, read_directory
+    from brp.adapters.files import read_file
+    from brp.categorisation.directory import COLUMNS, read_directory
+    from brp.categorisation.maps import make_map
 
-    if not (settings := read_settings()).merchant_directory:
+    if not (settings := bootstrap().settings).merchant_directory:
         raise PlatformError(Code.ENV_MISSING, "maps need BRP_MERCHANT_DIRECTORY")
     rows = read_directory(read_file(settings.merchant_directory))
     for row in rows:

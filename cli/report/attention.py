@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from blocks.warehouse import quality
-from blocks.warehouse.session import Session
-from blocks.warehouse.statements import query
-from domain import alerts
-from domain.delivery.fx_rates import FX_RATES, is_fresh
-from domain.fx.crosses import Pair
-from domain.rows import counted, quoted
+from brp.adapters.warehouse import mirrored, quality
+from brp.adapters.warehouse.session import Session
+from brp.adapters.warehouse.statements import query
+from brp.domain import alerts
+from brp.domain.delivery.fx_rates import FX_RATES
+from brp.domain.fx.crosses import Pair
+from brp.domain.quality.scoring import is_below
+from brp.domain.rows import counted, quoted
 
 _MOST_HOLDS = 8
 
@@ -35,7 +36,7 @@ def _halts(session: Session, now: datetime) -> Iterator[Item]:
         yield Item(
             "act", "The quality monitor is not running", f"{last} Consumers halt.", "python -m flows.quality_monitor"
         )
-    for score in filter(quality.is_below, scores):
+    for score in filter(is_below, scores):
         failed = [r for r in breaks if (r["dataset"], r["break_type"]) == (score["dataset"], "failed_check")]
         detail = "; ".join(f"{row['subject']} ({row['detail']})" for row in failed)
         yield Item("act", f"Consumers of {score['dataset']} should halt", f"Failed check: {detail}.", "brp show breaks")
@@ -55,10 +56,10 @@ def _rates(session: Session, required: Sequence[Pair], now: datetime) -> Iterato
         yield Item("act", title, f"{hold['reason']}.", "brp show holds")
     if holds[_MOST_HOLDS:]:
         yield Item("act", f"{counted(len(holds) - _MOST_HOLDS, 'more hold')}", "", "brp show holds")
-    served = FX_RATES.by_key(session.rows(query("mirrors.fx_spot")))
+    served = {rate.pair: rate for rate in mirrored.read_rows(session, FX_RATES)}
     for pair in required if served else ():
-        if pair not in served or not is_fresh(served[pair], now):
-            state = f"stale since {served[pair]['stale_after']:%Y-%m-%d %H:%M} UTC" if pair in served else "missing"
+        if pair not in served or not served[pair].is_fresh(now):
+            state = f"stale since {served[pair].stale_after:%Y-%m-%d %H:%M} UTC" if pair in served else "missing"
             yield Item("act", f"{'/'.join(pair)} is {state}", "Payments cannot be priced from it.", "brp show runs")
     if (alarm := session.rows(query("bkbm.alarm"))[0])["consecutive_carry_forward_days"]:
         detail = (

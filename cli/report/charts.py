@@ -12,14 +12,14 @@ import matplotlib
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from blocks.warehouse.provider_order import read_order
-from blocks.warehouse.session import Session
-from blocks.warehouse.statements import query
-from domain.bkbm import business_days
-from domain.datasets.views import VIEWS
-from domain.fx.crosses import Pair
-from domain.fx.dated import rates_from
-from domain.rows import Row, as_text
+from brp.adapters.warehouse.provider_order import read_order
+from brp.adapters.warehouse.session import Session
+from brp.adapters.warehouse.statements import query
+from brp.domain.bkbm import nz_open_days
+from brp.domain.datasets.catalogue import DATASETS
+from brp.domain.fx.crosses import Pair
+from brp.domain.fx.dated import rates_from
+from brp.domain.rows import Row, as_text
 
 _BLUE, _AMBER, _RED, _GREY = "#1f5fa8", "#d9890f", "#c0362c", "#8a94a3"
 _STYLE: Any = {
@@ -79,8 +79,9 @@ def histories(session: Session, pairs: Sequence[Pair]) -> Iterator[Chart]:
 
 
 def curves(session: Session) -> Iterator[Chart]:
-    for dataset, field, noun in (("swap_curve", "jurisdiction", " swaps"), ("ois_curve", "curve_name", "")):
-        newest = session.rows(query("report.curves", view=VIEWS[dataset], name=field))
+    for dataset in (each for each in DATASETS.values() if each.kind == "curve"):
+        noun = f" {dataset.command}" if dataset.names else ""
+        newest = session.rows(query("report.curves", view=dataset.view, name=dataset.series[0]))
         for name, rows in _grouped(newest, "name").items():
             with _drawing() as axes:
                 for colour, (day, points) in zip((_BLUE, _GREY), _grouped(rows, "rate_date").items(), strict=False):
@@ -95,7 +96,7 @@ def bkbm_timeline(session: Session) -> Iterator[Chart]:
     known = {row["rate_date"]: row for row in session.rows(query("report.bkbm_days"))}
     if not (every := {*known, *(row["rate_date"] for row in session.rows(query("bkbm.recorded_days")))}):
         return
-    days = business_days(max(min(every), max(every) - _BKBM_DAYS), max(every))
+    days = nz_open_days(max(min(every), max(every) - _BKBM_DAYS), max(every))
     states: dict[str, list[date]] = defaultdict(list)
     for day in days:
         states[known[day]["state"] if day in known else "MISSING"].append(day)

@@ -8,18 +8,18 @@ from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from blocks.extras import is_installed
-from blocks.masking import masked, masked_value
-from blocks.settings import Settings
-from blocks.warehouse import quality
-from blocks.warehouse.session import Session
-from blocks.warehouse.statements import query
+from brp.adapters.extras import is_installed
+from brp.adapters.masking import masked, masked_value
+from brp.adapters.settings import Settings
+from brp.adapters.warehouse import quality
+from brp.adapters.warehouse.session import Session
+from brp.adapters.warehouse.statements import query
+from brp.domain.datasets.catalogue import DATASETS
+from brp.domain.errors import PlatformError
+from brp.domain.rows import as_text, without_controls
+from brp.ticks.health import Health
 from cli.report import charts
 from cli.report.attention import needing_attention
-from domain.datasets.views import VIEWS
-from domain.errors import PlatformError
-from domain.rows import as_text, without_controls
-from domain.ticks.health import Health
 
 _MOST_ROWS = 25
 
@@ -27,7 +27,7 @@ _MOST_ROWS = 25
 def render(session: Session, settings: Settings, folder: Path) -> str:
     now, index = settings.clock(), settings.data_docs / "index.html"
     scores = {row["dataset"]: row for row in quality.scores(session, now)}
-    providers = {name: session.rows(query("report.freshness", view=view)) for name, view in VIEWS.items()}
+    providers = {name: session.rows(query("report.freshness", view=each.view)) for name, each in DATASETS.items()}
     ticks = _tick_healths(settings)
     environment = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined, finalize=_shown
@@ -37,7 +37,7 @@ def render(session: Session, settings: Settings, folder: Path) -> str:
         now=now,
         attention=needing_attention(session, settings.required_pairs, now),
         datasets=[
-            (name, scores.get(name), providers.get(name, [])) for name in dict.fromkeys([*VIEWS, *scores, *ticks])
+            (name, scores.get(name), providers.get(name, [])) for name in dict.fromkeys([*DATASETS, *scores, *ticks])
         ],
         ticks=ticks,
         histories=list(charts.histories(session, settings.required_pairs)),
@@ -54,7 +54,7 @@ def render(session: Session, settings: Settings, folder: Path) -> str:
 def _tick_healths(settings: Settings) -> dict[str, Health]:
     """If they cannot be read, the monitor's failed check says so."""
     if settings.has_ticks and is_installed("ticks"):
-        from blocks.ticks.questions import healths
+        from brp.ticks.questions import healths
 
         with suppress(PlatformError):
             return {feed.dataset: health for feed, health in healths(settings).items()}

@@ -2,16 +2,14 @@
 
 from datetime import date
 
-from blocks.settings import read_settings
-from blocks.warehouse.as_known import as_known
-from blocks.warehouse.provider_order import read_order
-from blocks.warehouse.statements import query
+from brp.adapters.warehouse.as_known import as_known
+from brp.adapters.warehouse.provider_order import read_order
+from brp.adapters.warehouse.statements import query
+from brp.domain.fx.crosses import Pair
+from brp.domain.fx.dated import rates_from
 from cli.options import AsOf, On, PairArgument, parse_pair
 from cli.output import Format, FormatOption, note, print_rows
 from cli.reading import reading
-from domain.delivery.fx_rates import is_fresh
-from domain.fx.crosses import Pair
-from domain.fx.dated import rates_from
 
 _FX = ["base_currency", "quote_currency", "mid_rate", "bid_rate", "ask_rate", "valid_at", "stale_after", "is_derived"]
 _FX += ["provider_id", "source_version", "ingested_at"]
@@ -20,14 +18,14 @@ _FX += ["provider_id", "source_version", "ingested_at"]
 def fx(pair: PairArgument = None, on: On = None, as_of: AsOf = None, style: FormatOption = Format.TABLE) -> None:
     """Current FX spot rates, in quote units for one base unit. With --on, any cross is worked out."""
     wanted = parse_pair(pair)
-    with reading(as_of) as session:
+    with reading(as_of) as (platform, session):
         if on:
             quotes = session.rows(as_known(session, query("fx.quotes_on"), as_of), day=on.date())
             rates = rates_from(quotes, wanted, read_order(session, as_of))
         else:
-            now = as_of or read_settings().clock()
-            rates = session.rows(as_known(session, query("mirrors.fx_spot"), as_of))
-            rates = [rate | {"is_stale": not is_fresh(rate, now)} for rate in rates]
+            now = as_of or platform.now()
+            rates = session.rows(as_known(session, query("fx.current"), as_of))
+            rates = [rate | {"is_stale": rate["stale_after"] < now} for rate in rates]
             rates = [rate for rate in rates if wanted in (None, (rate["base_currency"], rate["quote_currency"]))]
     columns = _FX if on else [*_FX, "is_stale"]
     empty = {side for side in ("bid_rate", "ask_rate") if not any(rate[side] for rate in rates)}

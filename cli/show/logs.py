@@ -5,13 +5,15 @@ from typing import Annotated
 
 import typer
 
-from blocks.warehouse.statements import query
+from brp.adapters.warehouse.statements import query
+from brp.domain.rows import Row
 from cli.output import Format, FormatOption, note, print_rows
 from cli.reading import reading
-from domain.rows import Row
 
 Limit = Annotated[int | None, typer.Option(min=1, help="At most this many, newest first. A table stops at 50.")]
 _TABLE_LIMIT = 50
+_OF_THE_USER_S_OWN_DOING = ("show.runs", "show.rejects", "show.alerts", "show.approvals")
+"""These logs matter even when every load has failed, and the rates on show are still the sample's."""
 
 
 def runs(limit: Limit = None, style: FormatOption = Format.TABLE) -> None:
@@ -93,7 +95,7 @@ def breaks(limit: Limit = None, style: FormatOption = Format.TABLE) -> None:
 
 def _list(name: str, limit: int | None, style: Format, brief: list[str], **values: object) -> None:
     most = limit or (_TABLE_LIMIT if style is Format.TABLE else None)
-    with reading() as session:
+    with reading(own_first=name in _OF_THE_USER_S_OWN_DOING) as (_, session):
         columns, rows = session.table(query(name) + (f" LIMIT {most + 1}" if most else ""), **values)
     print_rows([_with_detail(row) for row in rows[:most]], columns, style, brief)
     if not rows:

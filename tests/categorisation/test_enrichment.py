@@ -5,11 +5,11 @@ from io import StringIO
 import boto3
 import pytest
 
-from domain.categorisation.categories import by_mcc, known_categories, starter
-from domain.categorisation.descriptors import without_noise
-from domain.categorisation.directory import chains
-from domain.categorisation.events import PAYLOAD
-from domain.categorisation.matching import Matcher
+from brp.categorisation.categories import by_mcc, known_categories, starter
+from brp.categorisation.descriptors import without_noise
+from brp.categorisation.directory import chains
+from brp.categorisation.events import PAYLOAD
+from brp.categorisation.matching import Matcher
 
 MATCHER = Matcher(chains([]))
 DIRECTORY = "chain,category_l1,category_l2,location,latitude,longitude,logo_path\n"

@@ -6,12 +6,11 @@ from itertools import count
 import pytest
 from prefect.client.schemas.filters import LogFilter
 
-from blocks.platform import Platform
-from blocks.settings import read_settings
-from domain.errors import PlatformError
+from brp.bootstrap import bootstrap
+from brp.domain.errors import PlatformError
 from tests.faults import processes
-from tests.support.up import running
-from tests.support.web import wait_for
+from tests.fixtures.up import running
+from tests.fixtures.web import wait_for
 
 HEADER = "posting_id,customer_id,description,amount,posted_at,country"
 
@@ -64,7 +63,7 @@ def test_each_posting_is_categorised_and_announced_once_and_a_correction_wins(br
 
 
 def land(brp, *rows):
-    with Platform(read_settings()).warehouse.writing() as session:
+    with bootstrap().warehouse.writing() as session:
         names = ("posting_id", "customer_id", "description", "mcc", "arrived_at")
         session.append("risk_customer.postings", [dict(zip(names, row, strict=True)) for row in rows])
 
@@ -93,7 +92,7 @@ def test_no_customer_data_gets_out_even_in_a_crash(brp, prefect, monkeypatch):
     land(brp, ("SECRET1", "SECRET2", "SECRET3 CAFE", None, None), ("SECRET4", "SECRET5", "SECRET6", "SECRET7", None))
     results = [brp.flow("categorise", engine=True).succeeded(), brp.flow("quality_monitor"), brp("report")]
     land(brp, ("SECRET8", "c", "SECRET9", None, None))
-    monkeypatch.setattr("domain.categorisation.enrichment.without_noise", int)
+    monkeypatch.setattr("brp.categorisation.enrichment.without_noise", int)
     results.append(brp.flow("categorise", engine=True).failed("INTERNAL_ERROR"))
     wait_for(lambda: any("ValueError in" in log.message for log in prefect.read_logs(LogFilter())))
     pages = [page.read_text() for page in brp.folder.rglob("*.html")]

@@ -6,7 +6,8 @@ from unittest.mock import patch
 
 import pytest
 
-from tests.support.files import ecb_csv
+from brp.domain.sources.request import LoadRequest
+from tests.fixtures.files import ecb_csv
 
 pytestmark = pytest.mark.usefixtures("kept_open")
 EARLIER, LATER = ((datetime.now(UTC) - timedelta(days=days)).date() for days in (3, 2))
@@ -19,7 +20,7 @@ def in_uat(brp):
 
 
 def as_account(uid):
-    return patch("blocks.identity.os.getuid", lambda: uid)
+    return patch("brp.adapters.identity.os.getuid", lambda: uid)
 
 
 def approve(brp, id_, uid=54321):
@@ -102,7 +103,7 @@ def test_a_correction_under_a_publisher_s_name_waits(brp, monkeypatch, way):
         elif way == "edited file":
             load_ecb(brp, "2.01")
         else:
-            monkeypatch.setattr("blocks.inbox.SETTLE_SECONDS", 0)
+            monkeypatch.setattr("brp.adapters.inbox.SETTLE_SECONDS", 0)
             brp.file(f"pair,mid,date\nEURNZD,2.01,{EARLIER}\n", "home/uat/inbox/table/fx_spot/ecb/fix.csv")
             with as_account(999):  # The worker's.
                 brp.flow("ingest").succeeded()
@@ -114,8 +115,11 @@ def test_a_correction_under_a_publisher_s_name_waits(brp, monkeypatch, way):
 
 def test_a_correction_from_a_form_needs_two_people_since_its_sender_is_not_known(brp, monkeypatch):
     load_ecb(brp)
-    monkeypatch.setattr("tasks.setup._sender_of_form", lambda: "prefect:form")
-    brp.table(f"EUR,NZD,2.01,{EARLIER}", provider="ecb").succeeded()
+    monkeypatch.setattr("flows.runtime.this_run.sender", lambda: "prefect:form")
+    table = brp.file(f"pair,rate,date\nEURNZD,2.01,{EARLIER}\n")
+    brp.flow(
+        "ingest", sources=[LoadRequest(source="table", files=[table], dataset="fx_spot", provider="ecb")]
+    ).succeeded()
     request = waiting(brp)
     approve(brp, request, ME).succeeded()
     assert brp.rate("EUR/NZD") == "2.00000000"

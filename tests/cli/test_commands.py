@@ -1,10 +1,11 @@
 import csv
 import io
+import re
 from pathlib import Path
 
 import pytest
 
-from tests.support.files import FRIDAY, MONDAY, workbook
+from tests.fixtures.files import FRIDAY, MONDAY, workbook
 
 
 def test_json_has_decimal_strings_and_utc_times(brp):
@@ -135,4 +136,4 @@ def test_columns_and_sheets_that_were_not_read_are_named(brp):
 
 def test_the_version_is_the_changelog_s_newest(brp):
     changelog = (Path(__file__).parents[2] / "CHANGELOG.md").read_text()
-    assert brp("--version").succeeded().out.strip() == changelog.partition("\n## ")[2].split()[0]
+    assert brp("--version").succeeded().out.strip() == re.search(r"\n## ([0-9.]+)", changelog)[1]

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.files import FRIDAY, MONDAY
+from tests.fixtures.files import FRIDAY, MONDAY
 
 pytestmark = pytest.mark.usefixtures("kept_open")
 QUESTIONS = [

@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from domain.approvals import require_second_person
-from domain.errors import PlatformError
+from brp.domain.approvals import require_second_person
+from brp.domain.errors import PlatformError
 
 pytestmark = pytest.mark.usefixtures("kept_open")
 
@@ -15,7 +15,7 @@ def approve(brp, monkeypatch):
 
     def run(id_):
         with monkeypatch.context() as patch:
-            patch.setattr("blocks.identity.os.getuid", lambda: 54321)
+            patch.setattr("brp.adapters.identity.os.getuid", lambda: 54321)
             return brp("approve", id_, "--reason", "checked")
 
     return run

@@ -3,8 +3,8 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.support.files import FRIDAY, ecb_csv
-from tests.support.nzfma import fixing
+from tests.fixtures.files import FRIDAY, ecb_csv
+from tests.fixtures.nzfma import fixing
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 

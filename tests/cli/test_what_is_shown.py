@@ -9,7 +9,8 @@ import pytest
 from prefect.client.schemas.filters import FlowRunFilter, LogFilter
 from prefect.client.schemas.sorting import FlowRunSort
 
-from tests.support.web import wait_for
+from brp.domain.sources.request import LoadRequest
+from tests.fixtures.web import wait_for
 
 MAPPING = '[vendor]\ndataset = "fx_spot"\nrecords = "rates"\n'
 GOOD = {"pair": "NZDUSD", "rate": "0.5448", "date": "2026-11-23"}
@@ -56,7 +57,7 @@ def test_a_key_that_a_vendor_echoes_is_neither_shown_nor_stored_for_showing(brp,
 @pytest.mark.parametrize(
     ("setting", "value"),
     [
-        ("other_url", "https://example.com/rates?base=NZD&token={}"),
+        ("ore_url", "https://example.com/rates?base=NZD&token={}"),
         ("credit_dsn", "postgresql://bank:{}@127.0.0.1/credit"),
         ("kafka_password", "{}"),
     ],
@@ -71,14 +72,14 @@ def test_a_secret_that_was_stored_unmasked_is_masked_when_it_is_shown(brp, key, 
 
 
 def test_an_address_in_ssm_is_masked(brp, bank, key):
-    bank.set(vendor_url=f"https://example.com/{key}/latest")
+    bank.set(ore_url=f"https://example.com/{key}/latest")
     assert brp.sql(f"SELECT 'echo {key}'") == [("echo ***",)]
 
 
 def test_prefect_is_told_no_secret(brp, prefect, web, key):
     brp.set(providers=brp.file(MAPPING), vendor_url=f"{web.url}/?apikey={key}")
     web.answers = [json.dumps({"rates": [GOOD | {"date": f"{key} 10:00"}]})]
-    brp("ingest", "vendor").failed("NO_GOOD_ROWS")
+    brp.flow("ingest", engine=True, sources=[LoadRequest(source="vendor")]).failed("NO_GOOD_ROWS")
     (run,) = prefect.read_flow_runs(sort=FlowRunSort.START_TIME_DESC, limit=1)
 
     def logs():

@@ -8,15 +8,15 @@ from prefect.server.events.schemas.events import ReceivedEvent
 from prefect.server.schemas.schedules import CronSchedule
 from prefect.states import Pending, Running
 
+from brp.bootstrap import bootstrap
+from brp.domain.errors import PlatformError
 from deployments.automations import apply_automations, automations
 from deployments.leftovers import end_leftovers
 from deployments.schedules import definitions
-from domain.errors import PlatformError
-from tasks.setup import connect
 
 
 def by_title():
-    return {definition.title: definition for definition in definitions(connect())}
+    return {definition.title: definition for definition in definitions(bootstrap())}
 
 
 def test_a_flow_is_paused_until_what_it_needs_is_there(brp):

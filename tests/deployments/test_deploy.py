@@ -17,8 +17,8 @@ from prefect.client.schemas.filters import LogFilter
 
 from deployments.automations import apply_automations
 from deployments.registration import registered
-from tests.support.snowflake import PASSPHRASE
-from tests.support.web import wait_for
+from tests.fixtures.snowflake import PASSPHRASE
+from tests.fixtures.web import wait_for
 
 POLICIES = Path(__file__).parents[2] / "infra/iam"
 TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
@@ -61,7 +61,7 @@ def worker(brp):
     try:
         yield brp.folder / "worker.log"
     finally:
-        process.terminate()
+        process.kill()  # A worker sometimes goes on polling after SIGTERM.
         process.wait()
         print((brp.folder / "worker.log").read_text())
 

@@ -6,17 +6,19 @@ import sys
 
 import pytest
 
-from tests.support.servers import assert_guarded, mode, servers_of
-from tests.support.web import is_listening, wait_for
+from tests.fixtures.servers import assert_guarded, mode, servers_of
+from tests.fixtures.web import is_listening, wait_for
 
 pytestmark = pytest.mark.slow
 
 TELLS_ITS_LOGIN = """
 import prefect  # First, so that its settings are those of the user's profile.
-from blocks.server.connection import current_login
-from flows.support.engine import platform_flow
+from flows.runtime.server.connection import current_login
+from flows.runtime.guard import on_guarded_server
+from prefect import flow
 
-@platform_flow(timeout_minutes=5)
+@on_guarded_server
+@flow
 def send_alerts():
     print(current_login().url, current_login().password, flush=True)
     input()

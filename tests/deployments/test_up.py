@@ -9,11 +9,11 @@ import httpx
 import pytest
 from prefect.events.schemas.automations import AutomationCore
 
-from tests.support.files import MONDAY
-from tests.support.nzfma import fixing
-from tests.support.servers import assert_guarded, command_lines, mode
-from tests.support.up import BRP, running
-from tests.support.web import is_listening, wait_for
+from tests.fixtures.files import MONDAY
+from tests.fixtures.nzfma import fixing
+from tests.fixtures.servers import assert_guarded, command_lines, mode
+from tests.fixtures.up import BRP, running
+from tests.fixtures.web import is_listening, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -88,12 +88,16 @@ def test_dropped_files_reach_postgres_and_failures_alert_without_looping(brp, po
 AS_ANOTHER_ACCOUNT = """
 import os, sys
 import httpx
-from blocks import process
+
+home = os.environ["BRP_HOME"]
+os.environ["BRP_HOME"] += "-unused"
+from flows.runtime.environment import prepare_for_prefect
+os.environ["BRP_HOME"] = home
 
 client = httpx.Client()  # Before the interpreter's own files may be out of reach.
 client.get(sys.argv[2])
 os.setgroups([int(sys.argv[1])]), os.setgid(54321), os.setuid(54321)
-process.prepare_for_prefect()
+prepare_for_prefect()
 if password := os.environ.get("PREFECT_API_AUTH_STRING"):
     print(client.get(os.environ["PREFECT_API_URL"] + "/hello", auth=tuple(password.split(":"))).status_code)
 """

@@ -3,10 +3,11 @@ from decimal import Decimal
 
 import pytest
 
-from domain.errors import PlatformError
-from domain.sources.mapping import read_mappings
-from domain.sources.registry import LoadRequest, resolve
-from tests.support.files import rates, read
+from brp.domain.errors import PlatformError
+from brp.domain.sources.mapping import read_mappings
+from brp.domain.sources.registry import resolve
+from brp.domain.sources.request import LoadRequest
+from tests.fixtures.files import rates, read
 
 SPOT = "dataset = 'fx_spot'\ncolumns = { pair = 'P', mid_rate = 'R', valid_at = 'D' }\n"
 SWAP = "dataset = 'swap_curve'\ncolumns = { jurisdiction = 'J', tenor = 'T', rate = 'R', rate_date = 'D' }\n"

@@ -4,8 +4,8 @@ from decimal import ROUND_HALF_EVEN, Decimal, localcontext
 from hypothesis import given
 from hypothesis import strategies as st
 
-from domain.fx.crosses import Market, Quote
-from tests.support.files import NOW
+from brp.domain.fx.crosses import Market, Quote
+from tests.fixtures.files import NOW
 
 
 def quote(pair, mid, bid=None, ask=None, minutes_ago=0):

@@ -1,9 +1,10 @@
 import pytest
 
-from domain.sources.mapping import read_mappings
-from domain.sources.ore import ORE
-from domain.sources.registry import LoadRequest, resolve
-from tests.support.files import rates, read
+from brp.domain.sources.mapping import read_mappings
+from brp.domain.sources.ore import ORE
+from brp.domain.sources.registry import resolve
+from brp.domain.sources.request import LoadRequest
+from tests.fixtures.files import rates, read
 
 
 def mapped(content, entry="", dataset="fx_spot"):

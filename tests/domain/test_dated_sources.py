@@ -7,16 +7,17 @@ import fastexcel
 import pytest
 import xlwt
 
-from domain.bkbm import business_days
-from domain.datasets.tenors import canonical
-from domain.errors import PlatformError
-from domain.sources.bis import BIS
-from domain.sources.mapping import read_mappings
-from domain.sources.ore import ORE
-from domain.sources.rba import RBA
-from domain.sources.rbnz import RBNZ
-from domain.sources.registry import LoadRequest, resolve
-from tests.support.files import as_csv, rbnz_b2, read, workbook, zipped
+from brp.domain.bkbm import nz_open_days
+from brp.domain.datasets.tenors import canonical
+from brp.domain.errors import PlatformError
+from brp.domain.sources.bis import BIS
+from brp.domain.sources.mapping import read_mappings
+from brp.domain.sources.ore import ORE
+from brp.domain.sources.rba import RBA
+from brp.domain.sources.rbnz import RBNZ
+from brp.domain.sources.registry import resolve
+from brp.domain.sources.request import LoadRequest
+from tests.fixtures.files import as_csv, rbnz_b2, read, workbook, zipped
 
 SWAPS = "jurisdiction,tenor,rate_date,rate\n"
 
@@ -260,7 +261,7 @@ def test_the_calendar_has_exactly_the_days_of_rbnz_s_workbook(real_files, zone):
     os.environ["TZ"] = zone
     time.tzset()
     try:
-        assert (business_days(date(2018, 1, 3), date(2025, 7, 25)), len(published)) == (published, 1893)
+        assert (nz_open_days(date(2018, 1, 3), date(2025, 7, 25)), len(published)) == (published, 1893)
     finally:
         del os.environ["TZ"]
         time.tzset()

@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from domain.datasets.fx_spot import FX_SPOT
-from domain.holds.judging import Evidence, judge
-from domain.holds.limits import Limit, Point, limit_for
-from domain.holds.stretches import stretches_by_series
+from brp.domain.datasets.catalogue import DATASETS, FX_SPOT
+from brp.domain.holds.judging import Evidence, judge
+from brp.domain.holds.limits import Limit, Point
+from brp.domain.holds.stretches import stretches_by_series
+from brp.domain.holds.subjects import limit_for
 
 FX, INTEREST = Limit(Decimal(5), is_relative=True), Limit(Decimal(100), is_relative=False)
 MONDAY = datetime(2026, 1, 5, tzinfo=UTC)
@@ -90,8 +91,8 @@ def test_an_old_spike_is_a_market_s_only_in_a_publisher_s_file_and_only_if_it_is
 def test_the_most_particular_setting_counts():
     settings = {"FX_SPOT": Decimal(2), "TRY/EUR": Decimal(9), "NZ": Decimal(50), "NZ 2Y": None}
     asked = [("fx_spot", "EUR TRY"), ("fx_spot", "EUR NZD"), ("swap_curve", "NZ 1Y"), ("swap_curve", "AU 1Y")]
-    assert [limit_for(dataset, series.split(), settings).size for dataset, series in asked] == [9, 2, 50, 100]
-    assert limit_for("swap_curve", ["NZ", "2Y"], settings) is None
+    assert [limit_for(DATASETS[dataset], series.split(), settings).size for dataset, series in asked] == [9, 2, 50, 100]
+    assert limit_for(DATASETS["swap_curve"], ["NZ", "2Y"], settings) is None
 
 
 @given(

@@ -2,10 +2,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from domain.errors import PlatformError
-from domain.sources.mapping import read_mappings
-from domain.sources.registry import LoadRequest, resolve
-from tests.support.files import rates, read
+from brp.domain.errors import PlatformError
+from brp.domain.sources.mapping import read_mappings
+from brp.domain.sources.registry import resolve
+from brp.domain.sources.request import LoadRequest
+from tests.fixtures.files import rates, read
 
 MAPPINGS = """
 [north]

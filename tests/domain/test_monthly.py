@@ -1,12 +1,14 @@
 import sys
+from argparse import ArgumentParser
 
 import pytest
 
-from domain.errors import PlatformError
-from domain.sources.mapping import read_mappings
-from domain.sources.registry import LoadRequest, resolve
-from flows.support.arguments import parse_loads
-from tests.support.files import read
+from brp.domain.errors import PlatformError
+from brp.domain.sources.mapping import read_mappings
+from brp.domain.sources.registry import resolve
+from brp.domain.sources.request import LoadRequest
+from flows.runtime.arguments import parse_loads
+from tests.fixtures.files import read
 
 FIRSTS = [f"2026-{month:02}-01" for month in range(1, 12)]
 
@@ -89,4 +91,4 @@ def test_the_command_and_the_flows_take_the_option(brp, monkeypatch):
     brp.table(*rows).failed("FILE_NOT_DAILY")
     assert "11 stored" in brp.table(*rows, options=["--daily-rates"]).succeeded().out
     monkeypatch.setattr(sys, "argv", ["ingest", "--source", "vendor", "file.csv", "--daily-rates"])
-    assert [request.daily_rates for request in parse_loads("ingest", None)] == [True]
+    assert [request.daily_rates for request in parse_loads(ArgumentParser())] == [True]

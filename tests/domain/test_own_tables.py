@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from domain.errors import PlatformError
-from domain.sources.registry import LoadRequest, resolve
-from tests.support.driver import FX_HEADER
-from tests.support.files import rates, read, workbook
+from brp.domain.errors import PlatformError
+from brp.domain.sources.registry import resolve
+from brp.domain.sources.request import LoadRequest
+from tests.fixtures.driver import FX_HEADER
+from tests.fixtures.files import rates, read, workbook
 
 CLEAN = f"{FX_HEADER}\nNZD,USD,0.5448,2026-11-20\nNZD,KRW,1234.5,2026-11-19\n"
 

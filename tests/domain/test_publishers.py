@@ -3,11 +3,11 @@ from decimal import Decimal
 
 import pytest
 
-from domain.errors import PlatformError
-from domain.sources.ecb import ECB
-from domain.sources.rba import RBA
-from domain.sources.rbnz import RBNZ
-from tests.support.files import MONDAY, as_csv, ecb_csv, ecb_xml, rates, rba_fx, read, workbook, zipped
+from brp.domain.errors import PlatformError
+from brp.domain.sources.ecb import ECB
+from brp.domain.sources.rba import RBA
+from brp.domain.sources.rbnz import RBNZ
+from tests.fixtures.files import MONDAY, as_csv, ecb_csv, ecb_xml, rates, rba_fx, read, workbook, zipped
 
 ECB_RATES = {"EUR/USD 2026-11-23": "1.0939", "EUR/NZD 2026-11-23": "2.0079", "EUR/AUD 2026-11-23": "1.6532"}
 XML = ecb_xml({"2026-11-23": {"USD": "1.0939", "NZD": "2.0079", "AUD": "1.6532"}})

@@ -3,8 +3,8 @@ from urllib.parse import quote
 
 import pytest
 
-from domain.secrets import finding
-from domain.secrets.mask import Mask
+from brp.domain.secrets import finding
+from brp.domain.secrets.mask import Mask
 
 
 @pytest.mark.parametrize(

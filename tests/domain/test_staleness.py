@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from domain.cadence import Cadence
-from domain.calendars import Calendar
-from domain.sources.ecb import ECB
-from tests.support.files import ecb_csv, read
+from brp.domain.cadence import Cadence
+from brp.domain.calendars import Calendar
+from brp.domain.sources.ecb import ECB
+from tests.fixtures.files import ecb_csv, read
 
 
 @pytest.mark.parametrize(

@@ -5,14 +5,15 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
-from domain.datasets.dataset import Context
-from domain.errors import PlatformError
-from domain.sources.ecb import ECB
-from domain.sources.registry import LoadRequest, resolve
+from brp.domain.datasets.dataset import Context
+from brp.domain.errors import PlatformError
+from brp.domain.sources.ecb import ECB
+from brp.domain.sources.registry import resolve
+from brp.domain.sources.request import LoadRequest
 from expectations import checks
-from expectations.catalogue import SUITES
 from expectations.gate import Suite, check
-from tests.support.files import MONDAY, NOW, read
+from expectations.suites import SUITES
+from tests.fixtures.files import MONDAY, NOW, read
 
 CONTEXT = Context(NOW, frozenset({"EUR", "USD", "NZD", "AUD"}))
 GOOD = read(ECB, MONDAY)[0].rows

@@ -15,8 +15,9 @@ from botocore.exceptions import ConnectionClosedError
 from snowflake.connector import errors as snowflake_errors
 from snowflake.connector.cursor import SnowflakeCursorBase
 
-from blocks import duckdb_file
-from domain.errors import PlatformError
+import tests.fixtures.plain_tasks  # noqa: F401
+from brp.adapters import duckdb_file
+from brp.domain.errors import PlatformError
 
 MODES = ("before", "after", "kill")
 
@@ -107,7 +108,7 @@ def run_flow(name, parameters, fault=None):
     """The code of its failure, if any. The gate calls nothing outside and takes half a run, so it is left open."""
     flow = getattr(import_module(f"flows.{name}"), name)
     try:
-        with fault.armed() if fault else ExitStack(), patch("tasks.validation._check", return_value=()):
+        with fault.armed() if fault else ExitStack(), patch("expectations.check_rates", return_value=()):
             flow.fn(**parameters)
     except PlatformError as error:
         if error.code.name == "INTERNAL_ERROR":

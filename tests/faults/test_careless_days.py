@@ -202,7 +202,7 @@ class Monday:
 
 @pytest.fixture(autouse=True)
 def without_the_gate():
-    with patch("tasks.validation._check", return_value=()):
+    with patch("expectations.check_rates", return_value=()):
         yield
 
 
@@ -218,7 +218,7 @@ def test_nothing_served_jumps_shrinks_or_disappears_unless_signed_for_or_agreed(
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "guard",
-    ["domain.holds.fx_effect.FxServed.doubts", "domain.holds.dated_effect.DatedServed.doubts"],
+    ["brp.domain.holds.fx_effect.FxServed.doubts", "brp.domain.holds.dated_effect.DatedServed.doubts"],
 )
 def test_the_model_notices_when_the_effect_is_not_judged(brp, postgres, guard):
     with patch(guard, return_value=[]), pytest.raises(AssertionError, match="rule 11 broke"):

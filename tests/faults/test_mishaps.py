@@ -2,10 +2,10 @@
 
 import pytest
 
-from domain.sources.registry import LoadRequest
+from brp.domain.sources.request import LoadRequest
 from tests.faults import processes
 from tests.faults.injection import Fault, run_flow
-from tests.support.files import FRIDAY, MONDAY, ecb_csv
+from tests.fixtures.files import FRIDAY, MONDAY, ecb_csv
 
 pytestmark = pytest.mark.slow
 

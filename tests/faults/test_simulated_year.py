@@ -8,8 +8,8 @@ import pytest
 
 from tests.faults.injection import run_flow
 from tests.faults.simulation import expected_alerts, world
-from tests.support.files import as_csv
-from tests.support.nzfma import fixing
+from tests.fixtures.files import as_csv
+from tests.fixtures.nzfma import fixing
 
 pytestmark = pytest.mark.usefixtures("kept_open")
 SCHEDULE = [

@@ -13,13 +13,12 @@ from unittest.mock import patch
 
 import pytest
 
-from blocks.platform import Platform
-from blocks.settings import read_settings
-from blocks.warehouse import outbox
-from domain.sources.registry import LoadRequest
+from brp.adapters.warehouse import outbox
+from brp.bootstrap import bootstrap
+from brp.domain.sources.request import LoadRequest
 from tests.faults import processes
 from tests.faults.injection import MODES, Fault, is_query, run_flow
-from tests.support.aws import Bus
+from tests.fixtures.aws import Bus
 
 pytestmark = pytest.mark.slow
 AUDIT = """
@@ -100,7 +99,7 @@ class Sweep:
         return has_struck
 
     def ask(self, sql):
-        with Platform(read_settings()).warehouse.reading() as session:
+        with bootstrap().warehouse.reading() as session:
             session.refresh(self.subject.dataset)
             return session.run(sql)[1]
 
@@ -164,7 +163,7 @@ class Sweep:
 
 @pytest.fixture
 def sweep(brp, postgres, aws, web, monkeypatch):
-    monkeypatch.setattr("blocks.snowflake.turns.LAPSES_AFTER_SECONDS", 0)
+    monkeypatch.setattr("brp.adapters.snowflake.turns.LAPSES_AFTER_SECONDS", 0)
     bus = Bus(aws)
     brp.set(event_bus=bus.name)
     return lambda subject: Sweep(brp, subject, postgres, bus, web)
@@ -184,7 +183,7 @@ def test_no_failed_call_breaks_a_promise(request, each_warehouse, sweep, subject
 def test_the_sweep_fails_if_the_outbox_is_broken_on_purpose(sweep, belief):
     """With a wrong belief about changes that were in doubt, or with none at all."""
     broken = (
-        patch("domain.delivery.mirror.Mirror.has_committed", return_value=True)
+        patch("brp.services.write_back.has_committed", return_value=True)
         if belief
         else patch.object(outbox, "unsettled", return_value={})
     )

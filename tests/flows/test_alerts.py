@@ -4,7 +4,7 @@ from uuid import uuid4
 import pytest
 from prefect.client.schemas.sorting import FlowRunSort
 
-from tests.support.files import MONDAY, ecb_csv
+from tests.fixtures.files import MONDAY, ecb_csv
 
 
 def kinds(topic):

@@ -4,9 +4,9 @@ from datetime import date
 
 import pytest
 
-from tests.support.aws import Topic
-from tests.support.nzfma import TENORS, fixing
-from tests.support.web import free_port
+from tests.fixtures.aws import Topic
+from tests.fixtures.nzfma import TENORS, fixing
+from tests.fixtures.web import free_port
 
 pytestmark = pytest.mark.usefixtures("kept_open")
 MON, TUE, WED, THU, FRI = (f"2021-11-{day}" for day in range(15, 20))
@@ -61,8 +61,8 @@ def test_a_refused_connection_is_carried_forward_too(brp, nzfma, monday):
 
 def test_retry_after_is_waited_for(brp, nzfma, monkeypatch):
     waits = []
-    monkeypatch.setattr("blocks.http.time.sleep", waits.append)
-    monkeypatch.setattr("blocks.http.time.monotonic", lambda: 1000.0)
+    monkeypatch.setattr("brp.adapters.http.time.sleep", waits.append)
+    monkeypatch.setattr("brp.adapters.http.time.monotonic", lambda: 1000.0)
     nzfma.ingest(MON, [(429, "", {"Retry-After": 30}), fixing(MON)]).succeeded()
     assert 30 in waits
 

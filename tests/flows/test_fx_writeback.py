@@ -1,8 +1,8 @@
 import pytest
 
-from domain.sources.registry import LoadRequest
-from tests.support.aws import check_schema
-from tests.support.files import FRIDAY, MONDAY, as_csv, rba_fx
+from brp.domain.sources.request import LoadRequest
+from tests.fixtures.aws import check_schema
+from tests.fixtures.files import FRIDAY, MONDAY, as_csv, rba_fx
 
 
 @pytest.fixture(params=["embedded", "postgres"])
@@ -108,15 +108,15 @@ def test_every_failure_of_a_run_is_printed(brp):
 
 
 def test_rows_that_fail_the_first_gate_are_not_stored(brp, monkeypatch):
-    monkeypatch.setattr("domain.datasets.fx_spot.pair_rules", lambda context: [])
+    monkeypatch.setattr("brp.domain.datasets.fx_spot.pair_rules", lambda context: [])
     brp.table("NZD,USD,0.55,2026-11-23", "NZD,NZD,1,2026-11-23").failed("QUALITY_GATE_FAILED")
     assert brp.sql("SELECT COUNT(*) FROM market_raw.fx_spot") == [(0,)]
 
 
 def test_rows_that_fail_the_second_gate_are_not_delivered(brp, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("domain.datasets.fx_spot.pair_rules", lambda context: [])
-        patch.setattr("tasks.validation._check", lambda *_: ())
+        patch.setattr("brp.domain.datasets.fx_spot.pair_rules", lambda context: [])
+        patch.setattr("expectations.check_rates", lambda *_: ())
         brp.table("NZD,QQQ,0.55,2026-11-23").succeeded()
     brp.writeback().failed("QUALITY_GATE_FAILED")
     assert brp.delivered() == {}

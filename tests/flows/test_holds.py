@@ -1,8 +1,8 @@
 import pytest
 
-from blocks.settings import read_settings
-from tests.support.files import FRIDAY, ecb_csv
-from tests.support.nzfma import fixing
+from brp.adapters.settings import read_settings
+from tests.fixtures.files import FRIDAY, ecb_csv
+from tests.fixtures.nzfma import fixing
 
 pytestmark = pytest.mark.usefixtures("kept_open")
 SLIPPED = ecb_csv("2026-11-23,1.0939,20.079,1.6532")
@@ -146,13 +146,13 @@ def test_a_bkbm_given_as_a_fraction_is_held_and_the_last_one_carried(brp, nzfma)
     assert {(row["rate"], row["quality_flag"]) for row in brp.show("benchmarks")} == {("0.84333000", "CARRIED_FORWARD")}
 
 
-@pytest.mark.parametrize("whole", [False, True])
-def test_a_dismissed_curve_comes_whole_once_its_bad_point_is_mended(brp, whole):
+def test_nothing_of_a_dismissed_curve_is_served_until_a_whole_one_comes(brp):
     brp.swaps("NZ,1Y,2026-11-19,3.1", "NZ,2Y,2026-11-19,3.2").succeeded()
     brp.swaps("NZ,1Y,2026-11-20,3.15", "NZ,2Y,2026-11-20,32").succeeded()
     brp("dismiss", only_hold(brp), "--reason", "a slip").succeeded()
     assert "0 stored, 1 held" in brp.swaps("NZ,1Y,2026-11-20,3.15").succeeded().out
-    brp.swaps(*["NZ,1Y,2026-11-20,3.15"] * whole, "NZ,2Y,2026-11-20,3.25").succeeded()
+    assert "0 stored" in brp.swaps("NZ,2Y,2026-11-20,3.25").succeeded().out
+    brp.swaps("NZ,1Y,2026-11-20,3.15", "NZ,2Y,2026-11-20,3.25").succeeded()
     assert curve(brp, "2026-11-20") == ["3.15", "3.25"]
     assert "1 stored" in brp.swaps("NZ,3Y,2026-11-20,3.3").succeeded().out
 

@@ -1,12 +1,12 @@
 import pytest
 
-from domain.errors import Code, TransientError
-from tests.support.files import FRIDAY, MONDAY
+from brp.domain.errors import Code, TransientError
+from tests.fixtures.files import FRIDAY, MONDAY
 
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
-    monkeypatch.setattr("blocks.inbox.SETTLE_SECONDS", -1)
+    monkeypatch.setattr("brp.adapters.inbox.SETTLE_SECONDS", -1)
 
 
 def listing(brp):
@@ -47,7 +47,7 @@ def test_a_second_file_of_the_same_name_overwrites_nothing(brp):
 
 
 def test_a_file_that_is_still_arriving_is_left(brp, monkeypatch):
-    monkeypatch.setattr("blocks.inbox.SETTLE_SECONDS", 3600)
+    monkeypatch.setattr("brp.adapters.inbox.SETTLE_SECONDS", 3600)
     brp.file(MONDAY, "home/inbox/ecb/rates.csv")
     brp.flow("ingest").succeeded()
     assert listing(brp) == ["ecb/rates.csv"]
@@ -57,7 +57,7 @@ def test_a_file_stays_when_the_fault_is_not_its_own(brp, monkeypatch):
     def busy(*_):
         raise TransientError(Code.WAREHOUSE_BUSY, "in use")
 
-    monkeypatch.setattr("blocks.warehouse.loads.store", busy)
+    monkeypatch.setattr("brp.services.storing.store", busy)
     brp.file(MONDAY, "home/inbox/ecb/rates.csv")
     brp.flow("ingest").failed("WAREHOUSE_BUSY")
     assert listing(brp) == ["ecb/rates.csv"]

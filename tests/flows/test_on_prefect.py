@@ -7,8 +7,9 @@ from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter, LogFil
 from prefect.client.schemas.sorting import FlowRunSort
 
 from blocks.saved import ConsumerDatabase
-from tests.support.files import MONDAY
-from tests.support.web import free_port, wait_for
+from brp.domain.sources.request import LoadRequest
+from tests.fixtures.files import MONDAY
+from tests.fixtures.web import free_port, wait_for
 
 
 def last_run(prefect):
@@ -34,13 +35,15 @@ def test_the_flow_is_made_of_retried_tasks_and_leaves_its_summary(brp, prefect, 
     web.answers = [(503, ""), MONDAY]
     brp.set(fx_sources="ecb", ecb_url=web.url)
     brp.writeback(engine=True).succeeded()
-    later = ["normalise", "validate", "store", "read_view", "validate_view", "upsert", "emit", "raise_alerts"]
+    later = ["normalise", "validate", "store", "read_served", "validate_served", "upsert", "emit", "raise_alerts"]
     assert finished_tasks(prefect, 9) == [("fetch", 2), *((name, 1) for name in later)]
     assert "| NZD/USD | 0.54479805 |" in artifact(prefect)
 
 
 def test_a_final_error_is_not_retried_and_fails_the_run(brp, prefect):
-    brp("ingest", "ecb", "<b>absent</b>").failed("FILE_UNREADABLE")
+    brp.flow("ingest", engine=True, sources=[LoadRequest(source="ecb", files=["<b>absent</b>"])]).failed(
+        "FILE_UNREADABLE"
+    )
     assert (last_run(prefect).state.is_failed(), last_run(prefect).name[:13]) == (True, "ingest ecb 20")
     assert finished_tasks(prefect, 1) == [("fetch", 1)]
     assert r"\<b\>absent" in artifact(prefect)
@@ -93,10 +96,10 @@ def refuse(event, arguments):
 
 sys.addaudithook(refuse)
 import prefect
-from domain.errors import PlatformError
+from brp.domain.errors import PlatformError
 from flows.fx_writeback import fx_writeback
 
-for start in (fx_writeback, fx_writeback.with_options(retries=1), fx_writeback.fn):
+for start in (fx_writeback, fx_writeback.with_options(retries=1)):
     try:
         start()
     except PlatformError as error:
@@ -111,4 +114,4 @@ def test_local_refuses_the_remote_server_of_a_profile_that_prefect_has_already_r
     )
     os.environ["HOME"] = str(brp.folder)
     del os.environ["PREFECT_HOME"]
-    assert brp.process("-c", PREFECT_FIRST).succeeded().out.split() == ["ENV_UNSAFE"] * 3
+    assert brp.process("-c", PREFECT_FIRST).succeeded().out.split() == ["ENV_UNSAFE"] * 2

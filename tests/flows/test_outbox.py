@@ -6,10 +6,10 @@ from unittest.mock import patch
 
 import pytest
 
-from blocks import writeback
-from blocks.warehouse import outbox
-from tests.support.aws import Bus
-from tests.support.files import MONDAY
+from brp.adapters.warehouse import outbox
+from brp.services import write_back as writeback
+from tests.fixtures.aws import Bus
+from tests.fixtures.files import MONDAY
 
 
 class Crash(BaseException):

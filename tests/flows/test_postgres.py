@@ -3,11 +3,12 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from blocks.targets.table import reference_ddl
+from brp.adapters.targets.ddl import reference_ddl
+from brp.domain.delivery.catalogue import MIRRORS
 from flows.fx_writeback import fx_writeback
-from tests.support.files import FRIDAY, MONDAY
-from tests.support.postgres import PASSWORD, Database
-from tests.support.web import free_port
+from tests.fixtures.files import FRIDAY, MONDAY
+from tests.fixtures.postgres import PASSWORD, Database
+from tests.fixtures.web import free_port
 
 pytestmark = pytest.mark.usefixtures("kept_open")
 ROWS = "SELECT base_currency, quote_currency, mid_rate, bid_rate, valid_at FROM payments.fx_rates ORDER BY 1, 2"
@@ -125,7 +126,7 @@ def test_brp_sql_cannot_change_a_consumer_s_table(brp, query):
 @pytest.mark.parametrize("encoding", ["SQL_ASCII", "LATIN1"])
 def test_the_database_may_have_any_encoding(brp, postgres, encoding):
     database = Database(postgres.server, encoding)
-    database(reference_ddl("payments"))
+    database(reference_ddl(MIRRORS.values(), "payments"))
     brp.set(payments_dsn=database.dsn)
     brp.writeback().succeeded()
     assert (brp.delivered()["NZD/USD"], brp("doctor").status) == ("0.54479805", 0)

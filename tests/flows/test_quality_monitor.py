@@ -1,7 +1,7 @@
 import duckdb
 import pytest
 
-from tests.support.files import FRIDAY, MONDAY, ecb_csv
+from tests.fixtures.files import FRIDAY, MONDAY, ecb_csv
 
 
 def monitor(brp):

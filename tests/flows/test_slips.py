@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.files import FRIDAY, ecb_csv
+from tests.fixtures.files import FRIDAY, ecb_csv
 
 pytestmark = pytest.mark.usefixtures("kept_open")
 

@@ -4,11 +4,11 @@ import json
 import os
 from datetime import UTC, datetime
 
-from blocks.telemetry import METRICS
+from brp.adapters.telemetry import METRICS
+from brp.domain.bkbm import last_due
+from brp.domain.calendars import Calendar
 from deployments.cloudwatch import dashboard, dead_worker_alarm
-from domain.bkbm import last_due
-from domain.calendars import Calendar
-from tests.support.nzfma import fixing
+from tests.fixtures.nzfma import fixing
 
 MANDATORY = {"trace_id", "correlation_id", "module_id", "jurisdiction", "event_type", "party_id", "level", "timestamp"}
 TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"

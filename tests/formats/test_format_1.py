@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from blocks.warehouse import schema
+from brp.adapters.warehouse import schema
 
 
 @pytest.fixture

@@ -68,7 +68,7 @@ def fill():
     override = after("override", brp("override", "NZD/JPY", "88", "--expires", "4h", "--reason", "no feed"))
     brp("approve", override, "--reason", "checked", uid=1002)
     for flow in ("fx_writeback", "swap_writeback", "quality_monitor"):
-        python(f"from flows.{flow} import {flow}; {flow}.fn()")
+        python(f"from flows.{flow} import {flow}; {flow}()")
     del os.environ["BRP_PROVIDER_ORDER"]
 
 

@@ -7,11 +7,11 @@ from concurrent.futures import wait
 import pytest
 from confluent_kafka import TopicPartition
 
-from blocks.ticks import questions, upkeep
-from domain.ticks.feeds import BONDS
+from brp.ticks import questions, upkeep
+from brp.ticks.feeds import BONDS
 from tests.faults import processes
-from tests.support.kafka import PASSWORD
-from tests.support.web import wait_for
+from tests.fixtures.kafka import PASSWORD
+from tests.fixtures.web import wait_for
 from tests.ticks.samples import as_avro, as_json, bond, counts, fx, rows, table, ticks
 
 pytestmark = pytest.mark.slow
@@ -43,7 +43,7 @@ def test_both_topics_over_tls_and_sasl_and_a_restart_resumes_where_it_stopped(br
     assert (counts(brp), ticks(brp, "stats")[0]["fx_lag_seconds"] >= 0) == ((3, 1, 1), True)
     assert "offsets 3 to 4" in brp.show("alerts")[0]["message"]
 
-    monkeypatch.setattr("blocks.ticks.kafka.CONNECT_SECONDS", 2)
+    monkeypatch.setattr("brp.ticks.kafka.CONNECT_SECONDS", 2)
     brp.set(kafka_password=PASSWORD + "x")
     error = brp.flow("tick_ingest", seconds=1).failed("KAFKA_UNAVAILABLE").err
     assert ("uthentication" in error, PASSWORD in error) == (True, False)

@@ -4,14 +4,14 @@ from datetime import UTC, datetime
 import polars as pl
 import pytest
 
-from domain.datasets.dataset import Context
-from domain.fx.currencies import real_currencies
-from domain.ticks.feeds import BONDS, FX
-from domain.ticks.health import freshness_seconds
-from domain.ticks.messages import read_messages
-from domain.ticks.rules import is_isin, normalise_ticks
+from brp.domain.datasets.dataset import Context
+from brp.domain.fx.currencies import real_currencies
+from brp.ticks.feeds import BONDS, FX
+from brp.ticks.health import freshness_seconds
+from brp.ticks.messages import read_messages
+from brp.ticks.rules import is_isin, normalise_ticks
 from tests.faults.test_fuzzing import mutated
-from tests.support.files import NOW
+from tests.fixtures.files import NOW
 from tests.ticks.samples import NOW_MS, as_avro, as_json, bond, fx
 
 FRAME = b"\0\0\0\0\x07"

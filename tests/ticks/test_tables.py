@@ -8,9 +8,9 @@ from decimal import Decimal
 import boto3
 import pytest
 
-from blocks.ticks import appending, upkeep
-from domain.ticks.feeds import FX
-from tests.support.files import workbook
+from brp.ticks import appending, upkeep
+from brp.ticks.feeds import FX
+from tests.fixtures.files import workbook
 from tests.ticks.samples import bond, counts, fx, replay, rows, table, ticks
 
 TRUEFX = "USD/JPY,20130101 22:00:00.295,86.655,86.728\nUSD/JPY,20130101 22:00:00.295,86.656,86.727\n"

@@ -1,0 +1,1 @@
+"""Settings, and each outside system with its SQL."""

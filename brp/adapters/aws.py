@@ -1,0 +1,49 @@
+"""AWS clients, and what their failures mean."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+import boto3
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError, ConnectionError, HTTPClientError
+
+from brp.adapters.loopback import require_loopback
+from brp.adapters.outlets import AwsLogin
+from brp.domain.errors import Code, PlatformError, TransientError
+
+# The task retries, with backoff; the client must not multiply its attempts.
+_CONFIG = Config(connect_timeout=5, read_timeout=20, retries={"total_max_attempts": 1})
+_SERVICE_IDS = {"events": "eventbridge"}
+PASSING_FAULTS = {"InternalException", "InternalFailure", "Throttled", "Throttling", "ThrottlingException"}
+
+
+def client(service: str, is_local: bool, region: str | None = None, login: AwsLogin | None = None) -> Any:
+    """Make a client, with a saved login if there is one, and otherwise with AWS's own variables."""
+    variable = f"AWS_ENDPOINT_URL_{_SERVICE_IDS.get(service, service).upper()}"
+    endpoint = login.endpoint_url if login else None
+    endpoint = endpoint or os.environ.get(variable) or os.environ.get("AWS_ENDPOINT_URL") or None
+    if is_local:
+        require_loopback([urlsplit(endpoint or "").hostname], "AWS, with no loopback AWS_ENDPOINT_URL,")
+    try:
+        session = login.session if login else boto3.Session()
+        if not (region := region or session.region_name or os.environ.get("AWS_REGION")):
+            raise PlatformError(Code.ENV_MISSING, "AWS needs AWS_DEFAULT_REGION")
+        return session.client(service, region_name=region, endpoint_url=endpoint, config=_CONFIG)
+    except (BotoCoreError, ClientError, ValueError) as error:
+        raise PlatformError(Code.SETTING_INVALID, f"AWS's settings cannot be used ({error})") from error
+
+
+@contextmanager
+def named_failures(code: Code) -> Iterator[None]:
+    try:
+        yield
+    except ClientError as error:
+        status = error.response["ResponseMetadata"]["HTTPStatusCode"]
+        may_pass = status >= 500 or status == 429 or error.response["Error"].get("Code") in PASSING_FAULTS
+        raise (TransientError if may_pass else PlatformError)(code, str(error)) from error
+    except BotoCoreError as error:
+        may_pass = isinstance(error, ConnectionError | HTTPClientError)
+        raise (TransientError if may_pass else PlatformError)(code, str(error)) from error

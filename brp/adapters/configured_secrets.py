@@ -1,0 +1,58 @@
+"""Collects the secrets in the settings, the environment and the providers file, so that they can be masked."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import SecretStr
+from pydantic_settings import BaseSettings
+
+from brp.adapters import masking
+from brp.domain.reading.text import decode
+from brp.domain.secrets import finding
+
+_QUOTED_ADDRESS = re.compile(r"""(?i)(["'])(https?://.*?)\1""")
+_ENTRY_NAME = re.compile(r"""^\s*\[["']?([^\]"']+)""", re.MULTILINE)
+
+
+def remember_secrets(settings: BaseSettings) -> None:
+    fields = vars(settings)
+    providers = _providers_text(fields["providers"])
+    addresses = [
+        *_addresses_in_environment(type(settings)),
+        *(address.get_secret_value() for address in fields["stored_addresses"].values()),
+        *(address for _quote, address in _QUOTED_ADDRESS.findall(providers)),
+    ]
+    secrets = {secret for address in addresses for secret in finding.in_address(address)}
+    # A provider's name may stand in its address, and is shown beside each of its rates.
+    provider_names = {name.lower() for name in _ENTRY_NAME.findall(providers)}
+    masking.remember(secret for secret in secrets if secret.lower() not in provider_names)
+
+    for dsn in fields["dsns"].values():
+        masking.remember(finding.in_connection_string(dsn.get_secret_value()))
+    for name, value in fields.items():
+        if isinstance(value, SecretStr):
+            masking.remember(_in_field(name, value.get_secret_value()))
+
+
+def _in_field(name: str, value: str) -> set[str]:
+    return finding.in_address(value) if name.endswith("_url") else finding.in_setting(value)
+
+
+def _addresses_in_environment(settings: type[BaseSettings]) -> Iterator[str]:
+    """Yield the sources' addresses. An address that is a setting of its own says by its type if it is secret."""
+    for name, value in os.environ.items():
+        if re.fullmatch(r"BRP_\w+_URL", name) and name.removeprefix("BRP_").lower() not in settings.model_fields:
+            yield value
+
+
+def _providers_text(path: Path | None) -> str:
+    """Read the file as plain text. Its mappings need Polars, and a faulty one must not stop a read-only command."""
+    try:
+        if not (path and path.expanduser().is_file()):  # A pipe can be read only once.
+            return ""
+        data = path.expanduser().read_bytes()
+    except OSError:
+        return ""
+    return decode(data)

@@ -1,0 +1,52 @@
+"""A DuckDB file that several processes use in turn."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+
+from brp.adapters.duckdb_reads import only_reads
+from brp.adapters.locks import turn
+from brp.domain.errors import Code, PlatformError, TransientError
+
+# No downloads, and no reading or writing of other files, whatever a query asks for.
+_CONFIG: dict[str, str | bool | int | float | list[str]] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "enable_external_access": False,
+}
+
+
+@contextmanager
+def opened(path: Path, *, create: bool = True) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection in UTC. Without `create`, a file that does not exist reads as an empty database."""
+    try:
+        if not create and not path.exists():
+            with _connect(":memory:") as connection:
+                yield connection
+        else:
+            with turn(path), _connect(str(path)) as connection:
+                yield connection
+    except duckdb.Error as error:
+        cause = str(error).partition("\n")[0]
+        if "Could not set lock" in cause:
+            raise TransientError(Code.WAREHOUSE_BUSY, cause) from error
+        raise PlatformError(Code.WAREHOUSE_FAILED, f"{path}: {cause}") from error
+
+
+def _connect(database: str) -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(database, config=_CONFIG)
+    connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    return connection
+
+
+def select(connection: duckdb.DuckDBPyConnection, sql: str) -> tuple[list[str], list[tuple[object, ...]]]:
+    """Run a user's query, which must be one SELECT that only reads, and return its headings and rows."""
+    try:
+        if not only_reads(connection, sql):
+            raise PlatformError(Code.QUERY_FAILED, "this command is read-only, and takes one query")
+        cursor = connection.execute(sql)
+        return [column[0] for column in cursor.description], cursor.fetchall()
+    except duckdb.Error as error:
+        raise PlatformError(Code.QUERY_FAILED, " ".join(str(error).partition("\n\n")[0].split())) from error

@@ -1,0 +1,71 @@
+"""The folder where people drop files: inbox/SOURCE/FILE, or inbox/table/DATASET/PROVIDER/FILE."""
+
+import os
+import time
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from secrets import token_hex
+
+from brp.adapters.identity import account
+from brp.domain.errors import Code, PlatformError
+
+SETTLE_SECONDS = 3.0
+"""A file that changed more recently may still be arriving."""
+_DONE = {"loaded", "failed"}
+_UNFINISHED = (".part", ".partial", ".filepart", ".crdownload", ".download", ".tmp")
+
+
+@dataclass(frozen=True)
+class Dropped:
+    path: Path
+    folders: tuple[str, ...]
+    """Those between the inbox and the file."""
+    changed_ns: int
+
+
+def waiting(inbox: Path) -> list[Dropped]:
+    """In the order in which they came."""
+    found = []
+    for folder, subfolders, names in os.walk(inbox):
+        subfolders[:] = [name for name in subfolders if name not in _DONE and not name.startswith(".")]
+        for name in names:
+            path = Path(folder, name)
+            is_meant = not name.startswith((".", "~$")) and not name.lower().endswith(_UNFINISHED)
+            if is_meant and (changed := _changed(path)):
+                found.append(Dropped(path, path.parent.relative_to(inbox).parts, changed))
+    settled = [file for file in found if time.time() - file.changed_ns / 10**9 >= SETTLE_SECONDS]
+    return sorted(settled, key=lambda file: (file.changed_ns, file.path))
+
+
+def owner(file: Dropped) -> str:
+    """Name whoever dropped a file: the account that owns it."""
+    try:
+        return account(file.path.stat().st_uid)
+    except OSError as error:
+        raise PlatformError(Code.FILE_UNREADABLE, f"{file.path}: {error.strerror}") from error
+
+
+def set_aside(file: Dropped, failure: PlatformError | None, now: datetime) -> None:
+    """Into `loaded`, or `failed` with its reason. If it has been replaced meanwhile, it stays for the next run."""
+    if _changed(file.path) != file.changed_ns:
+        return
+    folder = file.path.parent / ("failed" if failure else "loaded")
+    target = folder / file.path.name
+    if target.exists():
+        target = target.with_stem(f"{target.stem[:100]}.{now:%Y%m%dT%H%M%SZ}-{token_hex(2)}")
+    try:
+        folder.mkdir(exist_ok=True)
+        if failure:
+            target.with_name(f"{target.name}.reason.txt").write_text(f"{failure}\n", "utf-8")
+        file.path.rename(target)
+    except OSError as error:
+        raise PlatformError(Code.FILE_UNREADABLE, f"{file.path} cannot be moved aside ({error.strerror})") from error
+
+
+def _changed(path: Path) -> int | None:
+    """The inode's time, which unlike the modification time a copy cannot carry over."""
+    try:
+        return path.stat().st_ctime_ns if path.is_file() else None
+    except OSError:
+        return None

@@ -1,0 +1,19 @@
+"""The rule that `local` writes only to this machine."""
+
+from collections.abc import Iterable
+from ipaddress import ip_address
+
+from brp.domain.errors import Code, PlatformError
+
+
+def require_loopback(hosts: Iterable[str | None], what: str) -> None:
+    """Judged by spelling alone: looking a name up would already be a network call."""
+    if not all(host and _is_loopback(host) for host in hosts):
+        raise PlatformError(Code.ENV_UNSAFE, f"{what} is not on this machine, and BRP_ENV is local")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost" or host.startswith("/")  # A path is a Unix socket.

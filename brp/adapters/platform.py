@@ -1,0 +1,122 @@
+"""The outside systems that one run works with, and the combinations of them that are refused as unsafe."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from brp.adapters.loopback import require_loopback
+from brp.adapters.outlets import AwsLogin, Outlet
+from brp.adapters.settings import EMBEDDED, NONE, Settings
+from brp.adapters.targets.ddl import reference_ddl
+from brp.adapters.targets.embedded import EmbeddedTarget
+from brp.adapters.targets.table import Target
+from brp.adapters.telemetry import current_trace_id
+from brp.adapters.warehouse.database import Warehouse
+from brp.adapters.write_backs import read_write_backs
+from brp.domain.datasets.dataset import Context
+from brp.domain.delivery.mirror import AnyMirror, Bus
+from brp.domain.errors import Code, PlatformError
+from brp.domain.fx.currencies import real_currencies
+from brp.domain.holds.policy import Policy
+from brp.domain.terms import Signature, Terms
+
+if TYPE_CHECKING:
+    from brp.domain.sources.source import Document, Source
+
+
+@dataclass(frozen=True)
+class Platform:
+    """What `bootstrap` gives. It holds no connection."""
+
+    settings: Settings
+    folder: Path
+    """Where the embedded databases are."""
+    choose_warehouse: Callable[[Settings, Path, str], Warehouse]
+    saved_aws_login: Callable[[], AwsLogin | None]
+    feeds: Mapping[str, Callable[[Source], Document]]
+    """The sources that an extra supplies, by name."""
+    trace_id: str = field(default_factory=current_trace_id)
+
+    def now(self) -> datetime:
+        return self.settings.clock()
+
+    def horizon(self) -> datetime:
+        """Give the latest time that has come, even if BRP_NOW has turned the clock back."""
+        return max(self.now(), datetime.now(UTC))
+
+    def incoming_context(self) -> Context:
+        """Give what the rules need to know, for rows that are about to be stored."""
+        return Context(self.now(), frozenset(self.settings.currencies) or real_currencies())
+
+    def stored_context(self) -> Context:
+        """Give the same for stored rows, which neither a narrower BRP_CURRENCIES nor a replay may block."""
+        return Context(self.horizon(), real_currencies() | frozenset(self.settings.currencies))
+
+    @cached_property
+    def chosen_warehouse(self) -> Warehouse:
+        """Give the warehouse even if its settings are incomplete, as a dry run of a deploy needs."""
+        return self.choose_warehouse(self.settings, self.folder, self.trace_id)
+
+    @property
+    def warehouse(self) -> Warehouse:
+        self.settings.require()
+        return self.chosen_warehouse
+
+    @cached_property
+    def mirrors(self) -> dict[str, AnyMirror]:
+        """Give every write-back, built in or declared, by its name."""
+        return read_write_backs(self.settings.writebacks)
+
+    def target(self, database: str) -> Target:
+        self.settings.require(f"{database}_dsn")
+        dsn, setting = self.settings.dsns.get(database), f"BRP_{database.upper()}_DSN"
+        if dsn is None or dsn.get_secret_value().lower() == EMBEDDED:
+            return EmbeddedTarget(self.folder, database, reference_ddl(self.mirrors.values(), database))
+        from brp.adapters.targets.postgres import PostgresTarget  # Most commands never need the driver.
+
+        target = PostgresTarget(dsn.get_secret_value().strip(), setting)
+        if self.settings.is_local:
+            require_loopback(target.hosts, f"the database in {setting}")
+        return target
+
+    def outlet(self, setting: Bus | Literal["alert_topic_arn"]) -> Outlet:
+        """Give the bus or the topic that a setting names."""
+        name: str = (getattr(self.settings, setting) or NONE).strip()
+        return Outlet(None if name.lower() == NONE else name, self.settings.env, self.saved_aws_login)
+
+    @property
+    def alert_topic(self) -> Outlet:
+        return self.outlet("alert_topic_arn")
+
+    def terms(self, reason: str = "", by: str | None = None) -> Terms:
+        """Sign a change in the name of `by`, or else of whoever is running this process."""
+        settings = self.settings
+        return Terms(
+            signed=Signature(by or self.warehouse.identity(), reason, self.now()),
+            policy=Policy(settings.hold_limits, settings.hold_ranges, settings.needs_second_person),
+            trace_id=self.trace_id,
+            alert_destination=self.alert_topic.destination,
+            first_order=settings.provider_order,
+        )
+
+    def require(self, *needs: str, mirror: AnyMirror | None = None) -> None:
+        """Refuse, before anything is done, a run whose settings are incomplete or unsafe."""
+        self.settings.require(*(mirror.needs if mirror else ()), *needs)
+        if mirror and self.would_announce_embedded(mirror):
+            raise PlatformError(
+                Code.ENV_UNSAFE,
+                f"BRP_{mirror.bus.upper()} would announce rows that are only in this machine's embedded database",
+                f"Set BRP_{mirror.database.upper()}_DSN too, or unset the bus.",
+            )
+        if mirror and (bus := self.outlet(mirror.bus)).name:
+            bus.client("events")
+        if "alert_topic_arn" in needs and self.alert_topic.name:
+            self.alert_topic.client("sns")
+
+    def would_announce_embedded(self, mirror: AnyMirror) -> bool:
+        return isinstance(self.target(mirror.database), EmbeddedTarget) and bool(self.outlet(mirror.bus).name)

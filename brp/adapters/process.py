@@ -1,0 +1,49 @@
+"""What must be in the environment before Prefect, Great Expectations or a driver is imported."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from dotenv import load_dotenv
+from platformdirs import user_data_path
+
+NO_TELEMETRY = {
+    "DO_NOT_TRACK": "1",
+    "GX_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "SNOWFLAKE_DISABLE_PLATFORM_DETECTION": "true",
+}
+_MEMORY = {"ARROW_DEFAULT_MEMORY_POOL": "system"}
+"""Arrow's own allocator keeps what it frees, so a tick consumer would grow with every batch."""
+
+
+def home() -> Path:
+    named = os.environ.get("BRP_HOME", "").strip()
+    return Path(named).expanduser().absolute() if named else user_data_path("bank-risk-platform")
+
+
+def make_folder(folder: Path) -> None:
+    """Make a folder and its parents. If that makes BRP_HOME, it is private; an existing one keeps its mode."""
+    if folder.resolve().is_relative_to(home().resolve()):
+        home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
+
+
+def env_name() -> str:
+    return os.environ.get("BRP_ENV", "").strip().lower() or "local"
+
+
+def prepare() -> None:
+    """Read `.env` in the working folder, then fill in safe defaults. Whatever is already set wins."""
+    load_dotenv(".env", encoding="utf-8-sig", interpolate=False)
+    set_defaults(NO_TELEMETRY | _MEMORY)
+    if env_name() == "local":
+        set_defaults({"AWS_EC2_METADATA_DISABLED": "true"})
+
+
+def set_defaults(defaults: Mapping[str, str]) -> None:
+    """Set each variable that is unset or empty."""
+    for name, value in defaults.items():
+        if not os.environ.get(name):
+            os.environ[name] = value

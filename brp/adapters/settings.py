@@ -1,0 +1,226 @@
+"""Every setting. docs/configuration.md describes them."""
+
+import os
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, AnyHttpUrl, AwareDatetime, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
+
+from brp.adapters import process, setting_names
+from brp.adapters.configured_secrets import remember_secrets
+from brp.adapters.parameter_store import EVERYTHING, ParameterStore
+from brp.adapters.setting_types import ANY_CASE, Currencies, Identifier, Limits, Names, Pairs, Ranges, Texts, Topic
+from brp.adapters.write_backs import read_write_backs
+from brp.domain.errors import Code, PlatformError, TransientError
+from brp.domain.validation import describe, table_name
+
+EMBEDDED = "embedded"
+NONE = "none"
+
+
+class Settings(BaseSettings):
+    """Each is `BRP_` and its name in capitals. An empty one counts as unset."""
+
+    model_config = SettingsConfigDict(env_prefix="BRP_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True)
+
+    env: Annotated[Literal["local", "dev", "uat", "prod"], ANY_CASE] = "local"
+    now: AwareDatetime | None = None
+    warehouse: Annotated[Literal["duckdb", "snowflake"] | None, ANY_CASE] = None
+
+    fx_sources: Names = ()
+    ingest_sources: Names = ()
+    provider_order: Names = ()
+    providers: Path | None = None
+    currencies: Currencies = ()
+    required_pairs: Pairs = (("NZD", "AUD"), ("NZD", "USD"), ("AUD", "USD"))
+    hold_limits: Limits = {}
+    hold_ranges: Ranges = {}
+    second_person: bool | None = None
+    monitored_tables: Path | None = None
+    unmonitored: Texts = ()
+    http_timeout_seconds: float = Field(default=30, gt=0, le=3600)
+
+    writebacks: Path | None = None
+    event_bus: str | None = None
+    platform_bus: str | None = None
+    alert_topic_arn: Topic | None = None
+    ssm: bool = True
+
+    snowflake_account: str | None = None
+    snowflake_user: str | None = None
+    snowflake_private_key: SecretStr | None = None
+    snowflake_private_key_file: Path | None = None
+    snowflake_private_key_passphrase: SecretStr | None = None
+    snowflake_personal: bool = False
+    snowflake_database: Identifier | None = None
+    snowflake_warehouse: Identifier | None = None
+    snowflake_role: Identifier | None = None
+    snowflake_reader_role: Identifier | None = None
+    snowflake_deploy_role: Identifier | None = None
+    snowflake_customer_role: Identifier | None = None
+    snowflake_customer_reader_role: Identifier | None = None
+    snowflake_url: AnyHttpUrl | None = None
+    snowflake_timeout_seconds: int = Field(default=120, gt=0, le=3600)
+
+    kafka_bootstrap_servers: Texts = ()
+    kafka_group: str = "brp-ticks"
+    kafka_consumers: int = Field(default=1, ge=1, le=100)
+    kafka_fx_topic: str = "market-rates-raw"
+    kafka_bond_topic: str = "market-prices-raw"
+    kafka_fx_timestamps: Annotated[Literal["ms", "s"], ANY_CASE] = "ms"
+    kafka_bond_timestamps: Annotated[Literal["ms", "s"], ANY_CASE] = "ms"
+    kafka_tls: bool | None = None
+    kafka_ca_file: Path | None = None
+    kafka_certificate_file: Path | None = None
+    kafka_key_file: Path | None = None
+    kafka_sasl_mechanism: Annotated[Literal["plain", "scram-sha-256", "scram-sha-512"], ANY_CASE] = "scram-sha-512"
+    kafka_username: str | None = None
+    kafka_password: SecretStr | None = None
+    iceberg_catalog: Annotated[Literal["local", "rest", "glue"] | None, ANY_CASE] = None
+    iceberg_uri: AnyHttpUrl | None = None
+    iceberg_warehouse: str | None = None
+    iceberg_token: SecretStr | None = None
+
+    postings_table: Annotated[str, AfterValidator(table_name)] = "risk_customer.postings"
+    merchant_directory: Path | None = None
+    merchant_cdn_url: AnyHttpUrl | None = None
+    merchant_bucket: str | None = None
+    map_url: SecretStr | None = None
+
+    dsns: dict[str, SecretStr] = Field(default={}, exclude=True)
+    """Each consumer's connection string, by the NAME in its BRP_NAME_DSN."""
+    # Filled in by the parameter store.
+    stored_addresses: dict[str, SecretStr] = Field(default={}, exclude=True)
+    store_faults: dict[str, str] = Field(default={}, exclude=True)
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return (
+            init_settings,
+            env_settings,
+            InitSettingsSource(settings_cls, _dsns_in_environment()),
+            ParameterStore(settings_cls),
+        )
+
+    @property
+    def uses_snowflake(self) -> bool:
+        """Say which warehouse the settings describe. Only `bootstrap` acts on it."""
+        named = self.snowflake_account or self.snowflake_user or self.snowflake_database
+        return self.warehouse == "snowflake" or (not self.warehouse and bool(named or not self.is_local))
+
+    @property
+    def is_local(self) -> bool:
+        return self.env == "local"
+
+    @property
+    def needs_second_person(self) -> bool:
+        """Say whether a change to a served rate waits for approval. By default it does everywhere but in `local`."""
+        return not self.is_local if self.second_person is None else self.second_person
+
+    @property
+    def folder(self) -> Path:
+        """Each environment keeps its own files."""
+        return process.home() if self.is_local else process.home() / self.env
+
+    @property
+    def inbox(self) -> Path:
+        return self.folder / "inbox"
+
+    @property
+    def data_docs(self) -> Path:
+        return self.folder / "data_docs"
+
+    @property
+    def lake(self) -> Path:
+        return self.folder / "iceberg"
+
+    @property
+    def has_ticks(self) -> bool:
+        return bool(self.kafka_bootstrap_servers or self.iceberg_catalog) or self.lake.exists()
+
+    @property
+    def has_postings(self) -> bool:
+        """Naming the table, even the default one, switches categorisation on."""
+        return "postings_table" in self.model_fields_set
+
+    def clock(self) -> datetime:
+        return (self.now or datetime.now(UTC)).astimezone(UTC)
+
+    def address_setting(self, source: str) -> str:
+        return setting_names.address_setting(source)
+
+    def address_of(self, source: str) -> str | None:
+        """Not a field, since any mapped provider may have one."""
+        name = self.address_setting(source)
+        stored = self.stored_addresses.get(name)
+        return os.environ.get(name, "").strip() or (stored.get_secret_value() if stored else None)
+
+    def missing(self, *names: str) -> list[str]:
+        """Those of `names` that are not set, with whatever every run needs. In `local` all of them have defaults."""
+        needed = [] if self.is_local else ["provider_order", *names]
+        if self.uses_snowflake:
+            key = () if self.snowflake_personal or self.snowflake_private_key_file else ["private_key"]
+            needed += [f"snowflake_{name}" for name in ("account", "user", *key, "database", "warehouse", "role")]
+        return [
+            f"BRP_{name.upper()}"
+            for name in dict.fromkeys(needed)
+            if not (self._is_set(name) or name in self.store_faults)
+        ]
+
+    def _is_set(self, name: str) -> bool:
+        return name.removesuffix("_dsn") in self.dsns if name.endswith("_dsn") else bool(getattr(self, name))
+
+    def require(self, *names: str, also: Sequence[str] = ()) -> None:
+        """Report every one that is missing. A store that cannot be read may hold any setting, so it stops a run too."""
+        causes = [cause for name, cause in self.store_faults.items() if name in (EVERYTHING, *names)]
+        fault = TransientError(Code.SSM_PARAM_READ_FAILED, "; ".join(causes)) if causes else None
+        if missing := list(dict.fromkeys([*self.missing(*names), *also])):
+            instead = " (or, in place of Snowflake, BRP_WAREHOUSE=duckdb)" * ("BRP_SNOWFLAKE_ACCOUNT" in missing)
+            error = PlatformError(Code.ENV_MISSING, f"BRP_ENV={self.env} needs {', '.join(missing)}{instead}")
+            error.others = [fault] if fault else []
+            raise error
+        if fault:
+            raise fault
+
+
+def _dsns_in_environment() -> dict[str, Any]:
+    named = {setting_names.database_of(name): value for name, value in os.environ.items() if value.strip()}
+    return {"dsns": {database: dsn for database, dsn in named.items() if database}}
+
+
+def refuse_misspelt(settings: Settings) -> None:
+    """Raise SETTING_INVALID if the environment, `.env` or SSM has a `BRP_` name that nothing reads."""
+    given = [name for name, value in os.environ.items() if value] + list(settings.stored_addresses)
+    real = [f"BRP_{name.upper()}" for name, field in Settings.model_fields.items() if not field.exclude]
+    given += [f"BRP_{database.upper()}_DSN" for database in settings.dsns]
+    databases = {mirror.database for mirror in read_write_backs(settings.writebacks).values()}
+    real += [f"BRP_{database.upper()}_DSN" for database in databases]
+    is_store_unread = EVERYTHING in settings.store_faults  # It may name the mappings file.
+    mapped = None if is_store_unread else setting_names.mapped_providers(settings.providers)
+    setting_names.refuse_unknown(given, real, mapped)
+
+
+def read_settings(*, allow_misspelt: bool = False) -> Settings:
+    """Read and check the settings. Only `brp doctor` allows a misspelt name, which it goes on to report."""
+    try:
+        settings = Settings()
+    except ValidationError as error:
+        raise PlatformError(Code.SETTING_INVALID, describe(error, lambda name: f"BRP_{name.upper()}")) from None
+    remember_secrets(settings)
+    if not allow_misspelt:
+        refuse_misspelt(settings)
+    if settings.now and not settings.is_local:
+        raise PlatformError(
+            Code.ENV_UNSAFE, f"BRP_NOW would make stale rates look fresh in {settings.env}", "Unset it."
+        )
+    return settings

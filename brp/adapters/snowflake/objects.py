@@ -1,0 +1,124 @@
+"""The statements that bring a Snowflake database up to this release, and its grants."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+
+import duckdb
+
+from brp.adapters.settings import Settings
+from brp.adapters.snowflake.dynamic_tables import DYNAMIC_TABLES
+from brp.adapters.warehouse import schema
+from brp.adapters.warehouse.on_duckdb import migrate
+from brp.adapters.warehouse.views import views
+
+CUSTOMERS = "risk_customer"
+_STAGES = ["CREATE STAGE IF NOT EXISTS market_raw.loads", f"CREATE STAGE IF NOT EXISTS {CUSTOMERS}.loads"]
+_SHARED_WITH_CUSTOMERS = ("market_raw.turns", "market_raw.outbox", "market_raw.outbox_marks")
+"""What categorisation needs to take its turn and to use the outbox."""
+_PUBLISHED_SCHEMAS = ("market", "governance_meta")
+_TYPES = {"TIMESTAMP WITH TIME ZONE": "TIMESTAMP_LTZ", "HUGEINT": "BIGINT"}
+
+
+@dataclass(frozen=True)
+class Names:
+    """Plain identifiers, which the settings have checked."""
+
+    database: str
+    warehouse: str
+    ingest_role: str
+    reader_role: str
+    customer_role: str | None = None
+    customer_reader_role: str | None = None
+
+
+def names_of(settings: Settings) -> Names:
+    """Take the names from the settings. One that is missing stands as its setting's name, for a dry run."""
+    return Names(
+        database=settings.snowflake_database or "<BRP_SNOWFLAKE_DATABASE>",
+        warehouse=settings.snowflake_warehouse or "<BRP_SNOWFLAKE_WAREHOUSE>",
+        ingest_role=settings.snowflake_role or "<BRP_SNOWFLAKE_ROLE>",
+        reader_role=settings.snowflake_reader_role or f"BRP_{settings.env.upper()}_READER",
+        customer_role=settings.snowflake_customer_role,
+        customer_reader_role=settings.snowflake_customer_reader_role,
+    )
+
+
+def upgrade(names: Names, latest: schema.Step, applied: Mapping[int, str]) -> list[str]:
+    """Views are replaced only if one has changed, since that rebuilds the Dynamic Tables."""
+    step, version, defined = latest
+    schema.refuse_if_newer(version)
+    wanted = len(schema.migrations()), checksum(names.warehouse)
+    if (version, defined) == wanted:
+        # A clone has no stage, and its Dynamic Tables start suspended, as do ones that have failed five times.
+        resume = (f"ALTER DYNAMIC TABLE {table.name} RESUME" for table in DYNAMIC_TABLES.values())
+        return [*_STAGES, *resume, *_grants(names)]
+    return [
+        *schema.CREATE_LEDGER,
+        *schema.pending_statements(applied),
+        *_STAGES,
+        *_definitions(names.warehouse),
+        *_grants(names),
+        f"INSERT INTO {schema.LEDGER} VALUES ({step + 1}, {wanted[0]}, '{wanted[1]}')",
+    ]
+
+
+def checksum(warehouse: str) -> str:
+    return schema.checksum((schema.migrations(), views(), DYNAMIC_TABLES, warehouse.upper()))
+
+
+def _definitions(warehouse: str) -> Iterator[str]:
+    dynamic = {table.view: table for table in DYNAMIC_TABLES.values()}
+    for view, select in views().items():
+        if table := dynamic.get(view):
+            yield (
+                f"CREATE OR REPLACE DYNAMIC TABLE {table.name} (\n    {_columns()[view]}\n)\n"
+                f"TARGET_LAG = '{table.lag}' WAREHOUSE = {warehouse} REFRESH_MODE = {table.mode}\n"
+                f"CLUSTER BY ({table.cluster_by}) COPY GRANTS AS\n{select}"
+            )
+            select = f"SELECT * FROM {table.name}"
+        if not table or table.name != view:
+            yield f"CREATE OR REPLACE VIEW {view} COPY GRANTS AS\n{select}"
+
+
+def stage_for(table: str) -> str:
+    return f"{CUSTOMERS if table.startswith(CUSTOMERS) else 'market_raw'}.loads"
+
+
+def _grants(names: Names) -> Iterator[str]:
+    """A writing role may read, insert and refresh; a reading one sees only views. Customer data has its own."""
+    (rate_views, own_views), (tables, own_tables) = _by_owner(views()), _by_owner(schema.tables())
+    published = [name for name in rate_views if name.partition(".")[0] in _PUBLISHED_SCHEMAS]
+    dynamic = sorted(table.name for table in DYNAMIC_TABLES.values())
+    for role, readable, writable in (
+        (names.ingest_role, rate_views, tables),
+        (names.reader_role, published, []),
+        (names.customer_role, own_views, [*own_tables, *_SHARED_WITH_CUSTOMERS]),
+        (names.customer_reader_role, own_views, []),
+    ):
+        schemas = sorted({name.partition(".")[0] for name in (*readable, *writable)})
+        grants = [f"USAGE ON DATABASE {names.database}", *(f"USAGE ON SCHEMA {each}" for each in schemas)]
+        if writable:
+            grants += [f"READ, WRITE ON STAGE {stage_for(writable[0])}", f"SELECT ON TABLE {schema.LEDGER}"]
+        grants += [f"SELECT, INSERT ON TABLE {name}" for name in writable]
+        grants += [f"OPERATE ON DYNAMIC TABLE {name}" for name in dynamic if writable is tables]
+        grants += [f"SELECT ON {'DYNAMIC TABLE' if name in dynamic else 'VIEW'} {name}" for name in readable]
+        yield from (f"GRANT {grant} TO ROLE {role}" for grant in grants if role)
+
+
+def _by_owner(names: Collection[str]) -> tuple[list[str], list[str]]:
+    """The rates', and the customers'."""
+    own = [name for name in names if name.startswith(CUSTOMERS)]
+    return [name for name in names if name not in own], own
+
+
+@cache
+def _columns() -> dict[str, str]:
+    """Clustering needs the columns spelled out. They are whatever DuckDB finds for the same query."""
+    with duckdb.connect(":memory:") as connection:
+        migrate(connection)
+        described = {t.view: connection.execute(f"DESCRIBE {t.view}").fetchall() for t in DYNAMIC_TABLES.values()}
+    return {
+        view: ",\n    ".join(f"{name} {_TYPES.get(kind, kind).replace('DECIMAL', 'NUMBER')}" for name, kind, *_ in rows)
+        for view, rows in described.items()
+    }

@@ -1,0 +1,168 @@
+"""The warehouse on Snowflake. `brp deploy` migrates it; a run only checks that it has."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from brp.adapters.identity import this_account
+from brp.adapters.settings import Settings
+from brp.adapters.snowflake.dynamic_tables import DYNAMIC_TABLES
+from brp.adapters.snowflake.login import logged_in
+from brp.adapters.snowflake.objects import CUSTOMERS, checksum, names_of, upgrade
+from brp.adapters.snowflake.session import SnowflakeSession
+from brp.adapters.snowflake.turns import turn
+from brp.adapters.warehouse import schema
+from brp.adapters.warehouse.as_known import note_answer
+from brp.adapters.warehouse.database import Upgrade
+from brp.adapters.warehouse.views import views
+from brp.domain.errors import Code, PlatformError, TransientError
+
+_log = logging.getLogger("brp")
+
+
+@dataclass
+class SnowflakeWarehouse:
+    settings: Settings
+    query_tag: str
+    _is_checked: bool = False
+    is_embedded = False
+
+    def identity(self) -> str:
+        """Name the person who logged in through the browser. With a service's key, name the machine's account."""
+        return self._user if self.settings.snowflake_personal else this_account()
+
+    @cached_property
+    def _user(self) -> str:
+        with self.session() as session:
+            return f"snowflake:{session.value('SELECT CURRENT_USER()')}"
+
+    def for_customer_data(self) -> "SnowflakeWarehouse":
+        if not (role := self.settings.snowflake_customer_role):
+            raise PlatformError(Code.ENV_MISSING, "customer data on Snowflake needs BRP_SNOWFLAKE_CUSTOMER_ROLE")
+        return SnowflakeWarehouse(self.settings.model_copy(update={"snowflake_role": role}), self.query_tag)
+
+    def plan_upgrade(self) -> Upgrade:
+        """Plan as the deploy role. If the settings are incomplete, plan as if the database were empty."""
+        settings, latest, applied = self.settings, schema.EMPTY, dict[int, str]()
+        role = settings.snowflake_deploy_role or f"BRP_{settings.env.upper()}_OWNER"
+        if is_reachable := not (settings.missing() or settings.store_faults):
+            with self.session(role) as session:
+                latest, applied = latest_step(session), applied_migrations(session)
+                latest = latest if has_every_view(session, with_customers=True) else (*latest[:2], "")
+        names = names_of(settings)
+        statements = upgrade(names, latest, applied)
+
+        def apply() -> None:
+            with self.session(role) as session:
+                for statement in statements:
+                    session.execute(statement)
+
+        formats = f"format {latest[1]} to {len(schema.migrations())}" if is_reachable else "as if it were empty"
+        description = f"Snowflake: {len(statements)} statements in {names.database}, as {role} ({formats})"
+        return Upgrade(description, apply, tuple(statements))
+
+    @contextmanager
+    def writing(self) -> Iterator[SnowflakeSession]:
+        with turn("writing", self._checked_session) as mine:
+            session = mine.session
+            try:
+                yield session
+                if session.appended:
+                    mine.require_unlapsed()
+                    session.execute("COMMIT")
+            except BaseException:
+                with suppress(PlatformError):
+                    session.execute("ROLLBACK")
+                raise
+        self._refresh_after(session.appended)
+
+    def reading(self) -> AbstractContextManager[SnowflakeSession]:
+        return self.session()
+
+    def close_moment(self, moment: datetime) -> None:
+        """Do nothing unless BRP_NOW is set: otherwise every stamp comes from Snowflake's own clock."""
+        if self.settings.now:
+            with self.writing() as session:
+                note_answer(session, moment)
+
+    def check(self) -> str:
+        database = self.settings.snowflake_database
+        with self._checked_session() as session:
+            _, version, defined = latest_step(session)
+            is_whole = has_every_view(session)
+            states = session.rows(f"SHOW DYNAMIC TABLES IN DATABASE {database}")
+        if defined != checksum(self.settings.snowflake_warehouse or "") or not is_whole:
+            raise PlatformError(
+                Code.WAREHOUSE_NOT_DEPLOYED, f"{database} lacks a view or a grant, or is of another release"
+            )
+        if suspended := [row["name"] for row in states if row["scheduling_state"] == "SUSPENDED"]:
+            remedy = "Mend what made its refreshes fail, then run `brp deploy`."
+            raise PlatformError(Code.SNOWFLAKE_QUERY_FAILED, f"{', '.join(suspended)} is suspended", remedy)
+        return f"Snowflake {database} as {self.settings.snowflake_role}, format {version}"
+
+    def lock(self, name: str) -> AbstractContextManager[object]:
+        return turn(name, self._checked_session)
+
+    @contextmanager
+    def session(self, role: str | None = None) -> Iterator[SnowflakeSession]:
+        with logged_in(self.settings, self.query_tag, role) as connection:
+            yield SnowflakeSession(connection, self.settings.clock, is_replay=bool(self.settings.now))
+
+    def require_deployed(self, session: SnowflakeSession) -> None:
+        _, version, _ = latest_step(session)
+        schema.refuse_if_newer(version)
+        if version < (wanted := len(schema.migrations())):
+            seen = f"has format {version} of {wanted}" if version else "has no tables that this role can see"
+            raise PlatformError(Code.WAREHOUSE_NOT_DEPLOYED, f"{self.settings.snowflake_database} {seen}")
+
+    @contextmanager
+    def _checked_session(self) -> Iterator[SnowflakeSession]:
+        with self.session() as session:
+            if not self._is_checked:
+                self.require_deployed(session)
+                self._is_checked = True
+            yield session
+
+    def _refresh_after(self, appended: set[str]) -> None:
+        """The rows are committed whatever happens here. A write-back refreshes for itself, and does fail."""
+        if due := [dataset for dataset, table in DYNAMIC_TABLES.items() if appended & table.follows]:
+            try:
+                with self.session() as session:
+                    for dataset in due:
+                        session.refresh(dataset)
+            except PlatformError as error:
+                _log.warning("The view of %s may lag until Snowflake refreshes it: %s", ", ".join(due), error)
+
+
+def has_every_view(session: SnowflakeSession, with_customers: bool = False) -> bool:
+    try:
+        for name in (name for name in views() if with_customers or not name.startswith(CUSTOMERS)):
+            session.run(f"SELECT * FROM {name} LIMIT 0")
+    except TransientError:
+        raise
+    except PlatformError:
+        return False
+    return True
+
+
+def latest_step(session: SnowflakeSession) -> schema.Step:
+    rows = _read_ledger(session, schema.LATEST_STEP)
+    return rows[0] if rows else schema.EMPTY
+
+
+def applied_migrations(session: SnowflakeSession) -> dict[int, str]:
+    """Read the recorded checksum of each migration, by its number."""
+    return dict(_read_ledger(session, schema.APPLIED))
+
+
+def _read_ledger(session: SnowflakeSession, sql: str) -> list[tuple[Any, ...]]:
+    try:
+        return session.run(sql)[1]
+    except PlatformError as error:
+        if "does not exist" not in error.cause:
+            raise
+        return []

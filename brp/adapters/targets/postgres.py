@@ -1,0 +1,112 @@
+"""A consumer's Postgres. Nothing here outlives its transaction, so it is safe behind a pooler such as Neon's."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+import psycopg
+from psycopg import errors
+from psycopg.conninfo import conninfo_to_dict
+
+from brp.adapters.targets.postgres_reads import refuse_side_effects
+from brp.adapters.targets.postgres_shape import denied_privileges, shape_faults
+from brp.adapters.targets.table import Table
+from brp.domain.delivery.mirror import AnyMirror
+from brp.domain.errors import Code, PlatformError, TransientError
+
+_CONNECTION = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 60_000, "application_name": "brp"}
+_TRANSACTION = """
+SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO';
+SET LOCAL statement_timeout = '120s'; SET LOCAL idle_in_transaction_session_timeout = '300s'
+"""
+# libpq gives no SQLSTATE for a failed login.
+_REFUSED = re.compile("authentication failed|does not exist|no password|pg_hba|permission denied|not permitted|invalid")
+_VARIABLES = {
+    "host": "PGHOST",
+    "hostaddr": "PGHOSTADDR",
+    "port": "PGPORT",
+    "dbname": "PGDATABASE",
+    "service": "PGSERVICE",
+}
+
+
+class PostgresTarget:
+    def __init__(self, dsn: str, setting: str) -> None:
+        """`setting` names where the string came from, for errors."""
+        try:
+            self._options: dict[str, Any] = _CONNECTION | conninfo_to_dict(dsn) | {"client_encoding": "UTF8"}
+            self._where = {key: str(self._options.get(key) or os.environ.get(v, "")) for key, v in _VARIABLES.items()}
+            # An unescaped @ or / in a password moves part of it into these, which errors and logs would show.
+            if "@" in self._where["host"] + self._where["dbname"] or not re.fullmatch(r"[\d,]*", self._where["port"]):
+                raise ValueError(setting)
+        except (psycopg.Error, ValueError):
+            remedy = "Write it as postgresql://user:password@host:port/database, with the password percent-encoded."
+            raise PlatformError(Code.SETTING_INVALID, f"{setting} is not a connection string", remedy) from None
+
+    @property
+    def name(self) -> str:
+        where = self._where
+        host = where["host"] or where["hostaddr"] or where["service"] or "localhost"
+        return f"{host}:{where['port'] or 5432}/{where['dbname'] or self._options.get('user', '')}"
+
+    @property
+    def hosts(self) -> list[str | None]:
+        """Every host that libpq might dial. None stands for one that a service file may name."""
+        named: list[str | None] = [*filter(None, f"{self._where['host']},{self._where['hostaddr']}".split(","))]
+        return [*named, None] if self._where["service"] else named
+
+    @contextmanager
+    def locked(self, mirror: AnyMirror) -> Iterator[Table]:
+        with self._named_failures(mirror), self._transaction() as connection:
+            connection.execute("SELECT pg_advisory_xact_lock(hashtext(%s))", [mirror.table])
+            yield Table(mirror, connection.execute, "%s")
+
+    def check(self, mirror: AnyMirror) -> None:
+        with self._named_failures(mirror), self._transaction(read_only=True) as connection:
+            faults = shape_faults(connection, mirror)
+            denied = denied_privileges(connection, mirror)
+        if faults:
+            raise PlatformError(Code.TARGET_TABLE_MISMATCH, f"{mirror.table} {'; '.join(faults)}")
+        if denied:
+            raise PlatformError(Code.TARGET_REFUSED, f"the role may not {', '.join(denied)} on {mirror.table}")
+
+    def select(self, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
+        try:
+            with self._transaction(read_only=True) as connection:
+                refuse_side_effects(connection, sql)
+                with connection.cursor("query") as cursor:
+                    cursor.execute(sql.encode())  # A named cursor takes one SELECT and nothing else.
+                    result = [column.name for column in cursor.description or []], cursor.fetchall()
+                connection.rollback()
+                return result
+        except psycopg.Error as error:
+            raise self._failure(error, Code.QUERY_FAILED) from error
+
+    @contextmanager
+    def _transaction(self, read_only: bool = False) -> Iterator[psycopg.Connection]:
+        # The driver leaves it open if the commit fails, and with it the lock that a retry would wait for.
+        with closing(psycopg.connect(**self._options, prepare_threshold=None)) as connection, connection:
+            # Under a stricter default, what is read after waiting for the lock would date from before the wait.
+            connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
+            connection.read_only = read_only or None
+            connection.execute(_TRANSACTION)
+            yield connection
+
+    @contextmanager
+    def _named_failures(self, mirror: AnyMirror) -> Iterator[None]:
+        try:
+            yield
+        except (errors.UndefinedTable, errors.InvalidSchemaName) as error:
+            raise PlatformError(Code.TARGET_TABLE_MISSING, f"{self.name} has no table {mirror.table}") from error
+        except psycopg.Error as error:
+            raise self._failure(error, Code.TARGET_TABLE_MISMATCH) from error
+
+    def _failure(self, error: psycopg.Error, otherwise: Code) -> PlatformError:
+        cause = f"{self.name}: {error.diag.message_primary or str(error).strip().splitlines()[0]}"
+        is_outage = isinstance(error, psycopg.OperationalError | errors.IdleInTransactionSessionTimeout)
+        if is_outage and not _REFUSED.search(cause):
+            return TransientError(Code.TARGET_UNAVAILABLE, cause)
+        is_refusal = is_outage or isinstance(error, errors.InsufficientPrivilege | errors.ReadOnlySqlTransaction)
+        return PlatformError(Code.TARGET_REFUSED if is_refusal else otherwise, cause)

@@ -1,0 +1,59 @@
+"""A consumer's table inside one locked transaction. Postgres and DuckDB take the same statements."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from brp.domain.delivery.mirror import AnyMirror, Key, TargetRow
+
+_ROWS_PER_STATEMENT = 1000
+
+
+@dataclass(frozen=True)
+class Table:
+    mirror: AnyMirror
+    execute: Callable[[Any, list[Any]], Any]
+    placeholder: str
+
+    def read(self) -> dict[Key, TargetRow]:
+        """As text, so that no value that the database can hold, such as `infinity`, stops its own repair."""
+        columns = self.mirror.columns
+        sql = f"SELECT {', '.join(f'CAST({name} AS text)' for name in columns)} FROM {self.mirror.table}"
+        rows = self.execute(sql, []).fetchall()
+        return self.mirror.target_by_key(self.mirror.parse(dict(zip(columns, row, strict=True))) for row in rows)
+
+    def upsert(self, rows: Sequence[TargetRow]) -> None:
+        table, columns, key = self.mirror.table, self.mirror.columns, self.mirror.key
+        updates = ", ".join(f"{name} = excluded.{name}" for name in columns if name not in key)
+        for tuples, values in self._in_parts(rows, columns):
+            insert = f"INSERT INTO {table} ({', '.join(columns)}) VALUES {tuples}"
+            self.execute(f"{insert} ON CONFLICT ({', '.join(key)}) DO UPDATE SET {updates}", values)
+
+    def delete(self, rows: Sequence[TargetRow]) -> None:
+        table, key = self.mirror.table, self.mirror.key
+        for tuples, values in self._in_parts(rows, key):
+            self.execute(f"DELETE FROM {table} WHERE ({', '.join(key)}) IN (VALUES {tuples})", values)
+
+    def _in_parts(self, rows: Sequence[TargetRow], columns: Iterable[str]) -> Iterator[tuple[str, list[Any]]]:
+        one = f"({', '.join(self.placeholder for _ in columns)})"
+        for start in range(0, len(rows), _ROWS_PER_STATEMENT):
+            part = rows[start : start + _ROWS_PER_STATEMENT]
+            yield ", ".join([one] * len(part)), [row[name] for row in part for name in columns]
+
+
+class Target(Protocol):
+    """A database that holds consumers' tables."""
+
+    @property
+    def name(self) -> str:
+        """Tells it from any other, and holds no secret."""
+
+    def locked(self, mirror: AnyMirror) -> AbstractContextManager[Table]:
+        """Waits for any other writer. Commits if the block ends well."""
+
+    def check(self, mirror: AnyMirror) -> None:
+        """Raise if a write-back could not use the table. Changes nothing."""
+
+    def select(self, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
+        """The headings and rows of a user's query, which can change nothing."""

@@ -1,0 +1,50 @@
+"""The warehouse's side of a write-back."""
+
+from collections.abc import Collection, Mapping
+from datetime import datetime
+
+from brp.adapters.warehouse import outbox
+from brp.adapters.warehouse.session import Session
+from brp.adapters.warehouse.statements import query
+from brp.domain.delivery.declared import DeclaredMirror
+from brp.domain.delivery.fx_rates import is_withdrawn
+from brp.domain.delivery.mirror import AnyMirror, Key, Mirror, R, TargetRow
+
+
+def read_rows(session: Session, mirror: Mirror[R]) -> list[R]:
+    """Read what the consumer's table should hold, always in the same order."""
+    key_first = sorted(mirror.view_columns, key=lambda name: name not in mirror.key)
+    sql = query("mirrors.rows", view=mirror.view, columns=", ".join(mirror.view_columns), order=", ".join(key_first))
+    return [mirror.row_type(**row) for row in session.rows(sql)]
+
+
+def provenance(
+    session: Session, mirror: AnyMirror, target_rows: Mapping[Key, TargetRow], wanted: Collection[Key]
+) -> tuple[set[Key], set[Key]]:
+    """Find the table's rows that came from this warehouse, and those of them that it has since withdrawn."""
+    if isinstance(mirror, DeclaredMirror):  # Its view keeps no versions to tell by.
+        return set(), set()
+    if "refresh_id" in mirror.columns:
+        return _by_refresh_id(session, target_rows)
+    return _by_value(session, mirror, {key: row for key, row in target_rows.items() if key not in wanted})
+
+
+def _by_refresh_id(session: Session, target_rows: Mapping[Key, TargetRow]) -> tuple[set[Key], set[Key]]:
+    issued = outbox.issued_here(session, (str(row["refresh_id"]) for row in target_rows.values()))
+    ours = {key for key, row in target_rows.items() if row["refresh_id"] in issued}
+    newest: dict[tuple[object, ...], datetime] = {
+        (row["provider_id"], row["base_currency"], row["quote_currency"]): row["valid_at"]
+        for row in session.rows(query("mirrors.fx_spot_candidates"))
+    }
+    return ours, {key for key in ours if is_withdrawn(target_rows[key], newest)}
+
+
+def _by_value(session: Session, mirror: AnyMirror, extra: Mapping[Key, TargetRow]) -> tuple[set[Key], set[Key]]:
+    """Take a row as ours if it equals a version that was stored, since the table has no id to tell by."""
+    ours, live = set(), set()
+    for version in session.rows(query(f"mirrors.{mirror.dataset}_versions")) if extra else ():
+        key, is_live = tuple(version[name] for name in mirror.key), version.pop("is_live")
+        if key in extra and version.items() <= extra[key].items():
+            ours.add(key)
+            live |= {key} if is_live else set()
+    return ours, ours - live

@@ -1,0 +1,13 @@
+"""Whether a warehouse has anything of its user's."""
+
+from brp.adapters.warehouse.session import Session
+from brp.adapters.warehouse.statements import query
+
+
+def has_loads(session: Session) -> bool:
+    return bool(session.value(query("loads.has_loads")))
+
+
+def has_own_rates(session: Session) -> bool:
+    """Say whether anyone has loaded a rate, or proposed one as an override."""
+    return has_loads(session) or bool(session.value(query("loads.has_overrides")))

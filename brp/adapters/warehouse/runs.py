@@ -1,0 +1,83 @@
+"""The log of loads: each file's bytes, its outcome and its rejected rows."""
+
+from dataclasses import asdict
+from datetime import datetime
+from secrets import token_hex
+
+import polars as pl
+
+from brp.adapters.warehouse.session import Session
+from brp.adapters.warehouse.statements import query
+from brp.domain.datasets.normalise import Batch
+from brp.domain.errors import PlatformError
+from brp.domain.outcomes import Counts
+from brp.domain.rows import Row
+from brp.domain.sources.source import Document, Publication, Source
+from brp.domain.terms import Signature
+
+_PART_BYTES = 4 * 2**20
+"""Within what Snowflake takes in one binary value."""
+
+
+def new_run(session: Session, source: Source, origin: str, trace_id: str, now: datetime) -> Row:
+    """A row for `runs`, still to be given its status."""
+    return {
+        "load_seq": session.next("runs", "load_seq"),
+        "run_id": token_hex(8),
+        "source": source.name,
+        "provider_id": source.provider_id,
+        "origin": origin,
+        "reading": source.reading,
+        "trace_id": trace_id,
+        "written_at": now,
+    }
+
+
+def log(session: Session, run: Row, signed: Signature) -> None:
+    """Record a load, with who ran it and any reason that they gave."""
+    session.append("runs", [run])
+    signature = {"load_seq": run["load_seq"], "loaded_by": signed.by, "reason": signed.reason or None}
+    session.append("load_signatures", [signature])
+
+
+def identity(document: Document) -> dict[str, str]:
+    """What makes two loads the same load."""
+    source = document.source
+    return {"source_version": document.version, "provider_id": source.provider_id, "reading": source.reading}
+
+
+def earlier_loads(session: Session, document: Document) -> list[Row]:
+    """List the earlier loads of the same bytes, read in the same way, oldest first."""
+    return session.rows(query("loads.same_file"), **identity(document))
+
+
+def keep_bytes(session: Session, document: Document) -> None:
+    if not session.value(query("loads.has_source_file"), source_version=document.version):
+        for part, start in enumerate(range(0, len(document.data), _PART_BYTES)):
+            content = document.data[start : start + _PART_BYTES]
+            session.append("source_files", [{"source_version": document.version, "part": part, "content": content}])
+
+
+def account_for(session: Session, run: Row, document: Document, batch: Batch, counts: Counts) -> None:
+    """Log a batch's counts, and those of its rejected rows that an earlier load of the same file has not logged."""
+    session.append("run_counts", [{"load_seq": run["load_seq"], **asdict(counts), "checks": "; ".join(batch.checks)}])
+    if batch.rejects.height:
+        known = session.frame(query("loads.known_rejects"), dataset=counts.dataset, **identity(document))
+        rejects = batch.rejects.join(known, on=known.columns, how="anti")
+        rejects = rejects.with_columns(load_seq=run["load_seq"], dataset=pl.lit(counts.dataset))
+        session.append_frame("rejected_rows", rejects)
+
+
+def log_failure(
+    session: Session, run: Row, error: PlatformError, publication: Publication | None, signed: Signature
+) -> None:
+    """If the file got as far as rows, it is kept with them. Its good rows count as skipped."""
+    run = run | {"status": "failed", "error_code": error.code.name, "error": error.cause}
+    if publication:
+        run["source_version"] = publication.document.version
+        keep_bytes(session, publication.document)
+        for batch in publication.batches:
+            skipped = batch.skipped + batch.repeated + batch.rows.height
+            counts = Counts(batch.dataset.name, None, skipped=skipped, rejected=batch.rejects.height)
+            account_for(session, run, publication.document, batch, counts)
+    log(session, run, signed)

@@ -1,0 +1,76 @@
+"""The warehouse's tables, on either engine: numbered migrations, and the ledger of those that have been applied."""
+
+import hashlib
+from collections.abc import Mapping
+from functools import cache
+
+from brp.adapters.warehouse.statements import read_folder
+from brp.domain.datasets.catalogue import DATASETS
+from brp.domain.errors import Code, PlatformError
+
+LEDGER = "market_raw.schema_migrations"
+CHECKSUMS = "market_raw.migration_checksums"
+CREATE_LEDGER = [
+    "CREATE SCHEMA IF NOT EXISTS market_raw",
+    f"CREATE TABLE IF NOT EXISTS {LEDGER} (step BIGINT NOT NULL, version BIGINT NOT NULL, views VARCHAR NOT NULL)",
+    f"CREATE TABLE IF NOT EXISTS {CHECKSUMS} (version BIGINT NOT NULL, checksum VARCHAR NOT NULL)",
+]
+APPLIED = f"SELECT version, checksum FROM {CHECKSUMS}"
+LATEST_STEP = f"SELECT step, version, views FROM {LEDGER} ORDER BY step DESC LIMIT 1"
+
+Step = tuple[int, int, str]
+"""A row of the ledger: its number, how many migrations are applied, and the checksum of all the definitions."""
+EMPTY: Step = (0, 0, "")
+
+_STAMPED = "runs retractions order_changes withdrawn_rows fx_snapshots bkbm_days overrides decisions requests"
+STAMPED_TABLES = frozenset(f"market_raw.{name}" for name in (*DATASETS, *_STAMPED.split()))
+"""The tables in whose `known_at` a session writes when each row became known."""
+
+
+@cache
+def migrations() -> list[str]:
+    """Read each migration's text. The files must be numbered from 001, with no gap and no repeat."""
+    files = read_folder("migrations")
+    for expected, name in enumerate(files, 1):
+        if int(name[:3]) != expected:
+            raise PlatformError(Code.MIGRATION_CHANGED, f"{name}.sql stands where migration {expected} should")
+    return list(files.values())
+
+
+def pending_statements(applied: Mapping[int, str]) -> list[str]:
+    """List the statements of each migration that has no recorded checksum, and then one that records it.
+
+    Format 1 recorded no checksums, so its migrations run again, which is safe. A migration whose checksum differs
+    from the recorded one is refused.
+    """
+    from brp.adapters.warehouse.dialect import split
+
+    pending = []
+    for version, text in enumerate(migrations(), 1):
+        if version not in applied:
+            pending += [*split(text), f"INSERT INTO {CHECKSUMS} VALUES ({version}, '{checksum(text)}')"]
+        elif applied[version] != checksum(text):
+            raise PlatformError(Code.MIGRATION_CHANGED, f"migration {version} is not the one that this warehouse had")
+    return pending
+
+
+@cache
+def tables() -> list[str]:
+    """Name every table that the migrations create."""
+    from brp.adapters.warehouse.dialect import created_table, split
+
+    return [name for text in migrations() for statement in split(text) if (name := created_table(statement))]
+
+
+def qualified(table: str) -> str:
+    return table if "." in table else f"market_raw.{table}"
+
+
+def checksum(definitions: object) -> str:
+    return hashlib.sha256(repr(definitions).encode()).hexdigest()
+
+
+def refuse_if_newer(version: int) -> None:
+    if version > len(migrations()):
+        cause = f"the warehouse has format {version}, and this release knows formats up to {len(migrations())}"
+        raise PlatformError(Code.WAREHOUSE_TOO_NEW, cause)

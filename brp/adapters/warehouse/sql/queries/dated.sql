@@ -1,0 +1,14 @@
+-- name: newest
+SELECT * FROM {view}
+QUALIFY rate_date = MAX(rate_date) OVER (PARTITION BY {curve})
+ORDER BY {curve}
+
+-- name: on_day
+-- A rate stands until its provider's next publication day.
+SELECT * FROM {view}
+WHERE rate_date <= $day AND $day < next_date
+QUALIFY rate_date = MAX(rate_date) OVER (PARTITION BY {curve})
+ORDER BY {curve}
+
+-- name: history
+SELECT * FROM {view} ORDER BY rate_date, {curve}

@@ -1,0 +1,39 @@
+"""Every view of the warehouse: those that have a file, and those that derive from the datasets' declarations."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from brp.adapters.warehouse.statements import query, read_folder
+from brp.domain.datasets.catalogue import DATASETS, FX_SPOT
+from brp.domain.datasets.dataset import Dataset
+
+_FIRST_ABOVE_DERIVED = "10"
+"""A view whose file is numbered from here on is created after the derived views, and may read them."""
+
+
+@cache
+def views() -> dict[str, str]:
+    """Give each view's query by its qualified name, in the order of creation."""
+    below, above = dict[str, str](), dict[str, str]()
+    for file, select in read_folder("views").items():
+        number, _, name = file.partition("_")
+        (below if number < _FIRST_ABOVE_DERIVED else above)[name] = select.strip()
+    return below | dict(_derived()) | above
+
+
+def _derived() -> Iterator[tuple[str, str]]:
+    for dataset in DATASETS.values():
+        live = f"market_raw.live_{dataset.name}"
+        yield live, query("layers.live", dataset=dataset.name)
+        yield f"market_raw.served_{dataset.name}", _served(dataset, live)
+        if dataset.kind == "curve":
+            yield dataset.view, query("layers.curves", dataset=dataset.name, curve=", ".join(dataset.curve))
+    yield "market_raw.served_fx_candidates", _served(FX_SPOT, "market_raw.fx_candidates")
+    dates = " UNION ALL ".join(query("layers.dates", dataset=name) for name in DATASETS)
+    yield "market.v_gaps", query("layers.gaps", dates=dates)
+
+
+def _served(dataset: Dataset, rows: str) -> str:
+    fields = ", ".join(dataset.subject_fields)
+    series = f"LEAST({fields}) || '/' || GREATEST({fields})" if dataset.is_of_pairs else fields
+    return query("layers.served", dataset=dataset.name, rows=rows, series=series)

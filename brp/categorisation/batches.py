@@ -1,0 +1,86 @@
+"""One batch of postings and corrections: read, enrich, validate, store."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from brp.adapters.warehouse.database import Warehouse
+from brp.adapters.warehouse.session import Session
+from brp.categorisation import results
+from brp.categorisation.announcing import queue_events
+from brp.categorisation.champion import with_champion
+from brp.categorisation.enrichment import Enricher
+from brp.categorisation.levels import as_levels, labels_of
+from brp.categorisation.postings import ZONE, typed
+from brp.domain.datasets.dataset import Context
+from brp.domain.reading.spelling import Spelling
+
+_WAREHOUSE_SPELLING = Spelling(day_first=True, decimal_mark="point")
+
+
+@dataclass(frozen=True)
+class Categoriser:
+    warehouse: Warehouse
+    postings_table: str
+    gate: Callable[[pl.DataFrame, Context], None]
+    event_destination: str | None
+    trace_id: str
+    clock: Callable[[], datetime]
+
+    def categorise_batch(self, enricher: Enricher, is_sweep: bool) -> tuple[Enricher, Counter[str]]:
+        """Deal with what is waiting in one transaction, so that each posting gets one result whoever else runs."""
+        with self.warehouse.reading() as session:
+            has_postings = results.new_postings(session, self.postings_table, is_sweep).height
+            if not (has_postings or results.new_corrections(session).height):
+                return enricher, Counter()
+            enricher = with_champion(session, enricher)
+        with self.warehouse.writing() as session:
+            counts = self._correct(session)
+            text = results.new_postings(session, self.postings_table, is_sweep)
+            rows = typed(text, _WAREHOUSE_SPELLING, required=["posting_id", "customer_id"])
+            good, bad = rows.filter(pl.col("error").is_null()).unique("posting_id"), rows.drop_nulls("error")
+            results.append_rejects(session, bad, self.clock())
+            if good.height:
+                self._store(session, enricher.enrich(good, results.preferences(session)))
+        return enricher, counts + Counter(categorised=good.height, rejected=bad.height)
+
+    def _correct(self, session: Session) -> Counter[str]:
+        """Store each correction as a new result and a label. Its own version gives its event a key of its own."""
+        rows = results.new_corrections(session)
+        rows = rows.with_columns(label=labels_of(rows["wanted_l1"], rows["wanted_l2"]))
+        good = rows.drop_nulls("label")
+        bad = rows.filter(pl.col("label").is_null()).with_columns(
+            error=pl.lit("the correction names no known category")
+        )
+        results.append_rejects(session, bad, self.clock())
+        if good.height:
+            corrected = good.with_columns(
+                *as_levels(pl.col("label")),
+                categorisation_confidence=pl.lit(1, pl.Decimal(5, 4)),
+                routing=pl.lit("AUTO"),
+                category_source=pl.lit("correction"),
+                model_version="correction-" + pl.col("fingerprint").str.head(8),
+                correction_id="fingerprint",
+            )
+            self._store(session, corrected)
+            results.append_labels(session, good, "correction", self.clock())
+        return Counter(corrected=good.height, rejected=bad.height)
+
+    def _store(self, session: Session, rows: pl.DataFrame) -> None:
+        now = self.clock()
+        self.gate(rows, Context(now, frozenset()))
+        today = now.astimezone(ZoneInfo(ZONE)).date()
+        if "transaction_date" not in rows.columns:
+            posted_on = pl.col("posted_at").dt.convert_time_zone(ZONE).dt.date()
+            rows = rows.with_columns(transaction_date=posted_on.fill_null(today))
+        rows = rows.with_columns(
+            trace_id=pl.lit(self.trace_id),
+            destination=pl.lit(self.event_destination, pl.String),
+            categorised_on=today,
+            categorised_at=now,
+        )
+        queue_events(session, results.append_results(session, rows), self.event_destination, now)

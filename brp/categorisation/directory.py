@@ -1,0 +1,85 @@
+"""The merchants that are known: the starter chains, and the bank's own directory, which wins."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from brp.categorisation.categories import category_of, starter
+from brp.categorisation.descriptors import words_of
+from brp.domain.errors import Code, PlatformError
+from brp.domain.reading.tables import find_tables, label
+from brp.domain.rows import Row
+
+COLUMNS = (
+    "chain",
+    "category_l1",
+    "category_l2",
+    "aliases",
+    "mcc",
+    "logo_path",
+    "location",
+    "latitude",
+    "longitude",
+    "map_path",
+)
+
+
+@dataclass
+class Chain:
+    name: str
+    category: str
+    aliases: list[str] = field(default_factory=list)
+    mcc: str | None = None
+    logo_path: str | None = None
+    locations: dict[str, str | None] = field(default_factory=dict)
+    """Each one's name, with the path of its map if that has been made."""
+
+
+def read_directory(data: bytes) -> list[Row]:
+    """Its rows, with COLUMNS. It is configuration, so one bad row refuses it all."""
+    rows = []
+    for table in find_tables(data, lambda row: "chain" in map(label, row), "the column chain"):
+        fields = {f"_{name}": index for name in COLUMNS if (index := table.find(name)) is not None}
+        for cells in table.select(fields).iter_rows(named=True):
+            row = {name: cells.get(f"_{name}") for name in COLUMNS}
+            row |= {name: (row[name] or "").replace(",", ".") or None for name in ("latitude", "longitude")}
+            if fault := cells["fault"] or next(_faults(row), None):
+                raise PlatformError(
+                    Code.SETTING_INVALID, f"the merchant directory, {cells['location']}: {fault}", "Correct it."
+                )
+            rows.append(row)
+    return rows
+
+
+def chains(own: list[Row]) -> list[Chain]:
+    """The bank's come last, so that their spellings win."""
+    found = {}
+    for category, entries in starter("chains").items():
+        for name, *aliases in (entry.split("|") for entry in entries):
+            found[label(name)] = Chain(name, category, aliases)
+    for row in own:
+        stated, chain = category_of(row["category_l1"], row["category_l2"]), found.pop(label(row["chain"]), None)
+        if not (chain := chain or (Chain(row["chain"], stated) if stated else None)):
+            raise PlatformError(
+                Code.SETTING_INVALID, f"the merchant directory gives {row['chain']} no category", "Correct it."
+            )
+        chain.name, chain.category = row["chain"], stated or chain.category
+        chain.mcc = row["mcc"].zfill(4) if row["mcc"] else chain.mcc
+        chain.logo_path = row["logo_path"] or chain.logo_path
+        chain.aliases += [alias for alias in (row["aliases"] or "").split("|") if words_of(alias)]
+        chain.locations |= {row["location"]: row["map_path"]} if row["location"] else {}
+        found[label(chain.name)] = chain
+    return list(found.values())
+
+
+def _faults(row: Row) -> Iterator[str]:
+    if not words_of(row["chain"] or ""):
+        yield "chain is empty"
+    if (row["category_l1"] or row["category_l2"]) and not category_of(row["category_l1"], row["category_l2"]):
+        yield "the category is not one that `brp categories list` gives"
+    if not re.fullmatch("[0-9]{3,4}", row["mcc"] or "0000"):
+        yield "mcc is not four digits"
+    for name, most in (("latitude", 90), ("longitude", 180)):
+        is_degrees = re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", row[name] or "") and abs(float(row[name])) <= most
+        if (row["latitude"] or row["longitude"]) and not is_degrees:
+            yield f"{name} is not a number of degrees"

@@ -1,0 +1,138 @@
+"""What the text alone says of each category, and the few candidates of each row that the classifier chooses among."""
+
+from dataclasses import dataclass
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy.sparse import hstack
+from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.preprocessing import normalize
+from sklearn.svm import LinearSVC
+
+from brp.categorisation.postings import ZONE
+
+Array = NDArray[Any]
+CANDIDATES = 4
+KEYS = ("description", "merchant", "two_words", "one_word")
+"""Ever looser ways in which a row may be like one that was labelled."""
+_HASHERS = [
+    HashingVectorizer(n_features=2**17, alternate_sign=False, norm=None, binary=True, dtype=np.float32, **options)
+    for options in ({"analyzer": "char_wb", "ngram_range": (2, 5)}, {"token_pattern": r"\S+"})
+]
+
+
+def with_keys(rows: pl.DataFrame) -> pl.DataFrame:
+    words = pl.col("merchant").str.strip_prefix("THE ").str.split(" ")
+    return rows.with_columns(two_words=words.list.head(2).list.join(" "), one_word=words.list.first())
+
+
+@dataclass(frozen=True)
+class TextModel:
+    """Arrays and a table only, so that storing it needs no pickle."""
+
+    classes: list[str]
+    rarity: Array
+    weights: Array
+    """A row for each n-gram, and last the intercepts; a column for each class."""
+    typical: Array
+    """Each class's share of the merchants, and the mean and spread of its log amounts."""
+    seen: pl.DataFrame
+    """`kind` (one of KEYS), `key`, `class`, its `share` there, and the `total`."""
+
+    @classmethod
+    def fit(cls, rows: pl.DataFrame, classes: list[str]) -> "TextModel":
+        """`rows` have KEYS and `class`. Each merchant counts once, or the big ones would drown the rest."""
+        merchants = rows.unique(["merchant", "class"], maintain_order=True)
+        grams, target = _grams(merchants["merchant"]), merchants["class"].to_numpy()
+        frequency = np.bincount(grams.indices, minlength=grams.shape[1])
+        rarity = (np.log((1 + len(target)) / (1 + frequency)) + 1).astype(np.float32)
+        weights, present = np.zeros((grams.shape[1] + 1, len(classes)), np.float32), np.unique(target)
+        weights[-1] = -2
+        if len(present) > 1:
+            machine = LinearSVC(C=0.5, random_state=0).fit(_weighted(grams, rarity), target)
+            fitted = np.vstack([machine.coef_.T, machine.intercept_])
+            weights[:, present] = np.hstack([-fitted, fitted]) if len(present) == 2 else fitted
+        typical = np.full((len(classes), 3), np.nan, np.float32)
+        for at, *figures in (
+            merchants.group_by("class").agg(pl.len() / len(target), a=_LOG_AMOUNT.mean(), b=_LOG_AMOUNT.std()).rows()
+        ):
+            typical[at] = [np.nan if figure is None else figure for figure in figures]
+        return cls(classes, rarity, weights, typical, pl.concat(_seen(rows, kind) for kind in KEYS))
+
+    def candidates(self, rows: pl.DataFrame) -> tuple[Array, Array]:
+        """The likeliest classes of each row, and a line of features for each of them."""
+        names, at = np.unique(rows["merchant"].to_numpy(), return_inverse=True)
+        scores = (_weighted(_grams(names), self.rarity) @ self.weights[:-1] + self.weights[-1])[at]
+        shares, totals = zip(*(self._looked_up(rows, kind) for kind in KEYS), strict=True)
+        hints = [self._agreeing(rows[name]) for name in ("word_category", "chain_category", "mcc_category")]
+        blend = scores + 2 * shares[0] + 2 * shares[1] + shares[2] + shares[3] / 2 + np.nansum(hints, axis=0) / 2
+        chosen = np.argsort(-blend, axis=1)[:, :CANDIDATES]
+
+        def picked(matrix: Array) -> Array:
+            return np.take_along_axis(matrix, chosen, axis=1)
+
+        context, typical, best = _context(rows), self.typical[chosen], picked(blend)
+        rival = np.where(np.arange(chosen.shape[1]) == 0, best[:, 1:2], best[:, :1])
+        own = [*map(picked, (scores, scores - scores.max(axis=1, keepdims=True), *shares, *hints)), best - rival]
+        own += [chosen, typical[..., 0], (context[:, :1] - typical[..., 1]) / (typical[..., 2] + 0.1)]
+        shared = np.repeat(np.column_stack([*totals, context])[:, None, :], chosen.shape[1], axis=1)
+        return chosen, np.concatenate([np.stack(own, axis=2), shared], axis=2, dtype=np.float32)
+
+    def _looked_up(self, rows: pl.DataFrame, kind: str) -> tuple[Array, Array]:
+        found = rows.select(key=kind).with_row_index().join(self.seen.filter(kind=kind), on="key")
+        shares, totals = np.zeros((rows.height, len(self.classes)), np.float32), np.zeros(rows.height, np.float32)
+        shares[found["index"], found["class"]], totals[found["index"]] = found["share"], found["total"]
+        return shares, totals
+
+    def _agreeing(self, hints: pl.Series) -> Array:
+        """1 for the hinted class, a half for another under its first level, and NaN with no hint."""
+        values, at = np.unique(hints.fill_null("").to_numpy(), return_inverse=True)
+
+        def agreement(hint: str, name: str) -> float:
+            return (hint.startswith(name) + (hint.split("/")[0] == name.split("/")[0])) / 2 if hint else np.nan
+
+        return np.array([[agreement(hint, name) for name in self.classes] for hint in values], np.float32)[at]
+
+
+_LOG_AMOUNT = pl.col("amount").cast(pl.Float64).abs().log1p()
+
+
+def _grams(names: Any) -> Any:
+    return hstack([hasher.transform(names) for hasher in _HASHERS], format="csr")
+
+
+def _weighted(grams: Any, rarity: Array) -> Any:
+    weighted = grams.copy()
+    weighted.data *= rarity[weighted.indices]
+    return normalize(weighted)
+
+
+def _seen(rows: pl.DataFrame, kind: str) -> pl.DataFrame:
+    """A later label counts for more, since merchants change. Under a loose key each merchant counts once."""
+    rows = rows.with_columns(weight=2 ** (6 * pl.int_range(pl.len()) / pl.len()))
+    rows = rows if kind in KEYS[:2] else rows.unique(["merchant", "class"], keep="last", maintain_order=True)
+    counts = rows.group_by("class", key=pl.col(kind)).agg(pl.sum("weight"), n=pl.len())
+    share, total = pl.col("weight") / pl.sum("weight").over("key"), pl.sum("n").over("key")
+    return counts.select("key", "class", kind=pl.lit(kind), share=share, total=total)
+
+
+def _context(rows: pl.DataFrame) -> Array:
+    def coded(name: str) -> pl.Expr:
+        codes = {value: crc32(value.encode()) % 4096 for value in rows[name].drop_nulls().unique()}
+        return pl.col(name).replace_strict(codes, default=None, return_dtype=pl.Int64)
+
+    local = pl.col("posted_at").dt.convert_time_zone(ZONE)
+    return (
+        rows.select(
+            *(_LOG_AMOUNT, pl.col("mcc").cast(pl.Int64), *map(coded, ("channel", "country", "chain"))),
+            is_round=pl.col("amount").cast(pl.Float64) % 5 == 0,
+            hour=local.dt.hour(),
+            weekday=local.dt.weekday(),
+            letters=pl.col("merchant").str.len_chars(),
+        )
+        .cast(pl.Float32)
+        .to_numpy()
+    )

@@ -1,0 +1,15 @@
+"""Between a column of categories and the two columns of their levels."""
+
+import polars as pl
+
+from brp.categorisation.categories import category_of
+
+
+def labels_of(first: pl.Series, second: pl.Series) -> pl.Series:
+    """Null where there is no such category."""
+    return pl.Series(map(category_of, first, second), dtype=pl.String)
+
+
+def as_levels(category: pl.Expr) -> list[pl.Expr]:
+    levels = category.str.split("/").list
+    return [levels.first().alias("category_l1"), levels.get(1, null_on_oob=True).alias("category_l2")]

@@ -1,0 +1,170 @@
+"""Every dataset. Commands that only read use this, so it imports nothing that is slow."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+
+from brp.domain.datasets.dataset import Dataset, Refresh
+from brp.domain.datasets.vocabulary import (
+    BENCHMARKS,
+    BILL_TENORS,
+    CURVE_TENORS,
+    FORWARD_TENORS,
+    JURISDICTIONS,
+    PAIR,
+    PLACE_FIELDS,
+)
+from brp.domain.holds.limits import Limit
+
+_PAIR_SYNONYMS = {"base_currency": ("base",), "quote_currency": ("quote",), "pair": ("currency_pair",)}
+_INTEREST_SYNONYMS = {
+    "rate": ("rate_pct", "value"),
+    "rate_date": ("curve_date", "date"),
+    "tenor": ("term",),
+    "jurisdiction": ("country", "currency"),
+}
+_A_HUNDRED_BASIS_POINTS = Limit(Decimal(100), is_relative=False)
+_USUAL_INTEREST = (Decimal(-1), Decimal(15))
+
+
+def _interest_curves(
+    name: str,
+    command: str,
+    summary: str,
+    named_by: str,
+    names: Mapping[str, str] | None = None,
+    has_short_names: bool = False,
+) -> Dataset:
+    """Declare a dataset that has a curve of interest rates for each date and each value of `named_by`."""
+    return Dataset(
+        name=name,
+        kind="curve",
+        view=f"market.v_{name}",
+        refresh=Refresh(lag="2 hours", cluster_by=f"{named_by}, tenor, rate_date"),
+        command=command,
+        summary=summary,
+        series=(named_by, "tenor"),
+        values=("rate",),
+        time_field="rate_date",
+        needs=((named_by, "tenor", "rate"), (named_by, "tenor_months", "rate")),
+        limit=_A_HUNDRED_BASIS_POINTS,
+        watched=named_by,
+        first_range=_USUAL_INTEREST,
+        has_short_names=has_short_names,
+        names=names,
+        tenors=CURVE_TENORS,
+        other_fields=("tenor_months",),
+        synonyms=_INTEREST_SYNONYMS,
+        derived=("tenor_months",),
+        curve=(named_by,),
+        in_percent=("rate",),
+    )
+
+
+FX_SPOT = Dataset(
+    name="fx_spot",
+    kind="spot",
+    view="market.v_fx_spot_current",
+    refresh=Refresh("15 minutes", "base_currency, quote_currency", "INCREMENTAL", ("fx_snapshots", "decisions")),
+    command="fx",
+    summary="Current FX spot rates, in quote units for one base unit. With --on, any cross is worked out.",
+    series=PAIR,
+    values=("mid_rate", "bid_rate", "ask_rate"),
+    time_field="valid_at",
+    needs=tuple((*pair, *rate) for pair in (PAIR, ("pair",)) for rate in (("mid_rate",), ("bid_rate", "ask_rate"))),
+    limit=Limit(Decimal(5), is_relative=True),
+    watched="pair",
+    has_short_names=True,
+    period="instant",
+    other_fields=("pair",),
+    synonyms={
+        **_PAIR_SYNONYMS,
+        "mid_rate": ("mid", "rate"),
+        "bid_rate": ("bid",),
+        "ask_rate": ("ask", "offer"),
+        "valid_at": ("timestamp", "rate_date", "date"),
+    },
+)
+FX_FORWARD = Dataset(
+    name="fx_forward",
+    kind="forward",
+    view="market.v_fx_forward_curve",
+    refresh=Refresh("1 hour", "base_currency, quote_currency, rate_date", also_after=("fx_spot",)),
+    command="forwards",
+    summary="FX forward points, in pips, and their outrights. By default each pair's newest curve.",
+    series=(*PAIR, "tenor"),
+    values=("forward_points", "outright_rate", "pip_size"),
+    time_field="rate_date",
+    needs=((*PAIR, "tenor", "forward_points"), ("pair", "tenor", "forward_points")),
+    limit=_A_HUNDRED_BASIS_POINTS,
+    watched="provider_id",
+    first_range=(Decimal(-15), Decimal(15)),  # Points are judged as per cent a year of spot.
+    tenors=FORWARD_TENORS,
+    other_fields=("pair",),
+    synonyms={**_PAIR_SYNONYMS, "forward_points": ("points",), "outright_rate": ("outright",), "rate_date": ("date",)},
+    curve=PAIR,
+)
+SWAP_CURVE = _interest_curves(
+    "swap_curve",
+    command="swaps",
+    summary="Swap curves, in per cent. By default each jurisdiction's newest.",
+    named_by="jurisdiction",
+    names=JURISDICTIONS,
+    has_short_names=True,
+)
+OIS_CURVE = _interest_curves(
+    "ois_curve",
+    command="ois",
+    summary="OIS curves, such as AUD_OIS, in per cent. By default each curve's newest.",
+    named_by="curve_name",
+    has_short_names=True,
+)
+BENCHMARK_RATES = Dataset(
+    name="benchmark_rates",
+    kind="benchmark",
+    view="market.v_benchmark_rates",
+    refresh=Refresh("4 hours", "rate_name, rate_date", also_after=("bkbm_days",)),
+    command="benchmarks",
+    summary="Cash rates, BKBM, BBSW and bank bills, in per cent. By default each one's newest.",
+    series=("rate_name", "tenor"),
+    values=("rate",),
+    time_field="rate_date",
+    needs=(("rate_name", "tenor", "rate"), ("rate_name", "rate")),
+    limit=_A_HUNDRED_BASIS_POINTS,
+    watched="rate_name",
+    first_range=_USUAL_INTEREST,
+    has_short_names=True,
+    names={name: name for name in BENCHMARKS},
+    tenors=("ON", *BILL_TENORS),
+    synonyms=_INTEREST_SYNONYMS,
+    in_percent=("rate",),
+)
+PROPERTY_INDICES = Dataset(
+    name="property_indices",
+    kind="index",
+    view="market.v_property_indices",
+    refresh=Refresh("24 hours", "jurisdiction, index_period"),
+    command="property",
+    summary="House price indices. By default each one's newest; --on gives the quarter that holds that date.",
+    series=("jurisdiction", *PLACE_FIELDS),
+    values=("index_value", "index_change_pct"),
+    time_field="index_period",
+    needs=(("jurisdiction", "index_value"),),
+    limit=Limit(Decimal(20), is_relative=True, is_quarterly=True),
+    watched="jurisdiction",
+    names=JURISDICTIONS,
+    synonyms={
+        "jurisdiction": ("country",),
+        "region": ("city", "state", "district"),
+        "property_subtype": ("property_type", "dwelling_type"),
+        "index_period": ("period", "quarter"),
+        "index_value": ("index", "value"),
+    },
+    period="quarter",
+    identity=("jurisdiction", "place"),
+    derived=("place", "index_period"),
+    in_percent=("index_change_pct",),
+)
+
+DATASETS = {
+    dataset.name: dataset for dataset in (FX_SPOT, FX_FORWARD, SWAP_CURVE, OIS_CURVE, BENCHMARK_RATES, PROPERTY_INDICES)
+}

@@ -1,0 +1,27 @@
+"""Fields that take one of a few names, such as a jurisdiction."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from brp.domain.datasets.rules import Rule, missing
+from brp.domain.errors import Code
+
+
+def as_name(field: str) -> pl.Expr:
+    """`Aud ois` is AUD_OIS."""
+    return pl.col(field).str.to_uppercase().str.replace_all(r"[\s_-]+", "_")
+
+
+def tidy_name(rows: pl.DataFrame, field: str, spellings: Mapping[str, str]) -> pl.DataFrame:
+    """The field becomes canonical, or null if it is unknown; `{field}_text` keeps what the file said."""
+    known = as_name(field).replace_strict(spellings, default=None, return_dtype=pl.String)
+    return rows.with_columns(known, pl.col(field).alias(f"{field}_text"))
+
+
+def name_rules(field: str, spellings: Mapping[str, str]) -> list[Rule]:
+    reason = f"{field} '{{}}' is not one of {', '.join(dict.fromkeys(spellings.values()))}"
+    return [
+        missing(field, f"{field}_text"),
+        Rule(Code.PROVIDER_BAD_SERIES, pl.col(field).is_null(), reason, (f"{field}_text",)),
+    ]

@@ -1,0 +1,128 @@
+"""From a provider's text to canonical rows, with every row accounted for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+import polars as pl
+
+from brp.domain.cadence import Cadence
+from brp.domain.datasets.curves import spoiled
+from brp.domain.datasets.dataset import Context, Dataset, Kind
+from brp.domain.datasets.fx_forward import forward_rules
+from brp.domain.datasets.fx_spot import spot_rules
+from brp.domain.datasets.interest import benchmark_rules, curve_rules
+from brp.domain.datasets.pairs import withdrawal_rules
+from brp.domain.datasets.property_indices import index_rules
+from brp.domain.datasets.rules import RowRules, Rule, apply_rules
+from brp.domain.datasets.times import time_rules, with_times
+from brp.domain.errors import Code
+from brp.domain.reading.numbers import plain_numbers, shifted
+from brp.domain.reading.spelling import Spelling
+
+REJECT_COLUMNS = ("error_code", "reason", "location", "raw_row")
+_RULES_BY_KIND: dict[Kind, Callable[[Dataset], RowRules]] = {
+    "spot": spot_rules,
+    "forward": forward_rules,
+    "curve": curve_rules,
+    "benchmark": benchmark_rules,
+    "index": index_rules,
+}
+
+
+@dataclass(frozen=True)
+class Extract:
+    """What a reader found for one dataset, still as the provider's text."""
+
+    dataset: Dataset
+    cadence: Cadence
+    rows: pl.DataFrame
+    """PLACE, those of the dataset's fields that the file has, and optionally `shift`: values are times 10^shift."""
+    skipped: int = 0
+    """Values that are out of scope, such as an index among currencies."""
+    published_at: datetime | None = None
+    separator: str = ","
+    notes: tuple[str, ...] = ()
+    """What the user should know was left unread."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One file's rows of one dataset, sorted into good and rejected."""
+
+    dataset: Dataset
+    rows: pl.DataFrame
+    rejects: pl.DataFrame
+    skipped: int
+    repeated: int
+    """Rows that say exactly what an earlier row of the file says."""
+    checks: tuple[str, ...] = ()
+    """Those that the rows have passed at the gate."""
+
+
+def row_rules(dataset: Dataset) -> RowRules:
+    return _RULES_BY_KIND[dataset.kind](dataset)
+
+
+def normalise(extract: Extract, spelling: Spelling, context: Context) -> Batch:
+    dataset, cadence = extract.dataset, extract.cadence
+    own = row_rules(dataset)
+    absent = [field for field in dataset.fields if field not in extract.rows.columns]
+    rows = extract.rows.with_columns(pl.lit(None, pl.String).alias(field) for field in absent)
+    rows = with_times(rows.rename({dataset.time_field: "time_text"}), dataset.period, cadence, spelling, context.now)
+    rows = own.tidy(_with_numbers(rows, extract, spelling))
+    rows = rows.filter(own.in_scope | pl.col("fault").is_not_null())
+
+    misaligned = Rule(Code.PROVIDER_BAD_ROW, pl.col("fault").is_not_null(), "{}", ("fault",))
+    rules = [misaligned, *own.rules(context), *time_rules(dataset, cadence, context.now)]
+    if dataset.is_of_pairs:
+        rules += withdrawal_rules()
+    good, bad = apply_rules(rules, rows)
+    good, conflicts = _without_repeats(good, dataset, own)
+    bad = pl.concat([bad, conflicts])
+    if dataset.curve and bad.height:
+        good, incomplete = _without_spoiled_curves(good, bad, dataset)
+        bad = pl.concat([bad, incomplete])
+    return Batch(
+        dataset,
+        rows=good.select(*dataset.stored, "is_timed"),
+        rejects=bad.select(REJECT_COLUMNS),
+        skipped=extract.skipped + extract.rows.height - rows.height,
+        repeated=rows.height - good.height - bad.height,
+    )
+
+
+def _with_numbers(rows: pl.DataFrame, extract: Extract, spelling: Spelling) -> pl.DataFrame:
+    names, in_percent = extract.dataset.values, extract.dataset.in_percent
+    rows = rows.with_columns(pl.col(names).name.suffix("_text"))
+    rows = rows.with_columns(pl.col(name).str.replace(r"\s*%$", "") for name in in_percent)
+    rows = rows.with_columns(plain_numbers(rows.select(names), spelling.decimal_mark, extract.separator))
+    if "shift" not in rows.columns:
+        return rows
+    # A number with a per cent sign is per cent, whatever unit the others are in.
+    places = {name: pl.when(pl.col(f"{name}_text").str.ends_with("%")).then(0).otherwise("shift") for name in names}
+    return rows.with_columns(shifted(pl.col(name), places[name]).alias(name) for name in names)
+
+
+def _without_repeats(rows: pl.DataFrame, dataset: Dataset, own: RowRules) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Each rate once. Rows that disagree about one rate are all rejected, since nothing says which is right."""
+    is_conflict = pl.col("fixing_at").is_null()  # Never.
+    if rows.select(pl.struct(dataset.key).hash().n_unique()).item() < rows.height:
+        rows = rows.unique([*dataset.key, *dataset.values], keep="first", maintain_order=True)
+        is_conflict = pl.struct(dataset.key).is_duplicated()
+    reason = f"another row gives a different value for {'{} ' * len(dataset.series)}at {{}}"
+    conflict = Rule(Code.PROVIDER_CONFLICTING_ROWS, is_conflict, reason, (*dataset.series, "time_text"))
+    return apply_rules([conflict, *own.joint_rules(rows)], rows)
+
+
+def _without_spoiled_curves(
+    good: pl.DataFrame, bad: pl.DataFrame, dataset: Dataset
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    fields = [*dataset.curve, "rate_date"]
+    is_dated = pl.col("error_code") != Code.PROVIDER_BAD_TIMESTAMP.name  # A mistyped date may stand for any.
+    bad = bad.with_columns(rate_date=pl.when(is_dated).then("rate_date"))
+    marked = good.join(spoiled(good, bad, fields), on=fields, how="left", maintain_order="left")
+    reason = "another point of this curve was rejected, at {}"
+    rule = Rule(Code.CURVE_INCOMPLETE, pl.col("spoiled_by").is_not_null(), reason, ("spoiled_by",))
+    whole, incomplete = apply_rules([rule], marked)
+    return whole.drop("spoiled_by"), incomplete.drop("spoiled_by")

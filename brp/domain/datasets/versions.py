@@ -1,0 +1,108 @@
+"""Which rows of a batch are new versions, and which the warehouse already knows or knows better."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import polars as pl
+
+from brp.domain.datasets.dataset import Dataset
+from brp.domain.rows import Row
+from brp.domain.sources.source import TABLE, Publication
+
+_MOVED = ("fixing_at", "next_date", "valid_at", "stale_after")
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """One load, and how its file stands to the earlier loads of the same bytes."""
+
+    load_seq: int
+    run_id: str
+    source: str
+    provider_id: str
+    source_version: str
+    published_at: datetime | None
+    is_download: bool
+    first_load_seq: int | None
+    """The first load of these bytes that still stands. They may not override anything that came after it."""
+    stays_retracted: bool
+    """A download of retracted bytes stays out, or the next one would undo the retraction. A named file loads."""
+
+    @property
+    def is_typed(self) -> bool:
+        return self.source == TABLE
+
+
+def arrival_of(run: Row, publication: Publication, earlier: Sequence[Row]) -> Arrival:
+    """Place a load among the `earlier` loads of the same file, each of which says if it `is_retracted`."""
+    document = publication.document
+    first_load_seq = next((load["load_seq"] for load in earlier if not load["is_retracted"]), None)
+    return Arrival(
+        load_seq=run["load_seq"],
+        run_id=run["run_id"],
+        source=document.source.name,
+        provider_id=document.source.provider_id,
+        source_version=document.version,
+        published_at=publication.published_at,
+        is_download=document.is_download,
+        first_load_seq=None if document.copied_at else first_load_seq,  # A share's copy is its word as of now.
+        stays_retracted=document.is_download and bool(earlier) and first_load_seq is None,
+    )
+
+
+def would_undo_a_person(arrival: Arrival, different: pl.DataFrame) -> bool:
+    """Say whether a provider's own file would replace a version that someone typed in."""
+    return not arrival.is_typed and bool((different["source"] == TABLE).any())
+
+
+def without_values(dataset: Dataset, different: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
+    """Drop the rows that only repeat a known value: one that a person has corrected, or has retracted."""
+    return different.join(known, on=[*dataset.key, *dataset.values], how="anti", nulls_equal=True)
+
+
+def compare(dataset: Dataset, rows: pl.DataFrame, standing: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+    """The rows that differ, each with the ids of any version that it would replace; and the `row_id`s repeated."""
+    if standing.is_empty():
+        return rows.with_columns(row_id=None, load_seq=None), standing["row_id"]
+    both = rows.join(standing, on=dataset.key, how="left", suffix="_standing", maintain_order="left")
+    is_same = pl.all_horizontal(pl.col(name).eq_missing(pl.col(f"{name}_standing")) for name in dataset.values)
+    is_same &= pl.col("row_id").is_not_null()
+    return both.filter(~is_same), both.filter(is_same)["row_id"]
+
+
+def without_outdated(different: pl.DataFrame, later: pl.DataFrame) -> pl.DataFrame:
+    """Drop the rows whose standing version one of the `later` loads stored, or repeated in a range of row ids."""
+    row_id, ranges = pl.col("row_id"), later.select("first_row_id", "last_row_id").drop_nulls().unique()
+    repeated = different.select(row_id).join_where(
+        ranges, row_id >= pl.col("first_row_id"), row_id <= pl.col("last_row_id")
+    )
+    return different.join(repeated, on="row_id", how="anti").join(later, on="load_seq", how="anti")
+
+
+def as_ranges(row_ids: pl.Series) -> pl.DataFrame:
+    """Runs of consecutive ids. A file that repeats a whole history takes one row to record."""
+    ids = row_ids.sort().to_frame("id")
+    runs = ids.group_by(run=pl.col("id") - pl.int_range(pl.len()), maintain_order=True)
+    return runs.agg(first_row_id=pl.col("id").min(), last_row_id=pl.col("id").max()).drop("run")
+
+
+def as_corrections(dataset: Dataset, rows: pl.DataFrame, standing: pl.DataFrame) -> pl.DataFrame:
+    """A daily table's rows, retimed where they would otherwise sort behind the same day's rate that they correct.
+
+    A bare date takes the times of that day's last rate. A time that is early in the day, east of Greenwich, takes
+    the place of a bare date, which is filed at midnight UTC.
+    """
+    day = [*dataset.series, "rate_date"]
+    last = standing.sort("fixing_at").unique(day, keep="last").select(*day, pl.col(*_MOVED).name.prefix("old_"))
+    both = rows.join(last, on=day, how="left", maintain_order="left")
+    at, old_at, old_valid_at = pl.col("fixing_at"), pl.col("old_fixing_at"), pl.col("old_valid_at")
+    is_last = (at == at.max().over(day)) & old_at.is_not_null()
+    inherits = is_last & ~pl.col("is_timed")
+    is_old_bare = old_at == pl.col("rate_date").cast(pl.Datetime("us", "UTC"))
+    is_superseded = (at < old_valid_at) & (old_valid_at < old_at)  # By a later time that took the place before.
+    displaces = is_last & pl.col("is_timed") & is_old_bare & (at < old_at) & ~is_superseded
+    return both.with_columns(
+        pl.when(inherits | (displaces & (name == "fixing_at"))).then(f"old_{name}").otherwise(name).alias(name)
+        for name in _MOVED
+    ).select(rows.columns)

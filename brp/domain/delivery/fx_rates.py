@@ -1,0 +1,121 @@
+"""The write-back of current FX rates to the payments database."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields
+from datetime import datetime, timedelta
+
+from brp.domain.datasets.catalogue import FX_SPOT
+from brp.domain.datasets.vocabulary import PAIR
+from brp.domain.delivery.columns import ColumnType
+from brp.domain.delivery.mirror import Change, Comparison, Mirror, Plan, TargetRow
+from brp.domain.delivery.rates import FxRate
+from brp.domain.errors import Code, PlatformError
+from brp.domain.rows import as_text
+
+_CLOCK_SKEW = timedelta(minutes=5)
+_PAIRS_PER_EVENT = 1000
+"""This makes about 130 KB, well inside what EventBridge takes."""
+
+
+def require_fresh(rates: Sequence[FxRate], now: datetime) -> None:
+    """Fail a run that had no fresh rate to give."""
+    if any(rate.is_fresh(now) for rate in rates):
+        return
+    cause = "the warehouse has no FX rate from a provider that `brp order` lists"
+    if rates:
+        last = max(rate.stale_after for rate in rates)
+        cause = f"every FX rate is stale: the last went stale at {last:%Y-%m-%d %H:%M} UTC"
+    raise PlatformError(Code.NO_FRESH_RATES, cause)
+
+
+def is_withdrawn(target_row: TargetRow, newest: Mapping[tuple[object, ...], datetime]) -> bool:
+    """Say whether a row's provider no longer has a rate as new that may be served.
+
+    `newest` is by provider, base and quote.
+    """
+    valid_at = newest.get(tuple(target_row[name] for name in ("provider_id", *PAIR)))
+    written_for = target_row["valid_at"]
+    return valid_at is None or not isinstance(written_for, datetime) or valid_at < written_for
+
+
+def _plan(mirror: Mirror[FxRate], sides: Comparison[FxRate]) -> Plan[FxRate]:
+    """Write each fresh rate that differs, and remove each withdrawn row that no fresh rate replaces."""
+    table = sides.target_rows
+    fresh = {pair: rate for pair, rate in sides.wanted.items() if rate.is_fresh(sides.now)}
+    different = {pair: rate for pair, rate in fresh.items() if mirror.differs(rate, table.get(pair))}
+    # A row from another warehouse, or from this one before it was restored, may know better.
+    foreign = different.keys() & table.keys() - set(sides.ours)
+    newer = {pair for pair in foreign if _is_newer(table[pair], different[pair], sides.horizon)}
+    upserts = [rate for pair, rate in different.items() if pair not in newer]
+    removals = [table[pair] for pair in sorted(sides.withdrawn) if pair not in fresh]
+    return Plan(list(_changes(upserts, removals)), newer_left=len(newer))
+
+
+def _is_newer(target_row: TargetRow, rate: FxRate, horizon: datetime) -> bool:
+    """Say whether the table's row is newer than a rate. One that is dated in the future is wrong, not newer."""
+    valid_at = target_row["valid_at"]
+    return isinstance(valid_at, datetime) and rate.valid_at < valid_at <= horizon + _CLOCK_SKEW
+
+
+def _changes(upserts: list[FxRate], removals: list[TargetRow]) -> Iterator[Change[FxRate]]:
+    """Make one change for each provider, and more if it has too many pairs for one event."""
+    by_provider: dict[str, list[FxRate | TargetRow]] = defaultdict(list)
+    for rate in upserts:
+        by_provider[rate.provider_id].append(rate)
+    for row in removals:
+        by_provider[str(row["provider_id"])].append(row)
+    for provider_id, entries in sorted(by_provider.items()):
+        for start in range(0, len(entries), _PAIRS_PER_EVENT):
+            part = entries[start : start + _PAIRS_PER_EVENT]
+            written = [each for each in part if isinstance(each, FxRate)]
+            yield _change(provider_id, written, [each for each in part if not isinstance(each, FxRate)])
+
+
+def _change(provider_id: str, written: list[FxRate], removed: list[TargetRow]) -> Change[FxRate]:
+    announced = (*PAIR, "mid_rate", "ingested_at")
+    return Change(
+        upserts=written,
+        removals=removed,
+        payload={
+            "refresh_type": "fx_spot",
+            "provider_id": provider_id,
+            "pairs_updated": [{name: as_text(getattr(rate, name)) for name in announced} for rate in written],
+            "pairs_removed": [{name: row[name] for name in PAIR} for row in removed],
+        },
+        provider_id=provider_id,
+        valid_at=max((rate.valid_at for rate in written), default=None),
+        loaded_at=max((rate.ingested_at for rate in written), default=None),
+    )
+
+
+FX_RATES = Mirror(
+    name="fx_writeback",
+    dataset=FX_SPOT.name,
+    view=FX_SPOT.view,
+    view_columns=[field.name for field in fields(FxRate)],
+    row_type=FxRate,
+    database="payments",
+    table="payments.fx_rates",
+    columns={
+        **dict.fromkeys(PAIR, ColumnType.TEXT),
+        **dict.fromkeys(["mid_rate", "bid_rate", "ask_rate"], ColumnType.NUMERIC),
+        **dict.fromkeys(["valid_at", "stale_after"], ColumnType.TIMESTAMPTZ),
+        "is_derived": ColumnType.BOOLEAN,
+        "provider_id": ColumnType.TEXT,
+        "ingested_at": ColumnType.TIMESTAMPTZ,
+        "refresh_id": ColumnType.UUID,
+    },
+    key=PAIR,
+    optional=("bid_rate", "ask_rate"),
+    stamps=("ingested_at", "refresh_id"),
+    notes={
+        "mid_rate": "quote units for one base unit",
+        "stale_after": "do not price from this row once this has passed",
+    },
+    is_expected=FxRate.is_fresh,
+    bus="event_bus",
+    event_source="bank.risk-platform",
+    detail_type="market_rates_updated",
+    plan=_plan,
+)

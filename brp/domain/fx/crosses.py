@@ -1,0 +1,155 @@
+"""Rates derived from one provider's published ones, by inversion or through one common currency."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import Decimal
+from fractions import Fraction
+from math import prod
+
+from brp.domain.fx.currencies import HOME_CURRENCIES
+
+Pair = tuple[str, str]
+
+ONE_FIXING = timedelta(minutes=5)
+SMALLEST_TO_START = Decimal("0.001")
+"""Below this, eight places hold too few digits; the other direction is served."""
+SMALLEST_TO_CONTINUE = Decimal("0.0005")
+"""A pair that is being served does not come and go as it hovers around SMALLEST_TO_START."""
+_TOO_LARGE = 10**10
+_USUAL_COMMON_CURRENCIES = {"USD": 2, "EUR": 1}
+
+
+@dataclass(frozen=True)
+class Quote:
+    """A published rate: quote units for one base unit."""
+
+    row_id: int
+    load_seq: int
+    base_currency: str
+    quote_currency: str
+    mid_rate: Decimal
+    bid_rate: Decimal | None
+    ask_rate: Decimal | None
+    fixing_at: datetime
+    valid_at: datetime
+    stale_after: datetime
+
+    @property
+    def pair(self) -> Pair:
+        return self.base_currency, self.quote_currency
+
+
+@dataclass(frozen=True)
+class Rate:
+    """A rate to serve, with the rows of the one or two quotes behind it and the last load among them."""
+
+    base_currency: str
+    quote_currency: str
+    mid_rate: Decimal
+    bid_rate: Decimal | None
+    ask_rate: Decimal | None
+    valid_at: datetime
+    stale_after: datetime
+    is_derived: bool
+    first_row_id: int
+    second_row_id: int | None
+    load_seq: int
+
+    @property
+    def pair(self) -> Pair:
+        return self.base_currency, self.quote_currency
+
+    @property
+    def row_ids(self) -> list[int]:
+        return [self.first_row_id] if self.second_row_id is None else [self.first_row_id, self.second_row_id]
+
+
+@dataclass(frozen=True)
+class _Leg:
+    quote: Quote
+    inverted: bool
+
+    def sides(self) -> tuple[Fraction | None, ...]:
+        """Mid, bid and ask, exactly. One currency's bid is the other's ask."""
+        quote = self.quote
+        if self.inverted:
+            return tuple(1 / Fraction(x) if x else None for x in (quote.mid_rate, quote.ask_rate, quote.bid_rate))
+        return tuple(Fraction(x) if x else None for x in (quote.mid_rate, quote.bid_rate, quote.ask_rate))
+
+
+class Market:
+    """One provider's quotes, and the newest rate that they give for any pair."""
+
+    def __init__(self, quotes: Iterable[Quote]) -> None:
+        self._published: set[Pair] = set()
+        self._legs: dict[str, dict[str, list[_Leg]]] = defaultdict(lambda: defaultdict(list))
+        for quote in sorted(quotes, key=lambda quote: quote.fixing_at, reverse=True):
+            self._published.add((quote.base_currency, quote.quote_currency))
+            self._legs[quote.base_currency][quote.quote_currency].append(_Leg(quote, inverted=False))
+            self._legs[quote.quote_currency][quote.base_currency].append(_Leg(quote, inverted=True))
+
+    def rates(self, being_served: Collection[Pair] = ()) -> list[Rate]:
+        """Every published pair, and both directions of NZD and AUD against every other currency."""
+        home = {(home, other) for home in HOME_CURRENCIES for other in self._legs if other != home}
+        pairs = self._published | home | {(quote, base) for base, quote in home}
+        return [rate for pair in sorted(pairs) if (rate := self.rate(pair, pair in being_served))]
+
+    def rate(self, pair: Pair, is_being_served: bool = False) -> Rate | None:
+        """By the newest route; of equally new ones, as published, then inverted, then crossed."""
+        smallest = SMALLEST_TO_CONTINUE if is_being_served else SMALLEST_TO_START
+        for route in sorted(self._routes(*pair), key=_preference, reverse=True):
+            rate = _along(route, pair)
+            if not rate.is_derived or (rate.mid_rate >= smallest and (rate.ask_rate or rate.mid_rate) < _TOO_LARGE):
+                return rate
+        return None
+
+    def _routes(self, base: str, quote: str) -> Iterator[tuple[_Leg, ...]]:
+        for common, first_legs in self._legs.get(base, {}).items():
+            if common == quote:
+                yield from ((leg,) for leg in first_legs)
+            elif route := _newest_common_fixing(first_legs, self._legs[common].get(quote, [])):
+                yield route
+
+
+def _newest_common_fixing(firsts: list[_Leg], seconds: list[_Leg]) -> tuple[_Leg, _Leg] | None:
+    """Walk back through two lists, each newest first, until they meet."""
+    i = j = 0
+    while i < len(firsts) and j < len(seconds):
+        gap = firsts[i].quote.fixing_at - seconds[j].quote.fixing_at
+        if abs(gap) <= ONE_FIXING:
+            return firsts[i], seconds[j]
+        i, j = (i + 1, j) if gap > ONE_FIXING else (i, j + 1)
+    return None
+
+
+def _preference(route: tuple[_Leg, ...]) -> tuple[datetime, int, bool, int, str]:
+    first = route[0]
+    common = first.quote.base_currency if first.inverted else first.quote.quote_currency
+    newest = min(leg.quote.fixing_at for leg in route)
+    return newest, -len(route), len(route) == 1 and not first.inverted, _USUAL_COMMON_CURRENCIES.get(common, 0), common
+
+
+def _along(route: tuple[_Leg, ...], pair: Pair) -> Rate:
+    mid, bid, ask = (_product(side) for side in zip(*(leg.sides() for leg in route), strict=True))
+    assert mid is not None
+    quotes = [leg.quote for leg in route]
+    return Rate(
+        *pair,
+        mid,
+        bid,
+        ask,
+        valid_at=min(quote.valid_at for quote in quotes),
+        stale_after=min(quote.stale_after for quote in quotes),
+        is_derived=len(route) > 1 or route[0].inverted,
+        first_row_id=quotes[0].row_id,
+        second_row_id=quotes[1].row_id if len(quotes) > 1 else None,
+        load_seq=max(quote.load_seq for quote in quotes),
+    )
+
+
+def _product(factors: tuple[Fraction | None, ...]) -> Decimal | None:
+    """Rounded once, half to even, to eight places; None unless every factor is known."""
+    known = [factor for factor in factors if factor is not None]
+    return Decimal(round(prod(known) * 10**8)).scaleb(-8) if len(known) == len(factors) else None

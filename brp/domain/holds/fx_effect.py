@@ -1,0 +1,166 @@
+"""Compares the FX rates that would be served after a load, crosses included, with those that are served now."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, fields
+from decimal import Decimal
+from functools import cached_property
+
+import polars as pl
+
+from brp.domain.datasets.catalogue import FX_SPOT
+from brp.domain.fx.crosses import Market, Pair, Quote, Rate
+from brp.domain.holds.doubts import Cause, Doubt
+from brp.domain.holds.history import Series
+from brp.domain.holds.judging import A_YEAR
+from brp.domain.holds.limits import Limit, Point, shown
+from brp.domain.holds.ranges import CURRENT_FOR, fx_objection
+from brp.domain.holds.screen import Screen
+from brp.domain.holds.subjects import setting_names
+from brp.domain.serving.fx import Snapshots, choose_fx
+
+
+@dataclass(frozen=True)
+class FxServed:
+    """What the FX view chooses from."""
+
+    snapshots: Snapshots
+    read_legs: Callable[[pl.DataFrame], list[Quote]]
+    """Reads the provider's newest quotes as they would stand with some more rows."""
+
+    def doubts(self, screen: Screen, rows: pl.DataFrame, agreed: Collection[Series] = ()) -> list[Doubt]:
+        """Doubt the rows that would move a served rate too far. A witness has `agreed` with some of their series."""
+        incoming = rows.with_columns(row_id=-1 - pl.col("row").cast(pl.Int64))
+        quotes = self.read_legs(incoming.select(field.name for field in fields(Quote)))
+        return list(_Effect(screen, rows, self.snapshots, {quote.row_id: quote for quote in quotes}, agreed).doubts())
+
+
+def has_jumped(new: Rate, old: Rate, limit: Limit, steps: int | None = None) -> bool:
+    """Say whether a served rate has moved past its limit. Its inverse is served too, and gets the same answer."""
+    inverses = (Point(rate.valid_at, 1 / rate.mid_rate) for rate in (new, old))
+    return limit.is_far(_point(new), _point(old), steps) and limit.is_far(next(inverses), next(inverses), steps)
+
+
+@dataclass(frozen=True)
+class _Effect:
+    screen: Screen
+    rows: pl.DataFrame
+    snapshots: Snapshots
+    quotes: dict[int, Quote]
+    """The provider's newest quotes by row id. The load's own have ids below zero."""
+    agreed: Collection[Series]
+
+    def doubts(self) -> Iterator[Doubt]:
+        provider_id, order = self.screen.provider_id, self.screen.order
+        before = choose_fx(self.snapshots, order)
+        after = choose_fx({**self.snapshots, provider_id: list(self._offers.values())}, order)
+        for pair in sorted(before.keys() - after.keys()):
+            yield self._doubt(pair, Cause.THINNER, f"would end the served {'/'.join(pair)}")
+        for pair, offer in self._offers.items():
+            served = before[pair].rate if pair in before else None
+            chosen = after[pair].rate if pair in after else None
+            if not self._is_agreed(offer):
+                yield from self._judge(offer, served, chosen)
+
+    def _judge(self, offer: Rate, served: Rate | None, chosen: Rate | None) -> Iterator[Doubt]:
+        """Judge the provider's new rate for a pair, and whichever rate the view would then choose."""
+        pair, name, limit = offer.pair, "/".join(offer.pair), self._limit(offer)
+        is_new = any(row_id < 0 for row_id in offer.row_ids)
+        if not limit:
+            return
+        if not served or offer.valid_at - served.valid_at > A_YEAR:
+            is_current = self.screen.now - offer.valid_at <= CURRENT_FOR
+            is_cross = is_new and offer.second_row_id is not None and pair not in self._earlier_offers
+            if is_cross and (because := fx_objection(pair, offer.mid_rate, is_current, self.screen.policy.ranges)):
+                yield self._doubt(pair, Cause.RANGE, f"would make {name} {shown(offer.mid_rate)}, which {because}")
+            return
+        # A rate that is only in reserve is judged now, while there is still a load to hold.
+        earlier = self._earlier_offers.get(pair)
+        is_reserve = (
+            is_new and offer.stale_after >= served.valid_at and (not earlier or has_jumped(offer, earlier, limit))
+        )
+        for rate in filter(None, [chosen if chosen != served else None, offer if is_reserve else None]):
+            if has_jumped(rate, served, limit, self._steps_allowed(offer, rate, served, limit)):
+                move = limit.describe(_point(rate), _point(served), "served")
+                yield self._doubt(pair, Cause.JUMP, f"would make {name} {shown(rate.mid_rate)}, {move}", served)
+                return
+        if is_new and earlier and (side := _side_that_jumped(offer, earlier, limit)):
+            yield self._doubt(pair, Cause.INCONSISTENT, f"would move the {side} of {name} far from its mid", served)
+
+    def _is_agreed(self, offer: Rate) -> bool:
+        """Say whether a witness has agreed with the rate, or with one leg of a cross whose other leg is as before."""
+        legs, earlier = self._legs(offer), self._earlier_offers.get(offer.pair)
+        unagreed = {leg.pair for leg in legs if leg.pair not in self.agreed}
+        earlier_legs = {leg.pair for leg in self._legs(earlier)} if earlier else set()
+        return not unagreed or (len(unagreed) < len(legs) and unagreed <= earlier_legs and not self._is_denied(offer))
+
+    def _is_denied(self, offer: Rate) -> bool:
+        """Say whether another provider that may be served has a far different rate for the pair, at least as new."""
+        limit, mine = self._limit(offer), self.screen.provider_id
+        others = {provider_id: rates for provider_id, rates in self.snapshots.items() if provider_id != mine}
+        theirs = choose_fx(others, self.screen.order).get(offer.pair)
+        return bool(
+            limit and theirs and theirs.rate.valid_at >= offer.valid_at and has_jumped(offer, theirs.rate, limit)
+        )
+
+    def _limit(self, offer: Rate) -> Limit | None:
+        """Find a pair's own setting, or else the widest limit among its legs."""
+        if any(name in self.screen.policy.limits for name in setting_names(FX_SPOT, offer.pair)[:2]):
+            return self.screen.limit(offer.pair)
+        limits = [self.screen.limit(leg.pair) for leg in self._legs(offer)]
+        return max(filter(None, limits), key=lambda limit: limit.size) if all(limits) else None
+
+    def _steps_allowed(self, offer: Rate, rate: Rate, served: Rate, limit: Limit) -> int:
+        """Count the steps by which the limit widens. It does not widen while a leg stays at a doubted level."""
+        until = rate.valid_at
+        for leg in self._legs(offer):
+            doubted = [each for each in self.screen.doubted.get(leg.pair, ()) if served.valid_at < each.at < until]
+            if doubted and not limit.is_far(Point(leg.valid_at, leg.mid_rate), doubted[-1]):
+                until = doubted[0].at
+        return limit.steps(until, served.valid_at)
+
+    def _doubt(self, pair: Pair, cause: Cause, because: str, served: Rate | None = None) -> Doubt:
+        """Blame the leg that has moved most, or every leg that has no earlier rate to show that it is sound."""
+        incoming = [quote for quote in self.quotes.values() if quote.row_id < 0]
+        legs = [leg for leg in (self._legs(self._offers[pair]) if pair in self._offers else ()) if leg.row_id < 0]
+        legs = legs or [quote for quote in incoming if set(quote.pair) & set(pair)] or incoming
+        moves = {leg: self._move(leg, served) for leg in legs}
+        unknown = [leg for leg, move in moves.items() if move is None]
+        rows = []
+        for leg in unknown or [max(legs, key=lambda leg: moves[leg] or 0)]:
+            of_leg = self.rows.filter(base_currency=leg.base_currency, quote_currency=leg.quote_currency)
+            is_since = pl.col("valid_at") > served.valid_at if served and not unknown else pl.lit(bool(unknown))
+            rows += of_leg.filter(is_since | (pl.col("row") == -1 - leg.row_id))["row"].to_list()
+        return Doubt(cause, rows, because, served.mid_rate if served and cause is Cause.JUMP else None)
+
+    def _move(self, leg: Quote, served: Rate | None) -> Decimal | None:
+        """Measure how far a leg is from the provider's own rate at the served one's time, or from another's."""
+        at = served.valid_at if served else leg.valid_at
+        known = self.screen.own_rates(leg.pair, at) or list(self.screen.other_rates(leg.pair, at))
+        known = [each for each in known if len(each.legs) == 1]
+        if not known:
+            return None
+        return abs((leg.mid_rate / min(known, key=lambda each: abs(each.point.at - at)).point.value).ln())
+
+    def _legs(self, rate: Rate) -> list[Quote]:
+        return [self.quotes[row_id] for row_id in rate.row_ids if row_id in self.quotes]
+
+    @cached_property
+    def _earlier_offers(self) -> dict[Pair, Rate]:
+        return {rate.pair: rate for rate in self.snapshots.get(self.screen.provider_id, ())}
+
+    @cached_property
+    def _offers(self) -> dict[Pair, Rate]:
+        """Derive the provider's snapshot as it would be after the load."""
+        return {rate.pair: rate for rate in Market(self.quotes.values()).rates(being_served=self._earlier_offers)}
+
+
+def _side_that_jumped(new: Rate, old: Rate, limit: Limit) -> str | None:
+    """Name the bid or the ask, if its distance from the mid has grown by more than the limit."""
+    for side, now, then in (("bid", new.bid_rate, old.bid_rate), ("ask", new.ask_rate, old.ask_rate)):
+        if now and then and abs(now / new.mid_rate - 1) - abs(then / old.mid_rate - 1) > limit.one_step:
+            return side
+    return None
+
+
+def _point(rate: Rate) -> Point:
+    return Point(rate.valid_at, rate.mid_rate)

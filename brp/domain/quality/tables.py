@@ -1,0 +1,58 @@
+"""Any other table that the monitor is to check, as the BRP_MONITORED_TABLES file describes it."""
+
+import re
+import tomllib
+from decimal import Decimal
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from brp.domain.errors import Code, PlatformError
+from brp.domain.validation import describe, table_name
+
+Column = Annotated[str, Field(pattern="^[A-Za-z_][A-Za-z0-9_]*$"), AfterValidator(str.lower)]
+
+
+class Bounds(BaseModel, extra="forbid"):
+    min: Decimal | None = None
+    max: Decimal | None = None
+
+
+class Checks(BaseModel):
+    """What must hold of a table. docs/quality.md describes each key."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    not_null: list[Column] = []
+    unique: list[Column] = []
+    ranges: dict[Column, Bounds] = {}
+    formats: dict[Column, re.Pattern[str]] = {}
+    fresh_within_hours: dict[Column, Annotated[int, Field(gt=0)]] = {}
+
+    @property
+    def columns(self) -> list[str]:
+        return sorted({*self.not_null, *self.unique, *self.ranges, *self.formats, *self.fresh_within_hours})
+
+
+class MonitoredTable(Checks):
+    table: Annotated[str, AfterValidator(table_name)]
+
+    @model_validator(mode="after")
+    def _checks_something(self) -> Self:
+        if not self.columns:
+            raise ValueError("names no column to check")
+        return self
+
+
+def read_tables(toml: str, taken: set[str]) -> dict[str, MonitoredTable]:
+    tables, name = {}, ""
+    try:
+        for name, entry in tomllib.loads(toml, parse_float=Decimal).items():
+            if name.lower() in taken or not re.fullmatch(r"\w+", name):
+                raise ValueError("needs a name of letters, digits and underscores that no other dataset has")
+            tables[name.lower()] = MonitoredTable.model_validate(entry)
+    except ValueError as error:
+        raise PlatformError(
+            Code.SETTING_INVALID, f"BRP_MONITORED_TABLES: [{name}] {describe(error)}", "Correct that file."
+        ) from None
+    return tables

@@ -1,0 +1,73 @@
+"""What kind of file some bytes are, and what is inside a zip."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
+
+from brp.domain.errors import Code, PlatformError
+from brp.domain.reading.limits import check_bytes
+
+_XLS = b"\xd0\xcf\x11\xe0"
+_OTHER_KINDS = {
+    b"%pdf": "a PDF",
+    b"\x1f\x8b": "gzip-compressed",
+    b"<!doctype html": "a web page",
+    b"<html": "a web page",
+    b"<": "XML or a web page",
+    b"{": "JSON",
+    b"[{": "JSON",
+}
+
+
+def is_zip(data: bytes) -> bool:
+    return data.startswith(b"PK\x03\x04")
+
+
+def is_workbook(data: bytes) -> bool:
+    if not is_zip(data):
+        return data.startswith(_XLS)
+    with opened(data) as archive:
+        return "xl/workbook.xml" in archive.namelist()
+
+
+def other_kind(data: bytes) -> str | None:
+    """What the file is, if it plainly is not a table."""
+    start = data[:1024].removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+    if not start:
+        return "empty"
+    return next((kind for magic, kind in _OTHER_KINDS.items() if start.startswith(magic)), None)
+
+
+def unzip(data: bytes) -> bytes:
+    """The one file inside a zip; anything else as it is."""
+    if not is_zip(data) or is_workbook(data):
+        return data
+    with opened(data) as archive:
+        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX/")]
+        if len(names) != 1:
+            raise PlatformError(
+                Code.FILE_UNRECOGNISED,
+                f"the zip holds {len(names)} files, and is not an Excel workbook",
+                "Unpack it, or save it as CSV or .xlsx, and load the table itself.",
+            )
+        return read_member(archive, names[0])
+
+
+def read_member(archive: ZipFile, name: str) -> bytes:
+    """Never unpacks more than the size that the zip declares, which `opened` has checked."""
+    with archive.open(name) as member:
+        return member.read(archive.getinfo(name).file_size + 1)
+
+
+@contextmanager
+def opened(data: bytes) -> Iterator[ZipFile]:
+    try:
+        with ZipFile(BytesIO(data)) as archive:
+            check_bytes(sum(member.file_size for member in archive.infolist()), "the file, unpacked,")
+            if any(member.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for member in archive.infolist()):
+                raise BadZipFile("only the usual deflate compression is supported")
+            yield archive
+    except (BadZipFile, EOFError, OSError, RuntimeError, ValueError, zlib.error) as error:
+        raise PlatformError(Code.FILE_DAMAGED, f"the zip or workbook cannot be unpacked ({error})") from error

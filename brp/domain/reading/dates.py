@@ -1,0 +1,86 @@
+"""Dates and times as people write them, taken apart."""
+
+import polars as pl
+
+from brp.domain.errors import Code, PlatformError
+
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {name[:size]: str(number) for number, name in enumerate(_MONTHS.split(), 1) for size in (3, 4, 9)}
+_STAMP = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?(?P<day>.+?)"
+    r"(?:(?:t|,?\s+)(?P<hour>[0-9]{1,2}):(?P<minute>[0-5][0-9])(?::(?P<second>[0-5][0-9])(?:[.,](?P<fraction>[0-9]+))?)?"
+    r"\s*(?:(?P<half>[ap])\.?m\.?)?\s*(?P<zone>z|utc|gmt|nz[sd]t|ae[sd]t|[+-](?:0[0-9]|1[0-4])(?::?[0-5][0-9])?)?)?$"
+)
+_ZONES = {"z": "+00", "utc": "+00", "gmt": "+00", "nzst": "+12", "nzdt": "+13", "aest": "+10", "aedt": "+11"}
+_YEAR = r"(?P<y>[0-9]{4}|[0-9]{2})"
+_UNAMBIGUOUS = (
+    r"^(?P<y>[0-9]{4})[-/. ](?P<m>[0-9]{1,2}|[a-z]+)[-/. ](?P<d>[0-9]{1,2})$",
+    r"^(?P<y>[0-9]{4})(?P<m>[0-9]{2})(?P<d>[0-9]{2})$",
+    rf"^(?P<d>[0-9]{{1,2}})(?:st|nd|rd|th)?[-/. ]*(?P<m>[a-z]+)[-/., ]*{_YEAR}$",
+    rf"^(?P<m>[a-z]+)[-/. ]+(?P<d>[0-9]{{1,2}})(?:st|nd|rd|th)?[-/., ]+{_YEAR}$",
+)
+_EITHER_ORDER = rf"^(?P<a>[0-9]{{1,2}})[-/.](?P<b>[0-9]{{1,2}})[-/.]{_YEAR}$"
+
+
+def read_stamps(text: pl.Series, day_first: bool | None) -> pl.DataFrame:
+    """For each text, `date`, `time` (since midnight) and `offset` (from UTC); null where absent or unreadable."""
+    stamps = text.str.to_lowercase().str.extract_groups(_STAMP).struct.unnest()
+    day = pl.col("day")
+    either = day.str.extract_groups(_EITHER_ORDER).struct
+    order = "ab" if _is_day_first(stamps["day"], day_first) else "ba"
+    spellings = [day.str.extract_groups(pattern).struct for pattern in _UNAMBIGUOUS]
+    dates = [_date(parts.field("y"), parts.field("m"), parts.field("d")) for parts in spellings]
+    date = pl.coalesce(*dates, _date(either.field("y"), either.field(order[1]), either.field(order[0])))
+
+    hour, half = pl.col("hour").cast(pl.Int64), pl.col("half")
+    is_hour = (hour <= pl.when(half.is_null()).then(23).otherwise(12)).fill_null(True)
+    zone = pl.col("zone").replace(_ZONES).str.replace(":", "").str.pad_end(5, "0")
+    offset_minutes = zone.str.slice(1, 2).cast(pl.Int64) * 60 + zone.str.slice(3).cast(pl.Int64)
+    return stamps.select(
+        date=pl.when(is_hour).then(date),
+        time=pl.duration(
+            hours=pl.when(half.is_null()).then(hour).otherwise(hour % 12 + (half == "p") * 12),
+            minutes=pl.col("minute").cast(pl.Int64),
+            seconds=pl.col("second").cast(pl.Int64).fill_null(0),
+            microseconds=pl.col("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0),
+        ),
+        offset=pl.duration(minutes=pl.when(zone.str.starts_with("-")).then(-offset_minutes).otherwise(offset_minutes)),
+    )
+
+
+def quarter_ends(text: pl.Series) -> pl.Series:
+    """`2023-Q3`, `Q3 2023`, `Sep 2023`, `2023-09` and a sheet's `2023-09-01` as `2023-09-30`; the rest as it is."""
+    for quarter, end in enumerate(["03-31", "06-30", "09-30", "12-31"], 1):
+        name = f"(?:q{quarter}|{_MONTHS.split()[quarter * 3 - 1][:3]}[a-z]*)"
+        named = rf"(?i)^(?:([0-9]{{4}})[-/. ]*{name}|{name}[-/. ]*([0-9]{{4}}))$"
+        numbered = rf"^([0-9]{{4}})[-/M]{end[:2]}(?:-01(?: 00:00:00)?)?$"
+        text = text.str.replace(named, f"${{1}}${{2}}-{end}").str.replace(numbered, f"${{1}}-{end}")
+    return text
+
+
+def _date(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
+    century = pl.when(year.str.len_bytes() == 4).then(pl.lit("")).when(year < "69").then(20).otherwise(19)
+    text = pl.concat_str(century + year, month.replace(_MONTH_NUMBERS), day, separator="-")
+    date = text.str.to_date("%Y-%m-%d", strict=False)
+    return pl.when(date.dt.year().is_between(1900, 2200)).then(date)
+
+
+def _is_day_first(days: pl.Series, stated: bool | None) -> bool:
+    """Whether 01/02/2026 is in February, from what the user says and from dates that can be read only one way."""
+    parts = days.str.extract_groups(_EITHER_ORDER).struct.unnest().with_columns(text=days).drop_nulls()
+    a, b = pl.col("a").cast(pl.Int64), pl.col("b").cast(pl.Int64)
+    day_first = parts.filter(a.is_between(13, 31), b <= 12)["text"]
+    month_first = parts.filter(b.is_between(13, 31), a <= 12)["text"]
+    either = parts.filter(a <= 12, b <= 12, a != b)["text"]
+    if stated is not None:
+        agree, disagree = (day_first, month_first) if stated else (month_first, day_first)
+        if len(disagree) <= len(agree):
+            return stated
+        cause = f"the date {disagree[0]} does not have the {'day' if stated else 'month'} first"
+    elif len(day_first) and len(month_first):
+        cause = f"the file has both {day_first[0]} and {month_first[0]}"
+    elif len(day_first) or len(month_first) or not len(either):
+        return not len(month_first)
+    else:
+        cause = f"the date {either[0]} could have the day or the month first"
+    raise PlatformError(Code.FILE_AMBIGUOUS, cause, "Add --day-first or --month-first (day_first in a mapping).")

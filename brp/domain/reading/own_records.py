@@ -1,0 +1,44 @@
+"""The rows that a user's own reader returns, as a table."""
+
+from collections.abc import Callable, Iterable, Mapping
+from datetime import date
+from decimal import Decimal
+
+import polars as pl
+
+from brp.domain.errors import Code, PlatformError
+from brp.domain.reading.limits import check_extent
+from brp.domain.reading.tables import PLACE, Table
+from brp.domain.rows import as_text
+
+Reader = Callable[[bytes], Iterable[Mapping[str, object]]]
+"""Takes a file's bytes, and gives each row as its cells by heading. It may add `location`, `raw_row` and `fault`."""
+
+
+def reader_table(reader: Reader, name: str, data: bytes) -> Table:
+    """Run a reader. An error of its own means that the file is not what it reads."""
+    try:
+        records = [{heading: _text(name, heading, cell) for heading, cell in row.items()} for row in reader(data)]
+    except PlatformError:
+        raise
+    except Exception as error:
+        cause = f"the reader {name} raised {type(error).__name__}: {error}"
+        raise PlatformError(Code.FILE_UNRECOGNISED, cause, "Check the file, and then the reader.") from error
+    if not records:
+        raise PlatformError(Code.FILE_UNRECOGNISED, f"the reader {name} found no row")
+    header = list(dict.fromkeys(heading for record in records for heading in record if heading not in PLACE))
+    check_extent(len(records), len(header))
+    text = {
+        "location": [record.get("location") or f"row {number}" for number, record in enumerate(records, 1)],
+        "raw_row": [record.get("raw_row") or ",".join(record.get(h) or "" for h in header) for record in records],
+        "fault": [record.get("fault") for record in records],
+        **{str(index): [record.get(heading) for record in records] for index, heading in enumerate(header)},
+    }
+    return Table([], header, pl.DataFrame(text, schema=dict.fromkeys(text, pl.String)), ",")
+
+
+def _text(name: str, heading: str, cell: object) -> str | None:
+    if not isinstance(heading, str) or not isinstance(cell, str | int | Decimal | date | None):
+        cause = f"the reader {name} gave a {type(cell).__name__} for {heading}"
+        raise PlatformError(Code.MAPPING_INVALID, cause, "Give the provider's text as it is. A float is not exact.")
+    return None if cell is None else as_text(cell).strip() or None

@@ -1,0 +1,46 @@
+"""The Bank for International Settlements' selected residential property prices, with a column for each quarter."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from brp.domain.cadence import Cadence
+from brp.domain.datasets.catalogue import PROPERTY_INDICES
+from brp.domain.datasets.normalise import Extract
+from brp.domain.errors import Code, PlatformError
+from brp.domain.reading.tables import Table, find_tables
+from brp.domain.sources.source import Source
+
+_CADENCE = Cadence("UTC", lag_days=150)
+_NOMINAL, _INDEX = "N", "628"
+
+
+def _read(data: bytes) -> list[Extract]:
+    tables = find_tables(data, lambda row: any(map(_is_quarter, row)), "quarters such as 2023-Q3, as the BIS's has")
+    rows = pl.concat(_rows(table, country) for table in tables for country in ("NZ", "AU"))
+    if rows.is_empty():
+        raise PlatformError(Code.FILE_UNRECOGNISED, "the table has neither Q:NZ:N:628 nor Q:AU:N:628")
+    skipped = sum(table.count(list(_quarters(table))) for table in tables) - rows.height
+    return [Extract(PROPERTY_INDICES, _CADENCE, rows, skipped, separator=tables[0].separator)]
+
+
+def _is_quarter(cell: str) -> bool:
+    return bool(re.fullmatch(r"[0-9]{4}[- ]?[Qq][1-4]", cell))
+
+
+def _quarters(table: Table) -> dict[int, str]:
+    return {index: cell for index, cell in enumerate(table.header) if _is_quarter(cell)}
+
+
+def _rows(table: Table, country: str) -> pl.DataFrame:
+    """One layout gives a code its own column, the other writes `NZ:New Zealand`; both may spell `Q:NZ:N:628`."""
+    quarters = _quarters(table)
+    described = [str(index) for index in range(len(table.header)) if index not in quarters]
+    codes = pl.concat_str(pl.lit(""), *described, separator=":", ignore_nulls=True).str.to_uppercase().str.split(":")
+    body = table.body.filter(codes.list.contains(code) for code in (country, _NOMINAL, _INDEX))
+    series = {index: {"jurisdiction": country, "index_period": quarter} for index, quarter in quarters.items()}
+    return replace(table, body=body).melt({}, series, "index_value")
+
+
+BIS = Source("bis", "bis", _read, is_cumulative=True)

@@ -1,0 +1,108 @@
+"""A source of rates, and a file from one."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Self
+
+import polars as pl
+
+from brp.domain.datasets.dataset import Context
+from brp.domain.datasets.normalise import Batch, Extract, normalise
+from brp.domain.errors import Code, PlatformError
+from brp.domain.reading.spelling import Spelling
+from brp.domain.rows import counted
+from brp.domain.sources.monthly import refuse_monthly_labels
+from brp.domain.sources.share import Share
+
+TABLE = "table"
+"""The source of a user's own files, which may correct any provider's rates."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A way of reading one provider's files."""
+
+    name: str
+    provider_id: str
+    read: Callable[[bytes], list[Extract]]
+    url: str | None = field(default=None, repr=False)
+    spelling: Spelling = field(default_factory=Spelling)
+    is_cumulative: bool = False
+    """Each file is the provider's view as of its newest rate, so that rate dates a file that gives no date."""
+    options: str = ""
+    """Whatever else changes how the bytes are read. With the bytes, it tells a repeated load from a new one."""
+
+    share: Share | None = None
+    may_be_monthly: bool = False
+    """Nothing says how often the rates were taken, so their dates must not look like the labels of months."""
+
+    @property
+    def reading(self) -> str:
+        stated = [f"{name}={value}" for name, value in vars(self.spelling).items() if value is not None]
+        return " ".join([*stated, self.options]).strip()
+
+
+@dataclass(frozen=True)
+class Document:
+    """The bytes of one file or download."""
+
+    source: Source
+    origin: str
+    """The path, or the host that it came from."""
+    data: bytes = field(repr=False)
+    is_download: bool = False
+    copied_at: datetime | None = None
+    """A copy of a table is the provider's word at that time, even if the same rows were copied once before."""
+    read_up_to: datetime | None = None
+
+    @cached_property
+    def version(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()
+
+
+@dataclass(frozen=True)
+class Publication:
+    """A document's canonical rows."""
+
+    document: Document
+    batches: list[Batch]
+    published_at: datetime | None
+    notes: list[str]
+
+    def require_rows(self) -> None:
+        """Refuse a file that has no good row, and give its first fault."""
+        if any(batch.rows.height for batch in self.batches):
+            return
+        rejects = [row for batch in self.batches for row in batch.rejects.head(1).iter_rows(named=True)]
+        if not rejects:
+            raise PlatformError(Code.NO_GOOD_ROWS, "the file has a header but no rates", Code.FILE_UNRECOGNISED.value)
+        count, first = sum(batch.rejects.height for batch in self.batches), rejects[0]
+        cause = f"rejected {counted(count, 'row')} and kept none; at {first['location']}, {first['reason']}"
+        raise PlatformError(Code.NO_GOOD_ROWS, cause)
+
+    def with_masked_rejects(self, mask: Callable[[str], str]) -> Self:
+        """Mask the provider's text in the rejected rows, which are stored to be shown."""
+        batches = []
+        for batch in self.batches:
+            texts = batch.rejects.select("reason", "location", "raw_row")
+            columns = (pl.Series(each.name, [text and mask(text) for text in each], pl.String) for each in texts)
+            batches.append(replace(batch, rejects=batch.rejects.with_columns(columns)))
+        return replace(self, batches=batches)
+
+
+def read_document(document: Document, context: Context) -> Publication:
+    source = document.source
+    extracts = source.read(document.data)
+    batches = [normalise(extract, source.spelling, context) for extract in extracts]
+    if source.may_be_monthly:
+        for batch in batches:
+            refuse_monthly_labels(batch)
+    # A file cannot have been published after it was read; believing so would block every later correction.
+    times = [min(extract.published_at, context.now) for extract in extracts if extract.published_at]
+    times = [document.copied_at] if document.copied_at else times
+    if not times and source.is_cumulative:
+        times = [batch.rows.select(pl.max("fixing_at")).item() for batch in batches if batch.rows.height]
+    return Publication(document, batches, max(times, default=None), [note for each in extracts for note in each.notes])

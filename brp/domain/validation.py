@@ -1,0 +1,50 @@
+"""Checks that settings, mappings and options share."""
+
+import re
+from collections.abc import Callable
+from zoneinfo import available_timezones
+
+from pydantic import ValidationError
+
+
+def provider_name(name: str) -> str:
+    """In lower case, so that a correction is never taken for another provider's rate."""
+    name = name.strip().lower()
+    if not re.fullmatch(r"[^,*]{1,64}", name) or not name.isprintable():
+        raise ValueError("a provider's name is 1 to 64 characters, with no comma or asterisk")
+    if name == "override":
+        raise ValueError("override is not a provider: `brp override` proposes a manual rate")
+    return name
+
+
+def table_name(name: str) -> str:
+    """It goes into SQL, so it is plain names and nothing else."""
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_$]*(\.[A-Za-z_][A-Za-z0-9_$]*){0,2}", name):
+        raise ValueError("must be a name such as DATABASE.SCHEMA.TABLE, without quotation marks")
+    return name
+
+
+def zone_name(name: str) -> str:
+    """Spell a time zone as the zone database does."""
+    zones = {zone.lower(): zone for zone in available_timezones() - {"localtime", "Factory"}}
+    if name.lower() not in zones:
+        raise ValueError(f"{name} is not a time zone such as Pacific/Auckland or UTC")
+    return zones[name.lower()]
+
+
+def currency_pair(text: str) -> tuple[str, str]:
+    found = re.fullmatch(r"([A-Z]{3}) ?[-/_.: ]? ?([A-Z]{3})", text.strip().upper())
+    if not found or found[1] == found[2]:
+        raise ValueError("a pair is two different currency codes, such as NZD/USD")
+    return found[1], found[2]
+
+
+def describe(error: ValueError, spell: Callable[[str], str] = str) -> str:
+    """Pydantic's complaints on one line, without the values, which may be secret. `spell` names a field."""
+    if not isinstance(error, ValidationError):
+        return str(error)
+    complaints = []
+    for fault in error.errors():
+        field = ".".join(part for part in fault["loc"] if isinstance(part, str))
+        complaints.append((f"{spell(field)}: " if field else "") + fault["msg"].removeprefix("Value error, "))
+    return "; ".join(complaints)

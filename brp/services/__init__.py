@@ -1,0 +1,1 @@
+"""The use cases, each of which reads, lets the domain decide, and commits."""

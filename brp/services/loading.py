@@ -1,0 +1,117 @@
+"""The steps of a load: fetch, normalise, validate and store. Flows run each as a task; `brp ingest` calls them."""
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import polars as pl
+
+from brp.adapters import files, http
+from brp.adapters.masking import mask_error, masked, masking_errors
+from brp.adapters.platform import Platform
+from brp.adapters.warehouse import runs, shares
+from brp.adapters.warehouse.database import Warehouse
+from brp.domain.datasets.dataset import Context
+from brp.domain.errors import PAUSES_SECONDS, PlatformError, TransientError, named
+from brp.domain.outcomes import Load
+from brp.domain.sources.source import Document, Publication, Source, read_document
+from brp.domain.terms import Terms
+from brp.services import first_order, storing
+from brp.services.planning import Job
+
+Gate = Callable[[str, pl.DataFrame, Context], tuple[str, ...]]
+"""Checks a dataset's rows and names the checks that they passed, or raises. `expectations` has the real one."""
+
+
+@dataclass(frozen=True)
+class Inlets:
+    """The ways in which a source's bytes can arrive, besides as a file."""
+
+    timeout_seconds: float
+    warehouse: Warehouse
+    """It has the providers' shares."""
+    feeds: Mapping[str, Callable[[Source], Document]]
+    clock: Callable[[], datetime]
+
+
+def inlets_of(platform: Platform) -> Inlets:
+    return Inlets(platform.settings.http_timeout_seconds, platform.warehouse, platform.feeds, platform.now)
+
+
+def terms_of(platform: Platform, job: Job) -> Terms:
+    """Sign a load, and say which providers are publishers."""
+    return replace(platform.terms(job.reason, job.asked_by), publishers=files.publishers(platform.settings.providers))
+
+
+@masking_errors()
+def fetch(job: Job, inlets: Inlets) -> Document:
+    """Read the job's file, or with none download its source or copy from its table."""
+    source = job.source
+    if job.file:
+        return job.file if isinstance(job.file, Document) else Document(source, job.origin, files.read_file(job.file))
+    if source.name in inlets.feeds:
+        return inlets.feeds[source.name](source)
+    if source.share:
+        with inlets.warehouse.reading() as session:
+            return shares.read_share(session, source, inlets.clock())
+    assert source.url
+    return Document(source, job.origin, http.download(source.url, inlets.timeout_seconds), is_download=True)
+
+
+@masking_errors()
+def normalise(document: Document, context: Context) -> Publication:
+    return read_document(document, context).with_masked_rejects(masked)
+
+
+@masking_errors()
+def validate(publication: Publication, context: Context, gate: Gate) -> Publication:
+    """Gate a file's rows, and note the checks that they passed."""
+    publication.require_rows()
+    batches = [
+        replace(batch, checks=gate(batch.dataset.name, batch.rows, context)) if batch.rows.height else batch
+        for batch in publication.batches
+    ]
+    return replace(publication, batches=batches)
+
+
+@masking_errors()
+def store(warehouse: Warehouse, publication: Publication, terms: Terms) -> Load:
+    with warehouse.writing() as session:
+        first_order.adopt_if_new(session, terms)
+        return storing.store(session, publication, terms)
+
+
+def record_failure(
+    platform: Platform, job: Job, error: Exception, publication: Publication | None, origin: str | None = None
+) -> PlatformError:
+    """Log a load that failed, and give its error. If the warehouse is down too, the first error is what matters."""
+    failure = named(error)
+    mask_error(failure)
+    with suppress(PlatformError):
+        signed = platform.terms(job.reason, job.asked_by).signed
+        with platform.warehouse.writing() as session:
+            run = runs.new_run(session, job.source, origin or job.origin, platform.trace_id, signed.at)
+            runs.log_failure(session, run, failure, publication, signed)
+    return failure
+
+
+def load_now(platform: Platform, job: Job, gate: Gate, on_step: Callable[[str], None] = lambda name: None) -> Load:
+    """Make one whole load, with no orchestrator. After a transient error it starts again, twice at most."""
+    pauses = list(PAUSES_SECONDS)
+    while True:
+        publication = None
+        try:
+            on_step("fetch")
+            document = fetch(job, inlets_of(platform))
+            on_step("normalise")
+            publication = normalise(document, platform.incoming_context())
+            on_step("validate")
+            validated = validate(publication, platform.incoming_context(), gate)
+            on_step("store")
+            return store(platform.warehouse, validated, terms_of(platform, job))
+        except Exception as error:
+            if not (isinstance(error, TransientError) and pauses):
+                raise record_failure(platform, job, error, publication).at(job.origin)  # noqa: B904
+            time.sleep(pauses.pop(0))

@@ -1,0 +1,62 @@
+"""Looks for breaks, and records them with the scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from brp.adapters.targets.embedded import EmbeddedTarget
+from brp.adapters.warehouse import alerts as outbox_alerts
+from brp.adapters.warehouse import mirrored, quality
+from brp.adapters.warehouse.database import Warehouse
+from brp.domain import alerts
+from brp.domain.delivery.mirror import R
+from brp.domain.quality import breaks
+from brp.domain.quality.results import TOLERANCE, Score, Survey
+from brp.domain.rows import Row
+from brp.services.write_back import Route
+
+_RECENT = timedelta(days=5)
+
+
+@dataclass(frozen=True)
+class Findings:
+    scores: list[Row]
+    alerts: list[alerts.Alert | alerts.Condition]
+    """Those that are new."""
+
+
+def reconcile(route: Route[R]) -> Survey:
+    """Compare a consumer's table with the warehouse, under the write-back's own lock."""
+    mirror, target = route.mirror, route.target
+    with route.warehouse.reading() as session:
+        is_used = quality.has_written_to(session, mirror.table, target.name)
+        is_used = is_used or (not isinstance(target, EmbeddedTarget) and bool(mirrored.read_rows(session, mirror)))
+    if not is_used:
+        return Survey(mirror.dataset, mirror.table, [])
+    with target.locked(mirror) as table, route.warehouse.reading() as session:
+        session.refresh(mirror.dataset)
+        wanted, tolerance = mirror.by_key(mirrored.read_rows(session, mirror)), quality.configured(session, TOLERANCE)
+        found = list(breaks.reconcile(mirror, wanted, table.read(), tolerance, route.clock()))
+    return Survey(mirror.dataset, mirror.table, found)
+
+
+def compare_providers(warehouse: Warehouse, now: datetime) -> Survey:
+    """Find FX providers that disagree, and live feeds that have stopped moving."""
+    with warehouse.reading() as session:
+        recent = quality.recent_fx(session, (now - _RECENT).date())
+    return Survey("fx_spot", "providers", [*breaks.divergences(recent, now), *breaks.frozen(recent, now)])
+
+
+def record_findings(
+    warehouse: Warehouse, scores: list[Score], surveys: Sequence[Survey], alert_destination: str | None, now: datetime
+) -> Findings:
+    """Record a run of the monitor with its alerts, in one transaction."""
+    with warehouse.writing() as session:
+        opened = quality.record_breaks(session, surveys, now)
+        monitor_seq = quality.record_scores(session, scores, now)
+        rows = quality.scores(session, now)
+        news: list[alerts.Alert | alerts.Condition] = [
+            alerts.quality([r["dataset"] for r in rows if r["halt_required"]])
+        ]
+        news += [alerts.new_breaks(monitor_seq, opened)] if opened else []
+        return Findings(rows, [item for item in news if outbox_alerts.record(session, item, alert_destination, now)])

@@ -1,0 +1,43 @@
+"""The bundled sample, which a first run replays in a warehouse of its own, so that it never meets real rates."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from brp.adapters.platform import Platform
+from brp.adapters.warehouse.format_1 import SAMPLE_FOLDER
+from brp.adapters.warehouse.own_data import has_own_rates
+
+if TYPE_CHECKING:
+    from brp.services.planning import Job
+
+
+def is_first_run(platform: Platform) -> bool:
+    """Say whether nothing is configured, and the user has stored no rate."""
+    settings = platform.settings
+    outputs = (settings.dsns, settings.event_bus, settings.platform_bus, settings.alert_topic_arn)
+    inputs = (settings.fx_sources, settings.provider_order, settings.currencies, settings.writebacks)
+    if not settings.is_local or any(outputs) or any(inputs) or not platform.warehouse.is_embedded:
+        return False
+    with platform.warehouse.reading() as session:
+        return not has_own_rates(session)
+
+
+def replay(platform: Platform) -> tuple[Platform, Job]:
+    """Give the sample's own platform, with the clock at the sample's date, and the job that loads it."""
+    from brp.domain.sources.sample import SAMPLE, SAMPLE_TIME  # Commands that only read never need these.
+    from brp.services.planning import Job
+
+    settings = platform.settings.model_copy(update={"now": SAMPLE_TIME})
+    return replace(_in_sample_folder(platform), settings=settings), Job(SAMPLE.source, SAMPLE)
+
+
+def or_sample(platform: Platform) -> Platform:
+    """Give the sample's platform if it has been replayed and there is nothing else to look at."""
+    sample = _in_sample_folder(platform)
+    return sample if sample.folder.is_dir() and is_first_run(platform) else platform
+
+
+def _in_sample_folder(platform: Platform) -> Platform:
+    return replace(platform, folder=platform.folder / SAMPLE_FOLDER)

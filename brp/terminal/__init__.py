@@ -1,0 +1,1 @@
+"""What people see: the words for each outcome, and the progress bar."""

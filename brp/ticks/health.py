@@ -1,0 +1,80 @@
+"""Freshness, lag and completeness, counted only while the feed's market is open."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import datetime, time, timedelta
+from itertools import islice, takewhile
+from zoneinfo import ZoneInfo
+
+from brp.domain.calendars import Calendar
+from brp.ticks.feeds import FX, Feed
+
+FRESHNESS_SECONDS = (180, 300)
+LAG_SECONDS = (30, 60)
+COMPLETENESS_PCT = (99.5, 95)
+"""Each is where a warning starts, and where a check fails."""
+WINDOW_MINUTES = 60
+_MINUTE = timedelta(minutes=1)
+_FURTHEST_BACK = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class Health:
+    newest_at: datetime
+    freshness_seconds: int
+    lag_seconds: int | None
+    """Of the last batch from Kafka."""
+    completeness_pct: float
+
+    @property
+    def summary(self) -> str:
+        lag = "" if self.lag_seconds is None else f", lag {self.lag_seconds} s"
+        return f"newest {self.newest_at:%Y-%m-%d %H:%M:%S} UTC{lag}, {self.completeness_pct:g}% complete"
+
+    @property
+    def status(self) -> str:
+        for level, name in ((1, "critical"), (0, "warning")):
+            is_slow = self.freshness_seconds > FRESHNESS_SECONDS[level] or (self.lag_seconds or 0) > LAG_SECONDS[level]
+            if is_slow or self.completeness_pct < COMPLETENESS_PCT[level]:
+                return name
+        return "ok"
+
+
+def is_open(feed: Feed, moment: datetime) -> bool:
+    """FX from 17:00 on Sunday to 17:00 on Friday in New York; bonds from 08:30 to 16:30 on Sydney's business days."""
+    if feed is FX:
+        return (moment.astimezone(ZoneInfo("America/New_York")) + timedelta(hours=7)).weekday() < 5
+    local = moment.astimezone(ZoneInfo("Australia/Sydney"))
+    return Calendar.SYDNEY.is_open(local.date()) and time(8, 30) <= local.time() < time(16, 30)
+
+
+def last_open_minutes(feed: Feed, now: datetime, count: int) -> list[datetime]:
+    """The start of each, newest first. The minute that is still running is left out."""
+    return list(islice(_open_minutes(feed, now), count))
+
+
+def freshness_seconds(feed: Feed, newest_at: datetime, now: datetime) -> int:
+    """Of open market since the newest tick. Beyond a week, all time counts."""
+    if now - newest_at > _FURTHEST_BACK:
+        return int((now - newest_at).total_seconds())
+    starts = takewhile(lambda start: start + _MINUTE > newest_at, _open_minutes(feed, now + _MINUTE))
+    return int(sum(max(0.0, (min(start + _MINUTE, now) - max(start, newest_at)).total_seconds()) for start in starts))
+
+
+def completeness_pct(
+    present: Collection[tuple[str, datetime]], minutes: Collection[datetime], required: Collection[str]
+) -> float:
+    """The share of minutes with a tick of each required series that the feed carries; with none of them, of any."""
+    seen = set(present)
+    if not (series := {name for name, _ in seen} & set(required)):
+        seen, series = {("", minute) for _, minute in seen}, {""}
+    expected = [(name, minute) for name in series for minute in minutes]
+    return round(100 * sum(each in seen for each in expected) / len(expected), 2) if expected else 100.0
+
+
+def _open_minutes(feed: Feed, now: datetime) -> Iterator[datetime]:
+    minute = now.replace(second=0, microsecond=0)
+    while True:
+        minute -= _MINUTE
+        if is_open(feed, minute):
+            yield minute

@@ -1,0 +1,119 @@
+"""From a tick's text to the row that is stored, or to its reason for being rejected."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+
+from brp.domain.datasets.catalogue import FX_SPOT
+from brp.domain.datasets.dataset import CLOCK_GRACE, Context
+from brp.domain.datasets.normalise import row_rules
+from brp.domain.datasets.pairs import split_pair
+from brp.domain.datasets.rules import Rule, apply_rules, missing, not_a_number
+from brp.domain.datasets.vocabulary import PAIR
+from brp.domain.errors import Code
+from brp.domain.reading.numbers import RATE
+from brp.domain.reading.spelling import Epoch
+from brp.ticks.feeds import BONDS, FX, HIGHEST_YIELD, LATE_AFTER, LOWEST_YIELD, Feed
+
+PLACE = ("origin", "partition", "offset")
+"""A topic, partition and offset; or a file, 0 and a line."""
+_PER_SECOND = {"s": 1, "ms": 1000}
+_UNITS = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nanoseconds": 10**9}
+_EARLIEST, _LATEST = 10**8, 9 * 10**9
+"""Seconds from 1970 to 1973 and to 2255. No count lies between them in two different units."""
+_LONGEST_MESSAGE = 2000
+
+
+def normalise_ticks(feed: Feed, text: pl.DataFrame, unit: Epoch, context: Context) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The good rows and the rejected ones. `text` has PLACE too."""
+    count = pl.col("timestamp").str.strip_suffix(".0").cast(pl.Int64, strict=False)
+    rows = text.with_columns(time_text="timestamp", count=count)
+    instant = pl.when(_is_count_of(_PER_SECOND[unit])).then(pl.col("count")) * (10**6 // _PER_SECOND[unit])
+    rows, own_rules = _TIDY[feed](rows.with_columns(timestamp=instant.cast(pl.Datetime("us", "UTC"))), context)
+    unreadable = Rule(Code.TICK_UNREADABLE, pl.col("fault").is_not_null(), "{}", ("fault",))
+    good, bad = apply_rules([unreadable, *own_rules, *_time_rules(unit, context)], rows)
+
+    is_late = pl.col("timestamp") < context.now - LATE_AFTER
+    message = pl.col("message").fill_null(b"").bin.head(_LONGEST_MESSAGE)
+    return (
+        good.select(*feed.identity, *PLACE, is_late=is_late, ingested_at=context.now),
+        bad.select(*PLACE, "error_code", "reason", message, feed=pl.lit(feed.table), ingested_at=context.now),
+    )
+
+
+def is_isin(text: str) -> bool:
+    """With the right check digit: Luhn's, over the digits that its letters stand for."""
+    if not re.fullmatch("[A-Z]{2}[A-Z0-9]{9}[0-9]", text):
+        return False
+    digits = [int(digit) for char in text for digit in str(int(char, 36))]
+    return sum(sum(divmod(digit * (1 + at % 2), 10)) for at, digit in enumerate(reversed(digits))) % 10 == 0
+
+
+def _fx(rows: pl.DataFrame, context: Context) -> tuple[pl.DataFrame, list[Rule]]:
+    """Tidy FX ticks, and give their rules, which are those of FX spot itself."""
+    spot_rules = row_rules(FX_SPOT)
+    sides = {"mid_rate": "rate", "bid_rate": "bid", "ask_rate": "ask"}
+    texts = {side: pl.col(name) if name in rows.columns else pl.lit(None, pl.String) for side, name in sides.items()}
+    pairs = rows.select(pair=pl.col("currency_pair").unique(), **dict.fromkeys(PAIR, pl.lit(None, pl.String)))
+    rows = rows.with_columns(**texts, **{f"{side}_text": text for side, text in texts.items()}, pair="currency_pair")
+    rows = spot_rules.tidy(rows.join(split_pair(pairs), on="pair", how="left", maintain_order="left"))
+    rows = rows.with_columns(**{name: side for side, name in sides.items()}, currency_pair=pl.concat_str(PAIR))
+    own_names = partial(re.sub, "|".join(sides), lambda found: sides[found[0]])
+    rules = [replace(rule, reason=own_names(rule.reason)) for rule in spot_rules.rules(context)]
+    return rows, [missing("currency_pair", "pair"), *rules]
+
+
+def _bonds(rows: pl.DataFrame, context: Context) -> tuple[pl.DataFrame, list[Rule]]:
+    rows = rows.with_columns(pl.col("bond_isin").str.to_uppercase(), pl.col("price", "yield").name.suffix("_text"))
+    isins = [isin for isin in rows["bond_isin"].drop_nulls().unique() if is_isin(isin)]
+    in_range = pl.col("yield").is_between(LOWEST_YIELD, HIGHEST_YIELD, closed="none")
+    return rows.with_columns(pl.col("price", "yield").cast(RATE, strict=False)), [
+        missing("bond_isin"),
+        Rule(
+            Code.TICK_BAD_ISIN,
+            ~pl.col("bond_isin").is_in(isins),
+            "'{}' is not an ISIN with its check digit",
+            ("bond_isin",),
+        ),
+        *(rule for name in ("price", "yield") for rule in (missing(name, f"{name}_text"), not_a_number(name))),
+        Rule(Code.PROVIDER_NON_POSITIVE_RATE, pl.col("price") <= 0, "price {} is not above zero", ("price",)),
+        Rule(
+            Code.PROVIDER_BAD_RATE,
+            ~in_range,
+            f"yield {{}} is not between {LOWEST_YIELD} and {HIGHEST_YIELD}",
+            ("yield",),
+        ),
+    ]
+
+
+def _time_rules(unit: Epoch, context: Context) -> list[Rule]:
+    expected = next(name for name, per_second in _UNITS.items() if per_second == _PER_SECOND[unit])
+    faults = [
+        *(
+            (_is_count_of(n), f"looks like {name}, and this feed is in {expected}")
+            for name, n in _UNITS.items()
+            if name != expected
+        ),
+        (pl.col("timestamp").is_null(), f"is not a whole number of {expected} since 1970"),
+        (
+            pl.col("timestamp") > context.now + CLOCK_GRACE,
+            f"is in the future: it is now {context.now:%Y-%m-%d %H:%M} UTC",
+        ),
+    ]
+    return [
+        missing("timestamp", "time_text"),
+        *(
+            Rule(Code.PROVIDER_BAD_TIMESTAMP, broken, f"timestamp '{{}}' {why}", ("time_text",))
+            for broken, why in faults
+        ),
+    ]
+
+
+def _is_count_of(per_second: int) -> pl.Expr:
+    return pl.col("count").is_between(_EARLIEST * per_second, _LATEST * per_second)
+
+
+_TIDY: dict[Feed, Callable[[pl.DataFrame, Context], tuple[pl.DataFrame, list[Rule]]]] = {FX: _fx, BONDS: _bonds}

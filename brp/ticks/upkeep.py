@@ -1,0 +1,113 @@
+"""Keeps a table small and quick. Each change is one commit that yields to any writer that got in first."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+import polars as pl
+from pyarrow.fs import FileSelector
+from pyiceberg.expressions import AlwaysTrue, LessThan
+from pyiceberg.io.pyarrow import ArrowScan, PyArrowFileIO
+from pyiceberg.manifest import DataFile
+from pyiceberg.table import FileScanTask, Table
+
+from brp.ticks.appending import write_files
+from brp.ticks.lake import TIME_COLUMNS, named_failures, until_committed
+
+SNAPSHOT_LIFE = timedelta(minutes=10)
+"""A consumer makes a snapshot every few seconds, and each one slows every later commit."""
+ORPHAN_GRACE = timedelta(days=1)
+"""A younger file may belong to a commit that is still under way."""
+_ROWS_PER_FILE = 1_000_000
+
+
+def compact(table: Table, least_files: int) -> int:
+    """Merge each partition's small files. Returns how many fewer files there are."""
+    fewer = 0
+    with named_failures():
+        table.refresh()
+        for tasks in _small_files(table):
+            if len(tasks) >= least_files:
+                rows = pl.DataFrame(ArrowScan(table.metadata, table.io, table.schema(), AlwaysTrue()).to_table(tasks))
+                merged = write_files(table, rows.sort(TIME_COLUMNS[table.name()[-1]], maintain_order=True))
+                swap = partial(_swap, table, [task.file for task in tasks], merged)
+                fewer += len(tasks) - len(merged) if until_committed(table, swap) else 0
+    return fewer
+
+
+def delete_before(table: Table, moment: datetime) -> int:
+    """Whole days only, so that no file is rewritten. Returns the number of rows."""
+    cutoff = moment.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+
+    def attempt() -> int:
+        is_old = LessThan(TIME_COLUMNS[table.name()[-1]], cutoff.isoformat())
+        old = [task.file for task in table.scan(is_old).plan_files()]
+        return sum(file.record_count for file in old) if old and _swap(table, old, []) else 0
+
+    return until_committed(table, attempt)
+
+
+def expire_snapshots(table: Table) -> int:
+    """Each goes once it has been replaced for SNAPSHOT_LIFE. A tagged one stays."""
+
+    def attempt() -> int:
+        cutoff = (datetime.now(UTC) - SNAPSHOT_LIFE).timestamp() * 1000
+        kept = {reference.snapshot_id for reference in table.refs().values()}
+        old = sorted(
+            (each for each in table.snapshots() if each.timestamp_ms <= cutoff),
+            key=lambda each: each.sequence_number or 0,
+        )
+        if ids := [each.snapshot_id for each in old[:-1] if each.snapshot_id not in kept]:
+            table.maintenance.expire_snapshots().by_ids(ids).commit()
+        return len(ids)
+
+    return until_committed(table, attempt)
+
+
+def remove_orphans(table: Table) -> int:
+    """Delete the old files under the table that nothing refers to. Expiring a snapshot deletes none."""
+    assert isinstance(table.io, PyArrowFileIO)
+    with named_failures():
+        scheme, host, folder = table.io.parse_location(table.location())
+        system, cutoff = table.io.fs_by_scheme(scheme, host), datetime.now(UTC) - ORPHAN_GRACE
+        listed = [each for each in system.get_file_info(FileSelector(folder, recursive=True)) if each.is_file]
+        table.refresh()  # After the listing, so that whatever was committed meanwhile counts.
+        in_use = {location.rpartition("/")[2] for location in _referred_to(table)}
+        orphans = [each.path for each in listed if each.mtime < cutoff and each.base_name not in in_use]
+        for path in orphans:
+            system.delete_file(path)
+    return len(orphans)
+
+
+def _small_files(table: Table) -> Iterator[list[FileScanTask]]:
+    groups: dict[str, list[list[FileScanTask]]] = defaultdict(lambda: [[]])
+    for task in sorted(table.scan().plan_files(), key=lambda task: task.file.record_count):
+        if task.file.record_count < _ROWS_PER_FILE / 2:
+            bins = groups[repr(task.file.partition)]
+            if sum(each.file.record_count for each in (*bins[-1], task)) > _ROWS_PER_FILE:
+                bins.append([])
+            bins[-1].append(task)
+    return (tasks for bins in groups.values() for tasks in bins)
+
+
+def _swap(table: Table, old: list[DataFile], new: list[DataFile]) -> bool:
+    """Not if someone else has already replaced one of the old files, whose rows would then be there twice."""
+    if {file.file_path for file in old} - {task.file.file_path for task in table.scan().plan_files()}:
+        return False
+    with table.transaction() as transaction, transaction.update_snapshot().overwrite() as overwrite:
+        for file in old:
+            overwrite.delete_data_file(file)
+        for file in new:
+            overwrite.append_data_file(file)
+    return True
+
+
+def _referred_to(table: Table) -> Iterator[str]:
+    """Every file's name has a UUID in it, so names alone tell them apart."""
+    metadata = table.metadata
+    yield from (table.metadata_location, *(entry.metadata_file for entry in metadata.metadata_log))
+    yield from (each.statistics_path for each in (*metadata.statistics, *metadata.partition_statistics))
+    yield from (snapshot.manifest_list for snapshot in metadata.snapshots)
+    for path, manifest in {m.manifest_path: m for each in metadata.snapshots for m in each.manifests(table.io)}.items():
+        yield from (path, *(entry.data_file.file_path for entry in manifest.fetch_manifest_entry(table.io)))

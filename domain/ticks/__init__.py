@@ -1,1 +1,0 @@
-"""Tick feeds: reading their messages, their rules, and their health."""

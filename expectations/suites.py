@@ -1,0 +1,129 @@
+"""Each dataset's suite, which gates its rows on their way in and on their way out. Its kind chooses the checks."""
+
+from collections.abc import Callable
+
+import polars as pl
+from great_expectations.expectations import Expectation
+
+from brp.domain.datasets.catalogue import DATASETS
+from brp.domain.datasets.dataset import Context, Dataset, Kind
+from brp.domain.datasets.interest import HIGHEST_PCT, LOWEST_PCT
+from brp.domain.datasets.vocabulary import PAIR, POLICY_RATES
+from expectations import checks
+from expectations.gate import Suite
+
+
+def _spot(dataset: Dataset) -> Suite:
+    base, quote, mid = pl.col("base_currency"), pl.col("quote_currency"), pl.col("mid_rate")
+    key = (*PAIR, "valid_at")
+    columns = {
+        "base_currency": base.cast(pl.Categorical),
+        "quote_currency": quote.cast(pl.Categorical),
+        "is_pair": (base != quote).cast(pl.Int64),
+        "mid_rate": checks.scaled(mid),
+        "bid_rate": checks.scaled(pl.coalesce("bid_rate", mid)),
+        "ask_rate": checks.scaled(pl.coalesce("ask_rate", mid)),
+        "valid_at": pl.col("valid_at").dt.epoch("us"),
+        "stale_after": pl.col("stale_after").dt.epoch("us"),
+        "key": checks.identity(*key),
+    }
+    return Suite(
+        lambda context: columns,
+        lambda context: [
+            *checks.filled(*PAIR, "mid_rate", "valid_at", "stale_after"),
+            *_supported_currencies(context),
+            checks.true("is_pair", "the two currencies differ"),
+            checks.between("bid_rate", 1, checks.LARGEST, "rates are above zero"),
+            checks.at_least("mid_rate", "bid_rate"),
+            checks.at_least("ask_rate", "mid_rate"),
+            checks.not_in_the_future("valid_at", context),
+            checks.at_least("stale_after", "valid_at"),
+            checks.unique("key", key),
+        ],
+    )
+
+
+def _forward(dataset: Dataset) -> Suite:
+    return _dated(
+        dataset,
+        lambda context: [
+            *_supported_currencies(context),
+            checks.true("is_priced", "an outright is above zero, or can be worked out"),
+        ],
+        is_priced=pl.coalesce(pl.col("outright_rate") > 0, pl.col("pip_size") > 0, False).cast(pl.Int64),
+    )
+
+
+def _curve(dataset: Dataset) -> Suite:
+    return _dated(dataset, lambda _: [_is_plausible_interest()])
+
+
+def _benchmark(dataset: Dataset) -> Suite:
+    return _dated(
+        dataset,
+        lambda _: [checks.true("fits_tenor", "cash rates, and only they, are overnight"), _is_plausible_interest()],
+        fits_tenor=(pl.col("rate_name").is_in(POLICY_RATES) == (pl.col("tenor") == "ON")).cast(pl.Int64),
+    )
+
+
+def _index(dataset: Dataset) -> Suite:
+    return _dated(
+        dataset,
+        lambda _: [
+            checks.between("index_value", 1, checks.LARGEST, "index_value is above zero"),
+            checks.true("is_quarter", "index_period is a quarter"),
+        ],
+        is_quarter=pl.col("index_period").str.contains("^[0-9]{4}-Q[1-4]$").fill_null(False).cast(pl.Int64),
+    )
+
+
+def _dated(dataset: Dataset, own: Callable[[Context], list[Expectation]], **extra_columns: pl.Expr) -> Suite:
+    """Check that every series is named, valued, dated and unique. `own` adds checks on the extra columns."""
+    value, key = dataset.values[0], (*dataset.series, "rate_date")
+    columns = {
+        **{field: pl.col(field) for field in dataset.series},
+        value: checks.scaled(pl.col(value)),
+        **{time: pl.col(time).dt.epoch("us") for time in ("valid_at", "stale_after")},
+        "key": checks.identity(*key),
+        **extra_columns,
+    }
+    return Suite(
+        lambda context: columns,
+        lambda context: [
+            *checks.filled(*dataset.series, value, "valid_at", "stale_after"),
+            *_declared_names(dataset),
+            *own(context),
+            checks.not_in_the_future("valid_at", context),
+            checks.at_least("stale_after", "valid_at"),
+            checks.unique("key", key),
+        ],
+    )
+
+
+def _declared_names(dataset: Dataset) -> list[Expectation]:
+    found = []
+    if dataset.names:
+        names = list(dict.fromkeys(dataset.names.values()))
+        found.append(checks.one_of(dataset.series[0], names, " or ".join(names)))
+    if dataset.tenors:
+        found.append(checks.one_of("tenor", dataset.tenors, f"from {dataset.tenors[0]} to {dataset.tenors[-1]}"))
+    return found
+
+
+def _supported_currencies(context: Context) -> list[Expectation]:
+    return [checks.one_of(side, context.currencies, "a supported currency") for side in PAIR]
+
+
+def _is_plausible_interest() -> Expectation:
+    description = f"rate is from {LOWEST_PCT} to {HIGHEST_PCT} per cent"
+    return checks.between("rate", LOWEST_PCT * checks.UNIT, HIGHEST_PCT * checks.UNIT, description)
+
+
+_BY_KIND: dict[Kind, Callable[[Dataset], Suite]] = {
+    "spot": _spot,
+    "forward": _forward,
+    "curve": _curve,
+    "benchmark": _benchmark,
+    "index": _index,
+}
+SUITES = {name: _BY_KIND[dataset.kind](dataset) for name, dataset in DATASETS.items()}

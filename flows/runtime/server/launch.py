@@ -1,0 +1,100 @@
+"""Starts and stops a Prefect server on loopback that requires a password."""
+
+import os
+import socket
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+
+from brp.adapters import locks, process
+from brp.domain.errors import Code, PlatformError
+from flows.runtime.server.login import HOST, Login
+
+_STARTUP_SECONDS = 180
+_SHUTDOWN_SECONDS = 20
+_SETTINGS = {
+    "PREFECT_SERVER_LOGGING_LEVEL": "WARNING",
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "WARNING",
+    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+}
+_TEMPORARY_SETTINGS = {
+    # It shares its database with `brp up`, whose automations would queue runs that nothing is there to take.
+    "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
+}
+
+
+@dataclass(frozen=True)
+class Server:
+    """A server that this process has started. It also stops by itself if this process dies."""
+
+    login: Login
+    child: subprocess.Popen[bytes]
+    log: Path
+
+    def wait_until_ready(self) -> None:
+        """Send one request, which waits in the socket's queue until the server takes it or dies."""
+        try:
+            httpx.get(f"{self.login.url}/health", timeout=_STARTUP_SECONDS, trust_env=False).raise_for_status()
+        except httpx.HTTPError as error:
+            raise PlatformError(
+                Code.PREFECT_UNAVAILABLE, "the Prefect server did not start", f"See {self.log}."
+            ) from error
+
+    def stop(self) -> None:
+        self.child.terminate()
+        try:
+            self.child.wait(_SHUTDOWN_SECONDS)
+        except subprocess.TimeoutExpired:
+            self.child.kill()
+            self.child.wait()
+
+
+def listen(prefect_home: Path, port: int = 0) -> socket.socket:
+    """Take a port, by default any free one, so that nothing else can answer there while the server starts."""
+    with locks.turn(prefect_home / "starting"):  # A server that was orphaned as it started has yet to free its port.
+        try:
+            return socket.create_server((HOST, port))
+        except OSError as error:
+            cause = f"port {port} cannot be used ({os.strerror(error.errno or 0)})"
+            raise PlatformError(Code.PREFECT_UNAVAILABLE, cause, "Choose another with --port.") from error
+
+
+def launch(prefect_home: Path, listener: socket.socket, login: Login, *, is_temporary: bool) -> Server:
+    """Start a server on `listener`, and return without waiting for it."""
+    command = [sys.executable, "-P", str(Path(__file__).with_name("serve.py")), "--parent", str(os.getpid())]
+    command += ["--socket", str(listener.fileno()), "--lock", str(prefect_home / "starting.lock")]
+    settings = _SETTINGS | {
+        "PREFECT_HOME": str(prefect_home),
+        "PREFECT_API_URL": str(login.url),
+        "PREFECT_SERVER_API_AUTH_STRING": str(login.password),
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(prefect_home / "ui"),
+    }
+    if is_temporary:
+        command.append("--temporary")
+        settings |= _TEMPORARY_SETTINGS
+    log = prefect_home / ("temporary-server.log" if is_temporary else "server.log")
+    try:
+        _make_database(prefect_home / "prefect.db")
+        with log.open("w") as output:
+            child = subprocess.Popen(
+                command,
+                env=os.environ | process.NO_TELEMETRY | settings,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                pass_fds=[listener.fileno()],
+                start_new_session=True,  # So that Ctrl-C stops the runs first, and the server after them.
+            )
+    except OSError as error:
+        cause = f"the Prefect server cannot be started ({error.filename}: {error.strerror})"
+        raise PlatformError(Code.PREFECT_UNAVAILABLE, cause, Code.WAREHOUSE_FAILED.value) from error
+    return Server(login, child, log)
+
+
+def _make_database(path: Path) -> None:
+    """Make the file under the umask. SQLite would never let the group that shares a home write to it."""
+    if not path.exists():
+        path.touch()

@@ -1,0 +1,103 @@
+"""What a run tells the person who started it, and leaves in Prefect for whoever looks later."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from prefect import get_run_logger
+from prefect.artifacts import create_markdown_artifact
+from prefect.context import FlowRunContext
+
+from brp.adapters import telemetry
+from brp.adapters.masking import mask_error, shown, shown_traceback
+from brp.adapters.streams import outlast_readers
+from brp.domain.errors import PlatformError, as_one, named
+from flows.runtime import run_logs
+from flows.runtime.this_run import trace_of_run
+from tasks.prefect_events import require_safe_address
+
+run_logs.tidy()
+
+
+@dataclass
+class Summary:
+    lines: list[str] = field(default_factory=list)
+    table: list[list[str]] = field(default_factory=list)
+    """Headings, then rows."""
+    failures: list[PlatformError] = field(default_factory=list)
+
+    def add(self, *lines: str) -> None:
+        for line in map(shown, lines):
+            self.lines.append(line)
+            telemetry.say(line)
+            _tell_prefect(line)
+
+    def show(self, table: list[list[str]]) -> None:
+        self.table = [[shown(cell) for cell in row] for row in table]
+        widths = [max(map(len, column)) for column in zip(*self.table, strict=True)]
+        text = "\n".join("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in self.table)
+        if not telemetry.is_structured():
+            print(f"\n{text}\n", flush=True)
+        _tell_prefect(text)
+
+    def fail(self, error: Exception, line: str | None = None) -> PlatformError:
+        """Note a failure that the run outlives."""
+        if os.environ.get("BRP_DEBUG"):
+            print(shown_traceback(error), file=sys.stderr)
+        if FlowRunContext.get() and not isinstance(error, PlatformError):
+            get_run_logger().error("Unexpected failure", exc_info=error)
+        self.failures.append(named(error))
+        mask_error(self.failures[-1])
+        if line:
+            self.add(f"{line}: {self.failures[-1].code.name}")
+        return self.failures[-1]
+
+    @contextmanager
+    def going_on(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.fail(error)
+
+    def markdown(self) -> str:
+        bullets = [("  - " if line.startswith(" ") else "- ") + _escaped(line.strip()) for line in self.lines]
+        bullets += [f"- **Failed:** {_escaped(str(failure))}" for failure in self.failures]
+        rows = [f"| {' | '.join(map(_escaped, row))} |" for row in self.table]
+        return "\n".join([*bullets, "", *rows[:1], "|---" * len(self.table[0]) + "|" if rows else "", *rows[1:]])
+
+
+@contextmanager
+def summarised(trace_id: str | None = None) -> Iterator[Summary]:
+    """Frame a flow's work. However it ends, leave its summary as an artifact, and then raise its failures as one."""
+    outlast_readers()
+    require_safe_address()  # A worker runs a flow's function without calling the flow object.
+    summary, trace = Summary(), trace_of_run(trace_id)
+    with telemetry.tracing(trace):
+        with summary.going_on():
+            yield summary
+        for failure in summary.failures:
+            mask_error(failure)  # A flow may have added it, or added to its cause.
+        telemetry.log_failures(summary.failures)
+        telemetry.metric("flow_runs_total", 1, outcome="failed" if summary.failures else "completed")
+        is_logged = telemetry.is_structured()
+    if (run := FlowRunContext.get()) and run.flow:
+        key = re.sub("[^a-z0-9]+", "-", run.flow.name)
+        description = f"What the run did (trace {trace.trace_id})"
+        create_markdown_artifact(summary.markdown(), key=f"{key}-summary", description=description)
+    if summary.failures:
+        first = as_one(summary.failures)
+        if run and run.flow_run and run.flow_run.deployment_id and not is_logged:  # No command is there to print it.
+            print(first, file=sys.stderr, flush=True)
+        raise first
+
+
+def _tell_prefect(text: str) -> None:
+    if FlowRunContext.get():
+        get_run_logger().info("%s", text)
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&~#!])", r"\\\1", text)

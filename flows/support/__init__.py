@@ -1,1 +1,0 @@
-"""What flows share: their two pipelines, their summary and their command line."""

@@ -1,0 +1,73 @@
+"""Tells from Prefect's own record whether trouble is new, since the warehouse may be the thing that is down."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from hashlib import sha256
+from uuid import UUID
+
+from prefect import get_client
+from prefect.client.schemas.filters import FlowFilter, FlowRunFilter
+from prefect.client.schemas.objects import FlowRun
+from prefect.client.schemas.sorting import FlowRunSort
+from prefect.variables import Variable
+
+from brp.domain.alerts import Alert
+from brp.domain.errors import Code
+from tasks.prefect_events import run_tag
+
+SILENCE = timedelta(minutes=15)
+
+
+def failed_run(run_id: UUID, env: str) -> Alert:
+    """One incident lasts from a deployment's last good run, for as long as its runs fail in the same way."""
+    with get_client(sync_client=True) as client:
+        run = client.read_flow_run(run_id)
+        flow = client.read_flow(run.flow_id).name
+    state, text = run.state_name, (run.state and run.state.message) or ""
+    codes = sorted(set(re.findall("[A-Z][A-Z0-9_]+", text)) & set(Code.__members__))
+    good = _last_completed(flow, env, run.deployment_id, before=run.start_time or run.created)
+    cause = " ".join((text.partition("Error: ")[2] if codes else text).split())
+    incident = f"{flow}:{run.deployment_id}:{good and good.id}:{state}:{','.join(codes)}"
+    return Alert("run_failed", incident, f"The run {run.name} of {flow} ended as {state}. {cause}".strip())
+
+
+def silence(flow: str, env: str) -> Alert | None:
+    good = _last_completed(flow, env)
+    if good and good.end_time and datetime.now(UTC) - good.end_time < SILENCE:
+        return None
+    last = f"The last ended at {good.end_time:%Y-%m-%d %H:%M} UTC." if good else "None is on record."
+    minutes = SILENCE // timedelta(minutes=1)
+    return Alert(
+        "writeback_silent", f"{good and good.id}", f"No {flow} run has completed for {minutes} minutes. {last}"
+    )
+
+
+def was_sent_directly(key: str) -> bool:
+    return bool(Variable.get(_variable(key)))
+
+
+def note_sent_directly(key: str) -> None:
+    Variable.set(_variable(key), key[:200], overwrite=True)
+
+
+def _variable(key: str) -> str:
+    return f"brp_alerted_{sha256(key.encode()).hexdigest()[:32]}"
+
+
+def _last_completed(
+    flow: str, env: str, deployment: UUID | None = None, before: datetime | None = None
+) -> FlowRun | None:
+    wanted = {
+        "state": {"type": {"any_": ["COMPLETED"]}},
+        "tags": {"all_": [run_tag(env)]},
+        **({"deployment_id": {"any_": [deployment]}} if deployment else {}),
+        **({"start_time": {"before_": before}} if before else {}),
+    }
+    with get_client(sync_client=True) as client:
+        runs = client.read_flow_runs(
+            flow_filter=FlowFilter.model_validate({"name": {"any_": [flow]}}),
+            flow_run_filter=FlowRunFilter.model_validate(wanted),
+            sort=FlowRunSort.START_TIME_DESC,
+            limit=1,
+        )
+    return runs[0] if runs else None
