@@ -118,6 +118,13 @@ OIS_CURVE = _interest_curves(
     named_by="curve_name",
     has_short_names=True,
 )
+GOVERNMENT_YIELDS = _interest_curves(
+    "government_yields",
+    command="yields",
+    summary="Government bond yields, in per cent. By default each jurisdiction's newest.",
+    named_by="jurisdiction",
+    names=JURISDICTIONS,
+)
 BENCHMARK_RATES = Dataset(
     name="benchmark_rates",
     kind="benchmark",
@@ -166,5 +173,6 @@ PROPERTY_INDICES = Dataset(
 )
 
 DATASETS = {
-    dataset.name: dataset for dataset in (FX_SPOT, FX_FORWARD, SWAP_CURVE, OIS_CURVE, BENCHMARK_RATES, PROPERTY_INDICES)
+    dataset.name: dataset
+    for dataset in (FX_SPOT, FX_FORWARD, SWAP_CURVE, OIS_CURVE, GOVERNMENT_YIELDS, BENCHMARK_RATES, PROPERTY_INDICES)
 }

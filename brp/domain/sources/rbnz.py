@@ -6,7 +6,7 @@ from datetime import time
 
 from brp.domain.cadence import Cadence
 from brp.domain.calendars import Calendar
-from brp.domain.datasets.catalogue import BENCHMARK_RATES, FX_SPOT, SWAP_CURVE
+from brp.domain.datasets.catalogue import BENCHMARK_RATES, FX_SPOT, GOVERNMENT_YIELDS, SWAP_CURVE
 from brp.domain.datasets.normalise import Extract
 from brp.domain.reading.spelling import Spelling
 from brp.domain.sources.series_tables import Column, Series, not_daily, read_series_tables
@@ -39,6 +39,8 @@ def _interest(series_id: str) -> Series | None:
         return Series(BENCHMARK_RATES, _B2_CADENCE, {"rate_name": "NZ_BANK_BILL", "tenor": f"{bill[1]}M"})
     if (swap := re.fullmatch(r"INM\.DS(\d\d)\.N\w*", series_id)) and int(swap[1]) <= _LONGEST_SWAP_YEARS:
         return Series(SWAP_CURVE, _B2_CADENCE, {"jurisdiction": "NZ", "tenor": f"{int(swap[1])}Y"})
+    if bond := re.fullmatch(r"INM\.DG1(\d\d)\.N\w+", series_id):  # With no ending, it is the old 11:10 reading.
+        return Series(GOVERNMENT_YIELDS, _B2_CADENCE, {"jurisdiction": "NZ", "tenor": f"{int(bond[1])}Y"})
     return None
 
 
