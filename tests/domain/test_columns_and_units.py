@@ -5,9 +5,8 @@ import pytest
 
 from brp.domain.errors import PlatformError
 from brp.domain.sources.mapping import read_mappings
-from brp.domain.sources.registry import resolve
 from brp.domain.sources.request import LoadRequest
-from tests.fixtures.files import rates, read
+from tests.fixtures.files import rates, read, resolve
 
 SPOT = "dataset = 'fx_spot'\ncolumns = { pair = 'P', mid_rate = 'R', valid_at = 'D' }\n"
 SWAP = "dataset = 'swap_curve'\ncolumns = { jurisdiction = 'J', tenor = 'T', rate = 'R', rate_date = 'D' }\n"

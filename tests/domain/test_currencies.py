@@ -2,9 +2,8 @@ import pytest
 
 from brp.domain.sources.mapping import read_mappings
 from brp.domain.sources.ore import ORE
-from brp.domain.sources.registry import resolve
 from brp.domain.sources.request import LoadRequest
-from tests.fixtures.files import rates, read
+from tests.fixtures.files import rates, read, resolve
 
 
 def mapped(content, entry="", dataset="fx_spot"):

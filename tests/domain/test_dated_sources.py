@@ -15,9 +15,8 @@ from brp.domain.sources.mapping import read_mappings
 from brp.domain.sources.ore import ORE
 from brp.domain.sources.rba import RBA
 from brp.domain.sources.rbnz import RBNZ
-from brp.domain.sources.registry import resolve
 from brp.domain.sources.request import LoadRequest
-from tests.fixtures.files import as_csv, rbnz_b2, read, workbook, zipped
+from tests.fixtures.files import as_csv, rbnz_b2, read, resolve, workbook, zipped
 
 SWAPS = "jurisdiction,tenor,rate_date,rate\n"
 

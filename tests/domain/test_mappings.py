@@ -4,9 +4,8 @@ import pytest
 
 from brp.domain.errors import PlatformError
 from brp.domain.sources.mapping import read_mappings
-from brp.domain.sources.registry import resolve
 from brp.domain.sources.request import LoadRequest
-from tests.fixtures.files import rates, read
+from tests.fixtures.files import rates, read, resolve
 
 MAPPINGS = """
 [north]

@@ -5,10 +5,9 @@ import pytest
 
 from brp.domain.errors import PlatformError
 from brp.domain.sources.mapping import read_mappings
-from brp.domain.sources.registry import resolve
 from brp.domain.sources.request import LoadRequest
 from flows.runtime.arguments import parse_loads
-from tests.fixtures.files import read
+from tests.fixtures.files import read, resolve
 
 FIRSTS = [f"2026-{month:02}-01" for month in range(1, 12)]
 

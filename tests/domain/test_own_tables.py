@@ -6,10 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from brp.domain.errors import PlatformError
-from brp.domain.sources.registry import resolve
 from brp.domain.sources.request import LoadRequest
 from tests.fixtures.driver import FX_HEADER
-from tests.fixtures.files import rates, read, workbook
+from tests.fixtures.files import rates, read, resolve, workbook
 
 CLEAN = f"{FX_HEADER}\nNZD,USD,0.5448,2026-11-20\nNZD,KRW,1234.5,2026-11-19\n"
 

@@ -8,12 +8,11 @@ import pytest
 from brp.domain.datasets.dataset import Context
 from brp.domain.errors import PlatformError
 from brp.domain.sources.ecb import ECB
-from brp.domain.sources.registry import resolve
 from brp.domain.sources.request import LoadRequest
 from expectations import checks
 from expectations.gate import Suite, check
 from expectations.suites import SUITES
-from tests.fixtures.files import MONDAY, NOW, read
+from tests.fixtures.files import MONDAY, NOW, read, resolve
 
 CONTEXT = Context(NOW, frozenset({"EUR", "USD", "NZD", "AUD"}))
 GOOD = read(ECB, MONDAY)[0].rows

@@ -9,9 +9,8 @@ from datetime import date
 import pytest
 
 from brp.domain.errors import PlatformError
-from brp.domain.sources.registry import resolve
 from brp.domain.sources.request import LoadRequest
-from tests.fixtures.files import MONDAY, as_csv, ecb_xml, rba_fx, rbnz_b2, read, workbook, zipped
+from tests.fixtures.files import MONDAY, as_csv, ecb_xml, rba_fx, rbnz_b2, read, resolve, workbook, zipped
 from tests.fixtures.nzfma import fixing
 
 ROUNDS = int(os.environ.get("TEST_FUZZ_ROUNDS", "40"))

@@ -24,7 +24,7 @@ PUBLISHERS = {source.name: source for source in (ECB, RBA, RBA_F1, RBNZ, RBNZ_B2
 
 
 def resolve(
-    request: LoadRequest, mappings: Mapping[str, ProviderMapping], find_reader: Callable[[str], Reader] | None = None
+    request: LoadRequest, mappings: Mapping[str, ProviderMapping], find_reader: Callable[[str], Reader]
 ) -> Source:
     """Find the source that a request names. `find_reader` imports a mapping's own reader."""
     if taken := mappings.keys() & {*PUBLISHERS, TABLE, TICKS.name, "sample"}:
@@ -32,9 +32,7 @@ def resolve(
     name, mappings = request.source.lower(), {NZFMA: ASSUMED_REPLY, **mappings}
     sources = PUBLISHERS | {TICKS.name: TICKS}
     if mapping := mappings.get(name):
-        sources[name] = mapped_source(
-            name, name, mapping, find_reader(mapping.reader) if mapping.reader and find_reader else None
-        )
+        sources[name] = mapped_source(name, name, mapping, find_reader(mapping.reader) if mapping.reader else None)
     if name == TABLE:
         source = _table(request)
     elif name not in sources:
