@@ -1,1 +1,1 @@
-"""Settings, and each outside system with its SQL."""
+"""The settings, and the code that talks to each outside system, with its SQL."""

@@ -38,6 +38,7 @@ def client(service: str, is_local: bool, region: str | None = None, login: AwsLo
 
 @contextmanager
 def named_failures(code: Code) -> Iterator[None]:
+    """Turn boto3's errors into platform errors with this code. Outages and throttling are transient."""
     try:
         yield
     except ClientError as error:

@@ -17,6 +17,7 @@ _ENTRY_NAME = re.compile(r"""^\s*\[["']?([^\]"']+)""", re.MULTILINE)
 
 
 def remember_secrets(settings: BaseSettings) -> None:
+    """Find every configured secret, and register it for masking."""
     fields = vars(settings)
     providers = _providers_text(fields["providers"])
     addresses = [
@@ -41,14 +42,20 @@ def _in_field(name: str, value: str) -> set[str]:
 
 
 def _addresses_in_environment(settings: type[BaseSettings]) -> Iterator[str]:
-    """Yield the sources' addresses. An address that is a setting of its own says by its type if it is secret."""
+    """Yield the sources' addresses from the `BRP_*_URL` variables.
+
+    An address that is a field of the settings is left out, because its type already says whether it is secret.
+    """
     for name, value in os.environ.items():
         if re.fullmatch(r"BRP_\w+_URL", name) and name.removeprefix("BRP_").lower() not in settings.model_fields:
             yield value
 
 
 def _providers_text(path: Path | None) -> str:
-    """Read the file as plain text. Its mappings need Polars, and a faulty one must not stop a read-only command."""
+    """Read the providers file as plain text.
+
+    It is not parsed, because that needs Polars, and a faulty mapping must not stop a read-only command.
+    """
     try:
         if not (path and path.expanduser().is_file()):  # A pipe can be read only once.
             return ""

@@ -10,7 +10,7 @@ from brp.adapters.duckdb_reads import only_reads
 from brp.adapters.locks import turn
 from brp.domain.errors import Code, PlatformError, TransientError
 
-# No downloads, and no reading or writing of other files, whatever a query asks for.
+# DuckDB may not download extensions, or read or write other files, whatever a query asks for.
 _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -20,7 +20,10 @@ _CONFIG: dict[str, str | bool | int | float | list[str]] = {
 
 @contextmanager
 def opened(path: Path, *, create: bool = True) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A connection in UTC. Without `create`, a file that does not exist reads as an empty database."""
+    """Wait for the file's lock, and open a connection in UTC.
+
+    Without `create`, a file that does not exist reads as an empty database.
+    """
     try:
         if not create and not path.exists():
             with _connect(":memory:") as connection:

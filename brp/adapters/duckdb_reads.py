@@ -10,12 +10,15 @@ _READING_NODES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CT
 _READING_TABLE_FUNCTIONS = re.compile(
     r"(duckdb|pragma)_\w+|range|generate_series|unnest|repeat|json_each|json_tree|pg_timezone_names"
 )
-"""Others take a checkpoint, change the logging, or run a statement that they are given as text."""
+"""Only these table functions are allowed. Others may take a checkpoint, change the logging, or run text as SQL."""
 _WRITING_FUNCTIONS = {"nextval", "setval", "write_log"}
 
 
 def only_reads(connection: duckdb.DuckDBPyConnection, sql: str) -> bool:
-    """Check every part of the parsed query, since DuckDB calls `WITH x AS (UPDATE ...) SELECT ...` a SELECT."""
+    """Say whether the text is one query that only reads.
+
+    Every part of the parsed query is checked, since DuckDB calls `WITH x AS (UPDATE ...) SELECT ...` a SELECT.
+    """
     if [statement.type for statement in connection.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
         return False
     ((serialised,),) = connection.execute("SELECT json_serialize_sql(?)", [sql]).fetchall()

@@ -12,7 +12,10 @@ _MOST_ENTRIES = 10
 
 
 def publish(bus: Outlet, source: str, kind: str, details: Sequence[Mapping[str, object]]) -> None:
-    """Where no event may overtake an earlier one that failed, give one at a time."""
+    """Publish one event for each detail, in batches.
+
+    A batch can fail in part. If no event may overtake an earlier one that failed, pass one detail at a time.
+    """
     client = _client(bus)
     entries = [
         {"EventBusName": bus.name, "Source": source, "DetailType": kind, "Detail": json.dumps(each)} for each in details
@@ -31,7 +34,7 @@ def require_bus(bus: Outlet) -> None:
 
 
 def _client(bus: Outlet) -> Any:
-    """AWS drops an event for a bus that does not exist, and reports success."""
+    """Make a client and check that the bus exists, because AWS silently drops the events for a missing bus."""
     client = bus.client("events")
     with aws.named_failures(Code.EVENTBRIDGE_PUBLISH_FAILED):
         try:

@@ -1,4 +1,4 @@
-"""How a command ends: 0 done, 1 failed, 2 wrong usage."""
+"""Ends a command with its exit status: 0 if done, 1 if failed, 2 for wrong usage, and 130 if interrupted."""
 
 import os
 import sys
@@ -13,7 +13,10 @@ from brp.domain.rows import without_controls
 
 @contextmanager
 def exiting() -> Iterator[None]:
-    """Print a failure's code, cause and remedy, with no traceback. A closed output pipe is not a failure."""
+    """Turn a failure into its printed code, cause and remedy, and an exit status.
+
+    The traceback is printed only if BRP_DEBUG is set. A closed output pipe is not a failure.
+    """
     outlast_readers()
     try:
         yield

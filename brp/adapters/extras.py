@@ -1,4 +1,4 @@
-"""The parts that are installed separately. The core imports nothing of theirs until one is asked for."""
+"""The optional extras, which are installed separately. The core imports none of them until it is asked for."""
 
 from importlib.util import find_spec
 from typing import Literal

@@ -1,4 +1,4 @@
-"""Files on this machine."""
+"""Reads local files: rate files, provider mappings and the list of monitored tables."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from brp.domain.sources.ticks import TICKS
 
 
 def origin(path: Path) -> str:
-    """A path as it is logged. A name that is not UTF-8 could not be stored as it is."""
+    """Give a path as it is logged, with escapes, because a name that is not UTF-8 could not be stored."""
     return printable(str(path))
 
 

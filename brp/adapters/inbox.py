@@ -11,7 +11,7 @@ from brp.adapters.identity import account
 from brp.domain.errors import Code, PlatformError
 
 SETTLE_SECONDS = 3.0
-"""A file that changed more recently may still be arriving."""
+"""A file must be unchanged for this many seconds before it is read, since it may still be arriving."""
 _DONE = {"loaded", "failed"}
 _UNFINISHED = (".part", ".partial", ".filepart", ".crdownload", ".download", ".tmp")
 
@@ -20,19 +20,19 @@ _UNFINISHED = (".part", ".partial", ".filepart", ".crdownload", ".download", ".t
 class Dropped:
     path: Path
     folders: tuple[str, ...]
-    """Those between the inbox and the file."""
+    """These are the names of the folders between the inbox and the file."""
     changed_ns: int
 
 
 def waiting(inbox: Path) -> list[Dropped]:
-    """In the order in which they came."""
+    """List the files that are ready to load, in the order in which they arrived."""
     found = []
     for folder, subfolders, names in os.walk(inbox):
         subfolders[:] = [name for name in subfolders if name not in _DONE and not name.startswith(".")]
         for name in names:
             path = Path(folder, name)
             is_meant = not name.startswith((".", "~$")) and not name.lower().endswith(_UNFINISHED)
-            if is_meant and (changed := _changed(path)):
+            if is_meant and (changed := _changed_ns(path)):
                 found.append(Dropped(path, path.parent.relative_to(inbox).parts, changed))
     settled = [file for file in found if time.time() - file.changed_ns / 10**9 >= SETTLE_SECONDS]
     return sorted(settled, key=lambda file: (file.changed_ns, file.path))
@@ -47,8 +47,11 @@ def owner(file: Dropped) -> str:
 
 
 def set_aside(file: Dropped, failure: PlatformError | None, now: datetime) -> None:
-    """Into `loaded`, or `failed` with its reason. If it has been replaced meanwhile, it stays for the next run."""
-    if _changed(file.path) != file.changed_ns:
+    """Move a file into `loaded`, or into `failed` with the reason beside it.
+
+    A file that has been replaced since it was listed stays for the next run.
+    """
+    if _changed_ns(file.path) != file.changed_ns:
         return
     folder = file.path.parent / ("failed" if failure else "loaded")
     target = folder / file.path.name
@@ -63,8 +66,11 @@ def set_aside(file: Dropped, failure: PlatformError | None, now: datetime) -> No
         raise PlatformError(Code.FILE_UNREADABLE, f"{file.path} cannot be moved aside ({error.strerror})") from error
 
 
-def _changed(path: Path) -> int | None:
-    """The inode's time, which unlike the modification time a copy cannot carry over."""
+def _changed_ns(path: Path) -> int | None:
+    """Give the time at which a file's inode last changed, or None if there is no such file.
+
+    The modification time would not do, because a copy can carry it over from the original.
+    """
     try:
         return path.stat().st_ctime_ns if path.is_file() else None
     except OSError:

@@ -1,4 +1,4 @@
-"""Turns among the processes and threads of one machine."""
+"""File locks, by which the processes and threads of one machine take turns."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""The rule that `local` writes only to this machine."""
+"""The rule that the `local` environment writes only to the machine that it runs on."""
 
 from collections.abc import Iterable
 from ipaddress import ip_address
@@ -7,7 +7,7 @@ from brp.domain.errors import Code, PlatformError
 
 
 def require_loopback(hosts: Iterable[str | None], what: str) -> None:
-    """Judged by spelling alone: looking a name up would already be a network call."""
+    """Refuse any host that is not local. Only its spelling is judged, since a look-up would be a network call."""
     if not all(host and _is_loopback(host) for host in hosts):
         raise PlatformError(Code.ENV_UNSAFE, f"{what} is not on this machine, and BRP_ENV is local")
 

@@ -1,4 +1,4 @@
-"""Keeps the secrets that this process has been given out of all that it shows or stores for showing."""
+"""Keeps this process's secrets out of everything that it prints, logs or stores for display."""
 
 import logging
 import traceback

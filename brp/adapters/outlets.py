@@ -8,20 +8,20 @@ from typing import Any
 @dataclass(frozen=True)
 class AwsLogin:
     session: Any
-    """A boto3 session."""
+    """This is a boto3 session."""
     endpoint_url: str | None = None
 
 
 @dataclass(frozen=True)
 class Outlet:
     name: str | None
-    """The bus's name or the topic's ARN. With none, messages stay in the outbox."""
+    """This is the bus's name or the topic's ARN. If it is None, messages stay in the outbox."""
     env: str
     saved_login: Callable[[], AwsLogin | None]
 
     @property
     def destination(self) -> str | None:
-        """Give what an outbox row is bound to. Two environments may have a bus of the same name."""
+        """Name the outlet as the outbox records it: with its environment, since two may have a bus of one name."""
         return self.name and f"{self.env}:{self.name}"
 
     def client(self, service: str) -> Any:

@@ -13,8 +13,9 @@ from pydantic_settings import PydanticBaseSettingsSource
 from brp.adapters.setting_names import database_of
 
 EVERYTHING = "ssm"
+"""A fault under this key of `store_faults` may hide any setting, so it stops every run."""
 OWN_PATH = "risk-platform/settings"
-"""Any setting can be a parameter under this, by its name: `.../BRP_PROVIDER_ORDER`."""
+"""Any setting can be stored under this path by its name, such as `.../BRP_PROVIDER_ORDER`."""
 PATHS = {
     "event_bus": "eventbridge/bank-risk-platform/arn",
     "platform_bus": "eventbridge/bank-platform/arn",
@@ -39,7 +40,11 @@ _OWN_KEY = ("snowflake_private_key", "snowflake_private_key_file")
 
 
 class ParameterStore(PydanticBaseSettingsSource):
-    """A fault is passed on in `store_faults`, under the setting that it hides, and stops the runs that need that."""
+    """This source of settings reads SSM and Secrets Manager.
+
+    It does not raise when a read fails. It records the fault in `store_faults`, under the setting that could not be
+    read, so that only the runs which need that setting are stopped.
+    """
 
     def __call__(self) -> dict[str, Any]:
         given = self.current_state
@@ -54,12 +59,12 @@ class ParameterStore(PydanticBaseSettingsSource):
             return {"store_faults": {EVERYTHING: str(error)}}
 
     def get_field_value(self, field: FieldInfo, field_name: str) -> tuple[Any, str, bool]:
-        """Not used: the parameters are fetched together."""
+        """Give no value. pydantic requires this method, but `__call__` fetches all the parameters together."""
         return None, field_name, False
 
 
 def _is_on(value: object) -> bool:
-    """Read a switch exactly as the settings do. They go on to refuse a value that is neither true nor false."""
+    """Read a switch as the settings do. An invalid value counts as off here, and the settings refuse it later."""
     try:
         return TypeAdapter(bool).validate_python(value)
     except ValidationError:
@@ -67,6 +72,7 @@ def _is_on(value: object) -> bool:
 
 
 def _read(prefix: str, given: dict[str, Any], known: Container[str]) -> dict[str, Any]:
+    """Fetch the parameters under a prefix, and the secrets that they name for settings that are still unset."""
     import boto3
     from botocore.config import Config
     from botocore.exceptions import ClientError
@@ -109,7 +115,7 @@ def _read(prefix: str, given: dict[str, Any], known: Container[str]) -> dict[str
     return found | {"dsns": dsns, "stored_addresses": addresses, "store_faults": faults}
 
 
-def _fields(text: str) -> dict[str, str] | None:
+def _json_fields(text: str) -> dict[str, str] | None:
     try:
         fields = json.loads(text, strict=False)
     except ValueError:
@@ -118,14 +124,17 @@ def _fields(text: str) -> dict[str, str] | None:
 
 
 def _login(text: str) -> dict[str, str]:
-    """A PEM key, or JSON with the user, the key and its passphrase."""
-    fields = _fields(text) or {"private_key": text}
+    """Read the Snowflake login from a secret: either a PEM key, or JSON with the user, key and passphrase."""
+    fields = _json_fields(text) or {"private_key": text}
     return {name: fields[key] for name, keys in _KEYS.items() for key in reversed(keys) if key in fields}
 
 
 def _dsn(text: str) -> str:
-    """A connection string, alone or in JSON; or JSON in the form that RDS rotation writes."""
-    if (fields := _fields(text)) is None:
+    """Read a connection string from a secret.
+
+    The secret may be the string itself, JSON that contains it, or JSON in the form that RDS rotation writes.
+    """
+    if (fields := _json_fields(text)) is None:
         return text
     if whole := next((fields[key] for key in ("dsn", "url", "connection_string") if key in fields), None):
         return whole

@@ -31,30 +31,33 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Platform:
-    """What `bootstrap` gives. It holds no connection."""
+    """A platform gives one run its settings and outside systems. `bootstrap` builds it. It holds no connection."""
 
     settings: Settings
     folder: Path
-    """Where the embedded databases are."""
+    """The embedded databases are kept in this folder."""
     choose_warehouse: Callable[[Settings, Path, str], Warehouse]
     saved_aws_login: Callable[[], AwsLogin | None]
     feeds: Mapping[str, Callable[[Source], Document]]
-    """The sources that an extra supplies, by name."""
+    """These functions fetch the sources that an extra supplies, by the source's name."""
     trace_id: str = field(default_factory=current_trace_id)
 
     def now(self) -> datetime:
         return self.settings.clock()
 
     def horizon(self) -> datetime:
-        """Give the latest time that has come, even if BRP_NOW has turned the clock back."""
+        """Give the later of the platform's time and the real time, since BRP_NOW may have turned the clock back."""
         return max(self.now(), datetime.now(UTC))
 
     def incoming_context(self) -> Context:
-        """Give what the rules need to know, for rows that are about to be stored."""
+        """Give the time and the currencies against which incoming rows are validated."""
         return Context(self.now(), frozenset(self.settings.currencies) or real_currencies())
 
     def stored_context(self) -> Context:
-        """Give the same for stored rows, which neither a narrower BRP_CURRENCIES nor a replay may block."""
+        """Give the time and the currencies against which stored rows are validated.
+
+        They are wide enough that neither a narrower BRP_CURRENCIES nor a replay makes a stored row invalid.
+        """
         return Context(self.horizon(), real_currencies() | frozenset(self.settings.currencies))
 
     @cached_property
@@ -73,6 +76,7 @@ class Platform:
         return read_write_backs(self.settings.writebacks)
 
     def target(self, database: str) -> Target:
+        """Give a consumer's database: its Postgres if a connection string is set, or else an embedded one."""
         self.settings.require(f"{database}_dsn")
         dsn, setting = self.settings.dsns.get(database), f"BRP_{database.upper()}_DSN"
         if dsn is None or dsn.get_secret_value().lower() == EMBEDDED:
@@ -94,7 +98,7 @@ class Platform:
         return self.outlet("alert_topic_arn")
 
     def terms(self, reason: str = "", by: str | None = None) -> Terms:
-        """Sign a change in the name of `by`, or else of whoever is running this process."""
+        """Gather the terms on which a change is made, signed by `by` or else by whoever runs this process."""
         settings = self.settings
         return Terms(
             signed=Signature(by or self.warehouse.identity(), reason, self.now()),
@@ -119,4 +123,5 @@ class Platform:
             self.alert_topic.client("sns")
 
     def would_announce_embedded(self, mirror: AnyMirror) -> bool:
+        """Say whether a write-back would send events about rows that are only in an embedded database."""
         return isinstance(self.target(mirror.database), EmbeddedTarget) and bool(self.outlet(mirror.bus).name)

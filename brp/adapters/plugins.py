@@ -9,7 +9,7 @@ from brp.domain.reading.own_records import Reader
 
 
 def find_reader(providers_file: Path | None, name: str) -> Reader:
-    """Look among the installed packages, and then in the folder of the providers file."""
+    """Import a reader from the installed packages, or else from the folder of the providers file."""
     if providers_file and (folder := str(providers_file.expanduser().absolute().parent)) not in sys.path:
         sys.path.append(folder)
     module, _, function = name.partition(":")

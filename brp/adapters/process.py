@@ -1,4 +1,4 @@
-"""What must be in the environment before Prefect, Great Expectations or a driver is imported."""
+"""The home folder, and the variables to set before Prefect, Great Expectations or a driver is imported."""
 
 import os
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ NO_TELEMETRY = {
     "SNOWFLAKE_DISABLE_PLATFORM_DETECTION": "true",
 }
 _MEMORY = {"ARROW_DEFAULT_MEMORY_POOL": "system"}
-"""Arrow's own allocator keeps what it frees, so a tick consumer would grow with every batch."""
+"""Arrow must use the system's allocator. Its own keeps what it frees, so a tick consumer would keep growing."""
 
 
 def home() -> Path:
@@ -24,7 +24,7 @@ def home() -> Path:
 
 
 def make_folder(folder: Path) -> None:
-    """Make a folder and its parents. If that makes BRP_HOME, it is private; an existing one keeps its mode."""
+    """Make a folder and its parents. BRP_HOME is made private if this creates it, and otherwise keeps its mode."""
     if folder.resolve().is_relative_to(home().resolve()):
         home().mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,7 @@ PREFIX = "BRP_"
 _BESIDE_THE_SETTINGS = ("BRP_HOME", "BRP_DEBUG", "BRP_REAL_FILES")
 _FOR_TESTS = "BRP_TEST_"
 _USUAL_SOURCES = ("ecb", "rba", "nzfma")
-"""Their addresses are accepted without the list of all sources, which is slow to import."""
+"""These sources' addresses are accepted without reading the list of all sources, which is slow to import."""
 
 
 def address_setting(source: str) -> str:
@@ -20,7 +20,7 @@ def address_setting(source: str) -> str:
 
 
 def database_of(name: str) -> str | None:
-    """Give the database that a setting such as BRP_PAYMENTS_DSN is the connection string of."""
+    """Name the database in a connection string's setting: `payments` for BRP_PAYMENTS_DSN."""
     found = re.fullmatch(rf"{PREFIX}(?!TEST_)([A-Z0-9_]+)_DSN", name)
     return found[1].lower() if found else None
 
@@ -28,7 +28,7 @@ def database_of(name: str) -> str | None:
 def refuse_unknown(given: Iterable[str], settings: Collection[str], mapped: Collection[str] | None) -> None:
     """Raise SETTING_INVALID for each name that is like a setting or a source's address but is not one.
 
-    `mapped` is the mapped providers. It is None if they cannot be known, and then any address passes.
+    `mapped` names the providers that have a mapping. It is None if they cannot be known, and then any address passes.
     """
     known = {*settings, *_BESIDE_THE_SETTINGS, *map(address_setting, [*_USUAL_SOURCES, *(mapped or ())])}
     unknown = {name for name in given if name.upper().startswith(PREFIX) and not name.startswith(_FOR_TESTS)} - known
@@ -44,7 +44,7 @@ def refuse_unknown(given: Iterable[str], settings: Collection[str], mapped: Coll
 
 
 def mapped_providers(path: Path | None) -> list[str] | None:
-    """List the tables of the mappings file, or give None if it is faulty. Whatever loads from it names that fault."""
+    """Name the providers in the mappings file, or give None if it is faulty. A load reports that fault itself."""
     try:
         return list(tomllib.loads(path.expanduser().read_text(encoding="utf-8-sig"))) if path else []
     except (OSError, ValueError):
@@ -52,7 +52,7 @@ def mapped_providers(path: Path | None) -> list[str] | None:
 
 
 def _nearest(name: str, known: Collection[str]) -> str | None:
-    """Find the setting that a name was meant for. One that is nothing like any setting is some other program's."""
+    """Find the setting that a misspelt name was meant to be. A name unlike any is taken as another program's."""
     stem, stems = name.upper().removeprefix(PREFIX), [each.removeprefix(PREFIX) for each in known]
     with_a_common_word = [each for each in stems if set(each.split("_")) & set(stem.split("_"))]
     near = get_close_matches(stem, stems, n=1, cutoff=0.6) or get_close_matches(stem, with_a_common_word, n=1, cutoff=0)

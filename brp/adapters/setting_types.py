@@ -38,6 +38,7 @@ def _identifier(name: str) -> str:
 
 
 def _limits(value: Any) -> Any:
+    """Parse a list of `SUBJECT=SIZE` entries. A size of `off` becomes None."""
     if not isinstance(value, str):
         return value
     entries = (entry.upper().partition("=") for entry in _listed(value))
@@ -45,6 +46,7 @@ def _limits(value: Any) -> Any:
 
 
 def _ranges(value: Any) -> Any:
+    """Parse a list of entries such as `NZD/USD=0.4..0.9`. A range of `off` becomes None."""
     if not isinstance(value, str):
         return value
     entries = (entry.upper().partition("=") for entry in _listed(value))

@@ -22,7 +22,7 @@ NONE = "none"
 
 
 class Settings(BaseSettings):
-    """Each is `BRP_` and its name in capitals. An empty one counts as unset."""
+    """Each field is set by the variable `BRP_` plus its name in capitals. An empty variable counts as unset."""
 
     model_config = SettingsConfigDict(env_prefix="BRP_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True)
 
@@ -91,8 +91,8 @@ class Settings(BaseSettings):
     map_url: SecretStr | None = None
 
     dsns: dict[str, SecretStr] = Field(default={}, exclude=True)
-    """Each consumer's connection string, by the NAME in its BRP_NAME_DSN."""
-    # Filled in by the parameter store.
+    """This holds each consumer's connection string by its database: `payments` for BRP_PAYMENTS_DSN."""
+    # The parameter store fills in these two.
     stored_addresses: dict[str, SecretStr] = Field(default={}, exclude=True)
     store_faults: dict[str, str] = Field(default={}, exclude=True)
 
@@ -114,7 +114,7 @@ class Settings(BaseSettings):
 
     @property
     def uses_snowflake(self) -> bool:
-        """Say which warehouse the settings describe. Only `bootstrap` acts on it."""
+        """Say whether the settings describe a Snowflake warehouse. Only `bootstrap` chooses the engine by it."""
         named = self.snowflake_account or self.snowflake_user or self.snowflake_database
         return self.warehouse == "snowflake" or (not self.warehouse and bool(named or not self.is_local))
 
@@ -129,7 +129,7 @@ class Settings(BaseSettings):
 
     @property
     def folder(self) -> Path:
-        """Each environment keeps its own files."""
+        """Give the folder for this environment's files. Each environment has its own."""
         return process.home() if self.is_local else process.home() / self.env
 
     @property
@@ -150,7 +150,7 @@ class Settings(BaseSettings):
 
     @property
     def has_postings(self) -> bool:
-        """Naming the table, even the default one, switches categorisation on."""
+        """Say whether categorisation is on. Naming the postings table, even the default one, switches it on."""
         return "postings_table" in self.model_fields_set
 
     def clock(self) -> datetime:
@@ -160,13 +160,16 @@ class Settings(BaseSettings):
         return setting_names.address_setting(source)
 
     def address_of(self, source: str) -> str | None:
-        """Not a field, since any mapped provider may have one."""
+        """Give the address that is set for a source. It is not a field, since any mapped provider may have one."""
         name = self.address_setting(source)
         stored = self.stored_addresses.get(name)
         return os.environ.get(name, "").strip() or (stored.get_secret_value() if stored else None)
 
     def missing(self, *names: str) -> list[str]:
-        """Those of `names` that are not set, with whatever every run needs. In `local` all of them have defaults."""
+        """List the unset variables among `names` and among the settings that every run needs.
+
+        In `local`, all of `names` have defaults. A setting that the store failed to read is not listed.
+        """
         needed = [] if self.is_local else ["provider_order", *names]
         if self.uses_snowflake:
             key = () if self.snowflake_personal or self.snowflake_private_key_file else ["private_key"]
@@ -181,7 +184,10 @@ class Settings(BaseSettings):
         return name.removesuffix("_dsn") in self.dsns if name.endswith("_dsn") else bool(getattr(self, name))
 
     def require(self, *names: str, also: Sequence[str] = ()) -> None:
-        """Report every one that is missing. A store that cannot be read may hold any setting, so it stops a run too."""
+        """Raise one error that names every missing setting. `also` has further names to report as missing.
+
+        A parameter store that cannot be read stops the run too, since it may hold any setting.
+        """
         causes = [cause for name, cause in self.store_faults.items() if name in (EVERYTHING, *names)]
         fault = TransientError(Code.SSM_PARAM_READ_FAILED, "; ".join(causes)) if causes else None
         if missing := list(dict.fromkeys([*self.missing(*names), *also])):

@@ -26,7 +26,7 @@ def publish(topic: Outlet, alert: Message) -> None:
 
 
 def count_subscribers(topic: Outlet) -> int:
-    """Those that are confirmed. A topic that does not exist is a failure."""
+    """Count the topic's confirmed subscriptions. Raise if the topic does not exist."""
     client = topic.client("sns")
     with aws.named_failures(Code.ALERT_PUBLISH_FAILED):
         client.get_topic_attributes(TopicArn=topic.name)

@@ -7,8 +7,8 @@ from io import BufferedWriter, FileIO, TextIOWrapper
 from typing import Any
 
 
-class _Outlet(FileIO):
-    """Writes to a descriptor, and discards the output once the reader has gone, as `head` does."""
+class _TolerantFile(FileIO):
+    """This file writes to a descriptor, and discards the output once a reader such as `head` has gone."""
 
     def write(self, data: Any) -> int:
         try:
@@ -34,7 +34,7 @@ def _tolerant(stream: TextIOWrapper | None) -> TextIOWrapper:
     with suppress(ConnectionError):
         stream.flush()
     return TextIOWrapper(
-        BufferedWriter(_Outlet(stream.fileno(), "w", closefd=False)),
+        BufferedWriter(_TolerantFile(stream.fileno(), "w", closefd=False)),
         encoding=stream.encoding,
         errors="backslashreplace",  # A provider's text must not stop a run in any locale.
         line_buffering=stream.line_buffering or stream.write_through,

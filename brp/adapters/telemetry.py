@@ -25,19 +25,19 @@ METRICS = {
     "writeback_latency_seconds": "Seconds",
     "fx_rate_age_seconds": "Seconds",
 }
-"""Each one's unit."""
+"""This gives the CloudWatch unit of each metric, by the metric's name."""
 
 
 @dataclass(frozen=True)
 class Trace:
     trace_id: str
     correlation_id: str
-    """The Prefect flow run's id."""
+    """This is the id of the Prefect flow run, or the trace id if there is no flow run."""
     flow: str
     module_id: str
     env: str
     is_inherited: bool = False
-    """The trace began upstream, and not with this run."""
+    """This is true if the trace began upstream, and not with this run."""
 
 
 _current: ContextVar[Trace | None] = ContextVar("trace", default=None)
@@ -49,7 +49,7 @@ def current_trace_id() -> str:
 
 
 def is_structured() -> bool:
-    """A person at a terminal gets words, wherever they are."""
+    """Say whether output is JSON: it is in a traced run outside `local`, unless it goes to a terminal."""
     trace = _current.get()
     return bool(trace and trace.env != "local" and not sys.stdout.isatty())
 
@@ -68,6 +68,7 @@ def tracing(trace: Trace) -> Iterator[None]:
 
 
 def log(event_type: str, message: str, level: str = "INFO", jurisdiction: str | None = None, **fields: object) -> None:
+    """Print one JSON log record, with its secrets masked. Do nothing unless the output is structured."""
     if (trace := _current.get()) and is_structured():
         record = {"timestamp": datetime.now(UTC), "level": level, "event_type": event_type, "message": message}
         record |= {**vars(trace), "jurisdiction": jurisdiction, "party_id": None, **fields}
@@ -89,7 +90,7 @@ def log_failures(failures: Iterable[PlatformError]) -> None:
 
 
 def metric(name: str, value: float, **dimensions: str) -> None:
-    """In the embedded metric format. Each is also counted for the environment as a whole."""
+    """Log a metric in CloudWatch's embedded metric format. It also counts towards the environment as a whole."""
     directive = {
         "Namespace": NAMESPACE,
         "Dimensions": [["env"], ["env", *dimensions]] if dimensions else [["env"]],

@@ -25,4 +25,11 @@ def find_trace(flow: str, run_id: UUID | None = None, given: str | None = None, 
     upstream = next((id_ for id_ in ids if re.fullmatch("[0-9a-f]{32}", id_)), None)
     trace_id = upstream or (run_id.hex if run_id else token_hex(16))
     module_id = _OTHER_MODULES.get(flow, MODULE_ID)
-    return Trace(trace_id, str(run_id or trace_id), flow, module_id, env_name(), is_inherited=bool(upstream))
+    return Trace(
+        trace_id=trace_id,
+        correlation_id=str(run_id or trace_id),
+        flow=flow,
+        module_id=module_id,
+        env=env_name(),
+        is_inherited=bool(upstream),
+    )

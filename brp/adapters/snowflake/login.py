@@ -21,7 +21,7 @@ _FINAL = (errors.ProgrammingError, errors.IntegrityError, errors.ForbiddenError)
 
 @contextmanager
 def logged_in(settings: Settings, query_tag: str, role: str | None = None) -> Iterator[SnowflakeConnection]:
-    """A new session in UTC, which sees everything that was committed before it began."""
+    """Open a new session in UTC, which sees everything that was committed before it began."""
     seconds = settings.snowflake_timeout_seconds
     options = {
         "account": settings.snowflake_account,
@@ -44,7 +44,7 @@ def logged_in(settings: Settings, query_tag: str, role: str | None = None) -> It
         },
     }
     try:
-        connection = snowflake.connector.connect(**options, **_address(settings), **_proof(settings))
+        connection = snowflake.connector.connect(**options, **_address(settings), **_credentials(settings))
     except errors.Error as error:
         is_refusal = type(error) is errors.DatabaseError or isinstance(error, _FINAL)
         raise (PlatformError if is_refusal else TransientError)(Code.SNOWFLAKE_CONNECT_FAILED, _cause(error)) from None
@@ -57,6 +57,7 @@ def logged_in(settings: Settings, query_tag: str, role: str | None = None) -> It
 
 @contextmanager
 def named_failures(code: Code = Code.SNOWFLAKE_QUERY_FAILED) -> Iterator[None]:
+    """Turn the driver's errors into platform errors with this code. Those that a retry may cure are transient."""
     try:
         yield
     except errors.Error as error:
@@ -68,7 +69,7 @@ def _cause(error: errors.Error) -> str:
     return " ".join(str(error.raw_msg or type(error).__name__).split())[:500]
 
 
-def _proof(settings: Settings) -> dict[str, Any]:
+def _credentials(settings: Settings) -> dict[str, Any]:
     """Give the driver's options for logging in: through the browser as a person, or else with the private key."""
     if settings.snowflake_personal:
         return {"authenticator": "externalbrowser"}
@@ -86,7 +87,7 @@ def _proof(settings: Settings) -> dict[str, Any]:
 
 
 def pem(settings: Settings) -> bytes:
-    """Read the private key. One that has been through a one-line variable has its line breaks spelled out."""
+    """Read the private key, restoring any line breaks that were escaped to fit it into a one-line variable."""
     if settings.snowflake_private_key_file:
         return read_file(settings.snowflake_private_key_file)
     assert settings.snowflake_private_key

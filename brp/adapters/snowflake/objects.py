@@ -15,14 +15,14 @@ from brp.adapters.warehouse.views import views
 CUSTOMERS = "risk_customer"
 _STAGES = ["CREATE STAGE IF NOT EXISTS market_raw.loads", f"CREATE STAGE IF NOT EXISTS {CUSTOMERS}.loads"]
 _SHARED_WITH_CUSTOMERS = ("market_raw.turns", "market_raw.outbox", "market_raw.outbox_marks")
-"""What categorisation needs to take its turn and to use the outbox."""
+"""The customer role may also write these tables, so that categorisation can take its turn and use the outbox."""
 _PUBLISHED_SCHEMAS = ("market", "governance_meta")
 _TYPES = {"TIMESTAMP WITH TIME ZONE": "TIMESTAMP_LTZ", "HUGEINT": "BIGINT"}
 
 
 @dataclass(frozen=True)
 class Names:
-    """Plain identifiers, which the settings have checked."""
+    """These names are pasted into statements. The settings have checked that they are plain identifiers."""
 
     database: str
     warehouse: str
@@ -33,7 +33,7 @@ class Names:
 
 
 def names_of(settings: Settings) -> Names:
-    """Take the names from the settings. One that is missing stands as its setting's name, for a dry run."""
+    """Take the names from the settings. A missing one gets a placeholder, so that a dry run can still be shown."""
     return Names(
         database=settings.snowflake_database or "<BRP_SNOWFLAKE_DATABASE>",
         warehouse=settings.snowflake_warehouse or "<BRP_SNOWFLAKE_WAREHOUSE>",
@@ -45,7 +45,10 @@ def names_of(settings: Settings) -> Names:
 
 
 def upgrade(names: Names, latest: schema.Step, applied: Mapping[int, str]) -> list[str]:
-    """Views are replaced only if one has changed, since that rebuilds the Dynamic Tables."""
+    """List the statements that bring a database up to this release.
+
+    Views are replaced only if a definition has changed, since replacing them rebuilds the Dynamic Tables.
+    """
     step, version, defined = latest
     schema.refuse_if_newer(version)
     wanted = len(schema.migrations()), checksum(names.warehouse)
@@ -86,15 +89,19 @@ def stage_for(table: str) -> str:
 
 
 def _grants(names: Names) -> Iterator[str]:
-    """A writing role may read, insert and refresh; a reading one sees only views. Customer data has its own."""
-    (rate_views, own_views), (tables, own_tables) = _by_owner(views()), _by_owner(schema.tables())
+    """Yield the GRANT statements of every role.
+
+    A writing role may read and insert, and the ingest role may also refresh. A reading role sees only views. Customer
+    data has its own writing and reading roles.
+    """
+    (rate_views, customer_views), (tables, customer_tables) = _by_owner(views()), _by_owner(schema.tables())
     published = [name for name in rate_views if name.partition(".")[0] in _PUBLISHED_SCHEMAS]
     dynamic = sorted(table.name for table in DYNAMIC_TABLES.values())
     for role, readable, writable in (
         (names.ingest_role, rate_views, tables),
         (names.reader_role, published, []),
-        (names.customer_role, own_views, [*own_tables, *_SHARED_WITH_CUSTOMERS]),
-        (names.customer_reader_role, own_views, []),
+        (names.customer_role, customer_views, [*customer_tables, *_SHARED_WITH_CUSTOMERS]),
+        (names.customer_reader_role, customer_views, []),
     ):
         schemas = sorted({name.partition(".")[0] for name in (*readable, *writable)})
         grants = [f"USAGE ON DATABASE {names.database}", *(f"USAGE ON SCHEMA {each}" for each in schemas)]
@@ -107,14 +114,14 @@ def _grants(names: Names) -> Iterator[str]:
 
 
 def _by_owner(names: Collection[str]) -> tuple[list[str], list[str]]:
-    """The rates', and the customers'."""
+    """Split tables or views into those that hold rates and those that hold customer data, in that order."""
     own = [name for name in names if name.startswith(CUSTOMERS)]
     return [name for name in names if name not in own], own
 
 
 @cache
 def _columns() -> dict[str, str]:
-    """Clustering needs the columns spelled out. They are whatever DuckDB finds for the same query."""
+    """Spell out each Dynamic Table's columns, as clustering requires, by asking DuckDB about the same query."""
     with duckdb.connect(":memory:") as connection:
         migrate(connection)
         described = {t.view: connection.execute(f"DESCRIBE {t.view}").fetchall() for t in DYNAMIC_TABLES.values()}

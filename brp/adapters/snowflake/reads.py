@@ -8,7 +8,7 @@ _READING_TABLE_FUNCTIONS = {"RESULT_SCAN", "SPLIT_TO_TABLE", "STRTOK_SPLIT_TO_TA
 
 
 def only_reads(sql: str) -> bool:
-    """Check every part of the parsed query. It raises sqlglot's error if the text cannot be parsed."""
+    """Say whether the text is one query that only reads. Raise sqlglot's error if it cannot be parsed."""
     statements = [statement for statement in sqlglot.parse(sql, read="snowflake") if statement]
     if len(statements) != 1 or not isinstance(statements[0], exp.Query):
         return False

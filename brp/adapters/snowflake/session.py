@@ -47,10 +47,10 @@ class SnowflakeSession(Session):
         super().__init__(clock, keeps_engine_time=not is_replay)
         self._connection = connection
         self.appended: set[str] = set()
-        """The tables that this transaction has added to."""
+        """These are the tables that this transaction has added rows to."""
 
     def execute(self, sql: str, values: Sequence[object] = ()) -> tuple[list[ResultMetadata], list[tuple[Any, ...]]]:
-        """A decimal is bound as text, which Snowflake casts exactly."""
+        """Run a statement, and return its columns and rows. A decimal is bound as text, which casts exactly."""
         bound = [as_text(value) if isinstance(value, Decimal) else value for value in values]
         with named_failures(), self._connection.cursor() as cursor:
             cursor.execute(sql, bound or None)
@@ -78,7 +78,7 @@ class SnowflakeSession(Session):
         return [column.name for column in columns], rows
 
     def refresh(self, dataset: str) -> None:
-        if dataset in DYNAMIC_TABLES:  # A declared write-back's view is its own module's to refresh.
+        if dataset in DYNAMIC_TABLES:  # A declared write-back's view is refreshed by the module that owns it.
             self.execute(f"ALTER DYNAMIC TABLE {DYNAMIC_TABLES[dataset].name} REFRESH")
 
     def _insert(self, table: str, rows: list[Row]) -> None:
@@ -96,7 +96,7 @@ class SnowflakeSession(Session):
             self._insert(table, rows.to_dicts())
 
     def _copy(self, table: str, rows: pl.DataFrame) -> None:
-        """Through a stage that already exists: creating one would commit the transaction."""
+        """Load rows from a staged Parquet file. The stage must exist: creating one would commit the transaction."""
         self._begin(table)
         with TemporaryDirectory() as folder:
             file = Path(folder, f"{uuid4().hex}.parquet")

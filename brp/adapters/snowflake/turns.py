@@ -18,13 +18,13 @@ from brp.domain.errors import Code, PlatformError, TransientError
 
 LAPSES_AFTER_SECONDS = 300
 LAST_COMMIT_SECONDS = 240
-"""Leaves a minute for the commit itself."""
+"""A commit must start within this many seconds of the claim, which leaves it a minute before the claim lapses."""
 
 
 @dataclass(frozen=True)
 class Turn:
     session: SnowflakeSession
-    """It began after every earlier turn had ended, so it sees all that they wrote."""
+    """This session began after every earlier turn had ended, so it sees all that they wrote."""
     claimed_at: float
 
     def require_unlapsed(self) -> None:
@@ -35,13 +35,14 @@ class Turn:
 
 @contextmanager
 def turn(name: str, new_session: Callable[[], AbstractContextManager[SnowflakeSession]]) -> Iterator[Turn]:
+    """Wait until no other run holds the named turn, and then hold it for the length of the block."""
     deadline = time.monotonic() + PATIENCE_SECONDS
-    with new_session() as doorway:
+    with new_session() as claiming_session:
         while True:
-            before = _recent(doorway, name)
+            before = _recent(claiming_session, name)
             if all(before.values()):
                 claimed_at, mine = time.time(), uuid4().hex
-                with _claim(doorway, name, mine), new_session() as session:
+                with _claim(claiming_session, name, mine), new_session() as session:
                     if _recent(session, name).keys() <= {*before, mine}:
                         yield Turn(session, claimed_at)
                         return
@@ -57,12 +58,12 @@ def _claim(session: SnowflakeSession, name: str, turn_id: str) -> Iterator[None]
         session.run(query("turns.mark"), name=name, turn_id=turn_id, is_over=False)
         yield
     finally:
-        for _ in range(2):  # Failing that it lapses, and the work that was committed has not failed.
+        for _ in range(2):  # If both tries fail, the claim lapses by itself. Committed work must not fail for it.
             with suppress(PlatformError):
                 session.run(query("turns.mark"), name=name, turn_id=turn_id, is_over=True)
                 break
 
 
 def _recent(session: SnowflakeSession, name: str) -> dict[str, bool]:
-    """Whether each is over."""
+    """Say, for the id of each claim that has not lapsed, whether its turn is over."""
     return dict(session.run(query("turns.recent", seconds=str(LAPSES_AFTER_SECONDS)), name=name)[1])

@@ -1,4 +1,4 @@
-"""The warehouse on Snowflake. `brp deploy` migrates it; a run only checks that it has."""
+"""The warehouse on Snowflake. `brp deploy` migrates it; a run only checks that it has been migrated."""
 
 import logging
 from collections.abc import Iterator
@@ -46,7 +46,7 @@ class SnowflakeWarehouse:
         return SnowflakeWarehouse(self.settings.model_copy(update={"snowflake_role": role}), self.query_tag)
 
     def plan_upgrade(self) -> Upgrade:
-        """Plan as the deploy role. If the settings are incomplete, plan as if the database were empty."""
+        """Plan the upgrade as the deploy role. With incomplete settings, plan as if the database were empty."""
         settings, latest, applied = self.settings, schema.EMPTY, dict[int, str]()
         role = settings.snowflake_deploy_role or f"BRP_{settings.env.upper()}_OWNER"
         if is_reachable := not (settings.missing() or settings.store_faults):
@@ -84,7 +84,10 @@ class SnowflakeWarehouse:
         return self.session()
 
     def close_moment(self, moment: datetime) -> None:
-        """Do nothing unless BRP_NOW is set: otherwise every stamp comes from Snowflake's own clock."""
+        """Record that a moment has been answered for, if BRP_NOW is set.
+
+        Otherwise there is no need, because every stamp comes from Snowflake's own clock.
+        """
         if self.settings.now:
             with self.writing() as session:
                 note_answer(session, moment)
@@ -128,7 +131,11 @@ class SnowflakeWarehouse:
             yield session
 
     def _refresh_after(self, appended: set[str]) -> None:
-        """The rows are committed whatever happens here. A write-back refreshes for itself, and does fail."""
+        """Refresh the Dynamic Tables that depend on the tables that were appended to.
+
+        A failure is only a warning, since the rows are already committed. A write-back refreshes its own view, and does
+        fail if it cannot.
+        """
         if due := [dataset for dataset, table in DYNAMIC_TABLES.items() if appended & table.follows]:
             try:
                 with self.session() as session:

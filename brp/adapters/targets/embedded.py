@@ -13,7 +13,7 @@ from brp.domain.delivery.mirror import AnyMirror
 
 @dataclass(frozen=True)
 class EmbeddedTarget:
-    """The platform owns these tables, so here it does create them."""
+    """This target keeps a consumer's tables in DuckDB. Unlike in Postgres, the platform creates the tables."""
 
     folder: Path
     database: str

@@ -21,7 +21,7 @@ _TRANSACTION = """
 SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO';
 SET LOCAL statement_timeout = '120s'; SET LOCAL idle_in_transaction_session_timeout = '300s'
 """
-# libpq gives no SQLSTATE for a failed login.
+# libpq gives no SQLSTATE for a failed login, so a refusal is recognised by its text.
 _REFUSED = re.compile("authentication failed|does not exist|no password|pg_hba|permission denied|not permitted|invalid")
 _VARIABLES = {
     "host": "PGHOST",
@@ -34,11 +34,11 @@ _VARIABLES = {
 
 class PostgresTarget:
     def __init__(self, dsn: str, setting: str) -> None:
-        """`setting` names where the string came from, for errors."""
+        """Parse a connection string. `setting` is the name of the setting that it came from, for error messages."""
         try:
             self._options: dict[str, Any] = _CONNECTION | conninfo_to_dict(dsn) | {"client_encoding": "UTF8"}
             self._where = {key: str(self._options.get(key) or os.environ.get(v, "")) for key, v in _VARIABLES.items()}
-            # An unescaped @ or / in a password moves part of it into these, which errors and logs would show.
+            # An unescaped @ or / in a password moves part of it into these fields, which errors and logs show.
             if "@" in self._where["host"] + self._where["dbname"] or not re.fullmatch(r"[\d,]*", self._where["port"]):
                 raise ValueError(setting)
         except (psycopg.Error, ValueError):
@@ -53,7 +53,7 @@ class PostgresTarget:
 
     @property
     def hosts(self) -> list[str | None]:
-        """Every host that libpq might dial. None stands for one that a service file may name."""
+        """List every host that libpq might connect to. None stands for a host that a service file may name."""
         named: list[str | None] = [*filter(None, f"{self._where['host']},{self._where['hostaddr']}".split(","))]
         return [*named, None] if self._where["service"] else named
 
@@ -86,7 +86,7 @@ class PostgresTarget:
 
     @contextmanager
     def _transaction(self, read_only: bool = False) -> Iterator[psycopg.Connection]:
-        # The driver leaves it open if the commit fails, and with it the lock that a retry would wait for.
+        # If the commit fails, the driver leaves the connection open, holding the lock that a retry would wait for.
         with closing(psycopg.connect(**self._options, prepare_threshold=None)) as connection, connection:
             # Under a stricter default, what is read after waiting for the lock would date from before the wait.
             connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED

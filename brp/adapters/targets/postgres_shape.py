@@ -26,6 +26,7 @@ _FITS = {
 
 
 def shape_faults(connection: Connection, mirror: AnyMirror) -> list[str]:
+    """Describe each way in which the table's columns or unique key do not suit the write-back."""
     found = {name: (kind, is_required) for name, kind, is_required in connection.execute(_COLUMNS, [mirror.table])}
     faults = []
     for name, kind in mirror.columns.items():

@@ -17,7 +17,10 @@ class Table:
     placeholder: str
 
     def read(self) -> dict[Key, TargetRow]:
-        """As text, so that no value that the database can hold, such as `infinity`, stops its own repair."""
+        """Read every row, by its key.
+
+        Values are fetched as text, so that one which Python cannot hold, such as `infinity`, can still be repaired.
+        """
         columns = self.mirror.columns
         sql = f"SELECT {', '.join(f'CAST({name} AS text)' for name in columns)} FROM {self.mirror.table}"
         rows = self.execute(sql, []).fetchall()
@@ -36,6 +39,7 @@ class Table:
             self.execute(f"DELETE FROM {table} WHERE ({', '.join(key)}) IN (VALUES {tuples})", values)
 
     def _in_parts(self, rows: Sequence[TargetRow], columns: Iterable[str]) -> Iterator[tuple[str, list[Any]]]:
+        """Yield the placeholders and the values of one statement for each batch of rows."""
         one = f"({', '.join(self.placeholder for _ in columns)})"
         for start in range(0, len(rows), _ROWS_PER_STATEMENT):
             part = rows[start : start + _ROWS_PER_STATEMENT]
@@ -43,17 +47,17 @@ class Table:
 
 
 class Target(Protocol):
-    """A database that holds consumers' tables."""
+    """A target is a database that holds consumers' tables."""
 
     @property
     def name(self) -> str:
-        """Tells it from any other, and holds no secret."""
+        """Give a name that tells this database from any other, and that contains no secret."""
 
     def locked(self, mirror: AnyMirror) -> AbstractContextManager[Table]:
-        """Waits for any other writer. Commits if the block ends well."""
+        """Wait for any other writer, and open the table in a transaction. Commit unless the block raises."""
 
     def check(self, mirror: AnyMirror) -> None:
-        """Raise if a write-back could not use the table. Changes nothing."""
+        """Raise if a write-back could not use the table. This changes nothing."""
 
     def select(self, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
-        """The headings and rows of a user's query, which can change nothing."""
+        """Run a user's query, which may only read, and return its headings and rows."""

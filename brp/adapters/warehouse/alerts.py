@@ -17,7 +17,10 @@ def as_message(alert: Alert, destination: str | None, now: datetime) -> Message:
 
 
 def record(session: Session, news: Alert | Condition, destination: str | None, now: datetime) -> bool:
-    """Whether it was new."""
+    """Put an alert in the outbox unless it is a repeat, and say whether it was new.
+
+    An `Alert` is recorded once for each incident. A `Condition` is recorded whenever its state changes.
+    """
     if isinstance(news, Alert):
         message = as_message(news, destination, now)
         if session.value(query("outbox.has_key"), key=message.idempotency_key):

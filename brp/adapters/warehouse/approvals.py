@@ -12,7 +12,7 @@ from brp.domain.transitions import Decision, require_allowed
 
 
 def ask(session: Session, request: Request, signed: Signature) -> str:
-    """Record a request and give its id. Asking again for the same change gives the same id."""
+    """Record a request and give its id. If the same person's request is already waiting, give that one's id."""
     for earlier in waiting_for(session, request.subject):
         if is_same_person(earlier["requested_by"], signed.by):
             return str(earlier["id"])

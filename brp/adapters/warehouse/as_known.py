@@ -19,7 +19,10 @@ def as_known(session: Session, sql: str, moment: datetime | None) -> str:
 
 
 def note_answer(session: Session, moment: datetime) -> None:
-    """Record that a moment has been answered for, so that a clock which is set back cannot add to it."""
+    """Record that an as-of query has answered for a moment.
+
+    Later rows are then stamped after that moment, even if a clock is set back, so the answer cannot change.
+    """
     ((engine_at, stamped_at, answered_for),) = session.run(query("moments.clocks"))[1]
     moment = min(moment, engine_at)
     if stamped_at and moment >= stamped_at and not (answered_for and answered_for >= moment):

@@ -15,6 +15,7 @@ def published(session: Session) -> set[date]:
 
 
 def recorded(session: Session, *, only_tried: bool = False) -> set[date]:
+    """Give the days that have an outcome. With `only_tried`, an outcome of `not_fetched` does not count."""
     rows = session.rows(query("bkbm.recorded_days"))
     return {row["rate_date"] for row in rows if not (only_tried and row["outcome"] == "not_fetched")}
 
@@ -27,7 +28,10 @@ def record(session: Session, days: Iterable[date], outcome: Outcome, now: dateti
 
 
 def carry_forward(session: Session, day: date, now: datetime) -> list[Row]:
-    """Fill whichever tenors the day lacks from the last fixing, if there is one, and return its rates."""
+    """Settle a day, so that any tenors it lacks come from the last fixing, and return the day's rates.
+
+    If there is no fixing on or before the day, it is recorded as unavailable.
+    """
     record(session, [day], "settled" if session.value(query("bkbm.has_fixing_by"), day=day) else "unavailable", now)
     return session.rows(query("bkbm.on_day"), day=day)
 

@@ -11,7 +11,7 @@ from brp.adapters.warehouse.session import Session
 
 @dataclass(frozen=True)
 class Upgrade:
-    """What would bring a warehouse up to this release."""
+    """An upgrade is the plan that would bring a warehouse up to this release. `apply` carries it out."""
 
     description: str
     apply: Callable[[], None]
@@ -21,28 +21,28 @@ class Upgrade:
 class Warehouse(Protocol):
     @property
     def is_embedded(self) -> bool:
-        """Say whether it is a file on this machine."""
+        """Say whether the warehouse is a local file."""
 
     def identity(self) -> str:
-        """Name whoever is running this process. No option or variable can say."""
+        """Name whoever is running this process. No option or variable can supply the name."""
 
     def for_customer_data(self) -> "Warehouse":
         """Give the same warehouse under the role that may see customer data."""
 
     def plan_upgrade(self) -> Upgrade:
-        """Work out what `brp deploy` should do to it, changing nothing."""
+        """Work out what `brp deploy` should do to the warehouse, changing nothing."""
 
     def writing(self) -> AbstractContextManager[Session]:
-        """Waits for any other writer. Commits if the block ends well, and otherwise leaves no trace."""
+        """Wait for any other writer, and open a session. Commit it, or roll it back if the block raises."""
 
     def reading(self) -> AbstractContextManager[Session]:
-        """Never commits."""
+        """Open a session for reading. It is never committed."""
 
     def close_moment(self, moment: datetime) -> None:
-        """Make sure that no later transaction is stamped at or before a moment that has come."""
+        """Make sure that no later transaction is stamped at or before this moment, if the moment has passed."""
 
     def check(self) -> str:
-        """Raise if it cannot be used, and otherwise describe it. Changes nothing."""
+        """Describe the warehouse, or raise if it cannot be used. This changes nothing."""
 
     def lock(self, name: str) -> AbstractContextManager[object]:
-        """One holder at a time, across sessions."""
+        """Take the named lock, which has one holder at a time across all sessions."""

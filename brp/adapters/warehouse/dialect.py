@@ -9,7 +9,7 @@ import sqlglot
 from sqlglot import TokenType, exp
 
 _DUCKDB_CLOCK = "COALESCE(CAST(getvariable('now') AS TIMESTAMPTZ), CURRENT_TIMESTAMP)"
-"""The time in a DuckDB view, which follows BRP_NOW."""
+"""This replaces CURRENT_TIMESTAMP in DuckDB's views, so that they follow BRP_NOW."""
 
 
 def split(script: str) -> list[str]:

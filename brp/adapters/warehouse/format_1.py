@@ -15,7 +15,10 @@ SAMPLE_FOLDER = "sample"
 
 
 def move_sample_out(connection: DuckDBPyConnection, path: Path) -> None:
-    """Call this on a warehouse of format 1, outside any transaction and before it is migrated."""
+    """Copy the databases into the sample's folder and retract the sample here, if it is still served.
+
+    Call this on a warehouse of format 1, outside any transaction and before it is migrated.
+    """
     if path.parent.name == SAMPLE_FOLDER or not connection.execute(query("format_1.live_sample")).fetchall():
         return
     connection.execute("CHECKPOINT")

@@ -13,7 +13,7 @@ from brp.domain.fx.crosses import ONE_FIXING, Market, Quote, Rate
 
 
 def take_snapshot(session: Session, provider_id: str, now: datetime) -> None:
-    """Derive afresh from the provider's standing quotes, and record the result if it is new."""
+    """Derive the provider's rates afresh from its current quotes, and store them if they have changed."""
     before = set(read_snapshots(session).get(provider_id, ()))
     rates = Market(read_legs(session, provider_id)).rates(being_served={rate.pair for rate in before})
     if set(rates) != before:

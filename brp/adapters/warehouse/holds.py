@@ -27,7 +27,7 @@ def record(session: Session, dataset: Dataset, load_seq: int, cases: list[Case])
 
 def admit(session: Session, dataset: Dataset, provider_id: str, rows: pl.DataFrame, signed: Signature) -> None:
     """Store rows under the loads that brought them, and derive the provider's FX rates afresh."""
-    # In order of time, so that the ids which a later file repeats make few ranges.
+    # Rows are numbered in order of time, so that the ids which a later file repeats make few ranges.
     ordered = rows.select("load_seq", *dataset.stored).sort("fixing_at", maintain_order=True)
     session.append_numbered(dataset.name, "row_id", ordered)
     if rows.height and dataset.kind == "spot":
@@ -48,7 +48,7 @@ def release(session: Session, hold_id: str, signed: Signature) -> Row:
     dataset = DATASETS[hold["dataset"]]
     rows, version = read_rows(session, hold).filter("is_live"), ["load_seq", *dataset.key]
     if rows.height:
-        # Some may have joined their curve already, when its bad point was corrected.
+        # Some rows may be stored already: they joined their curve when its bad point was corrected.
         rows = rows.unique(version).join(read_stored_since(session, hold, rows), on=version, how="anti")
         admit(session, dataset, hold["provider_id"], rows, signed)
     decide(session, hold_id, "released", signed)
@@ -62,7 +62,7 @@ def dismiss(session: Session, hold_id: str, signed: Signature) -> Row:
 
 
 def read_rows(session: Session, hold: Row) -> pl.DataFrame:
-    """Read a hold's rows, oldest first. One whose load is retracted is not `is_live`."""
+    """Read a hold's rows, oldest first. `is_live` is false for a row whose load has been retracted."""
     return session.frame(query("holds.rows_of", table=hold["dataset"]), id=hold["id"])
 
 

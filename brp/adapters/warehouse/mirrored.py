@@ -21,8 +21,8 @@ def read_rows(session: Session, mirror: Mirror[R]) -> list[R]:
 def provenance(
     session: Session, mirror: AnyMirror, target_rows: Mapping[Key, TargetRow], wanted: Collection[Key]
 ) -> tuple[set[Key], set[Key]]:
-    """Find the table's rows that came from this warehouse, and those of them that it has since withdrawn."""
-    if isinstance(mirror, DeclaredMirror):  # Its view keeps no versions to tell by.
+    """Give the keys of the target's rows that came from this warehouse, and of those it has since withdrawn."""
+    if isinstance(mirror, DeclaredMirror):  # Its view keeps no past versions to compare the rows with.
         return set(), set()
     if "refresh_id" in mirror.columns:
         return _by_refresh_id(session, target_rows)
@@ -30,6 +30,7 @@ def provenance(
 
 
 def _by_refresh_id(session: Session, target_rows: Mapping[Key, TargetRow]) -> tuple[set[Key], set[Key]]:
+    """Find the provenance of rows by their `refresh_id`: a row is ours if this warehouse issued its id."""
     issued = outbox.issued_here(session, (str(row["refresh_id"]) for row in target_rows.values()))
     ours = {key for key, row in target_rows.items() if row["refresh_id"] in issued}
     newest: dict[tuple[object, ...], datetime] = {
@@ -40,7 +41,7 @@ def _by_refresh_id(session: Session, target_rows: Mapping[Key, TargetRow]) -> tu
 
 
 def _by_value(session: Session, mirror: AnyMirror, extra: Mapping[Key, TargetRow]) -> tuple[set[Key], set[Key]]:
-    """Take a row as ours if it equals a version that was stored, since the table has no id to tell by."""
+    """Find the provenance of rows that have no `refresh_id`: a row is ours if it equals a stored version."""
     ours, live = set(), set()
     for version in session.rows(query(f"mirrors.{mirror.dataset}_versions")) if extra else ():
         key, is_live = tuple(version[name] for name in mirror.key), version.pop("is_live")

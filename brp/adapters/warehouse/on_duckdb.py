@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _HAS_LEDGER = "SELECT 1 FROM duckdb_tables() WHERE schema_name = 'market_raw' AND table_name = 'schema_migrations'"
 _GUARDED = "SELECT DISTINCT schema_name || '.' || table_name FROM duckdb_triggers()"
-# These stop TRUNCATE and MERGE as well.
+# The triggers on UPDATE and DELETE keep a table append-only. They stop TRUNCATE and MERGE as well.
 _TRIGGER = """
 CREATE TRIGGER {name}_no_{verb} BEFORE {verb} ON {table} FOR EACH STATEMENT
 INSERT INTO market_raw.refusals SELECT error('{table} is append-only')
@@ -36,7 +36,7 @@ _FORMAT_1_MIGRATIONS = 4
 
 @dataclass(frozen=True)
 class DuckDBWarehouse:
-    """Open only for the length of a session, so that other processes get their turn."""
+    """This warehouse opens its file only for the length of a session, so that other processes get their turn."""
 
     path: Path
     clock: Callable[[], datetime]
@@ -109,7 +109,7 @@ class DuckDBSession(Session):
         return duckdb_file.select(self._connection, sql)
 
     def refresh(self, dataset: str) -> None:
-        """A plain view is always up to date."""
+        """Do nothing, since DuckDB's plain views are always up to date."""
 
     def _insert(self, table: str, rows: list[Row]) -> None:
         for start in range(0, len(rows), _ROWS_PER_STATEMENT):

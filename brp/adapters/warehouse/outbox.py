@@ -1,4 +1,4 @@
-"""Changes and messages, from before they are made until they are delivered."""
+"""The outbox, which tracks each write-back's change and each message from its planning to its delivery."""
 
 import json
 from collections.abc import Callable, Iterable
@@ -34,7 +34,7 @@ def record_change(
 
 
 def record_message(session: Session, channel: Channel, message: Message, now: datetime) -> None:
-    """It is not sent until it is marked committed."""
+    """Add a message to the outbox. It is not sent until it is marked committed."""
     row = vars(message) | {"channel": channel, "detail": json.dumps(message.detail), "written_at": now}
     session.append("outbox", [row | {"message_seq": session.next("outbox", "message_seq")}])
 
@@ -44,13 +44,13 @@ def mark(session: Session, keys: Iterable[str], state: Mark, now: datetime) -> N
 
 
 def unsettled(session: Session, mirror: AnyMirror, target: str) -> dict[str, Evidence]:
-    """Changes of which it is not known whether they committed, by refresh_id."""
+    """Find the changes that are not known to have committed or failed. Give their evidence by `refresh_id`."""
     rows = session.rows(query("outbox.unsettled"), target=target, target_table=mirror.table)
     return {row["refresh_id"]: json.loads(row["witness"]) for row in rows}
 
 
 def issued_here(session: Session, refresh_ids: Iterable[str]) -> set[str]:
-    """Those that this warehouse issued."""
+    """Pick out the refresh ids that this warehouse issued."""
     rows = session.rows(query("outbox.known_refresh_ids"), refresh_ids=" ".join(set(refresh_ids)))
     return {row["refresh_id"] for row in rows}
 
@@ -63,7 +63,10 @@ def send(
     publish: Callable[[Message], None],
     clock: Callable[[], datetime],
 ) -> Emission:
-    """Publish what waits for this destination, oldest first, marking each as it goes. One sender at a time."""
+    """Publish the messages that wait for this destination, oldest first, and mark each one delivered.
+
+    A lock lets only one sender work at a time.
+    """
 
     def read_waiting() -> tuple[list[Message], list[Message]]:
         with warehouse.reading() as session:
@@ -80,4 +83,4 @@ def send(
                 with warehouse.writing() as session:
                     mark(session, [message.idempotency_key], "delivered", clock())
     stranded = [message.destination or "" for message in waiting if message.destination != destination]
-    return Emission(f"{kind} {channel}" if kind else channel, destination, len(due), stranded)
+    return Emission(f"{kind} {channel}" if kind else channel, destination, sent=len(due), stranded=stranded)

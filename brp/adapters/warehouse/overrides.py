@@ -19,7 +19,7 @@ def propose(session: Session, proposal: Row, signed: Signature) -> str:
 
 
 def approve(session: Session, override_id: str, signed: Signature) -> Row:
-    """It takes the place of any other override of the pair, in either direction."""
+    """Approve an override. It supersedes any other override of the pair, in either direction."""
     override = require(session, override_id, "approved")
     require_second_person(override["proposed_by"], signed.by)
     pair = {"base": override["base_currency"], "quote": override["quote_currency"]}
@@ -36,7 +36,7 @@ def dismiss(session: Session, override_id: str, signed: Signature) -> Row:
 
 
 def require(session: Session, override_id: str, decision: Decision) -> Row:
-    """Find an override, which must be open to this decision."""
+    """Find an override, and raise if there is none or if its status does not allow this decision."""
     if not (found := session.rows(query("holds.override"), id=override_id)):
         raise PlatformError(Code.ID_NOT_FOUND, f"there is no override, hold or waiting change {override_id}")
     require_allowed("override", override_id, found[0]["status"], decision)

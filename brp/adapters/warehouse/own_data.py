@@ -1,4 +1,4 @@
-"""Whether a warehouse has anything of its user's."""
+"""Tells whether a warehouse holds any of the user's own data."""
 
 from brp.adapters.warehouse.session import Session
 from brp.adapters.warehouse.statements import query

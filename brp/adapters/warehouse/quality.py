@@ -35,7 +35,7 @@ def configure(session: Session, key: str, value: Decimal, signed: Signature) -> 
 
 
 def unserved(session: Session, dataset: str) -> list[str]:
-    """The providers that have some of the dataset, and that the order leaves out."""
+    """List the providers that have rows of the dataset, but that the provider order leaves out."""
     return [row["provider_id"] for row in session.rows(query("quality.unserved", table=dataset))]
 
 
@@ -72,7 +72,7 @@ def standing(session: Session, dataset: str, now: datetime) -> scoring.Standing:
 
 
 def record_breaks(session: Session, surveys: Sequence[Survey], now: datetime) -> list[Row]:
-    """Open the breaks that are new, and give those. Close the ones that a survey no longer finds."""
+    """Open the breaks that are new, close those that a survey no longer finds, and return the new ones."""
     opened, closed, before = list[Row](), list[Row](), session.rows(query("quality.open_breaks"))
     for survey in surveys:
         new, mended = scoring.compare_breaks(survey, before)
@@ -85,7 +85,7 @@ def record_breaks(session: Session, surveys: Sequence[Survey], now: datetime) ->
 
 
 def record_scores(session: Session, scores: list[Score], now: datetime) -> int:
-    """Returns the number of this run of the monitor."""
+    """Store the scores and check results of one run of the monitor, and return the run's number."""
     seq = session.next(_RUNS, "monitor_seq")
     breaks = Counter(row["dataset"] for row in session.rows(query("quality.open_breaks")))
     run = {
@@ -107,5 +107,5 @@ def record_scores(session: Session, scores: list[Score], now: datetime) -> int:
 
 
 def scores(session: Session, now: datetime) -> list[Row]:
-    """Read each dataset's latest score, and judge it by this process's clock."""
+    """Read each dataset's latest score, and work out whether it requires a halt at the time `now`."""
     return [row | {"halt_required": scoring.must_halt(row, now)} for row in session.rows(query("show.quality"))]

@@ -16,11 +16,11 @@ from brp.domain.sources.source import Document, Publication, Source
 from brp.domain.terms import Signature
 
 _PART_BYTES = 4 * 2**20
-"""Within what Snowflake takes in one binary value."""
+"""A file is stored in parts of this size, so that each fits in one of Snowflake's binary values."""
 
 
 def new_run(session: Session, source: Source, origin: str, trace_id: str, now: datetime) -> Row:
-    """A row for `runs`, still to be given its status."""
+    """Build a load's row for the `runs` table. The caller adds its status."""
     return {
         "load_seq": session.next("runs", "load_seq"),
         "run_id": token_hex(8),
@@ -41,7 +41,7 @@ def log(session: Session, run: Row, signed: Signature) -> None:
 
 
 def identity(document: Document) -> dict[str, str]:
-    """What makes two loads the same load."""
+    """Give the values that make two loads the same: the file's version, its provider and how it is read."""
     source = document.source
     return {"source_version": document.version, "provider_id": source.provider_id, "reading": source.reading}
 
@@ -71,7 +71,10 @@ def account_for(session: Session, run: Row, document: Document, batch: Batch, co
 def log_failure(
     session: Session, run: Row, error: PlatformError, publication: Publication | None, signed: Signature
 ) -> None:
-    """If the file got as far as rows, it is kept with them. Its good rows count as skipped."""
+    """Record a failed load.
+
+    If the file was parsed, its bytes and rejected rows are kept too, and its good rows count as skipped.
+    """
     run = run | {"status": "failed", "error_code": error.code.name, "error": error.cause}
     if publication:
         run["source_version"] = publication.document.version

@@ -19,12 +19,12 @@ APPLIED = f"SELECT version, checksum FROM {CHECKSUMS}"
 LATEST_STEP = f"SELECT step, version, views FROM {LEDGER} ORDER BY step DESC LIMIT 1"
 
 Step = tuple[int, int, str]
-"""A row of the ledger: its number, how many migrations are applied, and the checksum of all the definitions."""
+"""A step is a row of the ledger: its number, how many migrations are applied, and a checksum of all definitions."""
 EMPTY: Step = (0, 0, "")
 
 _STAMPED = "runs retractions order_changes withdrawn_rows fx_snapshots bkbm_days overrides decisions requests"
 STAMPED_TABLES = frozenset(f"market_raw.{name}" for name in (*DATASETS, *_STAMPED.split()))
-"""The tables in whose `known_at` a session writes when each row became known."""
+"""A session stamps each new row of these tables with `known_at`, the time at which it became known."""
 
 
 @cache

@@ -39,14 +39,14 @@ def read_screen(
     now: datetime,
 ) -> Screen:
     return Screen(
-        dataset,
-        provider_id,
-        rows.with_row_index("row"),
-        read_histories(session, dataset, rows),
-        unreleased,
-        read_order(session),
-        policy,
-        now,
+        dataset=dataset,
+        provider_id=provider_id,
+        rows=rows.with_row_index("row"),
+        accepted=read_histories(session, dataset, rows),
+        unreleased=unreleased,
+        order=read_order(session),
+        policy=policy,
+        now=now,
         spots=read_histories(session, FX_SPOT, rows) if dataset.kind == "forward" else {},
     )
 

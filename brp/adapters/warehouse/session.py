@@ -17,17 +17,17 @@ if TYPE_CHECKING:
     import polars as pl
 
 Result = tuple[list[str], list[tuple[Any, ...]]]
-"""Headings as the engine spells them, and rows."""
+"""A query's result is its headings, as the engine spells them, and its rows."""
 
 
 class Session(ABC):
-    """Reads anything; writes only by appending. A query names its values as `$name`."""
+    """A session can read anything, but writes only by appending. A query names its values as `$name`."""
 
     dialect: ClassVar[str]
-    """sqlglot's name for the engine's SQL."""
+    """This is sqlglot's name for the engine's dialect of SQL."""
 
     def __init__(self, clock: Callable[[], datetime], keeps_engine_time: bool = False) -> None:
-        """With `keeps_engine_time`, rows are stamped by the engine's clock, which every machine shares."""
+        """Start a session. With `keeps_engine_time`, rows are stamped by the engine's clock, which all share."""
         self._clock = clock
         self._keeps_engine_time = keeps_engine_time
 
@@ -35,7 +35,7 @@ class Session(ABC):
         return self.table(sql, **values)[1]
 
     def table(self, sql: str, **values: object) -> tuple[list[str], list[Row]]:
-        """The column names too, which no rows would not give."""
+        """Run a query, and return its column names as well as its rows, since an empty result has names too."""
         headings, rows = self.run(sql, **values)
         names = [heading.lower() for heading in headings]
         return names, [dict(zip(names, row, strict=True)) for row in rows]
@@ -44,7 +44,7 @@ class Session(ABC):
         return self.run(sql, **values)[1][0][0]
 
     def next(self, table: str, column: str) -> int:
-        """The next number in a table's sequence. Writers take turns, so no other can take it."""
+        """Give the next number in a table's sequence. Writers take turns, so no other writer can take it."""
         return int(self.value(query("loads.last", table=qualified(table), column=column))) + 1
 
     def append(self, table: str, rows: Sequence[Mapping[str, object]]) -> None:
@@ -57,7 +57,7 @@ class Session(ABC):
             self._insert_frame(qualified(table), rows.with_columns(**self._stamp(table)))
 
     def append_numbered(self, table: str, column: str, rows: pl.DataFrame) -> None:
-        """`column` continues the table's sequence."""
+        """Append rows, numbering them in `column` from where the table's sequence left off."""
         if rows.height:
             import polars as pl  # Read-only commands never get here.
 
@@ -90,7 +90,7 @@ class Session(ABC):
 
     @abstractmethod
     def select(self, sql: str) -> Result:
-        """A user's query, which must be one SELECT."""
+        """Run a user's query, which must be one SELECT that only reads."""
 
     @abstractmethod
     def refresh(self, dataset: str) -> None:

@@ -15,6 +15,7 @@ MOST_ROWS = 2_000_000
 
 
 def read_share(session: Session, source: Source, now: datetime) -> Document:
+    """Copy the rows of a provider's table that may be new since the last copy, as a CSV document."""
     share = source.share
     assert share
     headings = _headings(session, share)
@@ -52,13 +53,14 @@ def read_share(session: Session, source: Source, now: datetime) -> Document:
 
 
 def check(session: Session, share: Share) -> None:
+    """Raise if the provider's table cannot be read, or lacks a column that the mapping needs."""
     headings = _headings(session, share)
     for heading in filter(None, [*(share.columns or share.key), share.changed_at]):
         _column(share, headings, heading)
 
 
 def _column(share: Share, headings: list[str], heading: str) -> str:
-    """Quoted, and spelled as the table spells it."""
+    """Find the one column that a heading means, and give its name quoted and spelled as the table spells it."""
     found = [name for name in headings if name == heading] or [n for n in headings if label(n) == label(heading)]
     if len(found) != 1:
         cause = f"{share.table} has no one column {heading}; it has {', '.join(headings)}"

@@ -27,7 +27,10 @@ def read_folder(folder: str) -> dict[str, str]:
 
 
 def query(name: str, /, **identifiers: str) -> str:
-    """The query `file.name`. Identifiers come from the datasets' declarations; values are bound, never pasted."""
+    """Give the query called `file.name`, with its identifiers filled in.
+
+    Identifiers come from the datasets' declarations. Values must be bound when the query is run, never pasted in.
+    """
     return _queries()[name].format(**identifiers)
 
 

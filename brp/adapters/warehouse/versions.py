@@ -14,7 +14,7 @@ _A_DAY_ANYWHERE = timedelta(hours=38)
 
 
 def standing(session: Session, arrival: Arrival, batch: Batch, but_source: str = "") -> pl.DataFrame:
-    """Read the provider's current versions for the batch's dates, as if one source had never been loaded."""
+    """Read the provider's current versions for the batch's dates, as if `but_source` had never been loaded."""
     dataset, times = batch.dataset, pl.col("fixing_at")
     columns = [*dataset.key, *dataset.values]
     if arrival.is_typed:

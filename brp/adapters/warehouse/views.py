@@ -8,7 +8,7 @@ from brp.domain.datasets.catalogue import DATASETS, FX_SPOT
 from brp.domain.datasets.dataset import Dataset
 
 _FIRST_ABOVE_DERIVED = "10"
-"""A view whose file is numbered from here on is created after the derived views, and may read them."""
+"""A view whose file has this number or a higher one is created after the derived views, and may read them."""
 
 
 @cache
