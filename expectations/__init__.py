@@ -22,7 +22,10 @@ def check_rates(dataset: str, rows: pl.DataFrame, context: Context) -> tuple[str
 
 
 def check_view(mirror: Mirror[R], rows: Sequence[R], context: Context) -> None:
-    """Gate the rows that a write-back has read. No rows pass, since a retraction may still have some to remove."""
+    """Run the gate on the rows that a write-back has read.
+
+    An empty view passes, because a retraction may still have rows to remove from the consumer's table.
+    """
     if not rows:
         return
     frame = pl.DataFrame([vars(row) for row in rows], infer_schema_length=None)

@@ -13,17 +13,17 @@ LARGEST = 10**18 - 1
 
 
 def scaled(rate: pl.Expr) -> pl.Expr:
-    """In whole hundred-millionths."""
+    """Turn a rate into a whole number of hundred-millionths, so that it is compared exactly."""
     return rate.cast(RATE).to_physical().cast(pl.Int64)
 
 
 def identity(*fields: str) -> pl.Expr:
-    """One number for these fields, which Pandas compares far faster than a tuple."""
+    """Hash these fields into one number, which Pandas compares far faster than a tuple."""
     return pl.struct(fields).hash()
 
 
 def filled(*columns: str) -> list[gxe.Expectation]:
-    """Every other check passes over a null."""
+    """Expect these columns to have no nulls. Every other kind of check ignores a null."""
     return [gxe.ExpectColumnValuesToNotBeNull(column=name, description=f"{name} is filled") for name in columns]
 
 
@@ -44,7 +44,10 @@ def at_least(column: str, other: str) -> gxe.Expectation:
 
 
 def true(column: str, description: str) -> gxe.Expectation:
-    """The column is 1 or 0 as Int64; narrower types are checked a row at a time."""
+    """Expect a column of ones and zeros to be 1 in every row.
+
+    The column should be Int64, because Great Expectations checks narrower types a row at a time.
+    """
     return between(column, 1, 1, description)
 
 
@@ -53,6 +56,6 @@ def unique(column: str, fields: Iterable[str]) -> gxe.Expectation:
 
 
 def not_in_the_future(column: str, context: Context) -> gxe.Expectation:
-    """The column holds microseconds since 1970."""
+    """Expect no time to be later than now plus CLOCK_GRACE. The column holds microseconds since 1970."""
     latest = int((context.now + CLOCK_GRACE).timestamp() * 10**6)
     return gxe.ExpectColumnValuesToBeBetween(column=column, max_value=latest, description=f"{column} has come")

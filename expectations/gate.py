@@ -31,10 +31,13 @@ _ONE_AT_A_TIME = RLock()
 
 @dataclass(frozen=True)
 class Suite:
-    """A dataset's expectations."""
+    """A suite holds a dataset's expectations and the columns that they look at."""
 
     columns: Callable[[Context], dict[str, pl.Expr]]
-    """What they look at. Rates go in as whole hundred-millionths, since a decimal bound would become a float."""
+    """This builds the columns to check.
+
+    Rates go in as whole hundred-millionths, since a decimal bound would become a float.
+    """
     expectations: Callable[[Context], list[Expectation]]
 
 
@@ -42,7 +45,10 @@ Measure = Callable[[str, Suite, pl.DataFrame, Context], list[Result]]
 
 
 def check(name: str, suite: Suite, rows: pl.DataFrame, context: Context) -> tuple[str, ...]:
-    """The checks passed. No rows, or a check that cannot be run, is a failure."""
+    """Run a suite on the rows, and name the checks that passed.
+
+    Any failure raises QUALITY_GATE_FAILED. Having no rows is a failure, and so is a check that cannot be run.
+    """
     expectations, frame = _prepared(name, suite, rows, context)
     with _ONE_AT_A_TIME:
         project, batches = _gate()
@@ -56,7 +62,10 @@ def check(name: str, suite: Suite, rows: pl.DataFrame, context: Context) -> tupl
 
 @contextmanager
 def documented(folder: Path) -> Iterator[Measure]:
-    """Gives a way to measure, and afterwards replaces the Data Docs in `folder`. They show no value of any row."""
+    """Yield a function that runs a suite, and afterwards replace the Data Docs in `folder` with the results.
+
+    The Data Docs show no value from any row.
+    """
     with _ONE_AT_A_TIME:
         project, batches = _new_project("warehouse")
         store = {"class_name": "TupleFilesystemStoreBackend", "base_directory": str(folder)}
@@ -82,7 +91,10 @@ def documented(folder: Path) -> Iterator[Measure]:
 def _prepared(
     name: str, suite: Suite, rows: pl.DataFrame, context: Context
 ) -> tuple[Callable[[], gx.ExpectationSuite], Any]:
-    """A suite belongs to the context that is current when it is made."""
+    """Give a function that builds the Great Expectations suite, and the Pandas frame to run it on.
+
+    The caller builds the suite later, because a suite belongs to the context that is current when it is made.
+    """
     expectations: list[Expectation] = [ExpectTableRowCountToBeBetween(min_value=1, description="there are rows")]
     expectations += suite.expectations(context) if rows.height else []
     frame = (rows.select(**suite.columns(context)) if rows.height else rows).to_pandas()

@@ -1,4 +1,4 @@
-"""The monitor's suites: a dataset's own, with its timeliness; and those of registered tables."""
+"""The monitor's suites: each dataset's own with timeliness checks added, and those of registered tables."""
 
 from dataclasses import replace
 from datetime import timedelta
@@ -36,6 +36,7 @@ def _flags(rows: pl.DataFrame) -> dict[str, str]:
 
 
 def naming_the_late(results: list[Result], rows: pl.DataFrame) -> list[Result]:
+    """Rewrite the detail of each failed timeliness check so that it names what is late."""
     late = {name: rows.filter(f)["watched"].unique().sort().head(_MOST_NAMED) for f, name in _flags(rows).items()}
     return [
         replace(result, detail=f"not so for {', '.join(late[result.name])}")
@@ -46,7 +47,7 @@ def naming_the_late(results: list[Result], rows: pl.DataFrame) -> list[Result]:
 
 
 def declared_suite(declared: Declaration, schema: pl.Schema) -> Suite:
-    """Check a declared write-back's rows: its own checks, and that its key is filled and unique."""
+    """Build the suite of a declared write-back: its own checks, and that its key is filled and unique."""
     own = table_suite(declared.checks, schema)
     key = table_suite(Checks(not_null=declared.key), schema)
     return Suite(
@@ -92,7 +93,10 @@ def table_suite(table: Checks, schema: pl.Schema) -> Suite:
 
 
 def _within(name: str, bounds: Bounds) -> pl.Expr:
-    """A null is left to `not_null`; anything else that is no number is out of range."""
+    """Give 1 where a value is within its bounds, and 0 where it is outside them or is not a number.
+
+    A null gives 1, because `not_null` is the check for nulls.
+    """
     value = pl.col(name).cast(pl.String).cast(WIDE, strict=False)
     low = value >= bounds.min if bounds.min is not None else pl.lit(True)
     high = value <= bounds.max if bounds.max is not None else pl.lit(True)

@@ -78,7 +78,10 @@ def _index(dataset: Dataset) -> Suite:
 
 
 def _dated(dataset: Dataset, own: Callable[[Context], list[Expectation]], **extra_columns: pl.Expr) -> Suite:
-    """Check that every series is named, valued, dated and unique. `own` adds checks on the extra columns."""
+    """Build a suite that checks that every row is named, valued, dated and unique.
+
+    `own` adds the checks that belong to this kind of dataset, which may use the `extra_columns`.
+    """
     value, key = dataset.values[0], (*dataset.series, "rate_date")
     columns = {
         **{field: pl.col(field) for field in dataset.series},

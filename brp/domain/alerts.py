@@ -14,7 +14,7 @@ _MOST_NAMED = 12
 
 @dataclass(frozen=True)
 class Alert:
-    """Raised only once for each `incident`."""
+    """An alert is a message for an operator. It is raised only once for each `incident`."""
 
     kind: str
     incident: str
@@ -23,7 +23,10 @@ class Alert:
 
 @dataclass(frozen=True)
 class Condition:
-    """Something that is watched. An alert is raised whenever its `state` changes; no state means that all is well."""
+    """A condition is something watched, which raises an alert whenever its `state` changes.
+
+    A `state` of None means that all is well.
+    """
 
     subject: str
     state: str | None
@@ -32,7 +35,10 @@ class Condition:
 
 
 def stale_fx(delivered: Iterable[TargetRow], now: datetime) -> list[Alert]:
-    """For each provider, a new incident each time that more of its rows in the consumer's table have gone stale."""
+    """Build an alert for each provider that has stale rates in the consumer's table.
+
+    The incident is named for the latest expiry, so a new one begins each time that more rates go stale.
+    """
     stale: dict[object, dict[Pair, datetime]] = defaultdict(dict)
     for row in delivered:
         if isinstance(stale_after := row["stale_after"], datetime) and stale_after < now:
@@ -84,7 +90,10 @@ def categorisation_drift(day: Row) -> Alert:
 
 
 def bkbm(alarm: Row) -> Condition:
-    """From the alarm view's row. The state is the last day missed, so there is one alert each business day."""
+    """Turn the row of the BKBM alarm view into a condition.
+
+    The state is the last day missed, so there is one alert each business day.
+    """
     published_on = alarm["last_published_on"]
     if not alarm["alarm"]:
         return Condition("bkbm", None, "bkbm_recovered", f"BKBM is published again, most recently for {published_on}.")
@@ -99,5 +108,6 @@ def _named(pairs: Sequence[Pair]) -> str:
 
 
 def listed(items: Sequence[str], separator: str) -> str:
+    """Join the first few items, and say how many more there are."""
     others = items[_MOST_NAMED:]
     return separator.join(items[:_MOST_NAMED]) + (f" and {len(others)} more" if others else "")

@@ -13,11 +13,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Request:
-    """A change that one person has asked for."""
+    """A request is a change that one person has asked for and another must approve."""
 
     kind: Literal["release", "retraction", "order", "withdrawal", "write-back"]
     subject: str
-    """The id of the hold, the load or the override; the new order as JSON; or a digest of a write-back's changes."""
+    """This is the id of a hold, a load or an override; a new order as JSON; or a digest of a write-back's changes."""
     summary: str
 
 
@@ -40,10 +40,10 @@ def require_second_person(proposed_by: str, approver: str) -> None:
 
 
 def rows_needing_approval(is_typed: bool, is_download: bool) -> pl.Expr | None:
-    """Pick the rows that wait, of a load under a publisher's name.
+    """Build the filter for the rows that wait for approval, in a load under a publisher's name.
 
-    Every row of a person's own table waits. Of a publisher's file that a person supplies, those that change a stored
-    rate wait. A download is the publisher's own word.
+    Every row of a person's own table waits. When a person supplies a publisher's file, only the rows that change a
+    stored rate wait. A download comes straight from the publisher, so nothing waits and the result is None.
     """
     import polars as pl  # Commands that only decide never get here.
 

@@ -21,7 +21,7 @@ def today(now: datetime) -> date:
 
 
 def last_due(now: datetime) -> date:
-    """The latest business day whose BKBM should have been fetched by now."""
+    """Give the latest business day whose BKBM should have been fetched by now."""
     has_come = now.astimezone(ZoneInfo(ZONE)).time() >= DUE_AT
     return Calendar.NZ.after(today(now) + timedelta(days=has_come), -1)
 
@@ -32,7 +32,11 @@ def nz_open_days(first: date, last: date) -> list[date]:
 
 
 def days_to_ask(day: date, published: Collection[date], tried: Collection[date]) -> list[date]:
-    """The earlier days that still lack a fixing, back to the first that was tried or the last published; then `day`."""
+    """List the business days to ask NZFMA for: the earlier ones that still lack a fixing, and then `day`.
+
+    The list goes back to the first day tried or the last day published, whichever is earlier, but no further than
+    CATCH_UP.
+    """
     last_published = max((earlier for earlier in published if earlier < day), default=day)
     first = max(min(last_published, day, *tried), day - CATCH_UP)
     return [other for other in nz_open_days(first, day) if other == day or other not in published]
@@ -41,14 +45,17 @@ def days_to_ask(day: date, published: Collection[date], tried: Collection[date])
 def unfetched_days(
     published: Collection[date], recorded: Collection[date], is_expected: bool, now: datetime
 ) -> list[date]:
-    """List the days since the last fixing that no run has dealt with. `is_expected` counts even with no history."""
+    """List the business days since the last fixing that are due and that no run has recorded.
+
+    With no history at all, the last due day is listed only if `is_expected`.
+    """
     due = last_due(now)
     first = max(published) + timedelta(days=1) if published else min(recorded, default=due if is_expected else date.max)
     return [day for day in nz_open_days(first, due) if day not in recorded]
 
 
 def check_reply(reply: Publication, day: date) -> None:
-    """A reply is good as a whole or not at all, and must be for the day that was asked."""
+    """Refuse a whole reply if it has a rejected row, has anything but BKBM, or lacks the day that was asked for."""
     for batch in reply.batches:
         if batch.rejects.height:
             first = batch.rejects.row(0, named=True)
@@ -64,7 +71,7 @@ def invalid(cause: str) -> PlatformError:
 
 
 def nzfma_fault(status: int | None) -> Code:
-    """The code for an HTTP status, or for no answer."""
+    """Choose the error code for an HTTP status. A status of None means that NZFMA did not answer."""
     if status is None or status < 400 or status == 408:
         return Code.NZFMA_UNAVAILABLE
     return Code.NZFMA_RATE_LIMIT if status == 429 else Code.NZFMA_4XX if status < 500 else Code.NZFMA_5XX

@@ -9,21 +9,22 @@ from brp.domain.calendars import Calendar
 
 INTRADAY_LIFE = timedelta(minutes=30)
 MISSED_UNTIL_STALE = 2
+"""A rate that is not intraday goes stale when this many publications in a row have been missed."""
 
 
 @dataclass(frozen=True)
 class Cadence:
-    """A provider's rhythm. Times of day are in `zone`."""
+    """A cadence says when a provider publishes. Its times of day are in `zone`."""
 
     zone: str | None = None
     calendar: Calendar = Calendar.WEEKDAYS
     intraday: bool = False
     fixed_at: time = time(0)
-    """The time of a rate that comes with only a date."""
+    """A rate that comes with only a date is given this time of day."""
     published_by: time = time(23, 59, 59)
-    """When a day's publication counts as missed."""
+    """A day's publication counts as missed after this time."""
     lag_days: int = 0
-    """Publication days between a rate's date and its publication."""
+    """A rate is published this many publication days after its own date."""
 
     def with_expiry(self, rates: pl.DataFrame) -> pl.DataFrame:
         """Add `next_date`, the next day that has a rate of its own, and `stale_after`."""
@@ -38,7 +39,7 @@ class Cadence:
         return rates.with_columns(stale_after=_after_open_market(pl.col("valid_at"))) if self.intraday else rates
 
     def with_quarterly_expiry(self, rates: pl.DataFrame) -> pl.DataFrame:
-        """The same for rates that are dated at a quarter's end, with `lag_days` in calendar days."""
+        """Add `next_date` and `stale_after` to rates dated at a quarter's end. Here `lag_days` counts calendar days."""
         next_date, last_chance = (
             pl.col("rate_date").dt.offset_by(f"{count}q").dt.month_end() for count in (1, MISSED_UNTIL_STALE)
         )
@@ -47,7 +48,7 @@ class Cadence:
 
 
 def on_the_clock(day: pl.Expr, at: time, zone: str) -> pl.Expr:
-    """The instant at which the clocks of `zone` show `at` on `day`; an hour later if they skip it."""
+    """Give the instant at which the clocks of `zone` show `at` on `day`, or an hour later if they skip that time."""
     wall = day.dt.combine(at)
     instant, an_hour_later = (
         (wall + pl.duration(hours=hours)).dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
@@ -57,7 +58,10 @@ def on_the_clock(day: pl.Expr, at: time, zone: str) -> pl.Expr:
 
 
 def _after_open_market(start: pl.Expr) -> pl.Expr:
-    """When the FX market, open from 17:00 on Sunday to 17:00 on Friday in New York, has run for INTRADAY_LIFE."""
+    """Give the instant at which the FX market has been open for INTRADAY_LIFE since `start`.
+
+    The market is open from 17:00 on Sunday to 17:00 on Friday in New York.
+    """
     # Seven hours ahead of New York, the market's week is exactly Monday to Friday.
     ahead = pl.duration(hours=7)
     clock = start.dt.convert_time_zone("America/New_York").dt.replace_time_zone(None) + ahead

@@ -9,7 +9,7 @@ import holidays
 
 
 class Calendar(StrEnum):
-    """Monday to Friday, less one centre's holidays."""
+    """A calendar is open from Monday to Friday, except on one financial centre's holidays."""
 
     WEEKDAYS = "weekdays"
     TARGET = "target"
@@ -23,7 +23,7 @@ class Calendar(StrEnum):
         return [day for year in years for day in _holidays(self, year)]
 
     def after(self, day: date, count: int = 1) -> date:
-        """The `count`th open day after `day`; before it if `count` is negative."""
+        """Give the `count`th open day after `day`, or before it if `count` is negative."""
         step = timedelta(days=1 if count > 0 else -1)
         for _ in range(abs(count)):
             day += step

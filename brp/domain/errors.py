@@ -11,13 +11,13 @@ from typing import Self
 from brp.domain.rows import printable
 
 PAUSES_SECONDS = [1.0, 2.0]
-"""How long to wait before each new attempt after a transient error."""
+"""After a transient error, each new attempt waits for the next of these pauses."""
 _NOT_THE_FILE_S_FAULT = ("WAREHOUSE_", "SNOWFLAKE_", "MAPPING_", "SETTING_", "CLOCK_", "MIGRATION_")
 
 
 @unique
 class Code(Enum):
-    """An error code and its usual remedy."""
+    """Each member's name is an error code, and its value is the usual remedy."""
 
     # One row is rejected; the rest of its file loads.
     PROVIDER_BAD_ROW = "Mend the row so that its cells line up with the header."
@@ -35,7 +35,7 @@ class Code(Enum):
     TICK_UNREADABLE = "Send the feed's own schema, as Avro or JSON."
     TICK_BAD_ISIN = "Check the ISIN with its issuer."
 
-    # BKBM.
+    # The day's BKBM cannot be had from NZFMA.
     NZFMA_5XX = "The next run asks for that day again."
     NZFMA_4XX = "Check BRP_NZFMA_URL and the subscription."
     NZFMA_RATE_LIMIT = "The next run asks again. If this goes on, ask NZFMA for a higher limit."
@@ -102,7 +102,7 @@ class Code(Enum):
 
 
 class PlatformError(Exception):
-    """A failure with a code, a cause and a remedy. Its text never holds a secret."""
+    """This is a failure with a code, a cause and a remedy. Its text never holds a secret."""
 
     def __init__(self, code: Code, cause: str, remedy: str | None = None) -> None:
         super().__init__(code, cause, remedy)
@@ -110,7 +110,7 @@ class PlatformError(Exception):
         self.cause = cause
         self.remedy: str = remedy or code.value
         self.others: list[PlatformError] = []
-        """Later failures of the same run."""
+        """These are the later failures of the same run."""
 
     @property
     def is_the_file_s_fault(self) -> bool:
@@ -128,16 +128,16 @@ class PlatformError(Exception):
         return "\n".join(dict.fromkeys([own, *map(str, self.others)]))
 
     def __repr__(self) -> str:
-        """Prefect's logs and states show this."""
+        """Give the code and the cause, for Prefect's logs and states to show."""
         return f"{self.code.name}: {printable(self.cause)}"
 
 
 class TransientError(PlatformError):
-    """A failure that may pass by itself."""
+    """This failure may pass by itself, so it is worth retrying."""
 
 
 class UsageError(PlatformError):
-    """Arguments that cannot work, found before anything is done."""
+    """The command's arguments cannot work. This is found before anything is done."""
 
     def __init__(self, cause: str, remedy: str | None = None) -> None:
         super().__init__(Code.USAGE, cause, remedy)
@@ -145,14 +145,14 @@ class UsageError(PlatformError):
 
 
 def named(error: Exception) -> PlatformError:
-    """The error itself if the platform foresaw it."""
+    """Return a PlatformError as it is, and wrap any other exception as INTERNAL_ERROR."""
     if isinstance(error, PlatformError):
         return error
     return PlatformError(Code.INTERNAL_ERROR, f"{type(error).__name__}: {str(error).partition(chr(10))[0]}")
 
 
 def as_one(failures: list[PlatformError]) -> PlatformError:
-    """Give a run's first failure, carrying the later ones."""
+    """Return a run's first failure, with the later ones attached as its `others`."""
     first, *others = failures
     first.others = [*first.others, *others]
     return first

@@ -9,11 +9,11 @@ from brp.domain.rows import Row
 
 @dataclass(frozen=True)
 class Counts:
-    """What became of every row of one dataset in one file."""
+    """These counts say what became of every row of one dataset in one file."""
 
     dataset: str
     valid_at: datetime | None
-    """The time of the newest good row."""
+    """This is the time of the newest good row."""
     stored: int = 0
     unchanged: int = 0
     skipped: int = 0
@@ -23,68 +23,68 @@ class Counts:
 
 @dataclass
 class Load:
-    """One file or download, stored. It is filled in as each of the file's datasets is."""
+    """A load records what storing one file or download did. It is filled in as each dataset is stored."""
 
     run_id: str
     provider_id: str
     origin: str
     counts: list[Counts] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
-    """The datasets that have new rows."""
+    """These datasets have new rows."""
     unserved: list[str] = field(default_factory=list)
-    """The datasets in which the order leaves the provider out."""
+    """In these datasets the provider order leaves this provider out, so its rates are not served."""
     unread: list[str] = field(default_factory=list)
-    """What the reader says it left unread."""
+    """These notes from the reader say what it left unread."""
     outdated: int = 0
-    """How many rows were skipped because a later file has corrected them, or they were retracted."""
+    """This many rows were skipped because a later file has corrected them, or they were retracted."""
     stays_retracted: bool = False
 
     holds: list[Row] = field(default_factory=list)
-    """The holds that it opened."""
+    """The load opened these holds."""
     joined: list[Row] = field(default_factory=list)
-    """The open holds that it added to."""
+    """The load added rows to these holds, which were already open."""
     repeated: list[Row] = field(default_factory=list)
-    """The earlier holds whose values it brought again."""
+    """The load brought the values of these earlier holds again."""
     released: list[Row] = field(default_factory=list)
     closed: list[str] = field(default_factory=list)
     awaiting: list[str] = field(default_factory=list)
-    """The ids of the holds that wait only for a second person."""
+    """The holds with these ids wait only for a second person's approval."""
 
 
 @dataclass(frozen=True)
 class Retraction:
-    """Loads that have been undone."""
+    """A retraction records what undoing some loads did."""
 
     run_ids: list[str]
     withdrawn: dict[str, int]
-    """How many rows no longer count, by dataset."""
+    """For each dataset, this many rows no longer count."""
     kept: int
-    """How many rows stand because another file has them too."""
+    """This many rows still count because another file has them too."""
     reopened: list[Row] = field(default_factory=list)
-    """The holds that these loads had released by agreeing with them."""
+    """These holds are open again, because the retracted loads had released them by agreeing with them."""
 
 
 @dataclass(frozen=True)
 class WriteBack:
-    """One comparison of a consumer's table with the warehouse, and what it led to."""
+    """A write-back records one comparison of a consumer's table with the warehouse, and the changes that followed."""
 
     table: str
     target: str
     written: int
     removed: int
     target_rows: list[Mapping[str, object]] = field(repr=False)
-    """What the table holds afterwards."""
+    """The consumer's table holds these rows after the write-back."""
     newer_left: int = 0
     latency: timedelta | None = None
-    """The time from the newest load among the rows written to their commit."""
+    """This is the time from the newest load among the written rows to their commit."""
 
 
 @dataclass(frozen=True)
 class Emission:
-    """Events or alerts that have been sent."""
+    """An emission records how many events or alerts were sent, and where."""
 
     noun: str
     destination: str | None
     sent: int
     stranded: list[str]
-    """The destination of each waiting one that was written for another."""
+    """This lists the destination of each message that still waits because it is addressed somewhere else."""

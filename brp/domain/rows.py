@@ -7,11 +7,14 @@ from typing import Any
 
 Row = dict[str, Any]
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-"""These drive a terminal or reverse its text. The last range stands for the bytes of a name that is not UTF-8."""
+"""These characters drive a terminal or reverse its text.
+
+The last range stands for the bytes of a name that is not UTF-8.
+"""
 
 
 def as_text(value: object) -> str:
-    """Decimals in full and never with an exponent; times in ISO form, in UTC."""
+    """Write a value as text: a decimal in full with no exponent, and a time in ISO form, in UTC if it has a zone."""
     if isinstance(value, Decimal):
         return f"{value:f}"
     if isinstance(value, datetime) and value.tzinfo:
@@ -24,7 +27,7 @@ def as_text(value: object) -> str:
 
 
 def printable(text: str) -> str:
-    """A provider's text with its control characters spelled out, so that it cannot drive a terminal."""
+    """Spell out every unprintable character, so that a provider's text cannot drive a terminal."""
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from brp.domain.holds.policy import Policy
 
 PLATFORM = "brp"
-"""The name in which the platform signs what it decides by itself."""
+"""The platform signs its own decisions with this name."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,6 @@ class Terms:
     trace_id: str
     alert_destination: str | None
     first_order: tuple[str, ...] = ()
-    """The provider order to give the warehouse if it is new."""
+    """A new warehouse is given this provider order."""
     publishers: Collection[str] = ()
-    """The providers that have a feed or a file of their own, so that a person can only correct their rates."""
+    """These providers have a feed or a file of their own, so a person can only correct their rates."""

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 
 def provider_name(name: str) -> str:
-    """In lower case, so that a correction is never taken for another provider's rate."""
+    """Check a provider's name and put it in lower case, so that a correction is never taken for another provider's."""
     name = name.strip().lower()
     if not re.fullmatch(r"[^,*]{1,64}", name) or not name.isprintable():
         raise ValueError("a provider's name is 1 to 64 characters, with no comma or asterisk")
@@ -18,7 +18,7 @@ def provider_name(name: str) -> str:
 
 
 def table_name(name: str) -> str:
-    """It goes into SQL, so it is plain names and nothing else."""
+    """Check that a table's name is made of plain identifiers, because it goes into SQL as it is."""
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_$]*(\.[A-Za-z_][A-Za-z0-9_$]*){0,2}", name):
         raise ValueError("must be a name such as DATABASE.SCHEMA.TABLE, without quotation marks")
     return name
@@ -40,7 +40,10 @@ def currency_pair(text: str) -> tuple[str, str]:
 
 
 def describe(error: ValueError, spell: Callable[[str], str] = str) -> str:
-    """Pydantic's complaints on one line, without the values, which may be secret. `spell` names a field."""
+    """Put Pydantic's complaints on one line, without the values, which may be secret.
+
+    `spell` turns a field's name into the name that the user knows it by.
+    """
     if not isinstance(error, ValidationError):
         return str(error)
     complaints = []

@@ -1,4 +1,4 @@
-"""Every dataset. Commands that only read use this, so it imports nothing that is slow."""
+"""The declaration of every dataset. Commands that only read use this module, so it imports nothing that is slow."""
 
 from collections.abc import Mapping
 from decimal import Decimal

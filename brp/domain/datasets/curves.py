@@ -6,9 +6,10 @@ import polars as pl
 
 
 def spoiled(good: pl.DataFrame, bad: pl.DataFrame, fields: list[str]) -> pl.DataFrame:
-    """The curves, named by `fields`, that a bad row belongs to, each with that row's place as `spoiled_by`.
+    """Find the curves that a bad row belongs to, and give that row's location as `spoiled_by`.
 
-    A bad row whose date or name is unreadable may belong to any curve that fits the rest and lacks its tenor.
+    The `fields` identify a curve. A bad row whose date or name is unreadable may belong to any curve that matches its
+    other fields and lacks its tenor.
     """
     curves = good.group_by(fields).agg(tenors="tenor")
     found = []

@@ -12,12 +12,12 @@ Kind = Literal["spot", "forward", "curve", "benchmark", "index"]
 
 CLOCK_GRACE = timedelta(minutes=5)
 TIMES = ("fixing_at", "rate_date", "next_date", "valid_at", "stale_after")
-"""Every stored row has these. `fixing_at` says which observation of its series the row is a version of."""
+"""Every stored row has these columns. `fixing_at` says which observation of its series the row is a version of."""
 
 
 @dataclass(frozen=True)
 class Context:
-    """What the rules need to know of the world."""
+    """The context holds what the rules need from outside: the time and the supported currencies."""
 
     now: datetime
     currencies: frozenset[str]
@@ -25,64 +25,67 @@ class Context:
 
 @dataclass(frozen=True)
 class Refresh:
-    """How Snowflake keeps the dataset's view, as a Dynamic Table."""
+    """These settings say how Snowflake refreshes the dataset's view, which is a Dynamic Table there."""
 
     lag: str
     cluster_by: str
     mode: Literal["FULL", "INCREMENTAL"] = "FULL"
     also_after: tuple[str, ...] = ()
-    """Other tables than the dataset's own whose new rows change the view."""
+    """New rows in these tables change the view too, besides those in the dataset's own table."""
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """One kind of market data."""
+    """A dataset is one kind of market data, such as FX spot rates or swap curves."""
 
     name: str
     kind: Kind
-    """It chooses the rules that each row passes, and the Great Expectations suite."""
+    """The kind chooses the rules that each row passes, and the Great Expectations suite."""
     view: str
     refresh: Refresh
     command: str
-    """Its name under `brp show`."""
+    """This is the dataset's subcommand under `brp show`."""
     summary: str
-    """The help of that command."""
+    """This is the help text of the dataset's `brp show` subcommand."""
 
     series: tuple[str, ...]
-    """The fields that name a series."""
+    """These fields together name a series, such as a jurisdiction and a tenor."""
     values: tuple[str, ...]
-    """The numeric fields. In a table with a column for each series, the cells hold the first."""
+    """These fields are numeric. In a table with a column for each series, the cells hold the first of them."""
     time_field: str
     needs: tuple[tuple[str, ...], ...]
     """A file needs every field of one of these sets, besides the time."""
 
     limit: Limit
-    """How far a rate may move before it is held, unless a setting says otherwise."""
+    """A rate that moves further than this is held, unless a setting says otherwise."""
     watched: str
-    """The field that says what must keep coming. Within it, a pair, a tenor or a suburb may be discontinued."""
+    """The monitor expects fresh rows for each value of this field.
+
+    Within one value, a pair, a tenor or a suburb may be discontinued.
+    """
     first_range: tuple[Decimal, Decimal] | None = None
-    """Where a first rate must lie, if one range fits every series."""
+    """The first rate of a series must lie in this range. It is None if no one range fits every series."""
     has_short_names: bool = False
-    """A setting may name one of its series without naming the dataset, as `NZ 2Y` does."""
+    """If true, a setting may name a series without naming the dataset, as `NZ 2Y` does."""
 
     names: Mapping[str, str] | None = None
-    """Each spelling of the first series field, with the name that it stands for. With none, any name is allowed."""
+    """This maps each spelling of the first series field to its canonical name. If it is None, any name is allowed."""
     tenors: tuple[str, ...] = ()
-    """Those that are kept, shortest first. Others are skipped."""
+    """These tenors are kept, and are listed shortest first. Rows with other tenors are skipped."""
     other_fields: tuple[str, ...] = ()
-    """Fields that a file may give in place of the stored ones."""
+    """A file may give these fields in place of the stored ones, such as `pair` for the two currencies."""
     synonyms: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """Other headings for a field in a user's own table."""
+    """A user's own table may give a field under these other headings."""
     period: Literal["instant", "day", "quarter"] = "day"
-    """What one observation is for. Only an instant has a time of day."""
+    """One observation covers this period. Only an instant has a time of day."""
     identity: tuple[str, ...] = ()
-    """The columns that tell one series from another, if they are not `series` itself."""
+    """These columns tell one series from another. If there are none, the `series` fields do."""
     derived: tuple[str, ...] = ()
-    """Columns that are worked out from the fields, and stored."""
+    """These columns are worked out from the fields, and stored."""
     curve: tuple[str, ...] = ()
-    """The fields that name a curve, whose points for one date stand or fall together."""
+    """These fields name a curve. A curve's points for one date are accepted or rejected together."""
     in_percent: tuple[str, ...] = ()
-    """Values that may carry a per cent sign."""
+    """These values may be written with a per cent sign."""
 
     @property
     def fields(self) -> tuple[str, ...]:

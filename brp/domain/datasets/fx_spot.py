@@ -11,7 +11,7 @@ from brp.domain.reading.numbers import RATE, WIDE
 
 _SIDES = ("mid_rate", "bid_rate", "ask_rate")
 _INVERSES_DIFFER = 1.05
-"""A factor that rounding does not explain."""
+"""A pair and its inverse conflict if they differ by more than this factor, which rounding cannot explain."""
 
 
 def _tidy(rows: pl.DataFrame) -> pl.DataFrame:
@@ -35,7 +35,10 @@ def _rules(context: Context) -> list[Rule]:
 
 
 def _joint_rules(rows: pl.DataFrame) -> list[Rule]:
-    """A pair and its inverse, for one time, must agree. Nothing says which is right, so both go."""
+    """Build the rule that a pair and its inverse must agree at any one time.
+
+    Nothing says which of two conflicting rows is right, so both are rejected.
+    """
     if not set(rows["base_currency"].unique()) & set(rows["quote_currency"].unique()):
         return []
     both = (pl.min_horizontal(PAIR).alias("one"), pl.max_horizontal(PAIR).alias("other"), "fixing_at")

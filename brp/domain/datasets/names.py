@@ -9,12 +9,12 @@ from brp.domain.errors import Code
 
 
 def as_name(field: str) -> pl.Expr:
-    """`Aud ois` is AUD_OIS."""
+    """Spell a name in capitals with underscores, so that `Aud ois` becomes `AUD_OIS`."""
     return pl.col(field).str.to_uppercase().str.replace_all(r"[\s_-]+", "_")
 
 
 def tidy_name(rows: pl.DataFrame, field: str, spellings: Mapping[str, str]) -> pl.DataFrame:
-    """The field becomes canonical, or null if it is unknown; `{field}_text` keeps what the file said."""
+    """Replace a field with its canonical name, or null if it is unknown. `{field}_text` keeps what the file said."""
     known = as_name(field).replace_strict(spellings, default=None, return_dtype=pl.String)
     return rows.with_columns(known, pl.col(field).alias(f"{field}_text"))
 

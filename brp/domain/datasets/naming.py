@@ -29,7 +29,10 @@ def read_subject(dataset: Dataset, text: str) -> tuple[str, ...] | None:
 
 
 def datasets_with(text: str) -> list[Dataset]:
-    """Find the datasets that a name may belong to. One that allows any name is taken only for a name like AUD_OIS."""
+    """Find the datasets that a name may belong to.
+
+    A dataset that allows any name is included only for a name that ends in `_OIS`.
+    """
     return [
         dataset
         for dataset in DATASETS.values()

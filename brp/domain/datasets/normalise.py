@@ -1,4 +1,4 @@
-"""From a provider's text to canonical rows, with every row accounted for."""
+"""Turns a provider's text into canonical rows, and accounts for every row."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -32,32 +32,35 @@ _RULES_BY_KIND: dict[Kind, Callable[[Dataset], RowRules]] = {
 
 @dataclass(frozen=True)
 class Extract:
-    """What a reader found for one dataset, still as the provider's text."""
+    """An extract is what a reader found for one dataset, still as the provider's text."""
 
     dataset: Dataset
     cadence: Cadence
     rows: pl.DataFrame
-    """PLACE, those of the dataset's fields that the file has, and optionally `shift`: values are times 10^shift."""
+    """The rows have the PLACE columns and whichever of the dataset's fields the file has.
+
+    If there is a `shift` column, each value is to be multiplied by ten to that power.
+    """
     skipped: int = 0
-    """Values that are out of scope, such as an index among currencies."""
+    """This many values were out of scope, such as an index among currencies."""
     published_at: datetime | None = None
     separator: str = ","
     notes: tuple[str, ...] = ()
-    """What the user should know was left unread."""
+    """These notes tell the user what was left unread."""
 
 
 @dataclass(frozen=True)
 class Batch:
-    """One file's rows of one dataset, sorted into good and rejected."""
+    """A batch holds one file's rows of one dataset, sorted into good and rejected."""
 
     dataset: Dataset
     rows: pl.DataFrame
     rejects: pl.DataFrame
     skipped: int
     repeated: int
-    """Rows that say exactly what an earlier row of the file says."""
+    """This many rows say exactly what an earlier row of the file says."""
     checks: tuple[str, ...] = ()
-    """Those that the rows have passed at the gate."""
+    """The rows have passed these checks at the quality gate."""
 
 
 def row_rules(dataset: Dataset) -> RowRules:
@@ -105,8 +108,11 @@ def _with_numbers(rows: pl.DataFrame, extract: Extract, spelling: Spelling) -> p
 
 
 def _without_repeats(rows: pl.DataFrame, dataset: Dataset, own: RowRules) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Each rate once. Rows that disagree about one rate are all rejected, since nothing says which is right."""
-    is_conflict = pl.col("fixing_at").is_null()  # Never.
+    """Keep each rate once, and give the good rows and the rejected ones.
+
+    Rows that disagree about one rate are all rejected, since nothing says which is right.
+    """
+    is_conflict = pl.col("fixing_at").is_null()  # This is never true of a good row.
     if rows.select(pl.struct(dataset.key).hash().n_unique()).item() < rows.height:
         rows = rows.unique([*dataset.key, *dataset.values], keep="first", maintain_order=True)
         is_conflict = pl.struct(dataset.key).is_duplicated()
@@ -119,7 +125,7 @@ def _without_spoiled_curves(
     good: pl.DataFrame, bad: pl.DataFrame, dataset: Dataset
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     fields = [*dataset.curve, "rate_date"]
-    is_dated = pl.col("error_code") != Code.PROVIDER_BAD_TIMESTAMP.name  # A mistyped date may stand for any.
+    is_dated = pl.col("error_code") != Code.PROVIDER_BAD_TIMESTAMP.name  # A bad date could mean any day.
     bad = bad.with_columns(rate_date=pl.when(is_dated).then("rate_date"))
     marked = good.join(spoiled(good, bad, fields), on=fields, how="left", maintain_order="left")
     reason = "another point of this curve was rejected, at {}"

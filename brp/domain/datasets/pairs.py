@@ -10,7 +10,7 @@ from brp.domain.fx.currencies import ALIASES, MINOR_UNIT, withdrawal_dates
 
 PAIR_PATTERN = r"^(?P<base_currency>[A-Za-z]{3})\s*[-/_.: ]?\s*(?P<quote_currency>[A-Za-z]{3})$"
 _YEARS_OF_GRACE = 2
-"""Publishers go on quoting a currency for a while after it is withdrawn."""
+"""A withdrawn currency is accepted for this many years, because publishers go on quoting it for a while."""
 
 
 def split_pair(rows: pl.DataFrame, pattern: str = PAIR_PATTERN) -> pl.DataFrame:

@@ -10,11 +10,11 @@ from brp.domain.errors import Code
 from brp.domain.reading.numbers import RATE
 
 ALL = "ALL"
-"""Stands for an empty place field, since the consumer's key cannot hold a null."""
+"""This stands for an empty place field, since the consumer's key cannot hold a null."""
 _VALUES = ("index_value", "index_change_pct")
 _LONGEST_NAME = 100
 _MARKS = "[\\p{M}'`\N{LEFT SINGLE QUOTATION MARK}\N{RIGHT SINGLE QUOTATION MARK}]"
-"""Macrons and apostrophes, which come and go between files."""
+"""Accents and apostrophes are ignored when places are compared, because they come and go between files."""
 
 
 def _tidy(rows: pl.DataFrame) -> pl.DataFrame:

@@ -23,20 +23,26 @@ class Rule:
 
 @dataclass(frozen=True)
 class RowRules:
-    """How one dataset's rows are tidied and checked."""
+    """These functions tidy and check one dataset's rows."""
 
     tidy: Callable[[pl.DataFrame], pl.DataFrame]
-    """Spells the series canonically and casts the values, which arrive as plain numeric text."""
+    """This spells the series canonically and casts the values, which arrive as plain numeric text."""
     rules: Callable[[Context], list[Rule]]
-    """In order: the first one broken names the fault. A value's own text is in `{field}_text`."""
+    """This gives the rules in order, and the first one that a row breaks names its fault.
+
+    A rule can find the file's own text for a value in `{field}_text`.
+    """
     in_scope: pl.Expr = field(default_factory=lambda: pl.lit(True))
     """Tidy rows for which this is false are skipped."""
     joint_rules: Callable[[pl.DataFrame], list[Rule]] = lambda rows: []
-    """Those that compare a file's sound rows with each other."""
+    """This gives the rules that compare a file's good rows with each other."""
 
 
 def apply_rules(rules: list[Rule], rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The rows that pass every rule, and the others with the first rule that each breaks."""
+    """Split rows into those that pass every rule and those that do not.
+
+    Each rejected row gains the `error_code` and `reason` of the first rule that it breaks.
+    """
     is_bad = rows.with_columns(is_bad=pl.any_horizontal(rule.broken for rule in rules).fill_null(False))["is_bad"]
     bad = rows.filter(is_bad).with_columns(
         error_code=pl.coalesce(pl.when(rule.broken).then(pl.lit(rule.code.name)) for rule in rules),

@@ -34,19 +34,22 @@ def canonical(text: str) -> str | None:
 
 
 def months(tenor: str) -> int:
-    """Of a canonical tenor in months or years."""
+    """Count the months in a canonical tenor, which must be in months or years, such as 3M or 2Y."""
     return int(tenor[:-1]) * (12 if tenor.endswith("Y") else 1)
 
 
 def tidy_tenor(rows: pl.DataFrame) -> pl.DataFrame:
-    """`tenor` becomes canonical, or null if it is unreadable; `tenor_text` keeps what the file said."""
+    """Replace `tenor` with its canonical form, or null if it is unreadable. `tenor_text` keeps what the file said."""
     spellings = {text: canonical(text) for text in rows["tenor"].drop_nulls().unique()}
     tenor = pl.col("tenor").replace_strict(spellings, default=None, return_dtype=pl.String)
     return rows.with_columns(tenor=tenor, tenor_text="tenor")
 
 
 def is_among(tenors: Collection[str]) -> pl.Expr:
-    """An unreadable tenor counts as in scope, so that it is rejected rather than skipped."""
+    """Say whether a row's tenor is one of `tenors`.
+
+    An unreadable tenor counts as one of them, so that its row is rejected rather than skipped.
+    """
     return pl.col("tenor").is_in(tenors).fill_null(True)
 
 

@@ -16,7 +16,7 @@ _YEAR_2200_IN_SECONDS = 7_258_118_400
 
 
 def with_times(rows: pl.DataFrame, period: str, cadence: Cadence, spelling: Spelling, now: datetime) -> pl.DataFrame:
-    """Add TIMES from the text in `time_text`. They are null where it is unreadable."""
+    """Add the TIMES columns and `is_timed`, from the text in `time_text`. They are null where it is unreadable."""
     texts = rows["time_text"].drop_nulls().unique(maintain_order=True)
     if spelling.epoch:
         stamps = _read_epochs(texts, spelling)
@@ -66,14 +66,22 @@ def time_rules(dataset: Dataset, cadence: Cadence, now: datetime) -> list[Rule]:
 
 
 def _dates_only(stamps: pl.DataFrame, cadence: Cadence) -> pl.DataFrame:
-    """The date as written, unless both its offset and the provider's zone are known."""
+    """Drop the time of day from each stamp.
+
+    The date stays as written, unless the stamp has an offset and the provider has a zone. Then it becomes the date in
+    that zone.
+    """
     instant = (pl.col("date").cast(pl.Datetime("us")) + pl.col("time") - pl.col("offset")).dt.replace_time_zone("UTC")
     own_date = [instant.dt.convert_time_zone(cadence.zone).dt.date()] if cadence.zone else []
     return stamps.with_columns(date=pl.coalesce(*own_date, "date"), time=pl.lit(None, pl.Duration("us")))
 
 
 def _start_of(date: pl.Expr, cadence: Cadence, now: datetime) -> pl.Expr:
-    """The instant of a bare date. With no zone it is UTC's, unless that day has begun only in New Zealand."""
+    """Give the instant for a date that has no time of day.
+
+    If the provider has no zone, UTC is used, unless that instant is still in the future. Then New Zealand's zone is
+    used, since the day begins there first.
+    """
     start = on_the_clock(date, cadence.fixed_at, cadence.zone or "UTC")
     if cadence.zone:
         return start
@@ -81,7 +89,10 @@ def _start_of(date: pl.Expr, cadence: Cadence, now: datetime) -> pl.Expr:
 
 
 def _read_epochs(texts: pl.Series, spelling: Spelling) -> pl.DataFrame:
-    """Counts before 1973 are unreadable: they are seconds taken for milliseconds."""
+    """Read times that are counts of seconds or milliseconds since 1970.
+
+    A time before 1973 is treated as unreadable, because it is probably seconds taken for milliseconds.
+    """
     per_second = 1000 if spelling.epoch == "ms" else 1
     count = pl.first().cast(pl.Int64, strict=False)
     count = pl.when(count.is_between(10**8 * per_second, _YEAR_2200_IN_SECONDS * per_second)).then(count)

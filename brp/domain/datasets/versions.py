@@ -15,7 +15,7 @@ _MOVED = ("fixing_at", "next_date", "valid_at", "stale_after")
 
 @dataclass(frozen=True)
 class Arrival:
-    """One load, and how its file stands to the earlier loads of the same bytes."""
+    """An arrival describes one load, and how it relates to earlier loads of the same bytes."""
 
     load_seq: int
     run_id: str
@@ -25,9 +25,15 @@ class Arrival:
     published_at: datetime | None
     is_download: bool
     first_load_seq: int | None
-    """The first load of these bytes that still stands. They may not override anything that came after it."""
+    """This is the first load of the same bytes that has not been retracted.
+
+    Loading the bytes again may not override anything that came after that load.
+    """
     stays_retracted: bool
-    """A download of retracted bytes stays out, or the next one would undo the retraction. A named file loads."""
+    """This is true of a download whose bytes were retracted, since storing it would undo the retraction.
+
+    A file that a person names is loaded all the same.
+    """
 
     @property
     def is_typed(self) -> bool:
@@ -35,7 +41,7 @@ class Arrival:
 
 
 def arrival_of(run: Row, publication: Publication, earlier: Sequence[Row]) -> Arrival:
-    """Place a load among the `earlier` loads of the same file, each of which says if it `is_retracted`."""
+    """Describe a load, given the `earlier` loads of the same file. Each of those rows has `is_retracted`."""
     document = publication.document
     first_load_seq = next((load["load_seq"] for load in earlier if not load["is_retracted"]), None)
     return Arrival(
@@ -46,7 +52,7 @@ def arrival_of(run: Row, publication: Publication, earlier: Sequence[Row]) -> Ar
         source_version=document.version,
         published_at=publication.published_at,
         is_download=document.is_download,
-        first_load_seq=None if document.copied_at else first_load_seq,  # A share's copy is its word as of now.
+        first_load_seq=None if document.copied_at else first_load_seq,  # A copy of a share always counts as new.
         stays_retracted=document.is_download and bool(earlier) and first_load_seq is None,
     )
 
@@ -62,7 +68,11 @@ def without_values(dataset: Dataset, different: pl.DataFrame, known: pl.DataFram
 
 
 def compare(dataset: Dataset, rows: pl.DataFrame, standing: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
-    """The rows that differ, each with the ids of any version that it would replace; and the `row_id`s repeated."""
+    """Compare new rows with the `standing` versions, which the warehouse holds now.
+
+    Give the rows that are new or different, each with the ids of any version that it would replace. Also give the
+    `row_id` of each standing version that the new rows merely repeat.
+    """
     if standing.is_empty():
         return rows.with_columns(row_id=None, load_seq=None), standing["row_id"]
     both = rows.join(standing, on=dataset.key, how="left", suffix="_standing", maintain_order="left")
@@ -72,7 +82,7 @@ def compare(dataset: Dataset, rows: pl.DataFrame, standing: pl.DataFrame) -> tup
 
 
 def without_outdated(different: pl.DataFrame, later: pl.DataFrame) -> pl.DataFrame:
-    """Drop the rows whose standing version one of the `later` loads stored, or repeated in a range of row ids."""
+    """Drop the rows that would replace a version which one of the `later` loads stored or repeated."""
     row_id, ranges = pl.col("row_id"), later.select("first_row_id", "last_row_id").drop_nulls().unique()
     repeated = different.select(row_id).join_where(
         ranges, row_id >= pl.col("first_row_id"), row_id <= pl.col("last_row_id")
@@ -81,17 +91,17 @@ def without_outdated(different: pl.DataFrame, later: pl.DataFrame) -> pl.DataFra
 
 
 def as_ranges(row_ids: pl.Series) -> pl.DataFrame:
-    """Runs of consecutive ids. A file that repeats a whole history takes one row to record."""
+    """Group ids into runs of consecutive ones, so that a file that repeats a whole history takes one row to record."""
     ids = row_ids.sort().to_frame("id")
     runs = ids.group_by(run=pl.col("id") - pl.int_range(pl.len()), maintain_order=True)
     return runs.agg(first_row_id=pl.col("id").min(), last_row_id=pl.col("id").max()).drop("run")
 
 
 def as_corrections(dataset: Dataset, rows: pl.DataFrame, standing: pl.DataFrame) -> pl.DataFrame:
-    """A daily table's rows, retimed where they would otherwise sort behind the same day's rate that they correct.
+    """Retime the rows of a daily table that would otherwise sort before the same day's rate that they correct.
 
-    A bare date takes the times of that day's last rate. A time that is early in the day, east of Greenwich, takes
-    the place of a bare date, which is filed at midnight UTC.
+    A row with a bare date takes the times of that day's last stored rate. A stored bare date is filed at midnight UTC,
+    which is later than an early time of day east of Greenwich. A row with such a time takes that `fixing_at`.
     """
     day = [*dataset.series, "rate_date"]
     last = standing.sort("fixing_at").unique(day, keep="last").select(*day, pl.col(*_MOVED).name.prefix("old_"))
@@ -100,7 +110,7 @@ def as_corrections(dataset: Dataset, rows: pl.DataFrame, standing: pl.DataFrame)
     is_last = (at == at.max().over(day)) & old_at.is_not_null()
     inherits = is_last & ~pl.col("is_timed")
     is_old_bare = old_at == pl.col("rate_date").cast(pl.Datetime("us", "UTC"))
-    is_superseded = (at < old_valid_at) & (old_valid_at < old_at)  # By a later time that took the place before.
+    is_superseded = (at < old_valid_at) & (old_valid_at < old_at)  # A later time has already replaced the date.
     displaces = is_last & pl.col("is_timed") & is_old_bare & (at < old_at) & ~is_superseded
     return both.with_columns(
         pl.when(inherits | (displaces & (name == "fixing_at"))).then(f"old_{name}").otherwise(name).alias(name)

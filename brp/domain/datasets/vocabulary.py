@@ -16,4 +16,4 @@ JURISDICTIONS = {
 
 _FOUR_PLACES = "AUD CAD CHF CNH CNY DKK EUR GBP HKD NOK NZD SEK SGD USD ZAR"
 PIP_SIZES = {"JPY": "0.01", **dict.fromkeys(_FOUR_PLACES.split(), "0.0001")}
-"""By quote currency. For any other, vendors differ, so the file must say."""
+"""This gives the size of a pip by quote currency. For any other currency vendors differ, so the file must say."""

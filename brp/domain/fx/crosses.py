@@ -13,17 +13,21 @@ from brp.domain.fx.currencies import HOME_CURRENCIES
 Pair = tuple[str, str]
 
 ONE_FIXING = timedelta(minutes=5)
+"""Two quotes that are at most this far apart belong to one fixing, and so may be crossed."""
 SMALLEST_TO_START = Decimal("0.001")
-"""Below this, eight places hold too few digits; the other direction is served."""
+"""A derived rate below this is not served, because eight places hold too few of its digits.
+
+The other direction of the pair is served.
+"""
 SMALLEST_TO_CONTINUE = Decimal("0.0005")
-"""A pair that is being served does not come and go as it hovers around SMALLEST_TO_START."""
+"""A pair that is already served may fall to this, so that it does not come and go around SMALLEST_TO_START."""
 _TOO_LARGE = 10**10
 _USUAL_COMMON_CURRENCIES = {"USD": 2, "EUR": 1}
 
 
 @dataclass(frozen=True)
 class Quote:
-    """A published rate: quote units for one base unit."""
+    """A quote is a rate as its provider published it, in quote units for one base unit."""
 
     row_id: int
     load_seq: int
@@ -43,7 +47,7 @@ class Quote:
 
 @dataclass(frozen=True)
 class Rate:
-    """A rate to serve, with the rows of the one or two quotes behind it and the last load among them."""
+    """A rate is what is served. It names the rows of the one or two quotes behind it, and their latest load."""
 
     base_currency: str
     quote_currency: str
@@ -72,7 +76,7 @@ class _Leg:
     inverted: bool
 
     def sides(self) -> tuple[Fraction | None, ...]:
-        """Mid, bid and ask, exactly. One currency's bid is the other's ask."""
+        """Give the exact mid, bid and ask in this leg's direction. Inverting a quote swaps its bid and its ask."""
         quote = self.quote
         if self.inverted:
             return tuple(1 / Fraction(x) if x else None for x in (quote.mid_rate, quote.ask_rate, quote.bid_rate))
@@ -80,7 +84,7 @@ class _Leg:
 
 
 class Market:
-    """One provider's quotes, and the newest rate that they give for any pair."""
+    """A market holds one provider's quotes, and works out the newest rate that they give for any pair."""
 
     def __init__(self, quotes: Iterable[Quote]) -> None:
         self._published: set[Pair] = set()
@@ -91,16 +95,19 @@ class Market:
             self._legs[quote.quote_currency][quote.base_currency].append(_Leg(quote, inverted=True))
 
     def rates(self, being_served: Collection[Pair] = ()) -> list[Rate]:
-        """Every published pair, and both directions of NZD and AUD against every other currency."""
+        """Give a rate for every published pair, and for NZD and AUD against every other currency in both directions."""
         home = {(home, other) for home in HOME_CURRENCIES for other in self._legs if other != home}
         pairs = self._published | home | {(quote, base) for base, quote in home}
         return [rate for pair in sorted(pairs) if (rate := self.rate(pair, pair in being_served))]
 
     def rate(self, pair: Pair, is_being_served: bool = False) -> Rate | None:
-        """By the newest route; of equally new ones, as published, then inverted, then crossed."""
+        """Give a pair's rate by the newest route, or None if no route gives a usable one.
+
+        Among equally new routes, a published quote comes first, then an inverted one, and then a cross.
+        """
         smallest = SMALLEST_TO_CONTINUE if is_being_served else SMALLEST_TO_START
         for route in sorted(self._routes(*pair), key=_preference, reverse=True):
-            rate = _along(route, pair)
+            rate = _rate_along(route, pair)
             if not rate.is_derived or (rate.mid_rate >= smallest and (rate.ask_rate or rate.mid_rate) < _TOO_LARGE):
                 return rate
         return None
@@ -114,7 +121,7 @@ class Market:
 
 
 def _newest_common_fixing(firsts: list[_Leg], seconds: list[_Leg]) -> tuple[_Leg, _Leg] | None:
-    """Walk back through two lists, each newest first, until they meet."""
+    """Find the newest two legs, one from each list, that belong to one fixing. Both lists are sorted newest first."""
     i = j = 0
     while i < len(firsts) and j < len(seconds):
         gap = firsts[i].quote.fixing_at - seconds[j].quote.fixing_at
@@ -127,11 +134,12 @@ def _newest_common_fixing(firsts: list[_Leg], seconds: list[_Leg]) -> tuple[_Leg
 def _preference(route: tuple[_Leg, ...]) -> tuple[datetime, int, bool, int, str]:
     first = route[0]
     common = first.quote.base_currency if first.inverted else first.quote.quote_currency
-    newest = min(leg.quote.fixing_at for leg in route)
-    return newest, -len(route), len(route) == 1 and not first.inverted, _USUAL_COMMON_CURRENCIES.get(common, 0), common
+    oldest_fixing = min(leg.quote.fixing_at for leg in route)
+    is_published = len(route) == 1 and not first.inverted
+    return oldest_fixing, -len(route), is_published, _USUAL_COMMON_CURRENCIES.get(common, 0), common
 
 
-def _along(route: tuple[_Leg, ...], pair: Pair) -> Rate:
+def _rate_along(route: tuple[_Leg, ...], pair: Pair) -> Rate:
     mid, bid, ask = (_product(side) for side in zip(*(leg.sides() for leg in route), strict=True))
     assert mid is not None
     quotes = [leg.quote for leg in route]
@@ -150,6 +158,6 @@ def _along(route: tuple[_Leg, ...], pair: Pair) -> Rate:
 
 
 def _product(factors: tuple[Fraction | None, ...]) -> Decimal | None:
-    """Rounded once, half to even, to eight places; None unless every factor is known."""
+    """Multiply the factors and round once, half to even, to eight places. Give None if any factor is unknown."""
     known = [factor for factor in factors if factor is not None]
     return Decimal(round(prod(known) * 10**8)).scaleb(-8) if len(known) == len(factors) else None

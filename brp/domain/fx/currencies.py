@@ -17,7 +17,7 @@ _STILL_QUOTED = {"SVC"}
 
 @cache
 def real_currencies() -> frozenset[str]:
-    """Withdrawn ones too, so that history loads."""
+    """Give every currency code, including withdrawn ones so that history can be loaded."""
     return frozenset(list_currencies() - _PLACEHOLDERS)
 
 

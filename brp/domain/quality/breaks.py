@@ -1,4 +1,4 @@
-"""Disagreements: between the warehouse and a consumer's table, between providers, and of a live feed with time."""
+"""Finds breaks: a consumer's table that differs from the warehouse, providers that disagree, and frozen feeds."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -46,7 +46,10 @@ def reconcile(
 
 
 def divergences(recent: list[Row], now: datetime) -> Iterator[Break]:
-    """Each two providers are compared at the last time for which both have a rate."""
+    """Find the pairs on which two providers differ by more than DIVERGENCE.
+
+    Each two providers are compared at the last time for which both have a rate.
+    """
     by_pair: dict[Pair, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in sorted(recent, key=lambda row: (row["valid_at"], not row["is_derived"])):
         base, quote = sorted((row["base_currency"], row["quote_currency"]))
@@ -70,7 +73,11 @@ def divergences(recent: list[Row], now: datetime) -> Iterator[Break]:
 
 
 def frozen(recent: list[Row], now: datetime) -> Iterator[Break]:
-    """A pegged pair may stand still, so it counts only if the whole feed does. NZD and AUD float against everything."""
+    """Find the pairs of a live feed whose rate has not moved for FROZEN_AFTER.
+
+    A pegged pair may stand still, so a pair counts only if the whole feed is still, or if it has NZD or AUD, which
+    float against everything.
+    """
     feeds: dict[str, dict[Pair, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in sorted(recent, key=lambda row: row["valid_at"], reverse=True):
         if not row["is_derived"] and row["stale_after"] - row["valid_at"] <= _LIVE_LIFE:

@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 THRESHOLD, TOLERANCE = "fr_226_quality_threshold", "fr_227_recon_tolerance"
-"""The keys of the versioned configuration."""
+"""These are the keys of the two settings in the versioned configuration."""
 MONITOR_OVERDUE = timedelta(hours=3)
-"""It runs every hour."""
+"""The monitor runs every hour, and counts as overdue after this long."""
 
 
 @dataclass(frozen=True)
 class Result:
-    """Of one check."""
+    """A result says whether one check passed and, if it did not, why."""
 
     name: str
     passed: bool
@@ -25,7 +25,7 @@ def unreadable(cause: str) -> list[Result]:
 
 @dataclass(frozen=True)
 class Score:
-    """A dataset with no results is not in use."""
+    """A score holds the results of one dataset's checks. A dataset with no results is not in use."""
 
     domain: str
     dataset: str
@@ -34,7 +34,10 @@ class Score:
 
 @dataclass(frozen=True)
 class Break:
-    """It is the same break for as long as its kind and subject stay."""
+    """A break is one disagreement.
+
+    It stays the same break while its type and subject do, even if its detail changes.
+    """
 
     break_type: str
     subject: str
@@ -43,7 +46,10 @@ class Break:
 
 @dataclass(frozen=True)
 class Survey:
-    """Every break in one place, such as a consumer's table. Any other that is open there has been mended."""
+    """A survey lists every break found in one place, such as a consumer's table.
+
+    Any other break that is open in that place has been mended.
+    """
 
     dataset: str
     place: str

@@ -38,11 +38,11 @@ def compare_breaks(survey: Survey, open_breaks: Sequence[Row]) -> tuple[list[Bre
 
 @dataclass(frozen=True)
 class Standing:
-    """What the warehouse says of one dataset, for `brp gate`."""
+    """A standing holds what the warehouse says of one dataset, for `brp gate` to judge."""
 
     dataset: str
     scores: Mapping[str, Row]
-    """Every dataset's, from the monitor's last run."""
+    """This holds every dataset's score from the monitor's last run."""
     failed_checks: Sequence[Row]
     has_rows: bool
     has_any_load: bool

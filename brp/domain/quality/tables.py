@@ -19,7 +19,7 @@ class Bounds(BaseModel, extra="forbid"):
 
 
 class Checks(BaseModel):
-    """What must hold of a table. docs/quality.md describes each key."""
+    """These checks say what must hold of a table. docs/quality.md describes each key."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 

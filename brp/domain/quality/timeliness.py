@@ -10,7 +10,7 @@ from brp.domain.fx.crosses import Pair
 from brp.domain.rows import Row
 
 GAP_WINDOW = timedelta(days=14)
-"""An older gap no longer halts anyone, since it may be beyond filling."""
+"""A gap older than this no longer halts consumers, since it may be impossible to fill."""
 
 
 def mark_dated(dataset: Dataset, rows: pl.DataFrame, ignored: Collection[str], now: datetime) -> pl.DataFrame:
@@ -20,12 +20,12 @@ def mark_dated(dataset: Dataset, rows: pl.DataFrame, ignored: Collection[str], n
     is_gap = (pl.col("rate_date").shift(-1).over("watched") > pl.col("next_date")).fill_null(False)
     days = days.select("watched", "rate_date", precedes_gap=is_gap & (pl.col("next_date") >= (now - GAP_WINDOW).date()))
     is_newest = pl.col("rate_date") == pl.col("rate_date").max().over("watched")
-    counts = ~pl.col("watched").str.to_uppercase().is_in([name.upper() for name in ignored])
+    is_checked = ~pl.col("watched").str.to_uppercase().is_in([name.upper() for name in ignored])
     if curve := dataset.curve:
-        rows = _mark_thinner(rows, curve).with_columns(is_thinner=counts & pl.col("is_thinner"))
+        rows = _mark_thinner(rows, curve).with_columns(is_thinner=is_checked & pl.col("is_thinner"))
     return rows.join(days, on=["watched", "rate_date"]).with_columns(
-        is_overdue=counts & is_newest & (pl.col("stale_after").max().over("watched") < now),
-        precedes_gap=counts & pl.col("precedes_gap"),
+        is_overdue=is_checked & is_newest & (pl.col("stale_after").max().over("watched") < now),
+        precedes_gap=is_checked & pl.col("precedes_gap"),
     )
 
 
@@ -39,13 +39,17 @@ def _mark_thinner(rows: pl.DataFrame, curve: tuple[str, ...]) -> pl.DataFrame:
 
 
 def mark_fx(rows: pl.DataFrame, gaps: list[Row], required: Collection[Pair], now: datetime) -> pl.DataFrame:
-    """The view keeps withdrawn currencies for ever, so only the required pairs must be fresh; or, lacking them, any."""
+    """Add `watched`, `is_overdue` and `precedes_gap` to the rows of the FX spot view.
+
+    The view keeps withdrawn currencies for ever, so only the required pairs must be fresh. If the view has none of the
+    required pairs, one fresh pair of any kind is enough.
+    """
     rows = rows.with_columns(watched=pl.concat_str("base_currency", "quote_currency", separator="/"))
     is_stale = pl.col("stale_after") < now
     recent = [gap["provider_id"] for gap in gaps if gap["missing_from"] >= (now - GAP_WINDOW).date()]
     is_required = pl.col("watched").is_in(list(map("/".join, required)))
-    counts = is_required | ~is_required.any()
+    is_checked = is_required | ~is_required.any()
     return rows.with_columns(
-        is_overdue=(is_stale & is_required) | (is_stale.all() & counts),
-        precedes_gap=pl.col("provider_id").is_in(recent) & ~is_stale & counts,
+        is_overdue=(is_stale & is_required) | (is_stale.all() & is_checked),
+        precedes_gap=pl.col("provider_id").is_in(recent) & ~is_stale & is_checked,
     )

@@ -33,7 +33,7 @@ def is_workbook(data: bytes) -> bool:
 
 
 def other_kind(data: bytes) -> str | None:
-    """What the file is, if it plainly is not a table."""
+    """Say what the file is if it plainly is not a table, such as a PDF. Otherwise give None."""
     start = data[:1024].removeprefix(b"\xef\xbb\xbf").lstrip().lower()
     if not start:
         return "empty"
@@ -41,7 +41,7 @@ def other_kind(data: bytes) -> str | None:
 
 
 def unzip(data: bytes) -> bytes:
-    """The one file inside a zip; anything else as it is."""
+    """Unpack the one file inside a zip. A workbook, or anything that is not a zip, is returned as it is."""
     if not is_zip(data) or is_workbook(data):
         return data
     with opened(data) as archive:
@@ -56,7 +56,7 @@ def unzip(data: bytes) -> bytes:
 
 
 def read_member(archive: ZipFile, name: str) -> bytes:
-    """Never unpacks more than the size that the zip declares, which `opened` has checked."""
+    """Read one file of a zip, unpacking no more than its declared size, which `opened` has checked."""
     with archive.open(name) as member:
         return member.read(archive.getinfo(name).file_size + 1)
 

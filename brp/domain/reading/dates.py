@@ -23,7 +23,10 @@ _EITHER_ORDER = rf"^(?P<a>[0-9]{{1,2}})[-/.](?P<b>[0-9]{{1,2}})[-/.]{_YEAR}$"
 
 
 def read_stamps(text: pl.Series, day_first: bool | None) -> pl.DataFrame:
-    """For each text, `date`, `time` (since midnight) and `offset` (from UTC); null where absent or unreadable."""
+    """Split each text into `date`, `time` since midnight and `offset` from UTC.
+
+    A part that is absent or unreadable is null.
+    """
     stamps = text.str.to_lowercase().str.extract_groups(_STAMP).struct.unnest()
     day = pl.col("day")
     either = day.str.extract_groups(_EITHER_ORDER).struct
@@ -49,7 +52,10 @@ def read_stamps(text: pl.Series, day_first: bool | None) -> pl.DataFrame:
 
 
 def quarter_ends(text: pl.Series) -> pl.Series:
-    """`2023-Q3`, `Q3 2023`, `Sep 2023`, `2023-09` and a sheet's `2023-09-01` as `2023-09-30`; the rest as it is."""
+    """Rewrite each name of a quarter as its last day, and leave other text as it is.
+
+    `2023-Q3`, `Q3 2023`, `Sep 2023`, `2023-09` and a sheet's `2023-09-01` all become `2023-09-30`.
+    """
     for quarter, end in enumerate(["03-31", "06-30", "09-30", "12-31"], 1):
         name = f"(?:q{quarter}|{_MONTHS.split()[quarter * 3 - 1][:3]}[a-z]*)"
         named = rf"(?i)^(?:([0-9]{{4}})[-/. ]*{name}|{name}[-/. ]*([0-9]{{4}}))$"
@@ -66,7 +72,7 @@ def _date(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
 
 
 def _is_day_first(days: pl.Series, stated: bool | None) -> bool:
-    """Whether 01/02/2026 is in February, from what the user says and from dates that can be read only one way."""
+    """Decide whether 01/02/2026 is in February, from what the user says and from dates that read only one way."""
     parts = days.str.extract_groups(_EITHER_ORDER).struct.unnest().with_columns(text=days).drop_nulls()
     a, b = pl.col("a").cast(pl.Int64), pl.col("b").cast(pl.Int64)
     day_first = parts.filter(a.is_between(13, 31), b <= 12)["text"]

@@ -17,7 +17,7 @@ _CHUNK_ROWS = 50_000
 
 
 def read_delimited(data: bytes, has_header: Callable[[list[list[str]]], bool]) -> list[Grid]:
-    """The file's grid under the first separator that reveals a header; no grid if none does."""
+    """Read the file as one grid, with the first separator that reveals a header. Give no grid if none does."""
     text = decode(data)
     for separator in _SEPARATORS:
         if has_header(_top_rows(text, separator)):
@@ -43,7 +43,10 @@ def _grid(text: str, separator: str) -> Grid:
 
 
 def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row with the line that it starts on. Strict, or one stray quote would swallow the rows after it."""
+    """Yield each row with the line that it starts on.
+
+    Parsing is strict, because one stray quotation mark would otherwise swallow the rows after it.
+    """
     reader = csv.reader(StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=True)
     line = 1
     try:

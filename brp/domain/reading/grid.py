@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import polars as pl
 
 HEADER_DEPTH = 50
-"""How many rows that are not empty may be searched for the header."""
+"""The header is looked for in this many rows at the top of a file, not counting empty ones."""
 
 
 @dataclass(frozen=True)
 class Grid:
-    """One text file, or one sheet of a workbook."""
+    """A grid holds the cells of one text file, or of one sheet of a workbook."""
 
     rows: pl.DataFrame
-    """`line`, `width` (how many cells the row has), and text columns named 0, 1, 2..."""
+    """The columns are `line`, `width` (how many cells the row has), and text columns named 0, 1, 2 and so on."""
     sheet: str | None = None
     separator: str = ","
     ends_in_mid_line: bool = False

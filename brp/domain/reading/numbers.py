@@ -11,7 +11,7 @@ DecimalMark = Literal["point", "comma"]
 RATE = pl.Decimal(18, 8)
 """Casting text to this rounds once, half to even, and gives null for whatever is not a number that fits."""
 WIDE = pl.Decimal(38, 24)
-"""For arithmetic before the one rounding."""
+"""Arithmetic is done in this wider type, so that a result is rounded only once, when it is cast to RATE."""
 
 _GROUP = "[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}]"
 _UNUSUAL = f"[,(\N{MINUS SIGN}]|{_GROUP}"
@@ -21,14 +21,15 @@ _COMMA = rf"^[+-]?(?:[0-9]*|[1-9][0-9]{{0,2}}(?:(?:\.|{_GROUP})[0-9]{{3}})+)(?:,
 
 
 def plain_numbers(columns: pl.DataFrame, mark: DecimalMark | None, separator: str = ",") -> pl.DataFrame:
-    """Each column with a decimal point and no grouping; null where a cell is not a number in the file's spelling.
+    """Rewrite each column's numbers with a decimal point and no thousands separators.
 
-    Unless `mark` is given, the cells that can be read only one way decide how to read `1,234` and `1.234`.
+    A cell that is not a number in the file's spelling becomes null, either here or when it is cast. Unless `mark` is
+    given, the cells that can be read only one way decide how to read `1,234` and `1.234`.
     """
     if mark != "comma" and separator != ";" and not any(each.str.contains(_UNUSUAL).any() for each in columns):
         return columns
     columns = columns.select(pl.all().str.replace("\N{MINUS SIGN}", "-", literal=True))
-    columns = columns.select(pl.all().str.replace(r"^\(([0-9.,]+)\)$", "-$1"))  # As accountants write it.
+    columns = columns.select(pl.all().str.replace(r"^\(([0-9.,]+)\)$", "-$1"))  # Accountants write -5 as (5).
     cells = pl.concat(columns.get_columns())
     is_point, is_comma = cells.str.contains(_POINT), cells.str.contains(_COMMA)
     if mark != "comma" and separator != ";" and not cells.filter(is_point | is_comma).str.contains(f",|{_GROUP}").any():
@@ -54,7 +55,7 @@ def plain_numbers(columns: pl.DataFrame, mark: DecimalMark | None, separator: st
 
 
 def shifted(number: pl.Expr, places: pl.Expr) -> pl.Expr:
-    """The text of `number` times ten to the power `places`. Moving the exponent loses no digit."""
+    """Multiply the text of `number` by ten to the power `places`. Only the exponent changes, so no digit is lost."""
     parts = number.str.extract_groups(r"^([^eE]+)(?:[eE]([+-]?[0-9]{1,3}))?$").struct
     exponent = parts.field("2").cast(pl.Int64).fill_null(0) + places
     return pl.concat_str(parts.field("1"), pl.lit("e"), exponent)

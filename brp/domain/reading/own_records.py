@@ -12,11 +12,17 @@ from brp.domain.reading.tables import PLACE, Table
 from brp.domain.rows import as_text
 
 Reader = Callable[[bytes], Iterable[Mapping[str, object]]]
-"""Takes a file's bytes, and gives each row as its cells by heading. It may add `location`, `raw_row` and `fault`."""
+"""A reader takes a file's bytes, and gives each row as its cells by heading.
+
+It may add `location`, `raw_row` and `fault` to a row.
+"""
 
 
 def reader_table(reader: Reader, name: str, data: bytes) -> Table:
-    """Run a reader. An error of its own means that the file is not what it reads."""
+    """Run a user's reader and make a table of its rows.
+
+    If the reader raises its own exception, the file is reported as unrecognised.
+    """
     try:
         records = [{heading: _text(name, heading, cell) for heading, cell in row.items()} for row in reader(data)]
     except PlatformError:

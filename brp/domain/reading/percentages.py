@@ -1,4 +1,4 @@
-"""The cells of a workbook that hold 0.0315 and show 3.15%. The fast reader does not see formats."""
+"""Finds the cells of a workbook that hold 0.0315 and show 3.15%, since fastexcel does not see formats."""
 
 import re
 import warnings
@@ -10,11 +10,11 @@ from io import BytesIO, StringIO
 from brp.domain.reading import containers
 
 Cells = dict[tuple[int, int], str]
-"""Text, by row and column from 0."""
+"""This maps a row and a column, each counted from 0, to the cell's text."""
 
 
 def percent_cells(data: bytes) -> dict[str, Cells]:
-    """By sheet, each as the per cent that it shows."""
+    """Find each sheet's cells that are formatted as percentages, and give each as text such as `3.15%`."""
     sheets: dict[str, Cells] = defaultdict(dict)
     for sheet, row, column, value, style in _xlsx_cells(data) if containers.is_zip(data) else _xls_cells(data):
         if "%" in re.sub(r'"[^"]*"|\\.', "", style):  # A quoted or escaped sign is only decoration.
@@ -25,7 +25,7 @@ def percent_cells(data: bytes) -> dict[str, Cells]:
 def _xlsx_cells(data: bytes) -> Iterator[tuple[str, int, int, float, str]]:
     import openpyxl
 
-    with warnings.catch_warnings(action="ignore"):  # About features that it would drop on saving.
+    with warnings.catch_warnings(action="ignore"):  # openpyxl warns of features that it would drop on saving.
         for sheet in openpyxl.load_workbook(BytesIO(data), read_only=True, data_only=True).worksheets:
             sheet.reset_dimensions()
             for cell in (cell for row in sheet.iter_rows() for cell in row):

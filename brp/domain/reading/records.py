@@ -11,7 +11,11 @@ from brp.domain.reading.tables import Table
 
 
 def json_table(data: bytes, path: str) -> Table:
-    """`path` leads to the list by dotted keys, or is `.` if the file is one. Fields around the list go in every row."""
+    """Read a list of JSON objects as a table.
+
+    `path` leads to the list by dotted keys, or is `.` if the whole file is the list. The fields around the list are
+    added to every row.
+    """
     try:
         # Numbers stay the text that the provider wrote.
         node = json.loads(data, parse_float=str, parse_int=str, parse_constant=str)
@@ -39,7 +43,10 @@ def json_table(data: bytes, path: str) -> Table:
 
 
 def _flat(node: Any, without: str | None = None) -> dict[str, str]:
-    """An object's plain values, with those of objects inside it under dotted names."""
+    """Flatten an object into its plain values.
+
+    The values of a nested object get dotted names, and lists are left out.
+    """
     fields: dict[str, str] = {}
     for name, value in node.items() if isinstance(node, dict) else ():
         if isinstance(value, dict) and name != without:

@@ -10,9 +10,12 @@ Epoch = Literal["s", "ms"]
 
 @dataclass(frozen=True)
 class Spelling:
-    """How a file writes dates and numbers. None leaves it to the file, which is refused if it is ambiguous."""
+    """A spelling says how a file writes dates and numbers.
+
+    A field that is None is worked out from the file, which is refused if it is ambiguous.
+    """
 
     day_first: bool | None = None
     decimal_mark: DecimalMark | None = None
     epoch: Epoch | None = None
-    """Times are counts of this unit since 1970."""
+    """If this is set, times are counts of this unit since 1970."""

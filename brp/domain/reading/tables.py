@@ -14,7 +14,7 @@ from brp.domain.reading.grid import HEADER_DEPTH, Grid
 from brp.domain.reading.workbooks import read_workbook
 
 PLACE = ("location", "raw_row", "fault")
-"""Columns that follow a row from its file to the warehouse. `fault` says why its cells cannot be trusted."""
+"""These columns follow a row from its file to the warehouse. `fault` says why its cells cannot be trusted."""
 
 _NO_VALUE = ["n/a", "na", "n.a.", "-", "..", "\N{EN DASH}", "\N{EM DASH}"]
 _SPLIT_NUMBER = r"(?:^|,)-?[0-9]{1,3},(?:[0-9]+(?:,|$)|[0-9]{3}\.)"
@@ -22,24 +22,24 @@ _PADDING = " \t\r\n\0\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}"
 
 
 def label(text: str) -> str:
-    """A heading without its case, spacing or punctuation: `Mid Rate` and `mid_rate` are one label."""
+    """Strip a heading of its case, spacing and punctuation, so that `Mid Rate` and `mid_rate` are one label."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
 @dataclass(frozen=True)
 class Table:
-    """A header, the rows above it, and the rows below it as text."""
+    """A table holds a header, the rows above it, and the rows below it, all as text."""
 
     above: list[list[str]]
     header: list[str]
     body: pl.DataFrame
-    """PLACE, `width`, and a column for each cell, named by its index."""
+    """The body has the PLACE columns, and a column for each cell of the header, named by its index."""
     separator: str
     other_sheets: tuple[str, ...] = ()
-    """The workbook's visible sheets that have no such table."""
+    """These visible sheets of the workbook have no header of the kind that was looked for."""
 
     def find(self, *headings: str) -> int | None:
-        """The index of the column with the first heading or, failing that, with any of the others."""
+        """Find the index of the column with the first heading or, failing that, with any of the others."""
         for wanted in (set(map(label, headings[:1])), set(map(label, headings[1:]))):
             found = [index for index, cell in enumerate(self.header) if label(cell) in wanted]
             if len(found) > 1:
@@ -52,11 +52,11 @@ class Table:
         return None
 
     def select(self, fields: Mapping[str, int]) -> pl.DataFrame:
-        """One row for each row of the table, with these columns under these names."""
+        """Give the PLACE columns and the columns at these indices, each named for its field."""
         return self.body.select(*PLACE, **{field: pl.col(str(index)) for field, index in fields.items()})
 
     def melt(self, fields: Mapping[str, int], series: Mapping[int, Mapping[str, str]], value: str) -> pl.DataFrame:
-        """One row for each filled cell of the `series` columns, with the fields that its column stands for."""
+        """Give one row for each filled cell of the `series` columns, with the fields that its column stands for."""
         shared = {field: pl.col(str(index)) for field, index in fields.items()}
         body = self.body.lazy()
         return pl.concat(
@@ -70,14 +70,14 @@ class Table:
         ).collect()
 
     def count(self, columns: list[int]) -> int:
-        """How many cells of these columns are filled."""
+        """Count the filled cells of these columns."""
         return sum(self.body.select(_is_filled(index).sum()).item() for index in columns)
 
 
 def find_tables(
     data: bytes, is_header: Callable[[list[str]], bool], wanted: str, has_percentages: bool = False
 ) -> list[Table]:
-    """The table of a text file, or of each sheet that has one. `wanted` describes the header to the user."""
+    """Find the table in a text file, or in each sheet that has one. `wanted` describes the header to the user."""
     data = containers.unzip(data)
     if containers.is_workbook(data):
         grids = read_workbook(data, has_percentages)
@@ -127,7 +127,10 @@ def _table(grid: Grid, is_header: Callable[[list[str]], bool]) -> Table | None:
 
 
 def _without_repeated_header(body: pl.DataFrame, header: list[str]) -> pl.DataFrame:
-    """Files joined end to end repeat their header. Under a different one, every cell would be misread."""
+    """Drop the repeats of the header that files have when they are joined end to end.
+
+    A different header is refused, because every cell under it would be misread.
+    """
     first = next(index for index, cell in enumerate(header) if cell)
     is_heading = pl.col(str(first)).str.to_lowercase().is_in([cell.lower() for cell in header if cell]).fill_null(False)
     for row in body.filter(is_heading).iter_rows(named=True):
@@ -141,11 +144,14 @@ def _without_repeated_header(body: pl.DataFrame, header: list[str]) -> pl.DataFr
 
 
 def _overflow(grid: Grid, header: list[str], width: int) -> pl.Expr:
-    """In text, a cell beyond the header means that a stray separator has shifted the row. In a sheet it is a note."""
+    """Give a fault for each row of a text file that has cells beyond the header.
+
+    In text, such a cell means that a stray separator has shifted the row. In a sheet it is only a note.
+    """
     beyond = grid.columns[1 + max(index for index, cell in enumerate(header) if cell) :]
     if grid.sheet or not beyond:
         return pl.lit(None, pl.String)
-    # An empty one is usually just a trailing separator, unless something before it looks like one number in two.
+    # An empty extra cell is usually a trailing separator, unless the row seems to have a number split at its comma.
     has_split_number = (
         (pl.col("width") > width) & pl.col("raw_row").str.contains(_SPLIT_NUMBER) & (grid.separator == ",")
     )

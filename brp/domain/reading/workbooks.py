@@ -16,7 +16,10 @@ _MIDNIGHT = " 00:00:00"
 
 
 def read_workbook(data: bytes, has_percentages: bool) -> list[Grid]:
-    """A grid for each visible sheet. `has_percentages` makes a slower pass for cells that are formatted as such."""
+    """Read each visible sheet as a grid.
+
+    `has_percentages` adds a slower pass that finds the cells formatted as percentages.
+    """
     if containers.is_zip(data):
         _check_extents(data)
     try:
@@ -31,7 +34,10 @@ def read_workbook(data: bytes, has_percentages: bool) -> list[Grid]:
 
 
 def _check_extents(data: bytes) -> None:
-    """The reader allocates a sheet's whole rectangle, so one far cell in a tiny file would abort the process."""
+    """Refuse a workbook with a sheet that spans too many cells.
+
+    fastexcel allocates a sheet's whole rectangle, so one far cell in a tiny file would abort the process.
+    """
     with containers.opened(data) as archive:
         for name in archive.namelist():
             columns, height = set(), 0

@@ -5,7 +5,7 @@ from base64 import b64encode
 from urllib.parse import unquote, urlsplit
 
 SECRET_NAME = r"[\w-]{0,30}?(?:key|token|secret|pass(?:word|wd)?|pwd|auth|sig(?:nature)?|credentials?|app_?id)"
-"""It matches the name of a parameter that holds a secret, such as `apikey` or `access_token`."""
+"""This pattern matches the name of a parameter that holds a secret, such as `apikey` or `access_token`."""
 _HARMLESS_NAME = re.compile(r"(?i).*(series|symbol|ticker|currenc|pair|base|quote|date|period|field|format).*")
 _DATE = re.compile(r"[0-9]{4}-?[0-9]{2}-?[0-9]{2}([T ][0-9:.+Z-]+)?")
 _KEY_LIKE = (

@@ -12,7 +12,7 @@ MASK = "***"
 _DISTINCTIVE_LENGTH = 10
 """A secret this long is masked even in the middle of a word."""
 _WORD_LENGTH = 6
-"""A shorter secret could be a currency or a tenor, so it is masked only where an address shows what it is."""
+"""A secret shorter than this could be a currency or a tenor, so it is masked only as part of an address."""
 _WORD_START = r"(?:(?<!\w)|(?<=%[0-9a-f]{2})|(?<=\\[nrt]))(?<![0-9]\.(?=[0-9]))"
 _WORD_END = r"(?!\w|(?<=[0-9])\.[0-9])"
 _IN_ANY_ADDRESS = (
@@ -23,7 +23,7 @@ _IN_ANY_ADDRESS = (
 
 
 class Mask:
-    """Masks a set of secrets, in any letter case."""
+    """A mask hides a set of secrets in text, in any letter case."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
         longest_first = sorted(secrets, key=len, reverse=True)
@@ -39,7 +39,7 @@ class Mask:
 
 
 def _pattern(secret: str) -> str | None:
-    """Build what finds a secret. There is none for a secret that could be a rate or a date."""
+    """Build the pattern that finds a secret. Give None if the secret is too short, or could be a rate or a date."""
     spelled = "".join(map(_spellings, secret))
     if re.fullmatch(r"[0-9.,:+-]*", secret):
         is_long_number = secret.isdigit() and len(secret) >= _DISTINCTIVE_LENGTH

@@ -34,7 +34,11 @@ def _quarters(table: Table) -> dict[int, str]:
 
 
 def _rows(table: Table, country: str) -> pl.DataFrame:
-    """One layout gives a code its own column, the other writes `NZ:New Zealand`; both may spell `Q:NZ:N:628`."""
+    """Give a row for each quarter of one country's nominal index.
+
+    One layout of the file gives each code its own column, and the other writes `NZ:New Zealand`. Both may spell the
+    series as `Q:NZ:N:628`.
+    """
     quarters = _quarters(table)
     described = [str(index) for index in range(len(table.header)) if index not in quarters]
     codes = pl.concat_str(pl.lit(""), *described, separator=":", ignore_nulls=True).str.to_uppercase().str.split(":")

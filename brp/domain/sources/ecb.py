@@ -35,7 +35,10 @@ def _is_code(cell: str) -> bool:
 
 
 def _is_header(row: list[str]) -> bool:
-    """A table of some other currency's rates has the same shape, but has a column for the euro or none for USD."""
+    """Recognise the ECB's header, which has Date and USD but no EUR.
+
+    A table of another currency's rates has the same shape, but has a column for the euro or none for USD.
+    """
     labels = set(map(label, row))
     return {"date", "usd"} <= labels and "eur" not in labels
 
@@ -80,7 +83,7 @@ def _xml_rows(data: bytes) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=dict.fromkeys(columns, pl.String), orient="row")
 
 
-# The 90-day file rather than the daily one, so that a day missed in an outage is filled by the next download.
+# This is the 90-day file rather than the daily one, so that the next download fills a day missed in an outage.
 ECB = Source(
     "ecb", "ecb", _read, "https://www.ecb.europa.eu/stats/eurofxref/eurofxref-hist-90d.xml", is_cumulative=True
 )

@@ -18,9 +18,10 @@ from brp.domain.sources.mapping import ProviderMapping
 from brp.domain.sources.unit_columns import refuse_unread_scales
 
 WORKED_OUT = {"is_derived": "(?i)^(true|t|1)$", "quality_flag": "(?i)^carried"}
+"""In an export of the platform's own view, a row that matches one of these was derived or carried forward."""
 _VIEWS_OWN_COLUMNS = (*TIMES, "is_stale", "spot_rate", "provider_id", "source_version", "ingested_at")
 _QUALIFIERS = ("unit", "pip_size", "tenor", *PLACE_FIELDS)
-"""These change what a row's number means, so they are read even if a mapping names all that it needs."""
+"""These fields change what a row's number means, so they are read even if a mapping names all that it needs."""
 _REMARKS = "note|comment|remark|source"
 
 
@@ -61,7 +62,7 @@ def unread(mapping: ProviderMapping, tables: list[Table]) -> Iterator[str]:
         return
     known = _labels(_headings(mapping)) | {"", label(mapping.published_at or ""), *map(label, _VIEWS_OWN_COLUMNS)}
     unknown = list(dict.fromkeys(cell for table in tables for cell in table.header if label(cell) not in known))
-    if mapping.is_complete:  # It has chosen what to leave, but its author may expect a usual heading to be read.
+    if mapping.is_complete:  # The mapping chose its columns, but its author may expect a usual heading to be read.
         unknown = [cell for cell in unknown if label(cell) in _labels(_usual_headings(mapping))]
     else:
         _refuse_unnamed_places(mapping, tables, unknown)
@@ -74,7 +75,10 @@ def _labels(headings: dict[str, tuple[str, ...]]) -> set[str]:
 
 
 def _refuse_unnamed_places(mapping: ProviderMapping, tables: list[Table], unknown: list[str]) -> None:
-    """With its place under an unknown heading, a suburb's index would be taken for the whole country's."""
+    """Refuse a table of property indices that names no place but has a column with an unknown heading.
+
+    If that column held the place, a suburb's index would be taken for the whole country's.
+    """
     headings, doubtful = _headings(mapping), [name for name in unknown if not re.search(_REMARKS, label(name))]
     if mapping.dataset != PROPERTY_INDICES.name or not doubtful:
         return

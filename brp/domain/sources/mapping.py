@@ -47,7 +47,7 @@ WallTime = Annotated[time, AfterValidator(_wall_time)]
 
 
 class ProviderMapping(BaseModel):
-    """One entry of the BRP_PROVIDERS file. docs/providers.md describes each key."""
+    """A mapping is one entry of the BRP_PROVIDERS file. docs/providers.md describes each key."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -137,7 +137,14 @@ class ProviderMapping(BaseModel):
     @property
     def rhythm(self) -> Cadence:
         is_intraday = self.cadence == "intraday"
-        return Cadence(self.timezone, self.calendar, is_intraday, self.fixed_at, self.published_by, self.lag_days)
+        return Cadence(
+            zone=self.timezone,
+            calendar=self.calendar,
+            intraday=is_intraday,
+            fixed_at=self.fixed_at,
+            published_by=self.published_by,
+            lag_days=self.lag_days,
+        )
 
     @property
     def share(self) -> Share | None:
@@ -147,7 +154,15 @@ class ProviderMapping(BaseModel):
         key = [heading for field, heading in self.columns.items() if field not in (*dataset.values, "unit")]
         read = None if self.across else [*self.columns.values(), *filter(None, [self.published_at])]
         overlap = timedelta(hours=self.overlap_hours or (2 if self.cadence == "intraday" else 7 * 24))
-        return Share(self.table, read, key, self.columns.get(dataset.time_field), self.changed_at, overlap, self.since)
+        return Share(
+            table=self.table,
+            columns=read,
+            key=key,
+            dated_by=self.columns.get(dataset.time_field),
+            changed_at=self.changed_at,
+            overlap=overlap,
+            since=self.since,
+        )
 
     @property
     def spelling(self) -> Spelling:
@@ -163,7 +178,7 @@ class ProviderMapping(BaseModel):
 
 
 def read_mappings(toml: str) -> dict[str, ProviderMapping]:
-    """Each top-level table is one provider."""
+    """Read the providers file, in which each top-level TOML table is one provider's mapping."""
     try:
         entries = tomllib.loads(toml)
     except tomllib.TOMLDecodeError as error:

@@ -14,12 +14,16 @@ from brp.domain.datasets.normalise import Batch
 from brp.domain.errors import Code, PlatformError
 
 _SHORTEST_GAP = timedelta(days=20)
-"""Two labels of one kind are at least this far apart, whatever the holidays."""
+"""Two dates that label successive months are at least this far apart, whatever the holidays."""
 _MID_MONTH = 15
 
 
 def refuse_monthly_labels(batch: Batch) -> None:
-    """Refuse a batch in which one series, or the whole file, has three labels of a kind with no date between them."""
+    """Refuse a batch whose dates look monthly.
+
+    They do if one series, or the whole file, has three successive dates that are all at the start, all in the middle or
+    all at the end of a month.
+    """
     dated = batch.rows.with_columns(file=pl.lit("all"))
     for group in (batch.dataset.series, ["file"]):
         for days in _sparse_triples(dated, group):

@@ -65,7 +65,10 @@ def _with_pair_as_written(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _as_the_market_quotes(swaps: pl.DataFrame) -> pl.DataFrame:
-    """Against three-month bills, but in Australia against six-month ones beyond three years."""
+    """Keep the swaps that the market quotes: those against three-month bills.
+
+    For AUD beyond three years, keep those against six-month bills instead.
+    """
     tenors = {text: canonical(text) for text in swaps["tenor"].unique()}
     in_months = {text: months(tenor) for text, tenor in tenors.items() if tenor in CURVE_TENORS}
     length = pl.col("tenor").replace_strict(in_months, default=None, return_dtype=pl.Int64)

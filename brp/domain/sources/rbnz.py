@@ -15,7 +15,7 @@ from brp.domain.sources.source import Source
 _FX_CADENCE = Cadence("Pacific/Auckland", Calendar.NZ, fixed_at=time(14), published_by=time(15, 30))
 _B2_CADENCE = Cadence("Pacific/Auckland", Calendar.NZ, published_by=time(15, 30), lag_days=1)
 _LONGEST_SWAP_YEARS = 30
-"""Higher numbers are not tenors: DS61 is a spread."""
+"""A higher number in a swap's series id is not a tenor. For example, DS61 is a spread."""
 
 
 def _read(data: bytes) -> list[Extract]:
@@ -32,7 +32,11 @@ def _identify(column: Column) -> Series | None:
 
 
 def _interest(series_id: str) -> Series | None:
-    """The ending of an id changed in August 2025. The bills are indicative mid rates, not BKBM."""
+    """Identify an interest rate of table B2 by its series id.
+
+    RBNZ changed the endings of its ids in August 2025, so the endings are matched loosely. The bills are indicative mid
+    rates, not BKBM.
+    """
     if re.fullmatch(r"INM\.DP1\.N\w*", series_id):
         return Series(BENCHMARK_RATES, _B2_CADENCE, {"rate_name": "RBNZ_OCR", "tenor": "ON"})
     if bill := re.fullmatch(r"INM\.DB0([1-3])\.N\w*", series_id):
@@ -44,6 +48,6 @@ def _interest(series_id: str) -> Series | None:
     return None
 
 
-# No address: RBNZ's terms forbid automated access without its written permission.
+# There is no address, because RBNZ's terms forbid automated access without its written permission.
 RBNZ = Source("rbnz", "rbnz", _read, spelling=Spelling(day_first=True), is_cumulative=True)
 RBNZ_B2 = replace(RBNZ, name="rbnz-b2")

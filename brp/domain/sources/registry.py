@@ -1,4 +1,4 @@
-"""From what a user asks for to a source."""
+"""Finds the source that a user's request names."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -66,7 +66,7 @@ def _table(request: LoadRequest) -> Source:
 
 
 def dropped_in(folders: tuple[str, ...], file: Path) -> LoadRequest:
-    """What a file in the inbox asks for, by the folders that it is in."""
+    """Build the load request for a file in the inbox, from the folders that it is in."""
     match folders:
         case [source, dataset, provider] if source.lower() == TABLE:
             return LoadRequest(source=TABLE, files=[file], dataset=dataset.lower(), provider=provider)

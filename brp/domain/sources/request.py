@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from brp.domain.datasets.catalogue import DATASETS
 
 TABLE_OPTIONS = ("dataset", "provider", "timezone", "calendar")
-"""These are for a table of one's own. Any other source knows them already."""
+"""These options are for a user's own table. Any other source knows them already."""
 
 
 class LoadRequest(BaseModel):
@@ -35,7 +35,7 @@ class LoadRequest(BaseModel):
 
 @dataclass(frozen=True)
 class LoadOption:
-    """One field of a request, as a command line offers it."""
+    """An option is one field of a LoadRequest, as a command line offers it."""
 
     name: str
     annotation: Any

@@ -19,25 +19,25 @@ _ID = "seriesid"
 
 @dataclass(frozen=True)
 class Column:
-    """One series as its publisher describes it."""
+    """A column is one series, as its publisher describes it."""
 
     series_id: str
     notes: Mapping[str, str]
-    """Its cell in each row above the header, by that row's label."""
+    """This holds the column's cell in each row above the header, by that row's label."""
 
     def note(self, *labels: str) -> str:
         return next((self.notes[name] for name in labels if name in self.notes), "")
 
     @property
     def is_in_percent(self) -> bool:
-        """Unless its unit says otherwise."""
+        """Say whether the column is in per cent. A column that states no unit is taken to be."""
         unit = self.note("units", "unit")
         return not unit or "%" in unit or "percent" in label(unit)
 
 
 @dataclass(frozen=True)
 class Series:
-    """What a column is to the platform."""
+    """A series says which dataset a column belongs to, and which field values identify it there."""
 
     dataset: Dataset
     cadence: Cadence
@@ -45,7 +45,10 @@ class Series:
 
 
 def read_series_tables(data: bytes, identify: Callable[[Column], Series | None], wanted: str) -> list[Extract]:
-    """An extract for each dataset that `identify` finds a column of. `wanted` names the publisher's tables."""
+    """Give an extract for each dataset that `identify` finds a column of.
+
+    `wanted` names the publisher's tables in error messages.
+    """
     tables = find_tables(data, _is_header, f"Series ID, as {wanted} has")
     frames: dict[str, list[pl.DataFrame]] = defaultdict(list)
     found: dict[str, Series] = {}
@@ -81,7 +84,10 @@ def not_daily(table: str) -> PlatformError:
 
 
 def _is_header(row: list[str]) -> bool:
-    """RBNZ's sheet of definitions has the same label, over a column of its own."""
+    """Recognise the row of series ids.
+
+    RBNZ's sheet of definitions has a Series ID heading too, and is told apart by its Unit heading.
+    """
     labels = set(map(label, row))
     return _ID in labels and "unit" not in labels
 

@@ -13,13 +13,13 @@ from brp.domain.sources.unit_columns import is_unit_heading
 
 @dataclass(frozen=True)
 class Share:
-    """Columns go by the mapping's spelling of them."""
+    """A share says which table to copy, and how. Its columns are spelled as the mapping spells them."""
 
     table: str
     columns: list[str] | None
-    """Those to copy; with none, all."""
+    """These columns are copied. If this is None, all of them are."""
     key: list[str]
-    """Those that say which rate a row gives."""
+    """These columns say which rate a row gives."""
     dated_by: str | None
     changed_at: str | None
     overlap: timedelta
@@ -33,14 +33,17 @@ class Share:
 
 
 def as_instant(value: object) -> datetime | None:
-    """As a session in UTC compares it. Text and numbers have no place in time."""
+    """Turn a date or a time into an instant, taking it as UTC if it has no zone. Give None for any other value."""
     if isinstance(value, datetime):
         return value if value.tzinfo else value.replace(tzinfo=UTC)
     return datetime.combine(value, time(0), UTC) if isinstance(value, date) else None
 
 
 def as_csv(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
-    """Sorted, so that the same rows always give the same bytes. A float is written in its shortest exact form."""
+    """Write rows as CSV, sorted so that the same rows always give the same bytes.
+
+    A float is written in its shortest exact form.
+    """
     file = StringIO()
     cells = sorted(["" if value is None else as_text(value) for value in row] for row in rows)
     csv.writer(file, lineterminator="\n").writerows([headings, *cells])

@@ -18,12 +18,12 @@ from brp.domain.sources.monthly import refuse_monthly_labels
 from brp.domain.sources.share import Share
 
 TABLE = "table"
-"""The source of a user's own files, which may correct any provider's rates."""
+"""This names the source of a user's own files, which may correct any provider's rates."""
 
 
 @dataclass(frozen=True)
 class Source:
-    """A way of reading one provider's files."""
+    """A source is a way of reading one provider's files."""
 
     name: str
     provider_id: str
@@ -31,13 +31,13 @@ class Source:
     url: str | None = field(default=None, repr=False)
     spelling: Spelling = field(default_factory=Spelling)
     is_cumulative: bool = False
-    """Each file is the provider's view as of its newest rate, so that rate dates a file that gives no date."""
+    """If true, each file is the provider's whole view, so its newest rate dates a file with no publication date."""
     options: str = ""
-    """Whatever else changes how the bytes are read. With the bytes, it tells a repeated load from a new one."""
+    """This records whatever else changes how the bytes are read, to tell a repeated load from a new one."""
 
     share: Share | None = None
     may_be_monthly: bool = False
-    """Nothing says how often the rates were taken, so their dates must not look like the labels of months."""
+    """If true, nothing says how often the rates were taken, so a file whose dates look monthly is refused."""
 
     @property
     def reading(self) -> str:
@@ -47,15 +47,15 @@ class Source:
 
 @dataclass(frozen=True)
 class Document:
-    """The bytes of one file or download."""
+    """A document holds the bytes of one file or download."""
 
     source: Source
     origin: str
-    """The path, or the host that it came from."""
+    """This is the file's path, or the host that it was downloaded from."""
     data: bytes = field(repr=False)
     is_download: bool = False
     copied_at: datetime | None = None
-    """A copy of a table is the provider's word at that time, even if the same rows were copied once before."""
+    """This is when a share was copied. The copy counts as published then, even if the same rows were copied before."""
     read_up_to: datetime | None = None
 
     @cached_property
@@ -65,7 +65,7 @@ class Document:
 
 @dataclass(frozen=True)
 class Publication:
-    """A document's canonical rows."""
+    """A publication holds a document's canonical rows, in a batch for each dataset."""
 
     document: Document
     batches: list[Batch]

@@ -1,4 +1,4 @@
-"""A vendor's units, as the `shift` of the decimal point that makes them ours."""
+"""Converts a vendor's units to the platform's, by giving each row a `shift` of the decimal point."""
 
 import polars as pl
 
