@@ -1,4 +1,4 @@
-"""The ECB's history from its zip file into DuckDB: ours with every check on, dlt's, and a bare insert."""
+"""Times loading the ECB's history into DuckDB in three ways: our load with every check on, dlt, and a bare insert."""
 
 import time
 from collections.abc import Callable
@@ -27,6 +27,7 @@ def load(platform: Platform, file: Path) -> int:
 
 
 def ours(file: Path) -> tuple[float, int]:
+    """Load a file into a new warehouse, and return the seconds taken and the number of rows stored."""
     with new_platform() as platform:
         start = time.perf_counter()
         rows = load(platform, file)
@@ -53,7 +54,7 @@ def measure() -> dict[str, float]:
 
 
 def _stages(history: Path) -> dict[str, float]:
-    """Where our time goes."""
+    """Measure the median seconds that our load spends normalising, validating and storing."""
     rounds = []
     for _ in range(_REPEATS):
         with new_platform() as platform:
@@ -70,12 +71,13 @@ def _mark(marks: list[float], step: str) -> None:
 
 
 def _long(history: Path) -> pl.DataFrame:
+    """Read the history as one row for each day and currency."""
     rates = wide(history).unpivot(index="Date", variable_name="quote", value_name="rate").drop_nulls()
     return rates.select("quote", day=pl.col("Date").str.to_date(), rate=pl.col("rate").cast(pl.Decimal(18, 8)))
 
 
 def _dlt(history: Path, from_arrow: bool) -> tuple[float, int]:
-    """Like ours, into a database whose tables are already there."""
+    """Time dlt's merge of the history. As with our load, the tables are created before the clock starts."""
     import dlt
 
     with TemporaryDirectory() as folder:

@@ -1,4 +1,4 @@
-"""Predicts the MCC's category of real card transactions without the MCC, beside two baselines."""
+"""Scores the classifier and two baselines on real card transactions. The MCC is hidden, and supplies the label."""
 
 import os
 import sys
@@ -47,6 +47,7 @@ def measure() -> dict[str, float]:
 
 
 def _answers(model: Model, rows: pl.DataFrame, is_asked: pl.Series) -> pl.DataFrame:
+    """Mark each method's answers to the asked rows as right or wrong. The baselines learn from the other rows."""
     known, asked = rows.filter(~is_asked), rows.filter(is_asked)
     answers = {"ours": model.predict(asked), "lookup": _lookup(known, asked), "tfidf": _tfidf(known, asked)}
     return pl.concat(
@@ -73,7 +74,7 @@ def _transactions(files: list[Path]) -> pl.DataFrame:
 
 
 def _lookup(known: pl.DataFrame, asked: pl.DataFrame) -> pl.DataFrame:
-    """The commonest label of the same descriptor, or else of all."""
+    """Predict the commonest label of the same descriptor or, for a new descriptor, the commonest label overall."""
     counts = known.group_by("description", category="label").len().sort("len", "category")
     counts = counts.with_columns(confidence=pl.col("len") / pl.sum("len").over("description"))
     best = counts.unique("description", keep="last")
@@ -82,6 +83,7 @@ def _lookup(known: pl.DataFrame, asked: pl.DataFrame) -> pl.DataFrame:
 
 
 def _tfidf(known: pl.DataFrame, asked: pl.DataFrame) -> pl.DataFrame:
+    """Predict with a logistic regression on the descriptor's character n-grams."""
     distinct = known.group_by("description", "label", maintain_order=True).len()
     grams = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), min_df=2, sublinear_tf=True)
     regression = LogisticRegression(C=10, max_iter=400)
@@ -93,7 +95,10 @@ def _tfidf(known: pl.DataFrame, asked: pl.DataFrame) -> pl.DataFrame:
 
 
 def _speed(model: bytes, files: list[Path]) -> dict[str, float]:
-    """From text to enriched rows, in the flow's batches, with no MCC to spare the classifier."""
+    """Time the path from text to enriched rows, in batches of the flow's size.
+
+    The rows have no MCC, so the classifier handles every row that the directory does not settle.
+    """
     text, enricher = _transactions(files), replace(Enricher(Matcher(chains([]))), model=Model.from_bytes(model))
     none = pl.DataFrame(schema=dict.fromkeys(["customer_id", "merchant_key", "corrected"], pl.String))
     start = time.perf_counter()

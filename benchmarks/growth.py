@@ -37,7 +37,7 @@ def _loads(large: Path) -> dict[str, float]:
 
 
 def _deeper(folder: Path) -> Path:
-    """Ten times the history behind the same current rates: each day's rates at ten times of day."""
+    """Write a file that makes the history ten times as deep, by repeating each day's rates at nine earlier times."""
     rates = wide(ecb_history()).unpivot(index="Date", variable_name="quote", value_name="rate").drop_nulls()
     rates = rates.join(pl.DataFrame({"hour": range(9)}), how="cross")
     rates = rates.select("quote", "rate", base=pl.lit("EUR"), timestamp=pl.format("{}T0{}:30Z", "Date", "hour"))
@@ -51,7 +51,7 @@ def _cycles(deep: Path) -> dict[str, float]:
 
 
 def _cycle(more: Path | None) -> float:
-    """The whole flow, each time with a day's file in which one rate has changed."""
+    """Measure the median seconds of the whole flow, giving it a day's file with one changed rate each time."""
     from flows.ingest import ingest
 
     with new_platform() as platform, redirect_stdout(StringIO()):

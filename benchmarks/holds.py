@@ -45,7 +45,7 @@ def measure() -> dict[str, float]:
 
 
 def held_of(yesterday: pl.DataFrame, today: pl.DataFrame) -> int:
-    """Count the rates of one day that every rule together holds, when the day before is what is served."""
+    """Count how many of today's rates the rules hold, when yesterday's rates are the ones being served."""
     stored = _quotes(yesterday)
     served = FxServed({"ecb": Market(stored).rates()}, lambda incoming: [*stored, *_quotes(incoming)])
     rows = today.with_columns(replaces=None).with_row_index("row")
@@ -62,6 +62,7 @@ def _quotes(rows: pl.DataFrame) -> list[Quote]:
 
 
 def _injected_errors(rows: pl.DataFrame) -> Counter[str]:
+    """Scale each rate up and down by ten, and invert it. Count the errors of each kind, and those that are held."""
     counts: Counter[str] = Counter()
     for series in rows.partition_by("quote_currency"):
         for before, true in pairwise(Point(*row) for row in series.select("valid_at", "mid_rate").rows()):

@@ -1,4 +1,4 @@
-"""What the benchmarks read, and the home that each works in."""
+"""The benchmarks' input files, and the temporary platform that each one works in."""
 
 import os
 from collections.abc import Iterator
@@ -21,14 +21,14 @@ def ecb_history() -> Path:
 
 
 def wide(history: Path) -> pl.DataFrame:
-    """A row a day and a column a currency, as text."""
+    """Read the history as text, with a row for each day and a column for each currency."""
     with ZipFile(history) as archive:
         table = pl.read_csv(BytesIO(archive.read(archive.namelist()[0])), infer_schema=False, null_values="N/A")
     return table.select(name for name in table.columns if name)
 
 
 def tenfold(folder: Path) -> Path:
-    """Ten times the rates: five times the currencies, over twice the days."""
+    """Write a file with ten times the rates: five times the currencies, over twice the days."""
     table = wide(ecb_history())
     real, spare = table.columns[1:], sorted(real_currencies() - {"EUR", *table.columns})
     copies = {new: pl.col(old) for new, old in zip(spare, real * 4, strict=False)}
@@ -39,14 +39,14 @@ def tenfold(folder: Path) -> Path:
 
 
 def peak_gb() -> float:
-    """Of this process. Linux's other count includes that of its parent."""
+    """Return this process's peak memory. It reads VmHWM, because `ru_maxrss` includes the parent's peak."""
     status = Path("/proc/self/status").read_text()
     return int(status.partition("VmHWM:")[2].split()[0]) / 2**20
 
 
 @contextmanager
 def new_platform() -> Iterator[Platform]:
-    """On a warehouse that is migrated and empty, with the clock at the end of the history."""
+    """Yield a platform whose warehouse is migrated and empty, with the clock at the end of the history."""
     with TemporaryDirectory() as home:
         os.environ |= {"BRP_HOME": home, "BRP_NOW": f"{wide(ecb_history())['Date'][0]}T18:00:00Z"}
         platform = bootstrap()

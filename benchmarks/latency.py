@@ -1,4 +1,4 @@
-"""Under `brp up`: from a finished load to the row in PostgreSQL and the event on moto's bus."""
+"""Times the path from a finished load to the row in PostgreSQL and the event on moto's bus, under `brp up`."""
 
 import math
 import os

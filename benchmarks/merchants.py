@@ -49,6 +49,7 @@ def measure() -> dict[str, float]:
 
 
 def _damaged(chance: random.Random, name: str) -> str:
+    """Spoil a name: either make one typing slip and perhaps add a place, or cut off the end."""
     at = chance.randrange(1, len(name) - 1)
     slips = [
         name[:at] + name[at + 1 :],
@@ -59,6 +60,7 @@ def _damaged(chance: random.Random, name: str) -> str:
 
 
 def _embedded(folder: Path, names: list[str], damaged: list[list[str]], truth: list[str]) -> dict[str, float]:
+    """Measure the speed and accuracy of the embedding model in `folder` on the damaged names."""
     import onnxruntime
     from tokenizers import Tokenizer
 
@@ -84,4 +86,5 @@ def _embedded(folder: Path, names: list[str], damaged: list[list[str]], truth: l
 
 
 def _share(truth: list[str], nearest: list[list[str]]) -> float:
+    """Return the share of true names that are among their nearest candidates."""
     return sum(name in best for name, best in zip(truth, nearest, strict=True)) / len(truth)

@@ -55,7 +55,7 @@ def measure() -> dict[str, float]:
 
 
 def _messages(total: int) -> Iterator[bytes]:
-    """At 10,000 a minute, up to now."""
+    """Generate FX ticks that are stamped at 10,000 a minute and end now."""
     first = int(time.time() * 1000) - 6 * total
     return (_message(number, first + 6 * number) for number in range(total))
 
@@ -77,6 +77,8 @@ def _in_environment(settings: dict[str, str], way: Callable[..., Any], *argument
 
 
 def _consume_until(watch: Callable[[], None]) -> None:
+    """Run the tick flow until `watch`, which runs in another thread, returns."""
+
     def stop_after() -> None:
         try:
             watch()
@@ -88,6 +90,7 @@ def _consume_until(watch: Callable[[], None]) -> None:
 
 
 def _ours(total: int) -> tuple[float, float]:
+    """Consume `total` ticks with our flow, and return the seconds taken and the peak memory in GB."""
     table, start, end = open_tables(read_settings(), create=True)["fx_rates"], time.perf_counter(), list[float]()
 
     def watch() -> None:
@@ -100,7 +103,7 @@ def _ours(total: int) -> tuple[float, float]:
 
 
 def _paced() -> float:
-    """The longest that any tick waited to be readable, over a minute at 10,000 a minute."""
+    """Send 10,000 ticks over a minute, and return the longest that any of them took to become readable."""
     settings, delays = read_settings(), list[float]()
     table, producer = (
         open_tables(settings, create=True)["fx_rates"],
@@ -124,6 +127,7 @@ def _paced() -> float:
 
 
 def _bare(total: int) -> float:
+    """Time a loop that consumes `total` messages and does nothing with them."""
     settings, start = read_settings(), time.perf_counter()
     options = {"group.id": settings.kafka_group, "auto.offset.reset": "earliest", "fetch.queue.backoff.ms": 20}
     consumer = Consumer({"bootstrap.servers": settings.kafka_bootstrap_servers[0], **options})

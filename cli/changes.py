@@ -22,6 +22,7 @@ _NEXT_WRITE_BACK = "The next write-back carries this to the consumers' tables."
 
 
 def _stated(reason: str) -> str:
+    """Refuse an empty reason, and escape any characters that cannot be stored as UTF-8."""
     if not reason.strip():
         raise UsageError("--reason is empty")
     return reason.strip().encode(errors="backslashreplace").decode()
@@ -32,15 +33,15 @@ Reason = Annotated[str, typer.Option(help="Why, for the record.", callback=_stat
 
 @dataclass
 class Desk:
-    """One transaction, in the name of whoever is running the command."""
+    """A desk is one open transaction, in the name of whoever is running the command."""
 
     platform: Platform
     session: Session
     terms: Terms
     lines: list[str] = field(default_factory=list)
-    """What to tell the person, once it is committed."""
+    """These lines are printed once the transaction has committed."""
     changed: set[str] = field(default_factory=set)
-    """The datasets whose write-backs should follow."""
+    """The write-backs of these datasets are woken once the transaction has committed."""
 
     def say_now(self, *lines: str) -> None:
         """Print lines that are true whether or not the transaction commits."""
@@ -48,7 +49,7 @@ class Desk:
             print(shown(line), flush=True)
 
     def authorise(self, request: Request, must_wait: bool = False) -> Terms | None:
-        """Give the terms on which a change may be made now, or record that it waits for a second person."""
+        """Return the terms on which a change may be made now, or record that it awaits approval and return None."""
         if both := approvals.countersign(self.session, request, self.terms.signed):
             return replace(self.terms, signed=both)
         if not (must_wait or self.terms.policy.needs_second_person):

@@ -44,6 +44,7 @@ def _rate(rate: Row, now: datetime) -> Step:
 
 
 def _sources(session: Session, served: Row, which: dict[str, str]) -> Iterator[Step]:
+    """Trace the served rate to its override or its published rates, and list the offers that were not chosen."""
     if served["provider_id"] == "override":
         (override,) = session.rows(query("holds.override"), id=served["source_version"])
         proposed = f"proposed by {override['proposed_by']} at {_time(override['proposed_at'])}: {override['reason']}"
@@ -65,6 +66,7 @@ def _sources(session: Session, served: Row, which: dict[str, str]) -> Iterator[S
 
 
 def _leg(session: Session, label: str, provider_id: str, row_id: int) -> Iterator[Step]:
+    """Trace one published rate to its file, versions, checks and holds."""
     versions = session.rows(query("explain.versions"), row_id=row_id, provider_id=provider_id)
     leg = next(version for version in versions if not version["retracted_by"])
     yield label, f"{quoted(leg)}, valid at {_time(leg['valid_at'])}"
@@ -95,6 +97,7 @@ def _decisions(session: Session, id_: str) -> Iterator[Step]:
 
 
 def _delivery(session: Session, served: Row) -> Iterator[Step]:
+    """Say whether the served rate has been written back, and what became of its event."""
     pair = {name: served[name] for name in ("base_currency", "quote_currency")}
     events = session.rows(query("explain.last_event"), pair=json.dumps(pair).strip("{}"))
     updates = [each for event in events for each in json.loads(event["detail"])["pairs_updated"]]

@@ -68,7 +68,7 @@ def ingest(
 
 
 def _load_all(request: LoadRequest) -> list[PlatformError]:
-    """Load each file of a request, check the provider order, and give whatever failed."""
+    """Load each file of a request, check the provider order, and return the errors of whatever failed."""
     from brp.services.planning import plan_loads
     from brp.terminal.progress import progress
 
@@ -88,7 +88,7 @@ def _load_all(request: LoadRequest) -> list[PlatformError]:
 
 
 def _load(platform: Platform, job: Job, on_step: Callable[[str], None]) -> Load | PlatformError:
-    """Make one load and say what became of it. One that fails does not stop the others."""
+    """Run one load and print its outcome. An error is returned, not raised, so that the other loads go on."""
     import expectations
     from brp.services.loading import load_now
 

@@ -18,7 +18,7 @@ def up(port: Annotated[int, typer.Option(min=1, max=65535, help="The port of the
     from flows.runtime.environment import use_login
     from flows.runtime.server.login import new_login
 
-    # Before Prefect is imported; the runs inherit them.
+    # Set the home and the login before Prefect is imported. The runs inherit both.
     os.environ["BRP_HOME"] = str(process.home())
     use_login(new_login(port))
     from deployments.up import up as run

@@ -99,6 +99,7 @@ def apply_order(desk: Desk, subject: str, must_wait: bool = False, preview: str 
 
 
 def _propose(desk: Desk, change: OrderChange) -> None:
+    """Print what a change would do, check that the user's flags allow that, and then apply it."""
     from brp.services import order_changes
 
     shifts = order_changes.preview(desk.session, change, desk.terms.policy, desk.terms.signed.at)

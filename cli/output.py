@@ -27,7 +27,7 @@ FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False, 
 
 
 def note(text: str) -> None:
-    """On standard error, which leaves standard output to the rows."""
+    """Print a remark on standard error, so that standard output holds only the rows."""
     print(shown(text), file=sys.stderr)
 
 
@@ -64,7 +64,7 @@ def _as_cell(value: object) -> str:
 
 
 def _print_table(rows: Sequence[Row], columns: list[str]) -> None:
-    """Never wrapped or cut: a rate with digits missing is a wrong rate."""
+    """Print rows in aligned columns. No cell is wrapped or cut, since a rate with digits missing is a wrong rate."""
 
     def as_shown(value: object) -> str:
         if isinstance(value, datetime) and value.tzinfo:

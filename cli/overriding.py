@@ -50,12 +50,14 @@ def approve_override(desk: Desk, override_id: str) -> None:
 
 
 def _expiry(text: str, now: datetime) -> datetime:
+    """Read an expiry that is either a time or a length from now, such as 4h."""
     if length := re.fullmatch(r"([0-9]+) ?([mhd])", text.strip().lower()):
         return now + timedelta(**{_UNITS[length[2]]: min(int(length[1]), 10**5)})
     return parse_time(text)
 
 
 def _against_served(session: Session, row: Row) -> str:
+    """Describe how far a rate is from the served one, or return an empty string if none is served."""
     served = session.rows(query("holds.served_rate"), base=row["base_currency"], quote=row["quote_currency"])
     return "".join(
         f" ({row['mid_rate'] / r['mid_rate'] - 1:+,.2%} from the served {as_text(r['mid_rate'])})" for r in served

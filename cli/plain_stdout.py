@@ -10,7 +10,7 @@ from brp.domain.rows import without_controls
 
 
 class _PlainStream:
-    """Stands in for a stream, and spells out the control characters that are written to it."""
+    """This wraps a stream, and spells out any control characters that are written to it."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -27,7 +27,7 @@ class _PlainStream:
 
 
 def with_plain_stdout(command: Callable[..., None]) -> Callable[..., None]:
-    """Wrap a command alone, so that its help keeps its colours."""
+    """Make a command's output plain. Wrapping each command, not the whole app, lets the help keep its colours."""
 
     @wraps(command)
     def run(*arguments: object, **options: object) -> None:

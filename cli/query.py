@@ -48,7 +48,7 @@ def _databases(platform: Platform, named: str | None) -> list[str]:
 
 
 def _distinct(headings: list[str]) -> list[str]:
-    """In lower case, with repeats numbered so that none is lost from JSON."""
+    """Put headings in lower case and number any repeats, so that no column is lost from JSON."""
     names: Counter[str] = Counter()
     for heading in map(str.lower, headings):
         name = heading

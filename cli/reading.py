@@ -13,9 +13,9 @@ from cli.output import note
 
 
 def platform_to_read(*, own_first: bool = False) -> Platform:
-    """Give the user's platform or, until they have stored a rate, the bundled sample's.
+    """Return the user's platform or, until they have stored a rate, the bundled sample's.
 
-    With `own_first` it is the user's as soon as they have a warehouse at all, as their failed loads need.
+    With `own_first`, return the user's as soon as they have a warehouse, so that they can see loads that failed.
     """
     own = bootstrap()
     platform = or_sample(own)
@@ -28,7 +28,7 @@ def platform_to_read(*, own_first: bool = False) -> Platform:
 
 @contextmanager
 def reading(as_of: datetime | None = None, *, own_first: bool = False) -> Iterator[tuple[Platform, Session]]:
-    """Open the warehouse to read it. A question about a past moment first closes that moment to later rows."""
+    """Open the warehouse for reading. With `as_of`, first make sure that no later write can change that moment."""
     platform = platform_to_read(own_first=own_first)
     if as_of:
         platform.warehouse.close_moment(as_of)

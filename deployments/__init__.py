@@ -1,1 +1,1 @@
-"""Schedules and automations, and `brp up`, which runs them on this machine."""
+"""Schedules and automations, and the commands that run, deploy and check them."""

@@ -20,7 +20,7 @@ _THREE_HEARTBEATS = timedelta(minutes=10)
 
 
 def automations(env: str, deployments: Mapping[str, UUID], paused: Collection[str]) -> list[AutomationCore]:
-    """`deployments` has an id for each flow, by name."""
+    """Build an environment's automations. `deployments` maps each flow's name to the id of a deployment of it."""
 
     def automation(
         name: str, trigger: EventTrigger, flow: str, enabled: bool = True, **parameters: str
@@ -41,7 +41,7 @@ def automations(env: str, deployments: Mapping[str, UUID], paused: Collection[st
         expect = [f"prefect.flow-run.{state}" for state in states]
         return EventTrigger.model_validate({"expect": expect, "match_related": related, **options})
 
-    # Never the sender's own failures, which would start it again for ever.
+    # Leave out the sender's own failures, which would start it again for ever.
     failure = on_runs(deployments.keys() - {_SENDER}, ["Failed", "Crashed", "TimedOut"], within=timedelta(0))
     silence = on_runs([_MAIN_JOB], ["Completed"], posture=Posture.Proactive, within=SILENCE)
     # A run whose worker was killed would stay Running, and so never alert.
@@ -75,7 +75,10 @@ def automations(env: str, deployments: Mapping[str, UUID], paused: Collection[st
 
 
 def apply_automations(env: str, wanted: list[AutomationCore]) -> None:
-    """Leave the environment with exactly these. Prefect lets two share a name, so each is looked up first."""
+    """Create, update and delete automations until the environment has exactly the wanted ones.
+
+    Prefect lets two automations share a name, so each is looked up before it is created.
+    """
     with get_client(sync_client=True) as client:
         # An update sends only the fields that were set, and the server needs the defaults too.
         missing = {

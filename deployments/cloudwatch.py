@@ -18,7 +18,7 @@ _CHARTS = [
 
 
 def dashboard(env: str, region: str) -> dict[str, str]:
-    """The arguments of PutDashboard."""
+    """Build the arguments of CloudWatch's PutDashboard."""
     widgets = []
     for title, metric, statistic, *outcomes in _CHARTS:
         whole = [NAMESPACE, metric, "env", env]
@@ -33,7 +33,7 @@ def dashboard_name(env: str) -> str:
 
 
 def dead_worker_alarm(env: str, topic_arn: str | None) -> dict[str, Any]:
-    """The arguments of PutMetricAlarm."""
+    """Build the arguments of PutMetricAlarm, for an alarm that fires when no flow has finished for 15 minutes."""
     return {
         "AlarmName": f"{dashboard_name(env)}-no-runs",
         "AlarmDescription": "No flow has finished for 15 minutes, so no other alert can go out. Check the worker.",

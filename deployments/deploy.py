@@ -32,6 +32,8 @@ from tasks.prefect_events import has_server
 
 @dataclass(frozen=True)
 class Change:
+    """A change is one step of a deploy. `lines` describe it, `make` carries it out, and a dry run prints its `sql`."""
+
     lines: list[str]
     make: Callable[[], object]
     sql: tuple[str, ...] = ()

@@ -39,7 +39,7 @@ class Finding:
 
 
 class _NotInUseError(Exception):
-    """There is nothing to check."""
+    """A check raises this when there is nothing to check, and is then reported as skipped."""
 
 
 def examine(platform: Platform) -> Iterator[Finding]:
@@ -66,6 +66,7 @@ def examine(platform: Platform) -> Iterator[Finding]:
 
 
 def _try(check: str, look: Callable[..., str], *arguments: object) -> Finding:
+    """Run one check, and turn its result or its error into a finding."""
     try:
         return Finding(check, "ok", look(*arguments))
     except _NotInUseError as reason:
@@ -104,7 +105,7 @@ def _warehouse(platform: Platform) -> str:
 
 
 def _sources(platform: Platform, has_warehouse: bool) -> str:
-    """No publisher is asked: only that each source has an address, and that each share can be read."""
+    """Check that each source has an address, and that each share can be read. No publisher is contacted."""
     settings = platform.settings
     mappings = files.provider_mappings(settings.providers)
     for reader in filter(None, (mapping.reader for mapping in mappings.values())):

@@ -11,7 +11,10 @@ _UNFINISHED = FlowRunFilter.model_validate({"state": {"type": {"any_": ["PENDING
 
 
 def end_leftovers(env: str) -> None:
-    """Call it before any run starts. The server keeps leases in memory, so their slots would stay taken for ever."""
+    """Mark unfinished runs as crashed, and free their concurrency slots. Call this before any run starts.
+
+    The server keeps leases in memory, so after a restart those slots would stay taken for ever.
+    """
     with get_client(sync_client=True) as client:
         for deployment in registered(env):
             its = DeploymentFilter.model_validate({"id": {"any_": [deployment.id]}})

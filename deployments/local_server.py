@@ -24,7 +24,7 @@ def local_server(port: int) -> Iterator[None]:
             Code.PREFECT_UNAVAILABLE, "`brp up` is already running for this BRP_HOME", "Stop that one first."
         ) from error
     with held:
-        login.withdraw(home)  # A `brp up` that was killed has left its own.
+        login.withdraw(home)  # A `brp up` that was killed may have left its login behind.
         with listen(prefect_home, port) as listener:
             server = launch(prefect_home, listener, current_login(), is_temporary=False)
         try:

@@ -14,7 +14,10 @@ from tasks.prefect_events import run_tag
 
 
 def register(env: str, wanted: list[Definition], add: Callable[[Definition], UUID]) -> dict[str, UUID]:
-    """The deployments' ids, by title. Those of sources that are no longer configured are deleted."""
+    """Register the wanted deployments and their automations, and return the deployments' ids by title.
+
+    It also deletes the environment's other deployments, and starts the continuous flows that are not paused.
+    """
     ids = {definition.title: add(definition) for definition in wanted}
     with get_client(sync_client=True) as client:
         for deployment in registered(env):

@@ -37,7 +37,7 @@ from tasks.prefect_events import run_tag
 
 INBOX = "inbox"
 MAIN_JOB_NEEDS = (*FX_RATES.needs, "alert_topic_arn")
-"""The settings that every environment but `local` must have."""
+"""Every environment but `local` must have these settings."""
 _CRON_DAYS = {"daily": "*", "weekdays": "1-5", "Sundays": "0"}
 
 
@@ -46,13 +46,13 @@ class Definition:
     flow: Flow[..., None]
     schedule: Schedule
     when: str
-    """The schedule in words."""
+    """This describes the schedule in words."""
     lacks: str | None = None
-    """Why it is paused. It can still be started by hand or by an automation."""
+    """If set, this says why the schedule is paused. A person or an automation can still start a run."""
     variant: str | None = None
     parameters: dict[str, Any] = field(default_factory=dict)
     runs_at_once: int = 2
-    """Runs are safe side by side. The second lets a change start at once while a scheduled run is going."""
+    """Runs can safely overlap. Allowing two lets a change start a run while a scheduled one is still going."""
 
     @property
     def is_continuous(self) -> bool:
@@ -103,10 +103,10 @@ def definitions(platform: Platform) -> list[Definition]:
     return [
         Definition(fx_writeback, *_every(5), no_fx),
         *(
-            Definition(ingest, *_every(60), None, name, {"sources": [{"source": name}]})
+            Definition(ingest, *_every(60), variant=name, parameters={"sources": [{"source": name}]})
             for name in settings.ingest_sources
         ),
-        Definition(ingest, *_every(15), None, INBOX),
+        Definition(ingest, *_every(15), variant=INBOX),
         Definition(bkbm_ingest, *_in_new_zealand(DUE_AT.hour, DUE_AT.minute, "weekdays"), no_nzfma),
         Definition(carry_forward_monitor, *_in_new_zealand(18, 0, "weekdays"), no_nzfma),
         *(
@@ -130,18 +130,18 @@ def definitions(platform: Platform) -> list[Definition]:
 
 
 def _every(minutes: int, offset: int = 0) -> tuple[Schedule, str]:
-    """An interval, since a zoned cron skips the hour that repeats in autumn."""
+    """Make an interval schedule and its description. A cron with a zone would skip the hour that repeats in autumn."""
     anchor = datetime(2026, 1, 1, 0, offset, tzinfo=UTC)
     return Interval(timedelta(minutes=minutes), anchor_date=anchor, timezone="UTC"), f"every {minutes} minutes"
 
 
 def _continuous() -> tuple[Schedule, str]:
-    """A run goes on until it is stopped. The schedule only replaces one that has ended."""
+    """Make the schedule of a flow that runs until it is stopped. It serves only to replace a run that has ended."""
     return _every(5)[0], "continuous"
 
 
 def _in_new_zealand(hour: int, minute: int, days: str) -> tuple[Schedule, str]:
-    """Holidays are left to the flows, which know the calendar."""
+    """Make a schedule for a time of day in New Zealand. Holidays are left to the flows, which know the calendar."""
     cron = f"{minute} {hour} * * {_CRON_DAYS[days]}"
     return Cron(cron, timezone=ZONE), f"{hour}:{minute:02} NZ time, {days}"
 
@@ -154,11 +154,13 @@ def _declared(platform: Platform, mirror: DeclaredMirror) -> Definition:
         cause = f"BRP_WRITEBACKS: [{mirror.name}] schedule: {cron} is not a cron line"
         raise PlatformError(Code.SETTING_INVALID, cause, "Correct that file.") from error
     lacks = _no_target(platform, mirror)
-    return Definition(writeback, schedule, f"{cron}, in {zone}", lacks, mirror.name, {"name": mirror.name})
+    return Definition(
+        writeback, schedule, f"{cron}, in {zone}", lacks, variant=mirror.name, parameters={"name": mirror.name}
+    )
 
 
 def _no_target(platform: Platform, mirror: AnyMirror) -> str | None:
-    """Say why a write-back has nowhere safe to write, if it has not."""
+    """Say why a write-back has nowhere safe to write, or return None if it has somewhere."""
     dsn = f"BRP_{mirror.database.upper()}_DSN"
     if not platform.settings.is_local:
         return None if mirror.database in platform.settings.dsns else f"{dsn} is not set"
@@ -166,6 +168,7 @@ def _no_target(platform: Platform, mirror: AnyMirror) -> str | None:
 
 
 def _no_rows(platform: Platform, mirror: AnyMirror) -> str | None:
+    """Say that a local write-back has nothing to write yet, or else return None."""
     if not platform.settings.is_local:  # The first deploy comes before the first load.
         return None
     with platform.warehouse.reading() as session:

@@ -27,7 +27,7 @@ from flows.runtime.server.login import password_file
 _POLL_SECONDS = 1
 _RESUME_SECONDS = 30
 _RUNS_AT_ONCE = 4
-"""Besides the continuous ones."""
+"""This many runs may go at once, in addition to the continuous ones."""
 
 
 def up(port: int) -> None:
@@ -87,7 +87,7 @@ async def _resume(platform: Platform, wanted: list[Definition]) -> None:
 
 
 async def _watch(folder: Path, deployment: UUID) -> None:
-    """Start a run as soon as a new file has settled. The schedule tries again with any that it leaves."""
+    """Start a run as soon as a new file in the inbox has settled. Scheduled runs retry any file that it leaves."""
     seen: set[inbox.Dropped] = set()
     async with get_client() as client:
         while True:

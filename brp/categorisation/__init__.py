@@ -1,1 +1,1 @@
-"""Customer data in the warehouse, all of it under `risk_customer`; and the merchants' maps."""
+"""Finds the merchant and category of each customer transaction. All customer data is in the `risk_customer` schema."""

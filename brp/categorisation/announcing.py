@@ -1,4 +1,4 @@
-"""What others are told: each result, and a day on which too few were automatic."""
+"""Announces each result as an event, and finds the days on which too few results were automatic."""
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
@@ -19,7 +19,10 @@ _RESULTS_PER_MESSAGE = 500
 
 
 def queue_events(session: Session, result_seqs: range, destination: str | None, now: datetime) -> None:
-    """Put some results' events in the outbox. Other roles can read it, so a message only names a range of results."""
+    """Put the events of some results in the outbox.
+
+    Other roles can read the outbox, so a message holds only a range of result numbers and no customer data.
+    """
     for first in result_seqs[::_RESULTS_PER_MESSAGE] if destination else ():
         detail = {"first_result_seq": first, "last_result_seq": min(first + _RESULTS_PER_MESSAGE, result_seqs.stop) - 1}
         message = Message(f"categorised:{first}", destination, events.DETAIL_TYPE, detail)
@@ -28,7 +31,7 @@ def queue_events(session: Session, result_seqs: range, destination: str | None, 
 
 
 def announce(warehouse: Warehouse, bus: Outlet, clock: Callable[[], datetime]) -> int:
-    """Send the events that are waiting, oldest first, and say how many."""
+    """Send the events that are waiting, oldest first, and return how many were sent."""
     sent = 0
 
     def publish(message: Message) -> None:
@@ -46,6 +49,7 @@ def announce(warehouse: Warehouse, bus: Outlet, clock: Callable[[], datetime]) -
 
 
 def find_drift(warehouse: Warehouse, now: datetime) -> list[Alert]:
+    """Return alerts if too small a share of yesterday's transactions was categorised automatically."""
     yesterday = now.astimezone(ZoneInfo(ZONE)).date() - timedelta(days=1)
     with warehouse.reading() as session:
         days = session.rows(query("customers.metrics"), day=yesterday)

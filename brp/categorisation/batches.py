@@ -32,7 +32,10 @@ class Categoriser:
     clock: Callable[[], datetime]
 
     def categorise_batch(self, enricher: Enricher, is_sweep: bool) -> tuple[Enricher, Counter[str]]:
-        """Deal with what is waiting in one transaction, so that each posting gets one result whoever else runs."""
+        """Process one batch of waiting corrections and postings, and return the enricher used and the counts.
+
+        The batch is one transaction, so each posting gets one result even when several runs overlap.
+        """
         with self.warehouse.reading() as session:
             has_postings = results.new_postings(session, self.postings_table, is_sweep).height
             if not (has_postings or results.new_corrections(session).height):
@@ -49,7 +52,10 @@ class Categoriser:
         return enricher, counts + Counter(categorised=good.height, rejected=bad.height)
 
     def _correct(self, session: Session) -> Counter[str]:
-        """Store each correction as a new result and a label. Its own version gives its event a key of its own."""
+        """Store each correction as a new result and as a training label.
+
+        Each gets a `model_version` of its own, so that its event has a different idempotency key from the original's.
+        """
         rows = results.new_corrections(session)
         rows = rows.with_columns(label=labels_of(rows["wanted_l1"], rows["wanted_l2"]))
         good = rows.drop_nulls("label")
@@ -71,6 +77,7 @@ class Categoriser:
         return Counter(corrected=good.height, rejected=bad.height)
 
     def _store(self, session: Session, rows: pl.DataFrame) -> None:
+        """Validate results, append them, and queue their events."""
         now = self.clock()
         self.gate(rows, Context(now, frozenset()))
         today = now.astimezone(ZoneInfo(ZONE)).date()

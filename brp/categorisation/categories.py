@@ -9,13 +9,14 @@ from typing import Any
 
 OTHER = "OTHER"
 AUTOMATIC, ASKING = Decimal("0.85"), Decimal("0.60")
-"""From the first a category is applied silently; from the second the customer is asked; below that it is OTHER."""
+"""A category is applied silently from AUTOMATIC up. From ASKING up the customer is asked. Below that it is OTHER."""
 MCC_CONFIDENCE, VAGUE_MCC_CONFIDENCE, WORD_CONFIDENCE = 0.9, 0.6, 0.7
-"""Set by judgement. Only the classifier's is calibrated on labels."""
+"""These confidences are set by judgement. Only the classifier's confidence is calibrated on labels."""
 
 
 @cache
 def starter(name: str) -> dict[str, Any]:
+    """Read one of the starter tables that are bundled in `data/`."""
     return tomllib.loads((files(__package__) / "data" / f"{name}.toml").read_text("utf-8"))
 
 
@@ -26,13 +27,17 @@ def known_categories() -> frozenset[str]:
 
 
 def category_of(first: str | None, second: str | None = None) -> str | None:
-    """`Eating out` and `fast food` are EATING_OUT/FAST_FOOD. None if there is no such category."""
+    """Join two levels into a category, or return None if there is no such category.
+
+    For example, `Eating out` and `fast food` give EATING_OUT/FAST_FOOD.
+    """
     name = "/".join(re.sub(r"[\s-]+", "_", part.strip().upper()) for part in (first, second) if part)
     return name if name in known_categories() else None
 
 
 @cache
 def by_mcc() -> dict[str, tuple[str, float]]:
+    """Map each merchant category code (MCC) to its category and confidence. A single code overrides a range."""
     table, found = starter("mcc"), {}
     entries = [(entry, category) for category, codes in table["categories"].items() for entry in codes.split()]
     for entry, category in sorted(entries, key=lambda each: "-" not in each[0]):
@@ -42,11 +47,12 @@ def by_mcc() -> dict[str, tuple[str, float]]:
 
 
 def by_word(name: str) -> str | None:
-    """The category of the last word of a cleaned name that tells its trade: a HOTEL CAFE is a cafe."""
+    """Return the category of the last word in a cleaned name that names a trade, so that a HOTEL CAFE is a cafe."""
     return next(filter(None, map(_trade_of, reversed(name.split()))), None)
 
 
 def _trade_of(word: str) -> str | None:
+    """Look up a word's category, by the whole word or else by a prefix that the table ends with `*`."""
     words = _words()
     return words.get(word) or next(filter(None, (words.get(f"{word[:n]}*") for n in range(4, len(word) + 1))), None)
 

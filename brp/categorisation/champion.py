@@ -1,4 +1,4 @@
-"""The model in use, and the challenge to it."""
+"""Loads the champion, which is the model in use, and trains a challenger to it."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -18,11 +18,13 @@ from brp.categorisation.matching import Matcher
 
 
 def new_enricher(settings: Settings) -> Enricher:
+    """Build an enricher that knows the starter chains and the bank's directory, but has no model yet."""
     own = read_directory(files.read_file(settings.merchant_directory)) if settings.merchant_directory else []
     return Enricher(Matcher(chains(own)), str(settings.merchant_cdn_url or ""))
 
 
 def with_champion(session: Session, enricher: Enricher) -> Enricher:
+    """Return the enricher with the current champion as its model, loading that only if it has changed."""
     version = model_store.champion(session)["model_version"]
     if version == enricher.model_version:
         return enricher
@@ -31,16 +33,19 @@ def with_champion(session: Session, enricher: Enricher) -> Enricher:
 
 @dataclass(frozen=True)
 class Challenge:
-    """What a contest starts from."""
+    """A challenge holds what a contest starts from: the champion and all the labels."""
 
     champion: Enricher
     labels: pl.DataFrame = field(repr=False)
     seen_by_champion: int
-    """How many of the labels the champion has learnt from."""
+    """The champion was trained on this many of the labels."""
 
 
 def gather_labels(warehouse: Warehouse, starter: Enricher) -> Challenge | None:
-    """Read the labels and the champion. With no new label there is no contest, or it would undo a roll-back."""
+    """Read the labels and the champion, or return None if no label has arrived since the last contest.
+
+    Repeating a contest on the same labels would undo a roll-back.
+    """
     with warehouse.reading() as session:
         champion, past = with_champion(session, starter), model_store.versions(session)
         labels = session.frame(query("customers.labels"))
@@ -51,7 +56,7 @@ def gather_labels(warehouse: Warehouse, starter: Enricher) -> Challenge | None:
 
 
 def train_challenger(challenge: Challenge) -> Contest | None:
-    """Train on the earlier labels and judge on the later ones, unless there are too few."""
+    """Train on the earlier labels and judge on the later ones. Return None if there are too few labels."""
     numbers = challenge.labels["label_seq"]
     if contest := hold_contest(challenge.champion, challenge.seen_by_champion, challenge.labels):
         contest.card.update(trained_up_to=numbers[contest.card["trained_on"] - 1], judged_up_to=numbers.max())

@@ -19,11 +19,14 @@ class Contest:
     challenger: Model
     has_won: bool
     card: Row
-    """Counts and shares only."""
+    """The card records how the challenger was trained and scored. It holds no customer data."""
 
 
 def hold_contest(champion: Enricher, champion_saw: int, labelled: pl.DataFrame) -> Contest | None:
-    """`labelled` is in the order in which the labels came. None if there are too few."""
+    """Train a challenger and compare it with the champion. Return None if there are too few labels.
+
+    `labelled` is in order of arrival, and the champion was trained on its first `champion_saw` rows.
+    """
     cut = max(labelled.height * 4 // 5, champion_saw)
     if cut < LEAST_TO_TRAIN or labelled.height - cut < LEAST_TO_JUDGE or labelled[:cut]["label"].n_unique() < 2:
         return None
@@ -32,7 +35,8 @@ def hold_contest(champion: Enricher, champion_saw: int, labelled: pl.DataFrame) 
     old, new = (_marked(each.classify(later), later["label"]) for each in (champion, replace(champion, model=model)))
     gained, lost = (int((one["is_right"] & ~other["is_right"]).sum()) for one, other in ((new, old), (old, new)))
     before, after = scores(old), scores(new)
-    # By more than chance would give (McNemar's test, one-sided at 5%), and as careful in what it applies silently.
+    # The challenger must win by more than chance would give (McNemar's test, one-sided at 5%), and its automatic
+    # answers must be precise enough.
     is_better = gained - lost > 1.645 * sqrt(gained + lost)
     is_careful = after["automatic_precision"] >= min(before["automatic_precision"], _PRECISION_TO_KEEP)
     card = {"trained_on": cut, "judged_on": later.height, "categories": len(model.text.classes), "challenger": after}
@@ -42,7 +46,7 @@ def hold_contest(champion: Enricher, champion_saw: int, labelled: pl.DataFrame) 
 
 
 def scores(marked: pl.DataFrame) -> dict[str, float]:
-    """Of rows with `is_right` and `confidence`."""
+    """Work out the accuracy, and the share and precision of automatic answers, from `is_right` and `confidence`."""
     is_automatic = pl.col("confidence").fill_null(0) >= float(AUTOMATIC)
     figures = marked.select(
         accuracy=pl.mean("is_right"),
@@ -53,7 +57,7 @@ def scores(marked: pl.DataFrame) -> dict[str, float]:
 
 
 def _marked(predicted: pl.DataFrame, labels: pl.Series) -> pl.DataFrame:
-    """A label with only its first level is met by any category under it."""
+    """Add `is_right` to predictions. A label with only a first level is met by any category under that level."""
     return predicted.with_columns(
         is_right=(pl.col("category") + "/").str.starts_with(pl.lit(labels + "/")).fill_null(False)
     )

@@ -13,7 +13,7 @@ _PREFIX = re.compile(
 )
 _TAIL = re.compile(r"\b(?:CARD|VALUE DATE|REF)\b:? *[0-9X*].*|\bWWW\.")
 _NUMBER = re.compile(r"\S*[0-9]\S*[0-9]\S*[0-9]\S*|(?=\S{8})\S*[0-9][A-Z]+[0-9]\S*")
-"""A word with three digits or more, or a long jumble: a card, a terminal, a store or an order."""
+"""This matches the id of a card, terminal, store or order: a word with three digits or more, or a long jumble."""
 _GLUED_NUMBER = re.compile(r"^([A-Z]{4,})[0-9]{3,}$")
 _PLACES = """
 NZ NZL AU AUS NSW VIC QLD WA SA TAS ACT NT LTD LIMITED PTY INC AUCKLAND WELLINGTON CHRISTCHURCH HAMILTON TAURANGA
@@ -25,13 +25,13 @@ _SUFFIXES = frozenset(_PLACES.split())
 
 
 def words_of(text: str) -> list[str]:
-    """In plain capitals, without accents or punctuation."""
+    """Split text into words in capitals, without accents or punctuation."""
     plain = re.sub("[\u0300-\u036f'\N{RIGHT SINGLE QUOTATION MARK}]", "", unicodedata.normalize("NFKD", text.upper()))
     return re.findall(r"[^\W_]+", plain)
 
 
 def without_noise(description: str) -> list[str]:
-    """The words that are left without processors' prefixes and numbers. Places are still among them."""
+    """Return a descriptor's words without payment processors' prefixes and numbers. Place names are kept."""
     text = description.upper()
     words = words_of(_TAIL.sub(" ", _PREFIX.sub("", text)))
     words = [word for word in (_GLUED_NUMBER.sub(r"\1", word) for word in words) if not _NUMBER.fullmatch(word)]
@@ -39,7 +39,7 @@ def without_noise(description: str) -> list[str]:
 
 
 def merchant_key(words: list[str]) -> str:
-    """Without a trailing place, company suffix or store number either."""
+    """Join the words into a merchant's name, dropping any trailing place, company suffix or store number."""
     end = len(words)
     while end > 1 and (words[end - 1] in _SUFFIXES or words[end - 1].isdigit()):
         end -= 1
@@ -47,6 +47,9 @@ def merchant_key(words: list[str]) -> str:
 
 
 def names_someone(merchant: str) -> bool:
-    """Not so for TRANSFER TO or CAFE, where only the stripped numbers tell one payee from another."""
+    """Say whether a cleaned name identifies a payee.
+
+    TRANSFER TO and CAFE do not: only the numbers that were stripped tell one such payee from another.
+    """
     words = [word for word in merchant.split() if word not in _BANK_WORDS.split() and not word.isdigit()]
     return any(not by_word(word) for word in words)

@@ -1,4 +1,4 @@
-"""The merchants that are known: the starter chains, and the bank's own directory, which wins."""
+"""The known merchants: the starter chains, and the bank's own directory, which takes precedence."""
 
 import re
 from collections.abc import Iterator
@@ -32,11 +32,11 @@ class Chain:
     mcc: str | None = None
     logo_path: str | None = None
     locations: dict[str, str | None] = field(default_factory=dict)
-    """Each one's name, with the path of its map if that has been made."""
+    """This maps each location's name to the path of its map, or to None if no map has been made."""
 
 
 def read_directory(data: bytes) -> list[Row]:
-    """Its rows, with COLUMNS. It is configuration, so one bad row refuses it all."""
+    """Read the bank's directory as rows with COLUMNS. It is configuration, so one bad row refuses the whole file."""
     rows = []
     for table in find_tables(data, lambda row: "chain" in map(label, row), "the column chain"):
         fields = {f"_{name}": index for name in COLUMNS if (index := table.find(name)) is not None}
@@ -52,7 +52,7 @@ def read_directory(data: bytes) -> list[Row]:
 
 
 def chains(own: list[Row]) -> list[Chain]:
-    """The bank's come last, so that their spellings win."""
+    """Merge the bank's directory into the starter chains. The bank's chains come last, so that their spellings win."""
     found = {}
     for category, entries in starter("chains").items():
         for name, *aliases in (entry.split("|") for entry in entries):

@@ -1,4 +1,4 @@
-"""The merchant and the category of each row: by a correction, the directory, the MCC, or the classifier."""
+"""Gives each row its merchant and category, from a correction, the directory, the MCC or the classifier."""
 
 from dataclasses import dataclass
 from urllib.parse import quote
@@ -12,7 +12,7 @@ from brp.categorisation.matching import Match, Matcher
 from brp.categorisation.model import Model
 
 STARTER = "starter"
-"""The version of no model at all."""
+"""Results carry this model version while no trained model is in use."""
 _CONFIDENCE = pl.Decimal(5, 4)
 _WORD_CONFIDENCE = pl.when(pl.col("word_category").is_not_null()).then(categories.WORD_CONFIDENCE)
 _TEXTS = ("description", "merchant", "payee", "word_category", "chain", "chain_category", "chain_mcc", "merchant_name")
@@ -30,7 +30,7 @@ class Enricher:
     model_version: str = STARTER
 
     def describe(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Add the merchant, and what the tables say of its category."""
+        """Add each row's merchant, and the categories that its chain, its words and its MCC suggest."""
         descriptions = rows["description"].unique().to_list()
         words = list(map(without_noise, descriptions))
         names, matches = map(merchant_key, words), self.matcher.match(words)
@@ -45,13 +45,16 @@ class Enricher:
         return rows.join(by_mcc, on="mcc", how="left", maintain_order="left")
 
     def classify(self, described: pl.DataFrame) -> pl.DataFrame:
-        """The `category` and `confidence` that the model gives or, with none, that a telling word does."""
+        """Predict each row's `category` and `confidence`. With no model, use a word that names the merchant's trade."""
         if self.model and described.height:
             return self.model.predict(described)
         return described.select(category="word_category", confidence=_WORD_CONFIDENCE)
 
     def enrich(self, rows: pl.DataFrame, corrections: pl.DataFrame) -> pl.DataFrame:
-        """`corrections` has `customer_id`, `merchant_key` and the `corrected` category, oldest first."""
+        """Add each row's merchant, final category, confidence and routing.
+
+        `corrections` has the columns `customer_id`, `merchant_key` and `corrected` (a category), oldest first.
+        """
         rows = self.describe(rows).with_columns(merchant_key=pl.coalesce("chain", "payee"))
         latest = corrections.unique(["customer_id", "merchant_key"], keep="last")
         rows = rows.join(latest, on=["customer_id", "merchant_key"], how="left", maintain_order="left").with_row_index()
@@ -66,7 +69,7 @@ class Enricher:
             "classifier" if self.model else "word": (pl.col("category"), pl.col("confidence")),
             "word": (pl.col("word_category"), _WORD_CONFIDENCE),
         }
-        # The first that is sure enough to be automatic; with none, the surest.
+        # Take the first offer that is sure enough to be automatic or, if there is none, the surest.
         bar = pl.min_horizontal(pl.max_horizontal(each for _, each in offers.values()), float(categories.AUTOMATIC))
         parts = [(sure >= bar, name, sure, pl.lit(source)) for source, (name, sure) in offers.items()]
         category, confidence, source = (
@@ -78,6 +81,7 @@ class Enricher:
         return _routed(rows).with_columns(mcc=pl.coalesce("mcc", "chain_mcc"), model_version=pl.lit(self.model_version))
 
     def _merchant(self, match: Match | None) -> tuple[str | float | None, ...]:
+        """Return a match's values for the columns of `_DESCRIBED` from `chain` onwards."""
         if not match:
             return (None,) * 7
         chain, location = match.chain, match.location
@@ -90,10 +94,12 @@ class Enricher:
 
 
 def _payee(name: str, description: str) -> str | None:
+    """Choose the text that identifies a payee: the cleaned name if it names someone, or else the whole descriptor."""
     return (name if names_someone(name) else description.upper()) or None
 
 
 def _routed(rows: pl.DataFrame) -> pl.DataFrame:
+    """Route each row by its confidence to AUTO, ASK or OTHER, and split its category into two levels."""
     confidence, other = pl.col("confidence"), pl.lit(categories.OTHER)
     is_automatic, is_offered = confidence >= categories.AUTOMATIC, confidence >= categories.ASKING
     return rows.with_columns(

@@ -1,4 +1,4 @@
-"""What is announced of a categorised transaction."""
+"""The event that announces a categorised transaction."""
 
 from hashlib import sha256
 from uuid import UUID
@@ -13,7 +13,7 @@ PAYLOAD = (
 
 
 def event(row: Row) -> Row:
-    """All of it comes from the stored row, so a resend is the same event."""
+    """Build a result's event. Every field comes from the stored row, so a resend is the identical event."""
     key = sha256(f"{row['posting_id']}|{row['model_version']}".encode()).hexdigest()
     envelope = {
         "event_id": str(UUID(key[:32], version=4)),

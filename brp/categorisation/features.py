@@ -1,4 +1,4 @@
-"""What the text alone says of each category, and the few candidates of each row that the classifier chooses among."""
+"""Scores the categories from a row's text, and shortlists the few candidates that the classifier chooses among."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +17,7 @@ from brp.categorisation.postings import ZONE
 Array = NDArray[Any]
 CANDIDATES = 4
 KEYS = ("description", "merchant", "two_words", "one_word")
-"""Ever looser ways in which a row may be like one that was labelled."""
+"""A row is compared with the labelled rows on each of these columns, from the strictest to the loosest."""
 _HASHERS = [
     HashingVectorizer(n_features=2**17, alternate_sign=False, norm=None, binary=True, dtype=np.float32, **options)
     for options in ({"analyzer": "char_wb", "ngram_range": (2, 5)}, {"token_pattern": r"\S+"})
@@ -25,26 +25,31 @@ _HASHERS = [
 
 
 def with_keys(rows: pl.DataFrame) -> pl.DataFrame:
+    """Add the two loosest KEYS: the first two words of the merchant's name, and the first word."""
     words = pl.col("merchant").str.strip_prefix("THE ").str.split(" ")
     return rows.with_columns(two_words=words.list.head(2).list.join(" "), one_word=words.list.first())
 
 
 @dataclass(frozen=True)
 class TextModel:
-    """Arrays and a table only, so that storing it needs no pickle."""
+    """A text model scores categories from a merchant's name. It holds plain data, so storing it needs no pickle."""
 
     classes: list[str]
     rarity: Array
+    """This holds each n-gram's inverse document frequency."""
     weights: Array
-    """A row for each n-gram, and last the intercepts; a column for each class."""
+    """The weights have a column for each class and a row for each n-gram. The last row holds the intercepts."""
     typical: Array
-    """Each class's share of the merchants, and the mean and spread of its log amounts."""
+    """Each row holds a class's share of the merchants, and the mean and standard deviation of its log amounts."""
     seen: pl.DataFrame
-    """`kind` (one of KEYS), `key`, `class`, its `share` there, and the `total`."""
+    """This table records how each key was labelled.
+
+    Its columns are `kind` (one of KEYS), `key`, `class`, the class's `share` of the key's labels, and their `total`.
+    """
 
     @classmethod
     def fit(cls, rows: pl.DataFrame, classes: list[str]) -> "TextModel":
-        """`rows` have KEYS and `class`. Each merchant counts once, or the big ones would drown the rest."""
+        """Fit to rows that have KEYS and `class`. Each merchant counts once, or big ones would drown the rest."""
         merchants = rows.unique(["merchant", "class"], maintain_order=True)
         grams, target = _grams(merchants["merchant"]), merchants["class"].to_numpy()
         frequency = np.bincount(grams.indices, minlength=grams.shape[1])
@@ -63,7 +68,7 @@ class TextModel:
         return cls(classes, rarity, weights, typical, pl.concat(_seen(rows, kind) for kind in KEYS))
 
     def candidates(self, rows: pl.DataFrame) -> tuple[Array, Array]:
-        """The likeliest classes of each row, and a line of features for each of them."""
+        """Return the likeliest classes of each row, and a vector of features for each of those candidates."""
         names, at = np.unique(rows["merchant"].to_numpy(), return_inverse=True)
         scores = (_weighted(_grams(names), self.rarity) @ self.weights[:-1] + self.weights[-1])[at]
         shares, totals = zip(*(self._looked_up(rows, kind) for kind in KEYS), strict=True)
@@ -82,13 +87,14 @@ class TextModel:
         return chosen, np.concatenate([np.stack(own, axis=2), shared], axis=2, dtype=np.float32)
 
     def _looked_up(self, rows: pl.DataFrame, kind: str) -> tuple[Array, Array]:
+        """Look up each row's key in `seen`, and return each class's share of its labels and the number of labels."""
         found = rows.select(key=kind).with_row_index().join(self.seen.filter(kind=kind), on="key")
         shares, totals = np.zeros((rows.height, len(self.classes)), np.float32), np.zeros(rows.height, np.float32)
         shares[found["index"], found["class"]], totals[found["index"]] = found["share"], found["total"]
         return shares, totals
 
     def _agreeing(self, hints: pl.Series) -> Array:
-        """1 for the hinted class, a half for another under its first level, and NaN with no hint."""
+        """Score each class: 1 if it is the hint, a half if it only shares the first level, and NaN with no hint."""
         values, at = np.unique(hints.fill_null("").to_numpy(), return_inverse=True)
 
         def agreement(hint: str, name: str) -> float:
@@ -111,7 +117,10 @@ def _weighted(grams: Any, rarity: Array) -> Any:
 
 
 def _seen(rows: pl.DataFrame, kind: str) -> pl.DataFrame:
-    """A later label counts for more, since merchants change. Under a loose key each merchant counts once."""
+    """Work out each class's share of the labels under each key of one kind.
+
+    A later label counts for more, since merchants change. Under a loose key each merchant counts once.
+    """
     rows = rows.with_columns(weight=2 ** (6 * pl.int_range(pl.len()) / pl.len()))
     rows = rows if kind in KEYS[:2] else rows.unique(["merchant", "class"], keep="last", maintain_order=True)
     counts = rows.group_by("class", key=pl.col(kind)).agg(pl.sum("weight"), n=pl.len())
@@ -120,6 +129,8 @@ def _seen(rows: pl.DataFrame, kind: str) -> pl.DataFrame:
 
 
 def _context(rows: pl.DataFrame) -> Array:
+    """Build the features that are the same for all of a row's candidates, such as its amount, MCC and hour."""
+
     def coded(name: str) -> pl.Expr:
         codes = {value: crc32(value.encode()) % 4096 for value in rows[name].drop_nulls().unique()}
         return pl.col(name).replace_strict(codes, default=None, return_dtype=pl.Int64)

@@ -1,4 +1,4 @@
-"""Between a column of categories and the two columns of their levels."""
+"""Converts between a column of categories and the two columns of their levels."""
 
 import polars as pl
 
@@ -6,7 +6,7 @@ from brp.categorisation.categories import category_of
 
 
 def labels_of(first: pl.Series, second: pl.Series) -> pl.Series:
-    """Null where there is no such category."""
+    """Join two columns of levels into categories, with null where there is no such category."""
     return pl.Series(map(category_of, first, second), dtype=pl.String)
 
 

@@ -13,7 +13,10 @@ _KINDS = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg"}
 
 
 def make_map(settings: Settings, row: Row) -> str:
-    """Returns its path. That changes with the coordinates, so a CDN never serves the map of an old address."""
+    """Download a location's map, put it in S3, and return its path.
+
+    The path changes with the coordinates, so a CDN never serves the map of an old address.
+    """
     template, bucket = settings.map_url and settings.map_url.get_secret_value(), settings.merchant_bucket
     if not (template and bucket and "{latitude}" in template and "{longitude}" in template):
         cause = "maps need BRP_MERCHANT_BUCKET, and BRP_MAP_URL with {latitude} and {longitude}"

@@ -15,7 +15,7 @@ from brp.categorisation.directory import Chain
 EXACT, SIMILAR = 0.98, 0.88
 _MOST_WORDS, _CANDIDATES, _AT_A_TIME = 5, 3, 2000
 _SHORTEST_TO_MISSPELL, _SHORTEST_CUT, _SHORTEST_TAIL = 7, 8, 4
-# Everyday words and surnames. Others trade under them, so beside any other word they are only a guess.
+# These chains are named with everyday words or surnames, so beside any other word a match is only a guess.
 _COMMON = "GULL SHELL TARGET FARMERS SPARK SPOTLIGHT KATHMANDU DRAKES WENDYS DIDI"
 _NOT_A_PURCHASE = {"RENT", "PAYROLL", "SALARY", "WAGES", "DIVIDEND", "MECHANIC", "MOBILE"}
 _GUESS = 0.8
@@ -33,7 +33,7 @@ class Matcher:
         self._by_alias = {"".join(words_of(alias)): chain for chain in chains for alias in (chain.name, *chain.aliases)}
         self.aliases = list(self._by_alias)
         self._tails: dict[str, list[tuple[str, Chain]]] = defaultdict(list)
-        """By alias, the other chains whose names are one word more, as Uber Eats is to Uber."""
+        """This maps an alias to the other chains whose names add one word to it, as Uber Eats does to Uber."""
         for chain in chains:
             for *head, tail in filter(None, map(words_of, (chain.name, *chain.aliases))):
                 if self._by_alias.get("".join(head), chain) is not chain:
@@ -42,7 +42,7 @@ class Matcher:
         self._vectors = self._grams.fit_transform([f"^{alias}" for alias in self.aliases]).T
 
     def match(self, descriptors: Sequence[list[str]]) -> list[Match | None]:
-        """Each is the words that are left without its noise."""
+        """Find each descriptor's chain, or None. A descriptor is given as the words that `without_noise` returns."""
         found = [self._exact(words) for words in descriptors]
         doubtful = [at for at, match in enumerate(found) if not match]
         for start in range(0, len(doubtful), _AT_A_TIME):
@@ -52,11 +52,12 @@ class Matcher:
         return found
 
     def nearest(self, descriptors: Sequence[list[str]]) -> list[list[str]]:
-        """The aliases that share most character n-grams with the start of each."""
+        """List, for each descriptor, the aliases that share the most character n-grams with its start."""
         scores = (self._grams.transform(["^" + "".join(words)[:16] for words in descriptors]) @ self._vectors).toarray()
         return [[self.aliases[at] for at in best] for best in np.argsort(-scores, axis=1)[:, :_CANDIDATES]]
 
     def _exact(self, words: list[str]) -> Match | None:
+        """Match a descriptor whose opening words spell an alias."""
         for head, rest in _splits(words):
             if chain := self._by_alias.get(head):
                 is_guess = head in _COMMON.split() and merchant_key([head, *rest]) != head
@@ -70,6 +71,7 @@ class Matcher:
         return None
 
     def _similar(self, words: list[str], candidates: list[str]) -> Match | None:
+        """Match a descriptor that misspells an alias or cuts it short, provided that only one chain fits."""
         if words[1:] and all(len(word) == 1 for word in words[1:]):  # A surname and initials.
             return None
         whole, fits = merchant_key(words).replace(" ", ""), {}
@@ -87,7 +89,7 @@ class Matcher:
 
 
 def _splits(words: list[str]) -> list[tuple[str, list[str]]]:
-    """Each way to read the opening words as one name, the longest first; with THE and without."""
+    """List each way to split the words into an opening name and the rest, longest name first. A THE is optional."""
     starts = (0, 1) if words[:1] == ["THE"] else (0,)
     return [
         ("".join(words[start:end]), words[end:])
@@ -97,7 +99,10 @@ def _splits(words: list[str]) -> list[tuple[str, list[str]]]:
 
 
 def _matched(chain: Chain, confidence: float, rest: list[str]) -> Match | None:
-    """COLES PLUMBING is not Coles. The bank's own location, such as Hospital Road, is no sign of another trade."""
+    """Build a match with its location, unless the remaining words show that it is not a purchase from the chain.
+
+    COLES PLUMBING is not Coles. But a location in the directory, such as Hospital Road, is no sign of another trade.
+    """
     after = f" {' '.join(rest)} "
     location = max(
         (name for name in chain.locations if f" {' '.join(words_of(name))} " in after), key=len, default=None

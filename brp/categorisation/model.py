@@ -27,10 +27,10 @@ class Model:
     text: TextModel
     trees: xgboost.Booster
     calibration: Array
-    """Scores, and below them the share that were right."""
+    """The first row holds raw scores, and the second the share of predictions that were right at each score."""
 
     def predict(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """The `category` and `confidence` of rows that `Enricher.describe` has been through."""
+        """Predict the `category` and `confidence` of rows that come from `Enricher.describe`."""
         parts = [_best(self.trees, *self.text.candidates(part)) for part in with_keys(rows).iter_slices(_AT_A_TIME)]
         best, score = (np.concatenate(each) for each in zip(*parts, strict=True))
         return pl.DataFrame(
@@ -38,7 +38,7 @@ class Model:
         )
 
     def to_bytes(self) -> bytes:
-        """NumPy's archive of plain arrays. Reading it runs no code."""
+        """Serialise the model as a NumPy archive of plain arrays, so that reading it back runs no code."""
         text, seen, file = self.text, BytesIO(), BytesIO()
         text.seen.write_parquet(seen)
         np.savez_compressed(
@@ -62,10 +62,10 @@ class Model:
 
 
 def train(labelled: pl.DataFrame) -> Model:
-    """From described rows with a `label`, oldest first.
+    """Train a model on rows that come from `Enricher.describe` and have a `label`, oldest first.
 
-    The trees must learn from text models that have not seen the answer. So they get the later rows as the earlier ones
-    predict them, and each fold of merchants as the other folds do, which is what a new merchant looks like.
+    The trees must learn from text models that have not seen the answer. So the later rows are scored by a model of the
+    earlier ones, and each fold of merchants by a model of the other folds, which is how a new merchant looks.
     """
     classes = sorted(labelled["label"].unique())
     rows = with_keys(labelled).with_columns(pl.col("label").replace_strict(classes, range(len(classes))).alias("class"))
@@ -88,11 +88,12 @@ def train(labelled: pl.DataFrame) -> Model:
     matrix = xgboost.DMatrix(features[~is_spare].reshape(-1, features.shape[2]), is_right[~is_spare].ravel())
     trees = xgboost.train(_TREES, matrix, _ROUNDS)
     best, score = _best(trees, chosen[is_spare], features[is_spare])
-    # One miss at the top score, so that a handful of hits is never taken for certainty.
+    # Add one miss at the top score, so that a handful of hits is never taken for certainty.
     isotonic = IsotonicRegression(y_min=0, y_max=1).fit([*score, score.max(), 0], [*(best == truth[is_spare]), 0, 0])
     return Model(TextModel.fit(rows, classes), trees, np.array([isotonic.X_thresholds_, isotonic.y_thresholds_], float))
 
 
 def _best(trees: xgboost.Booster, chosen: Array, features: Array) -> tuple[Array, Array]:
+    """Return each row's best candidate and its uncalibrated score."""
     scores = trees.inplace_predict(features.reshape(-1, features.shape[2])).reshape(chosen.shape)
     return chosen[np.arange(len(chosen)), scores.argmax(axis=1)], scores.max(axis=1) / np.maximum(1, scores.sum(axis=1))

@@ -1,4 +1,4 @@
-"""Every model, its card, and which is the champion. Going back to one is a new row."""
+"""Stores the models and their cards, and tells which is the champion. A roll-back appends a row."""
 
 import json
 from datetime import datetime
@@ -18,11 +18,12 @@ _PART_BYTES = 4 * 2**20
 
 
 def versions(session: Session) -> list[Row]:
-    """The newest first."""
+    """List every recorded version with its card, newest first."""
     return [row | {"card": json.loads(row["card"])} for row in session.rows(query("customers.versions"))]
 
 
 def champion(session: Session) -> Row:
+    """Return the newest version that was not rejected, or the starter if there is none."""
     champions = (row for row in versions(session) if row["outcome"] != "rejected")
     return next(champions, {"model_version": STARTER, "card": {}})
 
@@ -33,7 +34,7 @@ def load(session: Session, version: str) -> Model | None:
 
 
 def record(session: Session, contest: Contest, now: datetime) -> str:
-    """A loser's card is kept, and a winner's file too."""
+    """Store a contest's card, and the challenger's file if it won. Return the challenger's version."""
     data = contest.challenger.to_bytes()
     version = f"v{now:%Y-%m-%d}-{sha256(data + str(len(versions(session))).encode()).hexdigest()[:6]}"
     for part, start in enumerate(range(0, len(data) * contest.has_won, _PART_BYTES)):
@@ -47,6 +48,7 @@ def record(session: Session, contest: Contest, now: datetime) -> str:
 
 
 def restore(session: Session, version: str, signed: Signature) -> None:
+    """Make an earlier champion, or the starter, the champion again."""
     cards = {
         STARTER: {},
         **{row["model_version"]: row["card"] for row in versions(session) if row["outcome"] == "promoted"},

@@ -1,4 +1,4 @@
-"""From transactions as text, out of a file or a table, to typed rows. A reason never quotes a customer's data."""
+"""Turns transactions from a file or a table into typed rows. A reject's reason never quotes customer data."""
 
 from collections.abc import Sequence
 
@@ -22,13 +22,17 @@ FIELDS = (
     "jurisdiction",
 )
 ZONE = "Pacific/Auckland"
-"""Of a time that names none, and of every date and hour that is worked out."""
+"""This zone applies to a time that names none, and to every date and hour that is derived from a time."""
 _LONGEST = 500
 _JURISDICTIONS = {"NZ": "NZ", "NZL": "NZ", "AU": "AU", "AUS": "AU"}
 
 
 def read_file(data: bytes, more: Sequence[str] = ()) -> tuple[pl.DataFrame, str]:
-    """FIELDS and `more`, whose first is required, as text with `location` and `fault`; and the separator."""
+    """Read a file of transactions as text, and return the rows and the file's separator.
+
+    The rows have FIELDS, the columns in `more`, `location` and `fault`. The file must have `description` and the first
+    column in `more`.
+    """
     try:
         tables = find_tables(data, lambda row: {"description", *map(label, more[:1])} <= set(map(label, row)), "")
     except PlatformError as error:
@@ -44,7 +48,7 @@ def read_file(data: bytes, more: Sequence[str] = ()) -> tuple[pl.DataFrame, str]
 
 
 def typed(text: pl.DataFrame, spelling: Spelling, separator: str = ",", required: Sequence[str] = ()) -> pl.DataFrame:
-    """Every row, in order, with `error` set on those that cannot be used."""
+    """Convert text to typed rows. Every row is kept, in order, and `error` is set on those that cannot be used."""
     text = text.with_columns(pl.col(FIELDS).str.strip_chars().replace("", None))
     amounts = text.select(
         pl.col("amount").str.replace(r"(?i)(NZ|AU|A)?\$ ?|^(NZD|AUD) ?", "").str.replace("^(.+)-$", "-$1")
@@ -81,6 +85,7 @@ def typed(text: pl.DataFrame, spelling: Spelling, separator: str = ",", required
 
 
 def _instants(texts: pl.Series, spelling: Spelling) -> pl.Series:
+    """Parse dates and times to UTC. A local time that the clocks skipped is moved an hour later."""
     wall = pl.col("date").cast(pl.Datetime("us")) + pl.col("time").fill_null(pl.duration(hours=0))
     local = [
         (wall + pl.duration(hours=late)).dt.replace_time_zone(ZONE, ambiguous="earliest", non_existent="null")

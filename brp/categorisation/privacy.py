@@ -18,7 +18,7 @@ def customer_warehouse(platform: Platform) -> Warehouse:
 
 @contextmanager
 def private_errors() -> Iterator[None]:
-    """Let out only the kind and the place of an unforeseen error, since a library's own text may quote a value."""
+    """Report only the type and location of an unforeseen error, since a library's message may quote customer data."""
     try:
         yield
         return

@@ -16,7 +16,10 @@ _OVERLAP = timedelta(hours=1)
 
 
 def new_postings(session: Session, table: str, is_sweep: bool) -> pl.DataFrame:
-    """As text. The cursor is the hour before the newest `arrived_at`; a sweep looks at every row."""
+    """Read, as text, a batch of the postings that have not been processed yet.
+
+    A sweep looks at every row. Otherwise the search starts an hour before the newest `arrived_at`.
+    """
     columns = session.table(f"SELECT * FROM {table} LIMIT 0")[0]
     if lacking := set(FIELDS[:3]) - set(columns):
         raise PlatformError(Code.SETTING_INVALID, f"BRP_POSTINGS_TABLE has no column {min(lacking)}")
@@ -39,11 +42,12 @@ def new_corrections(session: Session) -> pl.DataFrame:
 
 
 def preferences(session: Session) -> pl.DataFrame:
+    """Read the categories that customers have chosen for merchants by correcting them."""
     return session.frame(query("customers.preferences"))
 
 
 def append_results(session: Session, rows: pl.DataFrame) -> range:
-    """Append results, and give their numbers."""
+    """Append results, and return the range of `result_seq` that they were given."""
     columns = [name for name in session.table(f"SELECT * FROM {RESULTS} LIMIT 0")[0] if name in rows.columns]
     first = session.next(RESULTS, "result_seq")
     session.append_numbered(RESULTS, "result_seq", rows.select(columns))

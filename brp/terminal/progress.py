@@ -10,7 +10,7 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 
 @contextmanager
 def progress(steps: int | None = None) -> Iterator[Callable[[str], None]]:
-    """Show a bar that leaves nothing behind, and give the function that names each step as it starts."""
+    """Show a bar that disappears at the end, and yield a function to call with each step's name as it starts."""
     columns = SpinnerColumn(), TextColumn("{task.description:<14}"), BarColumn(), TimeElapsedColumn()
     console = Console(stderr=True, soft_wrap=True)
     is_quiet = not sys.stderr.isatty()

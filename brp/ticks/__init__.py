@@ -1,1 +1,1 @@
-"""Kafka and Iceberg. Import these only once the extra `ticks` is known to be there."""
+"""Streams ticks from Kafka into Iceberg. Most of these modules need the `ticks` extra, so check for it first."""

@@ -22,12 +22,12 @@ _MOST_RANGES = 48
 
 
 def offset_property(topic: str, partition: int) -> str:
-    """A table's property: one of a snapshot would be lost with it."""
+    """Name the table property that holds a partition's next offset. A snapshot's property would expire with it."""
     return f"brp.next-offset.{topic}.{partition}"
 
 
 def append_ticks(table: Table, rows: pl.DataFrame, identity: Sequence[str], properties: Mapping[str, str]) -> int:
-    """How many were new."""
+    """Append the ticks that the table lacks and set `properties`, in one commit. Return how many ticks were new."""
     hour = pl.col("timestamp").dt.truncate("1h").alias("hour")
     hours = rows.group_by(hour).agg(a=pl.min("timestamp"), b=pl.max("timestamp"))
     ranges = hours.select("a", "b") if hours.height <= _MOST_RANGES else hours.select(pl.min("a"), pl.max("b"))
@@ -41,14 +41,14 @@ def append_rejects(table: Table, rows: pl.DataFrame) -> int:
 
 
 def stored(table: Table, where: BooleanExpression, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-    """One file at a time, so that memory does not grow with the table."""
+    """Read the matching rows one file at a time, so that memory does not grow with the table."""
     scan = table.scan(where, selected_fields=tuple(columns))
     reader = ArrowScan(table.metadata, table.io, scan.projection(), where)
     return (pl.DataFrame(reader.to_table([task])) for task in scan.plan_files())
 
 
 def write_files(table: Table, rows: pl.DataFrame) -> list[DataFile]:
-    """They are in no snapshot yet, so a commit can be tried again without writing them again."""
+    """Write rows as data files without committing them, so that a commit can be retried with the same files."""
     if rows.is_empty():
         return []
     schema = table.schema().as_arrow()
@@ -62,6 +62,7 @@ def _append(
     near: list[BooleanExpression],
     properties: Mapping[str, str],
 ) -> int:
+    """Append the rows whose `identity` is not yet stored, and count them. `near` limits the search for duplicates."""
     rows, files = rows.unique(identity, keep="first", maintain_order=True), list[DataFile]()
 
     def attempt() -> int:
@@ -83,6 +84,7 @@ def _append(
 
 
 def _extremes(table: Table, rows: pl.DataFrame) -> dict[str, str]:
+    """Work out the table properties that give its oldest and newest tick once these rows are added."""
     if "timestamp" not in rows.columns or rows.is_empty():
         return {}
     times = [*rows.select(a=pl.min("timestamp"), b=pl.max("timestamp")).row(0)]

@@ -21,10 +21,11 @@ _BATCH = 100_000
 _TRUEFX = {"0": "currency_pair", "1": "time", "2": "bid", "3": "ask"}
 
 Part = tuple[Feed, pl.DataFrame]
-"""Text as `read_messages` gives it, with each row's line as `offset`."""
+"""A part is a feed and a batch of its ticks as text, like that of `read_messages`. `offset` is the line number."""
 
 
 def is_json_lines(data: bytes) -> bool:
+    """Say whether a file is JSON Lines rather than CSV. Refuse a workbook or a single JSON document."""
     start = decode((data := unzip(data))[: 2**16]).lstrip()
     if is_workbook(data) or re.match(r"\[|\{\s*\n", start):
         raise PlatformError(
@@ -34,6 +35,7 @@ def is_json_lines(data: bytes) -> bool:
 
 
 def json_lines(data: bytes) -> Iterator[Part]:
+    """Read JSON Lines in batches. A line that has `bond_isin` is a bond price, and any other is an FX tick."""
     lines = ((n, line.strip()) for n, line in enumerate(StringIO(decode(unzip(data)), newline=None), 1) if line.strip())
     while batch := list(islice(lines, _BATCH)):
         for feed in (FX, BONDS):
@@ -43,7 +45,7 @@ def json_lines(data: bytes) -> Iterator[Part]:
 
 
 def truefx(data: bytes) -> Iterator[Part]:
-    """No header: the pair, the time in UTC, the bid and the ask."""
+    """Read TrueFX's CSV in batches. It has no header, and its columns are the pair, UTC time, bid and ask."""
     grids = read_delimited(
         unzip(data), lambda rows: any(row[3:] and re.match(PAIR_PATTERN, row[0].strip()) for row in rows)
     )
@@ -92,4 +94,5 @@ def _truefx_text(grid: Grid) -> pl.DataFrame:
 
 
 def _places(column: str) -> pl.Expr:
+    """Count the decimal places of the numbers in a text column."""
     return pl.col(column).str.extract("[.,]([0-9]*)$").str.len_bytes().fill_null(0)

@@ -12,7 +12,7 @@ from brp.ticks.feeds import FX, Feed
 FRESHNESS_SECONDS = (180, 300)
 LAG_SECONDS = (30, 60)
 COMPLETENESS_PCT = (99.5, 95)
-"""Each is where a warning starts, and where a check fails."""
+"""In each of these three pairs, the first value is the limit for a warning and the second for a failed check."""
 WINDOW_MINUTES = 60
 _MINUTE = timedelta(minutes=1)
 _FURTHEST_BACK = timedelta(days=7)
@@ -23,7 +23,7 @@ class Health:
     newest_at: datetime
     freshness_seconds: int
     lag_seconds: int | None
-    """Of the last batch from Kafka."""
+    """The lag is how far behind Kafka the last batch was. It is None if no batch has come from Kafka."""
     completeness_pct: float
 
     @property
@@ -41,7 +41,11 @@ class Health:
 
 
 def is_open(feed: Feed, moment: datetime) -> bool:
-    """FX from 17:00 on Sunday to 17:00 on Friday in New York; bonds from 08:30 to 16:30 on Sydney's business days."""
+    """Say whether the feed's market is open.
+
+    FX trades from 17:00 on Sunday to 17:00 on Friday in New York, and bonds from 08:30 to 16:30 on Sydney's business
+    days.
+    """
     if feed is FX:
         return (moment.astimezone(ZoneInfo("America/New_York")) + timedelta(hours=7)).weekday() < 5
     local = moment.astimezone(ZoneInfo("Australia/Sydney"))
@@ -49,12 +53,12 @@ def is_open(feed: Feed, moment: datetime) -> bool:
 
 
 def last_open_minutes(feed: Feed, now: datetime, count: int) -> list[datetime]:
-    """The start of each, newest first. The minute that is still running is left out."""
+    """List the starts of the last `count` whole minutes in which the market was open, newest first."""
     return list(islice(_open_minutes(feed, now), count))
 
 
 def freshness_seconds(feed: Feed, newest_at: datetime, now: datetime) -> int:
-    """Of open market since the newest tick. Beyond a week, all time counts."""
+    """Count the seconds of open market since the newest tick. If that is over a week old, closed time counts too."""
     if now - newest_at > _FURTHEST_BACK:
         return int((now - newest_at).total_seconds())
     starts = takewhile(lambda start: start + _MINUTE > newest_at, _open_minutes(feed, now + _MINUTE))
@@ -64,7 +68,10 @@ def freshness_seconds(feed: Feed, newest_at: datetime, now: datetime) -> int:
 def completeness_pct(
     present: Collection[tuple[str, datetime]], minutes: Collection[datetime], required: Collection[str]
 ) -> float:
-    """The share of minutes with a tick of each required series that the feed carries; with none of them, of any."""
+    """Work out the percentage of minutes that have a tick, averaged over the required series in `present`.
+
+    If none of the required series is present, a tick of any series counts.
+    """
     seen = set(present)
     if not (series := {name for name, _ in seen} & set(required)):
         seen, series = {("", minute) for _, minute in seen}, {""}

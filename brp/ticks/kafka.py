@@ -21,7 +21,7 @@ BATCH_SECONDS = 4.0
 BATCH_MESSAGES = 100_000
 CONNECT_SECONDS = 20.0
 SESSION_SECONDS = 15
-"""How long the others wait before they take over from a consumer that has died."""
+"""The other consumers wait this long before they take over from one that has died."""
 _FATAL = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
 _quiet = logging.getLogger("brp_librdkafka")
 _quiet.addHandler(logging.NullHandler())
@@ -30,7 +30,7 @@ _quiet.propagate = False
 
 @dataclass
 class Messages:
-    """Of one topic, in the order in which they came."""
+    """This holds a batch of one topic's messages as parallel lists, in order of arrival."""
 
     values: list[bytes | None] = field(default_factory=list)
     partitions: list[int] = field(default_factory=list)
@@ -42,10 +42,11 @@ class Reader:
     def __init__(self, consumer: Consumer, tables: Mapping[str, Table]) -> None:
         self._consumer, self._tables = consumer, tables
         self.losses: list[tuple[str, int, int, int]] = []
-        """Each topic, partition and range of offsets that Kafka discarded before they were read."""
+        """Each loss is the topic, partition, and first and last offset of messages that Kafka discarded unread."""
         consumer.subscribe(list(tables), on_assign=self._seek)
 
     def batch(self, is_stopping: Callable[[], bool]) -> dict[str, Messages]:
+        """Collect messages by topic until the batch is full, its time is up, or the consumer is stopping."""
         topics: dict[str, Messages] = defaultdict(Messages)
         deadline, count = time.monotonic() + BATCH_SECONDS, 0
         while count < BATCH_MESSAGES and time.monotonic() < deadline and not is_stopping():
@@ -66,12 +67,13 @@ class Reader:
         return topics
 
     def report(self, topic: str, next_offsets: Mapping[int, int]) -> None:
-        """Only so that Kafka's own tools can show the group's lag."""
+        """Commit offsets to Kafka. This serves only to let Kafka's own tools show the group's lag."""
         self._consumer.commit(
             offsets=[TopicPartition(topic, *each) for each in next_offsets.items()], asynchronous=True
         )
 
     def _seek(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        """Start each newly assigned partition at the offset stored in its table, and note any messages lost."""
         with named_failures():
             stored = {topic: table.refresh().properties for topic, table in self._tables.items()}
         for each in partitions:
@@ -84,7 +86,7 @@ class Reader:
 
 @contextmanager
 def connected(settings: Settings) -> Iterator[tuple[Consumer, set[str]]]:
-    """With the topics that exist."""
+    """Connect to Kafka, and yield the consumer and the names of the topics that exist."""
     faults: list[KafkaError] = []
     try:
         consumer = Consumer(_config(settings) | {"error_cb": faults.append, "logger": _quiet})

@@ -49,7 +49,7 @@ _PASSING = (
 
 
 def open_tables(settings: Settings, *, create: bool) -> dict[str, Table]:
-    """By name. Without `create`, those that exist."""
+    """Open the tables, and return them by name. A missing table is made if `create` is set, or else left out."""
     settings.require("iceberg_catalog")
     is_local = settings.iceberg_catalog in (None, "local")
     if is_local and not create and not settings.lake.exists():
@@ -63,7 +63,7 @@ def open_tables(settings: Settings, *, create: bool) -> dict[str, Table]:
 
 
 def until_committed(table: Table, attempt: Callable[[], T]) -> T:
-    """Each attempt sees the table afresh, and commits only if no one else has since."""
+    """Run `attempt` on the refreshed table, and retry whenever another writer commits first."""
     with named_failures():
         for number in range(_ATTEMPTS):
             table.refresh()
@@ -75,6 +75,7 @@ def until_committed(table: Table, attempt: Callable[[], T]) -> T:
 
 @contextmanager
 def named_failures() -> Iterator[None]:
+    """Turn a failure of the catalog or its storage into a transient ICEBERG_FAILED."""
     try:
         yield
     except _PASSING as error:

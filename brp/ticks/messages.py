@@ -1,4 +1,4 @@
-"""From messages to a table of their fields as text. One that cannot be read spoils only its own row."""
+"""Decodes messages into a table of their fields as text. An unreadable message spoils only its own row."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -13,13 +13,16 @@ import polars as pl
 from brp.ticks.feeds import Feed
 
 _CONFLUENT_HEADER = 5
-"""A zero, then the id of a schema."""
+"""Confluent's header is this many bytes long: a zero, and then the four-byte id of a schema."""
 _PLAIN = {str: pl.String, float: pl.Float64, int: pl.Int128}
 _UNREADABLE: dict[str, Any] = {}
 
 
 def read_messages(feed: Feed, messages: Sequence[bytes | None]) -> pl.DataFrame:
-    """With `message` and `fault` beside the fields. A double is written in its shortest exact form."""
+    """Decode messages into a text column for each field, plus the raw `message` and any `fault`.
+
+    A double is written in the shortest form that reads back as the same value.
+    """
     records = [_record(feed, message or b"") for message in messages]
     fault = f"the message is not a {feed.record} in JSON or Avro"
     text = pl.DataFrame(
@@ -32,7 +35,7 @@ def read_messages(feed: Feed, messages: Sequence[bytes | None]) -> pl.DataFrame:
 
 
 def _as_text(values: list[Any]) -> pl.Series:
-    """Polars does it five times as fast, if they are all of one plain type."""
+    """Convert values to text. Polars does it if they are all of one plain type, since it is five times as fast."""
     kinds = set(map(type, values)) - {NoneType}
     if len(kinds) == 1 and (dtype := _PLAIN.get(kinds.pop())):
         return pl.Series(values, dtype=dtype).cast(pl.String)
@@ -40,7 +43,10 @@ def _as_text(values: list[Any]) -> pl.Series:
 
 
 def _record(feed: Feed, message: bytes) -> dict[str, Any]:
-    """No Avro string has a length that starts like JSON's brace."""
+    """Decode a message as JSON or else as Avro.
+
+    JSON is safe to try first, since no Avro record here starts with `{`.
+    """
     body = message[_CONFLUENT_HEADER:] if message[:1] == b"\0" else message
     try:
         record = orjson.loads(body)

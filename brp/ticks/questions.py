@@ -1,4 +1,4 @@
-"""What is asked of the stored ticks."""
+"""Queries on the stored ticks: counts, health, newest rates, volatility, large moves and rejects."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -31,7 +31,7 @@ def count(table: Table | None) -> int:
 
 
 def healths(settings: Settings) -> dict[Feed, health.Health]:
-    """Of the feeds that have any tick."""
+    """Measure the health of each feed that has any ticks."""
     tables, required = open_tables(settings, create=False), list(map("".join, settings.required_pairs))
     return {
         feed: _health(feed, tables[feed.table], required, settings.clock())
@@ -41,7 +41,7 @@ def healths(settings: Settings) -> dict[Feed, health.Health]:
 
 
 def newest_ticks(settings: Settings, source: Source) -> Document:
-    """The newest fresh tick of each pair, as a file."""
+    """Return the newest fresh tick of each pair as a CSV document, to be loaded like any other source."""
     now, table = settings.clock(), open_tables(settings, create=False).get(FX.table)
     since = health.last_open_minutes(FX, now, INTRADAY_LIFE // timedelta(minutes=1))[-1]
     columns = (_PAIR, "rate", "bid", "ask", *_ORDER)
@@ -55,7 +55,10 @@ def newest_ticks(settings: Settings, source: Source) -> Document:
 
 
 def volatility(table: Table | None, since: datetime, now: datetime) -> list[Row]:
-    """Each pair's standard deviation, pooled from those of its files. Statistics, so floats will do."""
+    """Work out each pair's standard deviation and range, by pooling the figures of each data file.
+
+    The results are statistics rather than rates, so floats are precise enough.
+    """
     rate, n, mean = pl.col("rate").cast(pl.Float64), pl.col("n"), pl.col("mean")
     each = {
         "n": pl.len().cast(pl.Int64),
@@ -83,7 +86,7 @@ def volatility(table: Table | None, since: datetime, now: datetime) -> list[Row]
 
 
 def moves(table: Table | None, since: datetime, now: datetime, over_pct: Decimal) -> list[Row]:
-    """The hours in which a pair's last tick is over `over_pct` from its first."""
+    """List the hours in which a pair moved by more than `over_pct` from its first tick to its last, largest first."""
 
     def ends(rows: pl.DataFrame) -> pl.DataFrame:
         rows = rows.sort(_ORDER).with_columns(hour=pl.col("timestamp").dt.truncate("1h"))
@@ -135,6 +138,7 @@ def _health(feed: Feed, table: Table, required: list[str], now: datetime) -> hea
 def _each_file(
     table: Table | None, since: datetime, until: datetime, columns: Iterable[str], reduce: Any
 ) -> pl.DataFrame | None:
+    """Apply `reduce` to each file's ticks in a period, and stack the results. Return None if there are no ticks."""
     where = And(GreaterThanOrEqual("timestamp", since.isoformat()), LessThanOrEqual("timestamp", until.isoformat()))
     with named_failures():
         parts = [reduce(rows) for rows in stored(table, where, list(columns)) if rows.height] if table else []

@@ -1,4 +1,4 @@
-"""From a tick's text to the row that is stored, or to its reason for being rejected."""
+"""Turns a tick's text into the row that is stored, or into the reason why it is rejected."""
 
 import re
 from collections.abc import Callable
@@ -19,16 +19,16 @@ from brp.domain.reading.spelling import Epoch
 from brp.ticks.feeds import BONDS, FX, HIGHEST_YIELD, LATE_AFTER, LOWEST_YIELD, Feed
 
 PLACE = ("origin", "partition", "offset")
-"""A topic, partition and offset; or a file, 0 and a line."""
+"""These columns say where a tick came from: its topic, partition and offset, or its file, 0 and its line number."""
 _PER_SECOND = {"s": 1, "ms": 1000}
 _UNITS = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nanoseconds": 10**9}
 _EARLIEST, _LATEST = 10**8, 9 * 10**9
-"""Seconds from 1970 to 1973 and to 2255. No count lies between them in two different units."""
+"""A timestamp must lie between 1973 and 2255, given here in seconds. No number fits that range in two units."""
 _LONGEST_MESSAGE = 2000
 
 
 def normalise_ticks(feed: Feed, text: pl.DataFrame, unit: Epoch, context: Context) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The good rows and the rejected ones. `text` has PLACE too."""
+    """Type and check ticks, and return the good rows and the rejected ones. `text` must include the PLACE columns."""
     count = pl.col("timestamp").str.strip_suffix(".0").cast(pl.Int64, strict=False)
     rows = text.with_columns(time_text="timestamp", count=count)
     instant = pl.when(_is_count_of(_PER_SECOND[unit])).then(pl.col("count")) * (10**6 // _PER_SECOND[unit])
@@ -45,7 +45,7 @@ def normalise_ticks(feed: Feed, text: pl.DataFrame, unit: Epoch, context: Contex
 
 
 def is_isin(text: str) -> bool:
-    """With the right check digit: Luhn's, over the digits that its letters stand for."""
+    """Say whether text is an ISIN with the right check digit, by Luhn's test with its letters written as numbers."""
     if not re.fullmatch("[A-Z]{2}[A-Z0-9]{9}[0-9]", text):
         return False
     digits = [int(digit) for char in text for digit in str(int(char, 36))]
@@ -67,6 +67,7 @@ def _fx(rows: pl.DataFrame, context: Context) -> tuple[pl.DataFrame, list[Rule]]
 
 
 def _bonds(rows: pl.DataFrame, context: Context) -> tuple[pl.DataFrame, list[Rule]]:
+    """Tidy bond prices, and give their rules."""
     rows = rows.with_columns(pl.col("bond_isin").str.to_uppercase(), pl.col("price", "yield").name.suffix("_text"))
     isins = [isin for isin in rows["bond_isin"].drop_nulls().unique() if is_isin(isin)]
     in_range = pl.col("yield").is_between(LOWEST_YIELD, HIGHEST_YIELD, closed="none")
@@ -113,6 +114,7 @@ def _time_rules(unit: Epoch, context: Context) -> list[Rule]:
 
 
 def _is_count_of(per_second: int) -> pl.Expr:
+    """Test whether the raw timestamp is plausible in a unit of which `per_second` make one second."""
     return pl.col("count").is_between(_EARLIEST * per_second, _LATEST * per_second)
 
 

@@ -34,7 +34,7 @@ class TickStore:
     gate: Callable[[str, pl.DataFrame, Context], None]
 
     def store_messages(self, topic: str, messages: Messages) -> tuple[Counter[str], dict[int, int]]:
-        """Store messages together with each partition's next offset. Give what became of them, and those offsets."""
+        """Store messages together with each partition's next offset. Return the outcome counts and those offsets."""
         feed = topics(self.settings)[topic]
         place = pl.DataFrame({"partition": messages.partitions, "offset": messages.offsets})
         next_offsets = dict(place.group_by("partition").agg(pl.last("offset") + 1).rows())
@@ -45,7 +45,7 @@ class TickStore:
         return self._store(feed, text, self._unit(feed), properties), next_offsets
 
     def replay(self, path: Path) -> Counter[str]:
-        """Store a file's ticks, and say what became of them."""
+        """Store a file's ticks, and count those that were new, repeated and rejected."""
         data, counts = files.read_file(path), Counter[str]()
         is_json = is_json_lines(data)
         for feed, text in json_lines(data) if is_json else truefx(data):
@@ -54,7 +54,10 @@ class TickStore:
         return counts
 
     def _store(self, feed: Feed, text: pl.DataFrame, unit: Epoch, properties: Mapping[str, str]) -> Counter[str]:
-        """Store the rejects first, since the offsets that pass them are committed with the ticks."""
+        """Normalise, validate and store one batch.
+
+        The rejects are stored first, because the ticks' commit moves the offsets past them.
+        """
         context = self.context()
         good, bad = normalise_ticks(feed, text, unit, context)
         if good.height:

@@ -16,14 +16,14 @@ from brp.ticks.appending import write_files
 from brp.ticks.lake import TIME_COLUMNS, named_failures, until_committed
 
 SNAPSHOT_LIFE = timedelta(minutes=10)
-"""A consumer makes a snapshot every few seconds, and each one slows every later commit."""
+"""A replaced snapshot is kept only this long, since one is made every few seconds and each slows later commits."""
 ORPHAN_GRACE = timedelta(days=1)
-"""A younger file may belong to a commit that is still under way."""
+"""An unused file is kept this long, since a younger one may belong to a commit that is still under way."""
 _ROWS_PER_FILE = 1_000_000
 
 
 def compact(table: Table, least_files: int) -> int:
-    """Merge each partition's small files. Returns how many fewer files there are."""
+    """Merge each partition's small files, and return how many fewer files there are."""
     fewer = 0
     with named_failures():
         table.refresh()
@@ -37,7 +37,7 @@ def compact(table: Table, least_files: int) -> int:
 
 
 def delete_before(table: Table, moment: datetime) -> int:
-    """Whole days only, so that no file is rewritten. Returns the number of rows."""
+    """Delete the rows from before the UTC day of `moment`, and count them. Deleting whole days rewrites no file."""
     cutoff = moment.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
 
     def attempt() -> int:
@@ -49,7 +49,7 @@ def delete_before(table: Table, moment: datetime) -> int:
 
 
 def expire_snapshots(table: Table) -> int:
-    """Each goes once it has been replaced for SNAPSHOT_LIFE. A tagged one stays."""
+    """Expire the untagged snapshots that were replaced at least SNAPSHOT_LIFE ago, and return how many."""
 
     def attempt() -> int:
         cutoff = (datetime.now(UTC) - SNAPSHOT_LIFE).timestamp() * 1000
@@ -81,6 +81,7 @@ def remove_orphans(table: Table) -> int:
 
 
 def _small_files(table: Table) -> Iterator[list[FileScanTask]]:
+    """Group each partition's small files so that every group fits in one merged file."""
     groups: dict[str, list[list[FileScanTask]]] = defaultdict(lambda: [[]])
     for task in sorted(table.scan().plan_files(), key=lambda task: task.file.record_count):
         if task.file.record_count < _ROWS_PER_FILE / 2:
@@ -92,7 +93,10 @@ def _small_files(table: Table) -> Iterator[list[FileScanTask]]:
 
 
 def _swap(table: Table, old: list[DataFile], new: list[DataFile]) -> bool:
-    """Not if someone else has already replaced one of the old files, whose rows would then be there twice."""
+    """Replace the old files with the new in one commit, and say whether that was done.
+
+    It does nothing if another writer has already replaced an old file, whose rows would then be stored twice.
+    """
     if {file.file_path for file in old} - {task.file.file_path for task in table.scan().plan_files()}:
         return False
     with table.transaction() as transaction, transaction.update_snapshot().overwrite() as overwrite:
@@ -104,7 +108,7 @@ def _swap(table: Table, old: list[DataFile], new: list[DataFile]) -> bool:
 
 
 def _referred_to(table: Table) -> Iterator[str]:
-    """Every file's name has a UUID in it, so names alone tell them apart."""
+    """Yield the location of every file that the table uses. Each name has a UUID, so names alone tell them apart."""
     metadata = table.metadata
     yield from (table.metadata_location, *(entry.metadata_file for entry in metadata.metadata_log))
     yield from (each.statistics_path for each in (*metadata.statistics, *metadata.partition_statistics))

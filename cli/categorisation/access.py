@@ -11,7 +11,7 @@ from brp.categorisation.privacy import customer_warehouse, private_errors
 
 @contextmanager
 def customers() -> Iterator[tuple[Platform, Warehouse]]:
-    """Give the platform, and its warehouse under the role for customer data. No error from inside quotes a value."""
+    """Yield the platform, and its warehouse under the role for customer data. Keep that data out of any error."""
     platform = bootstrap()
     warehouse = customer_warehouse(platform)
     with private_errors():

@@ -1,4 +1,4 @@
-"""The report's charts, drawn as images so that the page needs no script. Floats here only place ink."""
+"""The report's charts, drawn as images so that the page needs no script. Floats are used only for drawing."""
 
 from base64 import b64encode
 from collections import defaultdict

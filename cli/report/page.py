@@ -25,6 +25,7 @@ _MOST_ROWS = 25
 
 
 def render(session: Session, settings: Settings, folder: Path) -> str:
+    """Return the report's HTML. `folder` is where it will be saved, which its link to the Data Docs is relative to."""
     now, index = settings.clock(), settings.data_docs / "index.html"
     scores = {row["dataset"]: row for row in quality.scores(session, now)}
     providers = {name: session.rows(query("report.freshness", view=each.view)) for name, each in DATASETS.items()}
@@ -52,7 +53,7 @@ def render(session: Session, settings: Settings, folder: Path) -> str:
 
 
 def _tick_healths(settings: Settings) -> dict[str, Health]:
-    """If they cannot be read, the monitor's failed check says so."""
+    """Read each tick feed's health. A failure is ignored here, since the monitor reports it as a failed check."""
     if settings.has_ticks and is_installed("ticks"):
         from brp.ticks.questions import healths
 
@@ -62,6 +63,7 @@ def _tick_healths(settings: Settings) -> dict[str, Health]:
 
 
 def _shown(value: object) -> object:
+    """Format a value for the template, masking secrets and spelling out control characters."""
     if isinstance(value, datetime):
         return f"{value:%Y-%m-%d %H:%M}"
     if hasattr(value, "__html__"):  # What a macro gives has been through here already.

@@ -12,8 +12,8 @@ from cli.reading import reading
 
 Limit = Annotated[int | None, typer.Option(min=1, help="At most this many, newest first. A table stops at 50.")]
 _TABLE_LIMIT = 50
-_OF_THE_USER_S_OWN_DOING = ("show.runs", "show.rejects", "show.alerts", "show.approvals")
-"""These logs matter even when every load has failed, and the rates on show are still the sample's."""
+_LOGS_FROM_OWN_WAREHOUSE = ("show.runs", "show.rejects", "show.alerts", "show.approvals")
+"""These logs come from the user's own warehouse even while the rates shown are the sample's, to explain failures."""
 
 
 def runs(limit: Limit = None, style: FormatOption = Format.TABLE) -> None:
@@ -95,7 +95,7 @@ def breaks(limit: Limit = None, style: FormatOption = Format.TABLE) -> None:
 
 def _list(name: str, limit: int | None, style: Format, brief: list[str], **values: object) -> None:
     most = limit or (_TABLE_LIMIT if style is Format.TABLE else None)
-    with reading(own_first=name in _OF_THE_USER_S_OWN_DOING) as (_, session):
+    with reading(own_first=name in _LOGS_FROM_OWN_WAREHOUSE) as (_, session):
         columns, rows = session.table(query(name) + (f" LIMIT {most + 1}" if most else ""), **values)
     print_rows([_with_detail(row) for row in rows[:most]], columns, style, brief)
     if not rows:
@@ -105,7 +105,7 @@ def _list(name: str, limit: int | None, style: Format, brief: list[str], **value
 
 
 def _with_detail(row: Row) -> Row:
-    """The outbox keeps JSON: an event shows all of it, an alert its message."""
+    """Unpack the JSON of an outbox row: the whole detail for an event, and only the message for an alert."""
     if "message" in row:
         return row | {"message": json.loads(row["message"])["message"]}
     return row | {"detail": json.loads(row["detail"])} if "detail_type" in row else row
