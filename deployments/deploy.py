@@ -25,7 +25,7 @@ from brp.domain.errors import Code
 from deployments import cloudwatch
 from deployments.outputs import outputs
 from deployments.registration import automations_for, register
-from deployments.schedules import MAIN_JOB_NEEDS, definitions
+from deployments.schedules import REQUIRED_SETTINGS, definitions
 from flows.runtime.server.connection import require_server
 from tasks.prefect_events import has_server
 
@@ -40,7 +40,7 @@ class Change:
 
 
 def deploy(platform: Platform, work_pool: str, save_connections: bool, dry_run: bool) -> None:
-    settings, needs = platform.settings, MAIN_JOB_NEEDS
+    settings, needs = platform.settings, REQUIRED_SETTINGS
     missing = [*settings.missing(*needs), *([] if has_server() else ["PREFECT_API_URL"])]
     if not dry_run:
         settings.require(*needs, *settings.store_faults, also=missing)

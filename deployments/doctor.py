@@ -24,7 +24,7 @@ from brp.domain.delivery.mirror import AnyMirror, Bus
 from brp.domain.errors import Code, PlatformError, named
 from brp.services.write_back import refresh_and_read
 from deployments.registration import automations_for, registered
-from deployments.schedules import MAIN_JOB_NEEDS, definitions
+from deployments.schedules import REQUIRED_SETTINGS, definitions
 from flows.runtime.server.connection import require_server
 from tasks.prefect_events import has_server
 
@@ -94,7 +94,7 @@ def _server(settings: Settings) -> str:
 
 def _settings(platform: Platform) -> str:
     refuse_misspelt(platform.settings)  # First, since it may be why a setting is missing.
-    platform.settings.require(*MAIN_JOB_NEEDS, *platform.settings.store_faults)
+    platform.settings.require(*REQUIRED_SETTINGS, *platform.settings.store_faults)
     return f"complete for {platform.settings.env}"
 
 

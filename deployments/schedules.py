@@ -36,7 +36,7 @@ from flows.writeback import writeback
 from tasks.prefect_events import run_tag
 
 INBOX = "inbox"
-MAIN_JOB_NEEDS = (*FX_RATES.needs, "alert_topic_arn")
+REQUIRED_SETTINGS = (*FX_RATES.needs, "alert_topic_arn")
 """Every environment but `local` must have these settings."""
 _CRON_DAYS = {"daily": "*", "weekdays": "1-5", "Sundays": "0"}
 

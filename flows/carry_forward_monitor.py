@@ -12,7 +12,7 @@ from flows.runtime.attempts import note_if_order_differs
 from flows.runtime.guard import on_guarded_server
 from flows.runtime.summary import summarised
 from tasks.alerting import raise_alerts
-from tasks.bkbm import read_alarm, record_unfetched_days
+from tasks.bkbm import read_carry_forward_count, record_unfetched_days
 
 
 @on_guarded_server
@@ -24,7 +24,7 @@ def carry_forward_monitor() -> None:
         note_if_order_differs(platform, summary)
         warehouse, now = platform.warehouse, platform.now()
         record_unfetched_days(warehouse, is_downloadable(platform.settings, "nzfma"), now)
-        alarm = read_alarm(warehouse)
+        alarm = read_carry_forward_count(warehouse)
         missed = counted(alarm["consecutive_carry_forward_days"], "business day")
         summary.add(f"Last published BKBM: {alarm['last_published_on'] or 'none'}. Missed since: {missed}.")
         summary.add(*wording.alerts(raise_alerts(warehouse, [alerts.bkbm(alarm)], platform.alert_topic, now)))

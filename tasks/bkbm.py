@@ -37,6 +37,6 @@ def record_unfetched_days(warehouse: Warehouse, is_expected: bool, now: datetime
 
 
 @task(**RETRIED)
-def read_alarm(warehouse: Warehouse) -> Row:
+def read_carry_forward_count(warehouse: Warehouse) -> Row:
     """Read how many business days in a row lack a published BKBM."""
-    return bkbm.read_alarm(warehouse)
+    return bkbm.read_carry_forward_count(warehouse)

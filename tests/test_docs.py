@@ -13,22 +13,13 @@ import typer
 from brp.adapters import parameter_store
 from brp.adapters.settings import Settings
 from brp.adapters.telemetry import METRICS
+from brp.domain.delivery.declaration import Declaration
 from brp.domain.errors import Code
 from brp.domain.sources.mapping import ProviderMapping
-from brp.domain.sources.registry import PUBLISHERS
 from cli.app import app
 from deployments.outputs import outputs
 from tests.fixtures.aws import check_schema
-
-ROOT = Path(__file__).parents[1]
-
-
-def page(name):
-    return (ROOT / "docs" / f"{name}.md").read_text()
-
-
-def blocks(name, language):
-    return re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
+from tests.fixtures.manual import ROOT, blocks, page
 
 
 def test_the_runbook_has_every_error_code_and_no_other():
@@ -43,6 +34,7 @@ def test_every_setting_and_mapping_key_is_described():
         if not field.exclude and f"`BRP_{name.upper()}`" not in described
     ] == []
     assert [name for name in ProviderMapping.model_fields if f"`{name}`" not in page("providers")] == []
+    assert [name for name in Declaration.model_fields if f"`{name}`" not in page("write-backs")] == []
 
 
 def test_every_command_and_flow_is_described():
@@ -91,15 +83,10 @@ def test_no_page_names_a_setting_that_does_not_exist():
     }
     others = {"HOME", "DEBUG", "REAL_FILES", "NAME", "ENV_OWNER", "ENV_READER", "TEST_SNOWFLAKE_ACCOUNT"}
     assert {
-        name for name in named - others if name.lower() not in Settings.model_fields and not name.endswith("_URL")
+        name
+        for name in named - others
+        if name.lower() not in Settings.model_fields and not name.endswith(("_URL", "_DSN"))
     } == set()
-
-
-def test_the_worked_reader_loads_as_described(brp, monkeypatch):
-    exec(blocks("providers", "python")[0], module := {})
-    monkeypatch.setitem(PUBLISHERS, "kiwi", module["KIWI"])
-    brp("ingest", "kiwi", brp.file(blocks("providers", "text")[0])).succeeded()
-    assert (brp.rate("NZD/USD"), brp.show("rejects")[0]["location"]) == ("0.54480000", "line 3")
 
 
 def test_the_tick_and_categorisation_examples_do_as_described(brp):

@@ -58,6 +58,6 @@ def record_unfetched_days(warehouse: Warehouse, is_expected: bool, now: datetime
         bkbm_days.record(session, days, "not_fetched", now)
 
 
-def read_alarm(warehouse: Warehouse) -> Row:
+def read_carry_forward_count(warehouse: Warehouse) -> Row:
     with warehouse.reading() as session:
         return bkbm_days.alarm(session)

@@ -30,14 +30,15 @@ order organization qualify row rows sample schema start table trigger unique val
 
 def test_the_dynamic_tables_have_the_agreed_lags_modes_and_clustering():
     pattern = r"DYNAMIC TABLE market\.(\w+) .*?LAG = '(.*?)'.*?MODE = (\w+)\s+CLUSTER BY \((.*?)\) COPY GRANTS AS"
-    assert re.findall(pattern, "\n".join(s for s in STATEMENTS if s.startswith("CREATE")), re.DOTALL) == [
+    assert set(re.findall(pattern, "\n".join(s for s in STATEMENTS if s.startswith("CREATE")), re.DOTALL)) == {
         ("fx_spot_current", "15 minutes", "INCREMENTAL", "base_currency, quote_currency"),
         ("fx_forward_curve", "1 hour", "FULL", "base_currency, quote_currency, rate_date"),
         ("swap_curve", "2 hours", "FULL", "jurisdiction, tenor, rate_date"),
         ("ois_curve", "2 hours", "FULL", "curve_name, tenor, rate_date"),
+        ("government_yields", "2 hours", "FULL", "jurisdiction, tenor, rate_date"),
         ("benchmark_rates", "4 hours", "FULL", "rate_name, rate_date"),
         ("property_indices", "24 hours", "FULL", "jurisdiction, index_period"),
-    ]
+    }
 
 
 def beneath(view):

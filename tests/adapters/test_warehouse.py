@@ -5,7 +5,8 @@ import pytest
 
 from brp.bootstrap import bootstrap
 from brp.domain.sources.ecb import ECB
-from tasks.loading import fetch, normalise, store
+from brp.services.loading import fetch, inlets_of, normalise, store, terms_of
+from brp.services.planning import Job
 from tests.fixtures.files import MONDAY
 
 
@@ -50,7 +51,8 @@ def test_a_load_that_fails_halfway_leaves_no_rate(brp, monkeypatch):
 
 def test_loads_at_once_store_each_rate_once(brp):
     platform = bootstrap()
-    publication = normalise(platform, fetch(platform, ECB, brp.file(MONDAY)))
+    job = Job(ECB, brp.file(MONDAY))
+    publication = normalise(fetch(job, inlets_of(platform)), platform.incoming_context())
     with ThreadPoolExecutor(4) as pool:
-        loads = list(pool.map(lambda _: store(platform, publication), range(4)))
+        loads = list(pool.map(lambda _: store(platform.warehouse, publication, terms_of(platform, job)), range(4)))
     assert sorted(load.counts[0].stored for load in loads) == [0, 0, 0, 3]

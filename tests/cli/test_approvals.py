@@ -150,3 +150,35 @@ def test_every_load_records_who_ran_it_and_why(brp):
         ("os:54321", "from the desk"),
     ]
     assert "os:54321: from the desk" in brp("explain", "NZD/USD").out
+
+
+def test_an_approval_covers_only_the_rates_that_were_proposed(brp, hold):
+    brp("release", hold, "--reason", "real").succeeded()
+    brp.table(f"NZD,USD,0.72,{LATER + timedelta(days=1)}").succeeded()
+    approve(brp, hold).succeeded()
+    assert brp.rate("NZD/USD") == "0.70000000"
+
+
+def test_approving_a_hold_that_nobody_has_proposed_says_how_to_release_it(brp, hold):
+    result = approve(brp, hold)
+    assert (result.status, f"brp release {hold}" in result.err) == (2, True)
+
+
+def test_ending_an_override_that_is_in_force_waits_for_someone_else(brp):
+    brp.table(f"NZD,USD,0.55,{EARLIER}").succeeded()
+    brp("override", "NZD/USD", "0.56", "--expires", "4h", "--reason", "down").succeeded()
+    id_ = brp.show("overrides")[0]["id"]
+    approve(brp, id_).succeeded()
+    for _ in range(2):
+        brp("dismiss", id_, "--reason", "back").succeeded()
+    assert brp.rate("NZD/USD") == "0.56000000"
+    approve(brp, waiting(brp)).succeeded()
+    assert brp.rate("NZD/USD") == "0.55000000"
+
+
+def test_an_order_that_has_come_to_withdraw_rates_is_not_approved(brp):
+    load_ecb(brp)
+    brp("order", "set", "ecb", "--reason", "one is enough").succeeded()
+    brp.swaps(f"NZ,2Y,{EARLIER},3.2").succeeded()
+    approve(brp, waiting(brp)).failed("ORDER_UNCONFIRMED")
+    assert len(brp.show("swaps")) == 1

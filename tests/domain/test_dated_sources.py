@@ -54,14 +54,15 @@ def test_tenors(tenor, spellings):
 
 @pytest.mark.parametrize("ending", ["N", "NZZV"])
 def test_rbnz_b2_in_old_and_current_ids(ending):
-    ids = ["INM.DP1.N", f"INM.DB03.{ending}", "INM.DS02.NZZC", "INM.DS15.NZZC", "INM.DS61.NZZC", "INM.DG102.NZZC"]
+    ids = ["INM.DP1.N", f"INM.DB03.{ending}", "INM.DS02.NZZC", "INM.DS15.NZZC", "INM.DS61.NZZC", "INM.DG105.NZZC"]
     batches = read(RBNZ, rbnz_b2(ids, [date(2020, 9, 9), 0.25, 0.3, 0, 0.7, 48, -0.04]))
     assert values(batches) == {
         "RBNZ_OCR ON 2020-09-09": "0.25",
         "NZ_BANK_BILL 3M 2020-09-09": "0.3",
         "NZ 2Y 2020-09-09": "0",
+        "NZ 5Y 2020-09-09": "-0.04",
     }
-    assert sum(batch.skipped for batch in batches) == 3
+    assert sum(batch.skipped for batch in batches) == 2
 
 
 def test_rbnz_b2_monthly_is_refused():

@@ -89,5 +89,9 @@ def test_the_command_and_the_flows_take_the_option(brp, monkeypatch):
     rows = [f"NZD,USD,0.55,{day}" for day in FIRSTS]
     brp.table(*rows).failed("FILE_NOT_DAILY")
     assert "11 stored" in brp.table(*rows, options=["--daily-rates"]).succeeded().out
-    monkeypatch.setattr(sys, "argv", ["ingest", "--source", "vendor", "file.csv", "--daily-rates"])
+    monkeypatch.setattr(
+        sys,
+        "argv",
+        ["ingest", "--source", "table", "file.csv", "--dataset", "fx_spot", "--provider", "desk", "--daily-rates"],
+    )
     assert [request.daily_rates for request in parse_loads(ArgumentParser())] == [True]

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from brp.adapters.warehouse import schema
+from brp.adapters.warehouse.dialect import split
 
 
 @pytest.fixture
@@ -64,7 +65,7 @@ def test_snowflake_keeps_its_order_through_the_upgrade(brp, stand_in_account):
     account(
         schema.CREATE_LEDGER[0],
         schema.CREATE_LEDGER[1],
-        *(statement for migration in schema.migrations()[:4] for statement in migration),
+        *(statement for migration in schema.migrations()[:4] for statement in split(migration)),
         f"INSERT INTO {schema.LEDGER} VALUES (1, 4, 'the views of format 1')",
         "INSERT INTO market_raw.provider_orders SELECT 1, 'a', 1, CURRENT_TIMESTAMP, CURRENT_TIMESTAMP",
     )

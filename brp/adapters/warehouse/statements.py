@@ -7,7 +7,7 @@ from importlib.resources import files
 _FILE_NAMES = {
     "migrations": r"[0-9]{3}_[a-z0-9_]+\.sql",
     "views": r"[0-9]{2}_[a-z_]+\.[a-z0-9_]+\.sql",
-    "queries": r"[a-z_]+\.sql",
+    "queries": r"[a-z0-9_]+\.sql",
 }
 
 
