@@ -124,7 +124,7 @@ def _table(platform: Platform, mirror: AnyMirror, has_warehouse: bool) -> str:
     _skip_without(platform, *mirror.needs)
     platform.require(mirror=mirror)
     if has_warehouse and isinstance(mirror, DeclaredMirror):
-        expectations.check_view(mirror, refresh_and_read(platform.warehouse, mirror), platform.stored_context())
+        expectations.check_view(mirror, refresh_and_read(platform.warehouse, mirror), platform.view_context(mirror))
     target = platform.target(mirror.database)
     target.check(mirror)
     return f"fits, in {target.name}"

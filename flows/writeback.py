@@ -42,8 +42,8 @@ def deliver(mirror: Mirror[R], summary: Summary) -> None:
     note_if_order_differs(platform, summary)
     try:
         rows = read_served(warehouse, mirror)
-        validate_served(mirror, rows, platform.stored_context())
-        written = upsert(route_of(platform, mirror), rows, platform.stored_context())
+        validate_served(mirror, rows, platform.view_context(mirror))
+        written = upsert(route_of(platform, mirror), rows, platform.view_context(mirror))
         summary.add(*wording.write_back(written, has_bus=bool(bus.name)))
         measures.written_back(mirror, written)
     finally:

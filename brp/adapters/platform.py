@@ -19,6 +19,7 @@ from brp.adapters.telemetry import current_trace_id
 from brp.adapters.warehouse.database import Warehouse
 from brp.adapters.write_backs import read_write_backs
 from brp.domain.datasets.dataset import Context
+from brp.domain.delivery.declared import DeclaredMirror
 from brp.domain.delivery.mirror import AnyMirror, Bus
 from brp.domain.errors import Code, PlatformError
 from brp.domain.fx.currencies import real_currencies
@@ -59,6 +60,10 @@ class Platform:
         They are wide enough that neither a narrower BRP_CURRENCIES nor a replay makes a stored row invalid.
         """
         return Context(self.horizon(), real_currencies() | frozenset(self.settings.currencies))
+
+    def view_context(self, mirror: AnyMirror) -> Context:
+        """Give the context for a write-back's gate. A declared view's freshness is judged by the platform's time."""
+        return self.incoming_context() if isinstance(mirror, DeclaredMirror) else self.stored_context()
 
     @cached_property
     def chosen_warehouse(self) -> Warehouse:

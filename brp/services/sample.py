@@ -36,7 +36,8 @@ def replay(platform: Platform) -> tuple[Platform, Job]:
 def or_sample(platform: Platform) -> Platform:
     """Give the sample's platform if it has been replayed and there is nothing else to look at."""
     sample = _in_sample_folder(platform)
-    return sample if sample.folder.is_dir() and is_first_run(platform) else platform
+    # Opening a warehouse of format 1 is what moves its sample to that folder, so the folder is looked for second.
+    return sample if is_first_run(platform) and sample.folder.is_dir() else platform
 
 
 def _in_sample_folder(platform: Platform) -> Platform:

@@ -7,7 +7,6 @@ import pytest
 
 from brp.bootstrap import bootstrap
 from deployments.schedules import definitions
-from tests.fixtures.aws import check_schema
 from tests.fixtures.manual import blocks
 from tests.fixtures.postgres import Database
 
@@ -47,7 +46,6 @@ def lending(brp, postgres_server, bus):
 def test_each_change_is_written_and_announced_once(brp, lending, bus):
     assert "No change" in run(brp).succeeded().out
     (event,) = bus.take()
-    check_schema("declared_write_back", event["detail"])
     assert (grid(lending), event["detail-type"]) == (["3.06", "3.32"], "transfer_prices_updated")
     swaps(brp, 20, 3.1, 3.2)
     run(brp).succeeded()

@@ -8,13 +8,18 @@ import pytest
 
 from brp.adapters.warehouse import schema
 from brp.adapters.warehouse.dialect import split
+from tests.fixtures.aws import Bus
+
+
+def unpack(brp, name):
+    with tarfile.open(Path(__file__).with_name(name)) as tar:
+        for member in tar:
+            brp.file(tar.extractfile(member).read(), member.name)
 
 
 @pytest.fixture
 def answers(brp):
-    with tarfile.open(Path(__file__).with_name("format_1.tar.xz")) as tar:
-        for member in tar:
-            brp.file(tar.extractfile(member).read(), member.name)
+    unpack(brp, "format_1.tar.xz")
     return json.loads((brp.folder / "answers.json").read_text())
 
 
@@ -74,3 +79,21 @@ def test_snowflake_keeps_its_order_through_the_upgrade(brp, stand_in_account):
     for provider, rate in (("a", "0.55,2026-11-20"), ("b", "0.56,2026-11-23")):
         brp.table(f"NZD,USD,{rate}", provider=provider).succeeded()
     assert brp.rate("NZD/USD") == "0.55000000"
+
+
+def test_the_sample_moves_to_its_own_warehouse_and_is_never_served_with_real_rates(brp):
+    unpack(brp, "format_1_sample.tar.xz")
+    assert brp.rate("NZD/USD") == "0.55038061"
+    brp.table("NZD,AUD,0.83,2026-11-23").succeeded()
+    brp.writeback().succeeded()
+    assert brp.delivered() == {"NZD/AUD": "0.83000000", "AUD/NZD": "1.20481928"}
+    assert brp.rate("NZD/USD") is None
+
+
+def test_a_categorisation_event_that_was_waiting_is_sent_once(brp, aws):
+    unpack(brp, "format_1_sample.tar.xz")
+    bus = Bus(aws, "format-1")
+    brp.set(event_bus=bus.name)
+    for _ in range(2):
+        brp.flow("categorise").succeeded()
+    assert [event["detail"]["posting_id"] for event in bus.take()] == ["p1"]

@@ -3,6 +3,9 @@
 Run it once for each new format, with that format's commit on the path:
 
     python tests/formats/write_home.py tests/formats/format_1.tar.xz
+    python tests/formats/write_home.py tests/formats/format_1_sample.tar.xz
+
+The second home has only the bundled sample, and a categorised posting whose event could not be sent.
 """
 
 import json
@@ -72,13 +75,24 @@ def fill():
     del os.environ["BRP_PROVIDER_ORDER"]
 
 
+def fill_with_sample():
+    python("from flows.fx_writeback import fx_writeback; fx_writeback()")
+    header = "posting_id,customer_id,description,amount,posted_at,country"
+    Path("postings.csv").write_text(f"{header}\np1,c1,CALTEX,10,2026-11-23T03:00Z,NZ\n")
+    brp("categories", "post", "postings.csv")
+    no_bus = os.environ | {"BRP_EVENT_BUS": "format-1", "AWS_ENDPOINT_URL": "http://127.0.0.1:9/"}
+    assert subprocess.run([sys.executable, "-m", "flows.categorise"], env=no_bus).returncode == 1
+
+
 if __name__ == "__main__":
     archive = Path(sys.argv[1]).absolute()
     with TemporaryDirectory() as folder:
         os.chdir(folder)
         os.environ["BRP_HOME"] = "home"
-        fill()
-        answers = [[question, json.loads(brp(*question, "--format", "json"))] for question in QUESTIONS]
+        is_sample = "sample" in archive.name
+        (fill_with_sample if is_sample else fill)()
+        questions = [] if is_sample else QUESTIONS
+        answers = [[question, json.loads(brp(*question, "--format", "json"))] for question in questions]
         Path("answers.json").write_text(json.dumps(answers))
         with tarfile.open(archive, "w:xz") as tar:
             for path in [*Path("home").glob("*.duckdb"), Path("answers.json")]:
