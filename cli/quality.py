@@ -12,6 +12,7 @@ from brp.domain.datasets.catalogue import DATASETS
 from brp.domain.errors import Code, PlatformError, UsageError
 from brp.domain.quality.results import THRESHOLD, TOLERANCE
 from brp.domain.quality.scoring import verdict
+from brp.services.sample import is_sample
 from cli.changes import signing
 from cli.output import Format, FormatOption, print_rows
 from cli.reading import reading
@@ -46,7 +47,7 @@ def report(out: Annotated[Path, typer.Option(help="Where to write it.")] = Path(
     from cli.report.page import render  # The charts take a second to import.
 
     with reading() as (platform, session):
-        page = render(session, platform.settings, out.absolute().parent)
+        page = render(session, platform.settings, out.absolute().parent, is_sample(platform))
     try:
         out.write_text(page, "utf-8", errors="backslashreplace")
     except OSError as error:

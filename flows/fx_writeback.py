@@ -36,11 +36,12 @@ def fx_writeback(sources: list[LoadRequest] | None = None, trace_id: str | None 
         trace_id: The trace to continue. An automation passes that of the run which started it.
     """
     with summarised(trace_id) as summary:
+        # With nothing configured, this gives the bundled sample and a platform on its own warehouse.
         platform, jobs = _plan(connect(), summary, sources)
         warehouse, bus = platform.warehouse, platform.outlet(FX_RATES.bus)
         note_if_order_differs(platform, summary)
 
-        # From each source to the warehouse. One that fails does not stop the others.
+        # From each source to the warehouse. One that fails does not stop the others. `store` holds any slip.
         for job in jobs:
             with attempting(platform, summary, job) as attempt:
                 document = fetch(job, inlets_of(platform))

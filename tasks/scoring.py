@@ -8,8 +8,10 @@ from brp.adapters import files, locks
 from brp.adapters.extras import is_installed
 from brp.adapters.settings import Settings
 from brp.adapters.warehouse.database import Warehouse
+from brp.adapters.write_backs import read_write_backs
 from brp.domain.datasets.catalogue import DATASETS
 from brp.domain.datasets.dataset import Context, Dataset
+from brp.domain.delivery.declared import DeclaredMirror
 from brp.domain.errors import PlatformError
 from brp.domain.quality.results import Result, Score, unreadable
 from brp.domain.quality.tables import MonitoredTable
@@ -21,7 +23,9 @@ from expectations.suites import SUITES
 
 
 def score_everything(warehouse: Warehouse, settings: Settings, context: Context) -> list[Score]:
-    tables = files.monitored_tables(settings.monitored_tables, {*DATASETS, *(feed.dataset for feed in FEEDS)})
+    mirrors = read_write_backs(settings.writebacks).values()
+    tables = {mirror.name: mirror.declaration.monitored for mirror in mirrors if isinstance(mirror, DeclaredMirror)}
+    tables |= files.monitored_tables(settings.monitored_tables, {*DATASETS, *tables, *(feed.dataset for feed in FEEDS)})
     watch = Watch(settings.required_pairs, settings.unmonitored, settings.clock())
     with locks.turn(settings.data_docs), documented(settings.data_docs) as measure:
         return [

@@ -35,7 +35,11 @@ def opened(path: Path, *, create: bool = True) -> Iterator[duckdb.DuckDBPyConnec
         cause = str(error).partition("\n")[0]
         if "Could not set lock" in cause:
             raise TransientError(Code.WAREHOUSE_BUSY, cause) from error
-        raise PlatformError(Code.WAREHOUSE_FAILED, f"{path}: {cause}") from error
+        is_in_the_sql = isinstance(error, duckdb.CatalogException | duckdb.BinderException | duckdb.DataError)
+        remedy = (
+            "If this is about a view of your own, check its name, its columns and its SQL." if is_in_the_sql else None
+        )
+        raise PlatformError(Code.WAREHOUSE_FAILED, f"{path}: {cause}", remedy) from error
 
 
 def _connect(database: str) -> duckdb.DuckDBPyConnection:

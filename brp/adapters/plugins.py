@@ -15,9 +15,11 @@ def find_reader(providers_file: Path | None, name: str) -> Reader:
     module, _, function = name.partition(":")
     try:
         reader: Reader = getattr(import_module(module), function)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         cause = f"the reader {name} cannot be imported ({type(error).__name__}: {error})"
         remedy = "Install its package, or put its file beside the one that BRP_PROVIDERS names."
+        if not (isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(f"{error.name}.")):
+            remedy = "Correct the reader's module, or the function's name in the mapping."
         raise PlatformError(Code.MAPPING_INVALID, cause, remedy) from error
     if not callable(reader):
         raise PlatformError(Code.MAPPING_INVALID, f"the reader {name} is not a function")

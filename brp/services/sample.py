@@ -40,5 +40,9 @@ def or_sample(platform: Platform) -> Platform:
     return sample if is_first_run(platform) and sample.folder.is_dir() else platform
 
 
+def is_sample(platform: Platform) -> bool:
+    return platform.folder != platform.settings.folder
+
+
 def _in_sample_folder(platform: Platform) -> Platform:
     return replace(platform, folder=platform.folder / SAMPLE_FOLDER)

@@ -9,6 +9,7 @@ from brp.adapters.platform import Platform
 from brp.adapters.targets.table import Table, Target
 from brp.adapters.warehouse import mirrored, outbox
 from brp.adapters.warehouse.database import Warehouse
+from brp.domain.delivery.declared import DeclaredMirror
 from brp.domain.delivery.evidence import evidence_of, has_committed
 from brp.domain.delivery.mirror import Change, Comparison, Key, Mirror, R, TargetRow
 from brp.domain.errors import Code, PlatformError
@@ -62,8 +63,8 @@ def write_back(route: Route[R], gate: Callable[[list[R]], None]) -> WriteBack:
         rows, sides = _compare(route, target_rows)
         gate(rows)
         plan = mirror.plan(mirror, sides)
-        if plan.doubts:
-            require_approval(route.warehouse, mirror, plan.doubts, route.alert_destination, sides.now)
+        if isinstance(mirror, DeclaredMirror):
+            require_approval(route.warehouse, mirror, plan, route.alert_destination, sides.now)
         if plan.changes:
             _record(route, plan.changes, sides)
             target_rows = _apply(table, mirror, plan.changes)

@@ -5,23 +5,30 @@ from hashlib import sha256
 
 from brp.adapters.warehouse import alerts, approvals
 from brp.adapters.warehouse.database import Warehouse
+from brp.adapters.warehouse.decisions import decide
+from brp.adapters.warehouse.session import Session
 from brp.domain.alerts import listed, write_back_held
 from brp.domain.approvals import Request
-from brp.domain.delivery.mirror import AnyMirror
+from brp.domain.delivery.declared import DeclaredMirror
+from brp.domain.delivery.mirror import Plan, R
 from brp.domain.errors import Code, PlatformError
 from brp.domain.terms import PLATFORM, Signature
 
 
 def require_approval(
-    warehouse: Warehouse, mirror: AnyMirror, doubts: list[str], alert_destination: str | None, now: datetime
+    warehouse: Warehouse, mirror: DeclaredMirror, plan: Plan[R], alert_destination: str | None, now: datetime
 ) -> None:
-    """Go on if exactly these changes have been approved since the table last changed. Otherwise ask, and fail."""
-    summary = f"in {mirror.table}, {listed(doubts, '; ')}"
+    """Go on if a plan raises no doubt, or if exactly this plan has been approved. Otherwise ask, and fail.
+
+    A request's subject names the write-back, the table's last change and the plan, so an approval serves only once.
+    """
+    summary = f"in {mirror.table}, {listed(plan.doubts, '; ')}"
     with warehouse.writing() as session:
-        last_change = approvals.last_write_back(session, mirror.dataset)
-        subject = f"{mirror.name}:{sha256(repr((last_change, doubts)).encode()).hexdigest()[:16]}"
-        earlier = approvals.about(session, subject)
-        if any(request["status"] == "approved" for request in earlier):
+        table_state = f"{mirror.name}:{approvals.last_write_back(session, mirror.dataset)}:"
+        subject = table_state + sha256(plan.figures.encode()).hexdigest()[:16]
+        _close_obsolete_requests(session, mirror, table_state, subject, now)
+        earlier = [request for request in approvals.about(session, subject) if request["status"] != "superseded"]
+        if not plan.doubts or any(request["status"] == "approved" for request in earlier):
             return
         if earlier:
             request_id, status = earlier[-1]["id"], earlier[-1]["status"]
@@ -33,3 +40,13 @@ def require_approval(
     if status != "waiting":
         remedy = f"This change was dismissed. Mend {mirror.view}."
     raise PlatformError(Code.WRITE_BACK_HELD, f"nothing was written, since {summary}", remedy)
+
+
+def _close_obsolete_requests(
+    session: Session, mirror: DeclaredMirror, table_state: str, subject: str, now: datetime
+) -> None:
+    """Close each request for another plan that still waits, or that was approved and never carried out."""
+    for request in approvals.of_write_back(session, mirror.name):
+        is_unused = request["status"] == "approved" and request["subject"].startswith(table_state)
+        if request["subject"] != subject and (request["status"] == "waiting" or is_unused):
+            decide(session, request["id"], "superseded", Signature(PLATFORM, f"{mirror.view} has moved on", now))

@@ -24,7 +24,7 @@ from cli.report.attention import needing_attention
 _MOST_ROWS = 25
 
 
-def render(session: Session, settings: Settings, folder: Path) -> str:
+def render(session: Session, settings: Settings, folder: Path, is_sample: bool) -> str:
     """Return the report's HTML. `folder` is where it will be saved, which its link to the Data Docs is relative to."""
     now, index = settings.clock(), settings.data_docs / "index.html"
     scores = {row["dataset"]: row for row in quality.scores(session, now)}
@@ -34,7 +34,7 @@ def render(session: Session, settings: Settings, folder: Path) -> str:
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined, finalize=_shown
     )
     return environment.get_template("report.html").render(
-        env=settings.env,
+        env="the bundled sample" if is_sample else settings.env,
         now=now,
         attention=needing_attention(session, settings.required_pairs, now),
         datasets=[

@@ -29,7 +29,7 @@ def test_a_dataset_lacks_nothing(brp, dataset):
 
 def test_government_yields_are_loaded_held_served_and_watched(brp):
     def load(*rows):
-        return brp.table(*rows, header="country,term,date,rate", dataset="government_yields").succeeded().out
+        return brp.table(*rows, header="country,term,date,Yield", dataset="government_yields").succeeded().out
 
     load("NZ,2Y,2026-11-10,3.25", "NZ,10Y,2026-11-10,4.58")
     assert "2 held" in load("NZ,2Y,2026-11-11,3.25", "NZ,10Y,2026-11-11,45.8")

@@ -66,6 +66,41 @@ def test_a_jump_waits_for_an_approval_that_covers_only_that_change(brp, lending)
     assert grid(lending) == ["3.32", "3.86"]
 
 
+def test_a_request_shows_new_rows_and_ends_when_the_view_moves_on(brp, lending):
+    view = "treasury.v_transfer_prices"
+    in_warehouse(brp, f"CREATE TABLE good AS FROM {view}")
+
+    def run_with(select):
+        in_warehouse(brp, f"CREATE OR REPLACE VIEW {view} AS {select}")
+        return run(brp)
+
+    slip = "SELECT * REPLACE (LOWER(tenor) AS tenor, 19 AS transfer_rate) FROM good WHERE tenor = '1Y'"
+    assert "NZ/1y would be added, with transfer_rate 19" in run_with(slip).failed("WRITE_BACK_HELD").err
+    run_with(slip.replace("19", "18")).failed("WRITE_BACK_HELD")
+    (request,) = brp.show("approvals")
+    brp("approve", request["id"], "--reason", "real").succeeded()
+    run_with("FROM good").succeeded()
+    run_with(slip.replace("19", "18")).failed("WRITE_BACK_HELD")
+    run_with("FROM good").succeeded()
+    assert (grid(lending), brp.show("approvals")) == (["3.06", "3.32"], [])
+
+
+def test_a_dated_grid_keeps_its_history_and_each_date_is_compared_with_the_last(brp):
+    brp.set(writebacks=brp.file(DECLARATION.replace('"tenor"]', '"tenor", "rate_date"]\ndated_by = "rate_date"')))
+    swaps(brp, 19, 3, 3.2)
+    in_warehouse(brp, VIEW)
+    run(brp).succeeded()
+    swaps(brp, 20, 3.1, 3.2)
+    run(brp).succeeded()
+    swaps(brp, 23, 3.9, 3.2)
+    run(brp).failed("WRITE_BACK_HELD")
+    assert brp.sql("SELECT COUNT(*) FROM lending.transfer_prices", "--db", "lending") == [(4,)]
+
+    with duckdb.connect(brp.folder / "home/lending_db.duckdb") as connection:
+        connection.execute("ALTER TABLE lending.transfer_prices DROP COLUMN transfer_rate")
+    assert "no column transfer_rate" in run(brp).failed("TARGET_TABLE_MISMATCH").err
+
+
 def test_where_a_second_person_is_needed_two_must_approve(brp, lending, monkeypatch):
     swaps(brp, 20, 3.7, 3.2)
     brp.set(second_person="on")
@@ -101,6 +136,7 @@ def test_it_is_reconciled_scheduled_and_examined(brp, lending):
     lending("UPDATE lending.transfer_prices SET transfer_rate = 3.1 WHERE tenor = '1Y'")
     brp.flow("quality_monitor")
     assert [row["subject"] for row in brp.show("breaks") if row["break_type"] == "different"] == ["NZ/1Y"]
+    assert "transfer_prices" in {row["dataset"] for row in brp.show("quality")}
 
     (definition,) = (each for each in definitions(bootstrap()) if each.flow.name == "writeback")
     assert (definition.lacks, definition.deployment("local").parameters) == (None, {"name": "transfer_prices"})

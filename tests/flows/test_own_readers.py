@@ -31,6 +31,8 @@ def test_the_manual_s_reader_loads_as_described(brp, load):
         ("def reed(data): pass", "MAPPING_INVALID", "read"),
         ("def read(data", "MAPPING_INVALID", "SyntaxError"),
         ("def read(data): return [{'quote': 'USD', 'rate': 0.5, 'date': '2026-11-20'}]", "MAPPING_INVALID", "float"),
+        ("def read(data): return {'rate': '1'}", "MAPPING_INVALID", "for each row"),
+        ("def read(data): raise SystemExit('bad')", "FILE_UNRECOGNISED", "bad"),
         ("def read(data): return []", "FILE_UNRECOGNISED", "no row"),
         (
             "def read(data):\n yield {'quote': 'USD', 'rate': '0.5', 'date': '2026-11-20'}\n 1 / 0",

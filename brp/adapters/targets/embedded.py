@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from duckdb import DuckDBPyConnection
+
 from brp.adapters import duckdb_file
 from brp.adapters.targets.table import Table
 from brp.domain.delivery.mirror import AnyMirror
+from brp.domain.errors import Code, PlatformError
 
 
 @dataclass(frozen=True)
@@ -29,15 +32,26 @@ class EmbeddedTarget:
     def locked(self, mirror: AnyMirror) -> Iterator[Table]:
         with duckdb_file.opened(self.path) as connection:
             connection.execute(self.ddl)
+            self._require_columns(connection, mirror)
             connection.begin()
             yield Table(mirror, connection.execute, "?")
             connection.commit()
 
     def check(self, mirror: AnyMirror) -> None:
-        self.select(f"SELECT {', '.join(mirror.columns)} FROM {mirror.table} LIMIT 0")
+        with duckdb_file.opened(self.path, create=False) as connection:
+            connection.begin()
+            connection.execute(self.ddl)
+            self._require_columns(connection, mirror)
 
     def select(self, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
         with duckdb_file.opened(self.path, create=False) as connection:
             connection.begin()
             connection.execute(self.ddl)
             return duckdb_file.select(connection, sql)
+
+    def _require_columns(self, connection: DuckDBPyConnection, mirror: AnyMirror) -> None:
+        found = {column[0] for column in connection.execute(f"SELECT * FROM {mirror.table} LIMIT 0").description}
+        if lacking := [name for name in mirror.columns if name not in found]:
+            cause = f"the embedded table {mirror.table} has no column {', '.join(lacking)}"
+            remedy = f"Add it with DuckDB's client, or move {self.path} away, and the next run will fill a new one."
+            raise PlatformError(Code.TARGET_TABLE_MISMATCH, cause, remedy)

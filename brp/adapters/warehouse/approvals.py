@@ -42,6 +42,10 @@ def about(session: Session, subject: str) -> list[Row]:
     return session.rows(query("requests.about"), subject=subject)
 
 
+def of_write_back(session: Session, name: str) -> list[Row]:
+    return session.rows(query("requests.of_write_back"), name=name)
+
+
 def last_write_back(session: Session, dataset: str) -> str | None:
     """Give the id of the last change that a write-back committed."""
     return next((row["refresh_id"] for row in session.rows(query("requests.last_write_back"), dataset=dataset)), None)

@@ -33,6 +33,7 @@ def _interest_curves(
     named_by: str,
     names: Mapping[str, str] | None = None,
     has_short_names: bool = False,
+    other_rate_headings: tuple[str, ...] = (),
 ) -> Dataset:
     """Declare a dataset that has a curve of interest rates for each date and each value of `named_by`."""
     return Dataset(
@@ -53,7 +54,7 @@ def _interest_curves(
         names=names,
         tenors=CURVE_TENORS,
         other_fields=("tenor_months",),
-        synonyms=_INTEREST_SYNONYMS,
+        synonyms=_INTEREST_SYNONYMS | {"rate": (*_INTEREST_SYNONYMS["rate"], *other_rate_headings)},
         derived=("tenor_months",),
         curve=(named_by,),
         in_percent=("rate",),
@@ -124,6 +125,7 @@ GOVERNMENT_YIELDS = _interest_curves(
     summary="Government bond yields, in per cent. By default each jurisdiction's newest.",
     named_by="jurisdiction",
     names=JURISDICTIONS,
+    other_rate_headings=("yield", "yield_pct"),
 )
 BENCHMARK_RATES = Dataset(
     name="benchmark_rates",

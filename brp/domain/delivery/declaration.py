@@ -12,7 +12,7 @@ from brp.domain.delivery.catalogue import MIRRORS
 from brp.domain.delivery.columns import ColumnType
 from brp.domain.delivery.mirror import Bus
 from brp.domain.errors import Code, PlatformError
-from brp.domain.quality.tables import Checks, Column
+from brp.domain.quality.tables import Checks, Column, MonitoredTable
 from brp.domain.validation import describe, table_name, zone_name
 
 _NAME = "[a-z][a-z0-9_]{0,39}"
@@ -49,6 +49,15 @@ class Declaration(BaseModel):
     schedule: Annotated[str, AfterValidator(_cron)]
     timezone: Annotated[str, AfterValidator(zone_name)] = "Pacific/Auckland"
 
+    @property
+    def monitored(self) -> MonitoredTable:
+        """Give the view as a table for the quality monitor to score, with its checks and its key."""
+        own = {
+            "not_null": list(dict.fromkeys([*self.key, *self.checks.not_null])),
+            "unique": self.checks.unique or self.key,
+        }
+        return MonitoredTable.model_validate({"table": self.view, **dict(self.checks), **own})
+
     @model_validator(mode="after")
     def _check_columns(self) -> Self:
         if unknown := {*self.key, *self.checks.columns, *self.max_change} - self.columns.keys():
@@ -59,6 +68,9 @@ class Declaration(BaseModel):
             raise ValueError("a column cannot be called refresh_id")
         if self.dated_by and (self.dated_by not in self.key or self.columns[self.dated_by] is not ColumnType.DATE):
             raise ValueError("dated_by must be a date column of the key")
+        for name in self.checks.fresh_within_hours:
+            if self.columns[name] not in (ColumnType.DATE, ColumnType.TIMESTAMPTZ):
+                raise ValueError(f"fresh_within_hours is for dates and times, which {name} is not")
         numbers = {name for name in values if self.columns[name] in (ColumnType.NUMERIC, ColumnType.INTEGER)}
         if others := self.max_change.keys() - numbers:
             raise ValueError(f"max_change is for numbers outside the key, which {min(others)} is not")

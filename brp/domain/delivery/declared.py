@@ -1,7 +1,7 @@
 """Makes a write-back from its declaration, and plans and guards its changes."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -89,10 +89,29 @@ def _plan(declared: Declaration, mirror: Mirror[DeclaredRow], sides: Comparison[
     doubts = [f"{_name(key)} would be removed" for key in removed]
     for key in written.keys() & sides.target_rows.keys():
         doubts += _jumps(declared, key, sides.target_rows[key], written[key])
+    new_keys = written.keys() - sides.target_rows.keys()
     if declared.dated_by:
-        new_keys = written.keys() - sides.target_rows.keys()
         doubts += _breaks_with_date_before(declared, declared.key.index(declared.dated_by), after | written, new_keys)
-    return Plan([change], doubts=sorted(doubts))
+    # Whoever approves the doubts lets in the new rows too, so those that nothing was compared with are shown.
+    uncompared = _new_series(declared, new_keys, sides.target_rows) if doubts else []
+    additions = [f"{_name(key)} would be added{_numbers(declared, written[key])}" for key in uncompared]
+    figures = sorted(f"{_name(key)}{_numbers(declared, row)}" for key, row in written.items())
+    return Plan([change], doubts=sorted(additions) + sorted(doubts), figures=repr((sorted(doubts), figures)))
+
+
+def _new_series(declared: Declaration, new_keys: set[Key], old_keys: Iterable[Key]) -> list[Key]:
+    """Pick the new keys that the table has never had, on any date."""
+
+    def undated(key: Key) -> Key:
+        return tuple(value for name, value in zip(declared.key, key, strict=True) if name != declared.dated_by)
+
+    known = set(map(undated, old_keys))
+    return [key for key in new_keys if undated(key) not in known]
+
+
+def _numbers(declared: Declaration, row: TargetRow) -> str:
+    guarded = (column for column, most in declared.max_change.items() if most != "off")
+    return "".join(f", with {column} {as_text(row[column])}" for column in guarded)
 
 
 def _jumps(declared: Declaration, key: Key, old_row: TargetRow, new_row: TargetRow) -> Iterator[str]:

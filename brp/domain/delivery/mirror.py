@@ -57,6 +57,8 @@ class Plan(Generic[R]):
     """How many rows were left alone because someone else wrote a newer one."""
     doubts: list[str] = field(default_factory=list)
     """Why a person must approve these changes first, if they must."""
+    figures: str = ""
+    """This text has every key and guarded number that would change, which is what an approval covers."""
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ Reader = Callable[[bytes], Iterable[Mapping[str, object]]]
 
 It may add `location`, `raw_row` and `fault` to a row.
 """
+_MEND_IT = "Have it yield each row, or return a list of them."
 
 
 def reader_table(reader: Reader, name: str, data: bytes) -> Table:
@@ -24,12 +25,15 @@ def reader_table(reader: Reader, name: str, data: bytes) -> Table:
     If the reader raises its own exception, the file is reported as unrecognised.
     """
     try:
-        records = [{heading: _text(name, heading, cell) for heading, cell in row.items()} for row in reader(data)]
+        rows = list(reader(data))
     except PlatformError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         cause = f"the reader {name} raised {type(error).__name__}: {error}"
         raise PlatformError(Code.FILE_UNRECOGNISED, cause, "Check the file, and then the reader.") from error
+    if not all(isinstance(row, Mapping) for row in rows):
+        raise PlatformError(Code.MAPPING_INVALID, f"the reader {name} must give a dictionary for each row", _MEND_IT)
+    records = [{heading: _text(name, heading, cell) for heading, cell in row.items()} for row in rows]
     if not records:
         raise PlatformError(Code.FILE_UNRECOGNISED, f"the reader {name} found no row")
     header = list(dict.fromkeys(heading for record in records for heading in record if heading not in PLACE))

@@ -30,7 +30,7 @@ def find_mapped_tables(mapping: ProviderMapping, data: bytes, reader: Reader | N
         tables = [reader_table(reader, str(mapping.reader), data)]
         if not _is_header(mapping, tables[0].header):
             cause = f"the reader {mapping.reader} gives {', '.join(tables[0].header)}, not {_describe_header(mapping)}"
-            raise PlatformError(Code.MAPPING_INVALID, cause)
+            raise PlatformError(Code.MAPPING_INVALID, cause, "Correct the reader's keys, or name them in `columns`.")
     elif mapping.records is None:
         has_percentages = bool(DATASETS[mapping.dataset].in_percent)
         tables = find_tables(data, partial(_is_header, mapping), _describe_header(mapping), has_percentages)
@@ -139,5 +139,5 @@ def _without_ignored(mapping: ProviderMapping, header: list[str]) -> list[str]:
 def _describe_header(mapping: ProviderMapping) -> str:
     dataset = DATASETS[mapping.dataset]
     needed = [] if mapping.is_complete else [*dataset.needs[0], dataset.time_field]
-    usual = [field for field in needed if _is_left_open(mapping, field)]
+    usual = [field for field in needed if _is_left_open(mapping, field) and field not in mapping.constants]
     return "the columns " + ", ".join([*mapping.columns.values(), *usual])
