@@ -4,6 +4,7 @@ from uuid import uuid4
 import pytest
 from prefect.client.schemas.sorting import FlowRunSort
 
+from brp.domain.sources.request import LoadRequest
 from tests.fixtures.files import MONDAY, ecb_csv
 
 
@@ -39,7 +40,7 @@ def run_ingest(brp, prefect):
     """Runs the flow on this content, then the sender as the automation would."""
 
     def run(content):
-        if brp("ingest", "ecb", brp.file(content)).status:
+        if brp.flow("ingest", engine=True, sources=[LoadRequest(source="ecb", files=[brp.file(content)])]).status:
             (failed,) = prefect.read_flow_runs(sort=FlowRunSort.START_TIME_DESC, limit=1)
             return brp.flow("send_alerts", failed_run_id=failed.id)
         return None
