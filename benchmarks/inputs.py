@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.resources import files
 from io import BytesIO
+from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import ZipFile
@@ -13,7 +14,7 @@ import polars as pl
 
 from brp.adapters.platform import Platform
 from brp.bootstrap import bootstrap
-from brp.domain.fx.currencies import real_currencies
+from brp.domain.fx.currencies import real_currencies, withdrawal_dates
 
 
 def ecb_history() -> Path:
@@ -28,13 +29,17 @@ def wide(history: Path) -> pl.DataFrame:
 
 
 def tenfold(folder: Path) -> Path:
-    """Write a file with ten times the rates: five times the currencies, over twice the days."""
+    """Write a file with ten times the rates: five times as many each day, over twice the days.
+
+    Each added currency is in use and copies a whole series. The added days mirror the real ones, so nothing jumps.
+    """
     table = wide(ecb_history())
-    real, spare = table.columns[1:], sorted(real_currencies() - {"EUR", *table.columns})
-    copies = {new: pl.col(old) for new, old in zip(spare, real * 4, strict=False)}
-    earlier = pl.col("Date").str.to_date().dt.offset_by("-28y").cast(pl.String)
-    table = table.with_columns(**copies)
-    pl.concat([table, table.with_columns(earlier)]).write_csv(path := folder / "tenfold.csv", null_value="N/A")
+    whole = [name for name in table.columns[1:] if not table[name].null_count()]
+    spare = sorted(real_currencies() - withdrawal_dates().keys() - {"EUR", "CNH", *table.columns})
+    count = round(4 * sum(table.drop("Date").count().row(0)) / table.height)
+    table = table.with_columns(**{new: pl.col(old) for new, old in zip(spare[:count], cycle(whole))})
+    earlier = table.reverse().with_columns(table["Date"].str.to_date().dt.offset_by("-28y").cast(pl.String))
+    pl.concat([table, earlier]).write_csv(path := folder / "tenfold.csv", null_value="N/A")
     return path
 
 
