@@ -48,6 +48,8 @@ def test_a_key_that_a_vendor_echoes_is_neither_shown_nor_stored_for_showing(brp,
     assert key not in loaded.out + failed.out + failed.err + caplog.text + everything_shown(brp)
     assert json.loads(brp.show("rejects")[0]["raw_row"]) == bad | {"rate": "denied ***"}
     assert key not in str([stored(brp, f"FROM market_raw.{table}") for table in ("rejected_rows", "runs")])
+    replies = [content.decode() for (content,) in stored(brp, "SELECT content FROM market_raw.source_files")]
+    assert [(key in reply, "/***/2" in reply) for reply in replies] == [(False, True)] * 2
     kept = str(brp.sql("SELECT content, decode(content) FROM market_raw.source_files"))
     assert key not in kept
     assert key.encode().hex() not in kept

@@ -6,6 +6,7 @@ from secrets import token_hex
 
 import polars as pl
 
+from brp.adapters.masking import masked_value
 from brp.adapters.warehouse.session import Session
 from brp.adapters.warehouse.statements import query
 from brp.domain.datasets.normalise import Batch
@@ -53,8 +54,11 @@ def earlier_loads(session: Session, document: Document) -> list[Row]:
 
 def keep_bytes(session: Session, document: Document) -> None:
     if not session.value(query("loads.has_source_file"), source_version=document.version):
-        for part, start in enumerate(range(0, len(document.data), _PART_BYTES)):
-            content = document.data[start : start + _PART_BYTES]
+        # A reply may echo the key that asked for it. Only text is masked, since a changed byte would spoil a zip.
+        is_text_reply = document.is_download and b"\0" not in document.data
+        data = masked_value(document.data) if is_text_reply else document.data
+        for part, start in enumerate(range(0, len(data), _PART_BYTES)):
+            content = data[start : start + _PART_BYTES]
             session.append("source_files", [{"source_version": document.version, "part": part, "content": content}])
 
 
