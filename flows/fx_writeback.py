@@ -53,8 +53,8 @@ def fx_writeback(sources: list[LoadRequest] | None = None, trace_id: str | None 
         # From the warehouse to payments. Events that earlier runs left go out whatever happens.
         try:
             rates = read_served(warehouse, FX_RATES)
-            validate_served(FX_RATES, rates, platform.stored_context())
-            written = upsert(route_of(platform, FX_RATES), rates, platform.stored_context())
+            validate_served(FX_RATES, rates, platform.view_context(FX_RATES))
+            written = upsert(route_of(platform, FX_RATES), rates)
             summary.add(*wording.write_back(written, has_bus=bool(bus.name)))
         finally:
             with summary.going_on():

@@ -43,7 +43,7 @@ def deliver(mirror: Mirror[R], summary: Summary) -> None:
     try:
         rows = read_served(warehouse, mirror)
         validate_served(mirror, rows, platform.view_context(mirror))
-        written = upsert(route_of(platform, mirror), rows, platform.view_context(mirror))
+        written = upsert(route_of(platform, mirror), rows)
         summary.add(*wording.write_back(written, has_bus=bool(bus.name)))
         measures.written_back(mirror, written)
     finally:

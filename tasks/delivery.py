@@ -25,12 +25,12 @@ def validate_served(mirror: Mirror[R], rows: list[R], context: Context) -> None:
 
 
 @task(**RETRIED)
-def upsert(route: write_back.Route[R], validated: list[R], context: Context) -> WriteBack:
+def upsert(route: write_back.Route[R], validated: list[R]) -> WriteBack:
     """Write the differences to the consumer's table in one transaction, and queue their events."""
 
     def gate(rows: list[R]) -> None:
         if rows != validated:  # Another load has finished since.
-            expectations.check_view(route.mirror, rows, Context(route.horizon(), context.currencies))
+            expectations.check_view(route.mirror, rows, route.context())
 
     return write_back.write_back(route, gate)
 

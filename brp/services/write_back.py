@@ -3,12 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Generic
 
 from brp.adapters.platform import Platform
 from brp.adapters.targets.table import Table, Target
 from brp.adapters.warehouse import mirrored, outbox
 from brp.adapters.warehouse.database import Warehouse
+from brp.domain.datasets.dataset import Context
 from brp.domain.delivery.declared import DeclaredMirror
 from brp.domain.delivery.evidence import evidence_of, has_committed
 from brp.domain.delivery.mirror import Change, Comparison, Key, Mirror, R, TargetRow
@@ -30,6 +32,8 @@ class Route(Generic[R]):
     trace_id: str
     clock: Callable[[], datetime]
     horizon: Callable[[], datetime]
+    context: Callable[[], Context]
+    """This gives what the view's rows are validated against at that moment."""
 
 
 def route_of(platform: Platform, mirror: Mirror[R]) -> Route[R]:
@@ -42,6 +46,7 @@ def route_of(platform: Platform, mirror: Mirror[R]) -> Route[R]:
         trace_id=platform.trace_id,
         clock=platform.now,
         horizon=platform.horizon,
+        context=partial(platform.view_context, mirror),
     )
 
 
