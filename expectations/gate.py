@@ -1,6 +1,5 @@
 """The gate: rows pass only if every expectation of their suite is met. The monitor measures with the same suites."""
 
-import gc
 import re
 import shutil
 from collections.abc import Callable, Iterator
@@ -108,7 +107,6 @@ def _prepared(
 
 @cache
 def _gate() -> tuple[AbstractDataContext, BatchDefinition[None]]:
-    gc.freeze()  # The library's objects live for ever; each full collection would spend 0.1 s on them.
     return _new_project("gate")
 
 

@@ -46,6 +46,11 @@ def masked_value(value: Any) -> Any:
     return value
 
 
+def masked_in_place(data: bytes) -> bytes:
+    """Mask a binary file, which would be unreadable if its length changed."""
+    return _mask_of(_secrets).overwrite(data)
+
+
 def mask_error(error: Exception) -> None:
     """Mask an error's own text, so that it is safe whoever goes on to print or store it."""
     error.args = tuple(masked(part) if isinstance(part, str) else part for part in error.args)

@@ -54,7 +54,9 @@ def _record_download(session: Session, publication: Publication, load: Load, loa
     if not receipt:
         return
     asked, counts, today = receipt.window, publication.rates_by_date, source.cadence.today(now)
-    settled = dates_given(asked, counts, publication.has_faulty_rates, today)
+    may_ask_again = not asked and source.endpoint.dated_url
+    usual_count = downloads.fullest_recent_reply(session, source.name, now) if may_ask_again else 0
+    settled = dates_given(asked, counts, publication.has_faulty_rates, today, usual_count)
     answers: list[Window | None] = [*settled]
     for gave in answers or [None]:
         downloads.record(session, source.name, receipt, now, load_seq, gave)

@@ -83,6 +83,11 @@ def test_a_key_that_a_workbook_echoes_is_masked_and_any_other_workbook_is_kept_a
     assert ZipFile(BytesIO(_without_secrets(workbook(f"<t>{KEY}</t>")))).read("xl/workbook.xml") == b"<t>***</t>"
     assert _without_secrets(clean := workbook("<t>0.55</t>")) == clean
 
+    def binary(text):
+        return b"\xd0\xcf\x11\xe0" + b"\x01".join([text.encode(), *[text.encode("utf-16-le")] * 2])
+
+    assert _without_secrets(binary(KEY)) == binary("*" * len(KEY))
+
 
 def test_a_missing_secret_is_named_and_nothing_is_sent(brp, web, acme):
     acme(WITH_KEY)

@@ -139,6 +139,15 @@ def test_a_scheduled_run_fills_the_days_that_it_missed(brp, web, acme, keys, cat
     assert asked(web) == catch_up[:1]
 
 
+def test_latest_rates_that_were_only_partly_published_are_asked_for_again_by_date(brp, web, acme):
+    acme('url = "URL/latest"\n' + BY_DAY.replace("url", "history_url"))
+    for day, pairs in (("11-09", MIDS), ("11-10", ["NZD/USD"]), ("11-11", MIDS)):
+        web.answers = [reply(*pairs, days=[f"2026-{day}"]), reply(*MIDS, days=["2026-11-10"])]
+        web.requests.clear()
+        on(brp, day).succeeded()
+    assert (asked(web), days(brp).count("2026-11-10")) == (["latest", "11-10 11-10"], 3)
+
+
 def test_a_long_outage_is_filled_after_the_current_rates(brp, web, acme):
     acme(BY_RANGE)
     web.answers = [history]

@@ -83,6 +83,16 @@ def test_a_first_rate_that_is_out_of_range_is_held(brp, row):
     assert brp.show("fx") == []
 
 
+def test_a_first_rate_with_no_range_is_held_only_if_it_is_the_wrong_way_up(brp):
+    inverted = ("USD,INR,0.0113", "THB,USD,32.5", "NZD,FJD,0.76", "USD,KWD,3.26", "USD,XAU,3900")
+    assert "0 stored, 5 held" in brp.table(*(f"{row},2026-11-23" for row in inverted)).out
+    assert any("USD/INR is usually about 88" in hold["reason"] for hold in brp.show("holds"))
+    right = ("USD,IDR,16700,2026-11-23", "USD,VES,9000,2026-11-23", "USD,TRY,1.35,2005-01-03")
+    assert "3 stored" in brp.table(*right).out
+    brp.set(hold_ranges="USD/MXN=off")
+    assert "1 stored" in brp.table("USD,MXN,0.05,2026-11-23").out
+
+
 def test_old_history_is_not_held_to_today_s_range_and_does_not_vouch_for_today(brp):
     assert "2 stored" in brp.table("NZD,USD,1.48,1973-10-01", "NZD,USD,1.47,1973-10-02").out
     assert "1 held" in brp.table("NZD,USD,1.835,2026-11-20").out

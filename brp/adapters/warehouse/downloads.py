@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 from brp.adapters.warehouse import runs
 from brp.adapters.warehouse.session import Session
@@ -10,6 +10,8 @@ from brp.adapters.warehouse.statements import query
 from brp.domain.sources.source import Receipt
 from brp.domain.sources.templates import Window
 from brp.domain.sources.windows import Answer
+
+_RECENT = timedelta(days=10)
 
 
 def record(
@@ -59,6 +61,11 @@ def last_reply(session: Session, source: str, asking: Receipt) -> tuple[Receipt,
         if hashlib.sha256(data).hexdigest() == row["source_version"]:
             return replace(asking, etag=row["etag"], last_modified=row["last_modified"]), data
     return asking, b""
+
+
+def fullest_recent_reply(session: Session, source: str, now: datetime) -> int:
+    """Give the most good rates that a recent reply had, among those for the latest rates or for one day."""
+    return int(session.value(query("downloads.fullest_reply"), source=source, since=now - _RECENT))
 
 
 def request_keys(session: Session, source: str) -> set[str]:

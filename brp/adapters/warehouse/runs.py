@@ -8,13 +8,13 @@ from secrets import token_hex
 
 import polars as pl
 
-from brp.adapters.masking import masked_value
+from brp.adapters.masking import masked_in_place, masked_value
 from brp.adapters.warehouse.session import Session
 from brp.adapters.warehouse.statements import query
 from brp.domain.datasets.normalise import Batch
 from brp.domain.errors import PlatformError
 from brp.domain.outcomes import Counts
-from brp.domain.reading.containers import is_zip, unzip, with_members_changed
+from brp.domain.reading.containers import is_workbook, is_zip, unzip, with_members_changed
 from brp.domain.reading.pages import join_pages, split_pages
 from brp.domain.rows import Row
 from brp.domain.sources.source import Document, Publication, Source
@@ -79,10 +79,12 @@ def _without_secrets(reply: bytes) -> bytes:
 
 
 def _masked_page(page: bytes) -> bytes:
-    """Mask one page. A workbook is a zip, so each file inside it is masked."""
+    """Mask one page. An .xlsx workbook is a zip, so each file inside it is masked. An .xls workbook is binary."""
     with suppress(PlatformError):
         if is_zip(page):
             return with_members_changed(page, masked_value)
+        if is_workbook(page):
+            return masked_in_place(page)
     masked: bytes = masked_value(page)
     return masked
 

@@ -8,6 +8,7 @@ from decimal import Decimal
 from brp.domain.datasets.catalogue import FX_SPOT
 from brp.domain.datasets.dataset import Dataset
 from brp.domain.holds.limits import Limit, Point, shown
+from brp.domain.holds.magnitudes import inversion_objection
 from brp.domain.holds.subjects import setting_names
 
 RangeSettings = Mapping[str, tuple[Decimal, Decimal] | None]
@@ -73,9 +74,13 @@ def fx_range(pair: Sequence[str], settings: RangeSettings) -> Range | None:
 
 
 def fx_objection(pair: Sequence[str], value: Decimal, is_current: bool, settings: RangeSettings) -> str | None:
-    """Say why an exchange rate is out of range. History gets a range that is wide enough for the 1970s."""
+    """Say why an exchange rate is out of range. History gets a range that is wide enough for the 1970s.
+
+    A pair with no range is only checked for inversion, unless its range is set to `off`.
+    """
     if not (bounds := fx_range(pair, settings)):
-        return None
+        is_off = settings.keys() & set(setting_names(FX_SPOT, pair))
+        return None if is_off else inversion_objection(pair, value, is_current)
     widening = Range(1 / Decimal(_WIDER_IN_HISTORY), Decimal(_WIDER_IN_HISTORY))
     return (bounds if is_current else bounds.times(widening)).objection(value)
 

@@ -37,6 +37,16 @@ class Mask:
             text = pattern.sub(rf"\g<1>{MASK}", text)
         return text
 
+    def overwrite(self, data: bytes) -> bytes:
+        """Hide the secrets in a binary file, whose text may be UTF-16, without moving any byte."""
+        if not self._secrets:
+            return data
+        hidden = bytearray(data)
+        for characters in (slice(None), slice(0, None, 2), slice(1, None, 2)):
+            text = self._secrets.sub(lambda found: "*" * len(found[0]), hidden[characters].decode("latin-1"))
+            hidden[characters] = text.encode("latin-1")
+        return bytes(hidden)
+
 
 def _pattern(secret: str) -> str | None:
     """Build the pattern that finds a secret. Give None if the secret is too short, or could be a rate or a date."""

@@ -28,14 +28,18 @@ class Answer:
     asked_at: datetime
 
 
-def dates_given(asked: Window | None, counts: Mapping[date, int], has_faults: bool, today: date) -> list[Window]:
+def dates_given(
+    asked: Window | None, counts: Mapping[date, int], has_faults: bool, today: date, usual_count: int = 0
+) -> list[Window]:
     """Give the dates that a reply settles, from how many good rates each of its dates has.
 
     A date is not settled if it has fewer rates than one beside it, or if it is alone and a rate was faulty. A dated
-    request does not settle today, whose rates may still change.
+    request does not settle today, whose rates may still change. A request for the latest rates settles their date
+    only if the reply has the `usual_count` of rates, since it may have come while they were being published.
     """
     if not asked:
-        return [Window(max(counts), max(counts))] if counts and not has_faults else []
+        is_complete = counts and not has_faults and sum(counts.values()) >= usual_count
+        return [Window(max(counts), max(counts))] if is_complete else []
     days = sorted(day for day in counts if day in asked and day < today)
     settled: list[Window] = []
     is_unbroken = False

@@ -24,3 +24,14 @@ LIMIT 1
 
 -- name: request_keys
 SELECT DISTINCT request_key FROM market_raw.downloads WHERE source = $source
+
+-- name: fullest_reply
+SELECT COALESCE(MAX(rates), 0) FROM (
+    SELECT SUM(stored + unchanged + held) AS rates
+    FROM market_raw.run_counts
+    WHERE load_seq IN (
+        SELECT load_seq FROM market_raw.downloads
+        WHERE source = $source AND written_at >= $since AND asked_from IS NOT DISTINCT FROM asked_to
+    )
+    GROUP BY load_seq
+) AS replies
