@@ -16,12 +16,14 @@ from brp.domain.rows import counted
 from brp.terminal import wording
 from flows.runtime import command, this_run
 from flows.runtime.guard import on_guarded_server
-from flows.runtime.stopping import until_stopped
+from flows.runtime.stopping import sleep_unless, until_stopped
 from flows.runtime.summary import summarised
 from tasks.alerting import raise_alerts
 from tasks.retries import quietly
 
 POLL_SECONDS, SWEEP_SECONDS = 3, 600
+LONGEST_POLL_SECONDS = 40
+"""While nothing comes, each pause is longer than the last, up to this. A posting still gets its result in a minute."""
 
 
 @on_guarded_server
@@ -36,6 +38,7 @@ def categorise(seconds: float | None = 0) -> None:
         platform = connect()
         from brp.categorisation.batches import Categoriser
         from brp.categorisation.champion import new_enricher
+        from brp.categorisation.results import BATCH
         from tasks.categorisation import announce, categorise_batch, find_drift
 
         warehouse, bus = customer_warehouse(platform), platform.outlet("event_bus")
@@ -48,6 +51,7 @@ def categorise(seconds: float | None = 0) -> None:
             clock=platform.now,
         )
         enricher, counts, next_sweep = new_enricher(platform.settings), Counter[str](), 0.0
+        pause = POLL_SECONDS
         if seconds != 0:
             summary.add(f"Watching {platform.settings.postings_table} for new postings")
         try:
@@ -57,15 +61,18 @@ def categorise(seconds: float | None = 0) -> None:
                     enricher, done = quietly(categorise_batch)(categoriser, enricher, is_sweep)
                     counts += done
                     counts["sent"] += (sent := quietly(announce)(warehouse, bus, platform.now))
-                    if is_sweep and not done:
+                    if is_sweep and done.total() < BATCH:  # A full batch may have left more behind.
                         if drift := find_drift(warehouse, platform.now()):
                             raised = raise_alerts(warehouse, drift, platform.alert_topic, platform.now())
                             summary.add(*wording.alerts(raised))
                         next_sweep = time.monotonic() + SWEEP_SECONDS
-                    if not (done or sent):
-                        if seconds == 0:
-                            break
-                        time.sleep(POLL_SECONDS)
+                    if done or sent:
+                        pause = POLL_SECONDS
+                    elif seconds == 0:
+                        break
+                    else:
+                        sleep_unless(is_stopping, pause)
+                        pause = min(2 * pause, LONGEST_POLL_SECONDS)
         finally:
             stored = f"{counted(counts['categorised'], 'posting')} and {counted(counts['corrected'], 'correction')}"
             summary.add(

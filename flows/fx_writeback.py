@@ -52,6 +52,7 @@ def fx_writeback(sources: list[LoadRequest] | None = None, trace_id: str | None 
                 wake_write_backs(name for name in attempt.load.changed if name != FX_RATES.dataset)
 
         # From the warehouse to payments. Events that earlier runs left go out whatever happens.
+        written = None
         try:
             rates = read_served(warehouse, FX_RATES)
             validate_served(FX_RATES, rates, platform.view_context(FX_RATES))
@@ -59,7 +60,7 @@ def fx_writeback(sources: list[LoadRequest] | None = None, trace_id: str | None 
             summary.add(*wording.write_back(written, has_bus=bool(bus.name)))
         finally:
             with summary.going_on():
-                emission = emit(warehouse, FX_RATES, bus, platform.now)
+                emission = emit(warehouse, FX_RATES, bus, platform.now, written)
                 summary.add(*wording.emission(emission))
                 measures.fx_emitted(emission)
 

@@ -19,7 +19,7 @@ from flows.runtime import command, measures, this_run
 from flows.runtime.attempts import note_if_order_differs
 from flows.runtime.guard import on_guarded_server
 from flows.runtime.summary import Summary, summarised
-from tasks.delivery import emit, read_served, upsert, validate_served
+from tasks.delivery import emit, find_dates, read_served, upsert, validate_served
 
 
 @on_guarded_server
@@ -40,16 +40,18 @@ def deliver(mirror: Mirror[R], summary: Summary) -> None:
     platform = connect(mirror)
     warehouse, bus = platform.warehouse, platform.outlet(mirror.bus)
     note_if_order_differs(platform, summary)
+    route, written = route_of(platform, mirror), None
     try:
-        rows = read_served(warehouse, mirror)
+        dates = find_dates(route) if mirror.dated_by else None
+        rows = read_served(warehouse, mirror, dates)
         validate_served(mirror, rows, platform.view_context(mirror))
-        written = upsert(route_of(platform, mirror), rows)
+        written = upsert(route, rows, dates)
         summary.add(*wording.write_back(written, has_bus=bool(bus.name)))
         measures.written_back(mirror, written)
     finally:
         with summary.going_on():
-            summary.add(*wording.emission(emit(warehouse, mirror, bus, platform.now)))
-    if not rows:
+            summary.add(*wording.emission(emit(warehouse, mirror, bus, platform.now, written)))
+    if not rows and dates is None:
         raise PlatformError(Code.NOTHING_TO_WRITE, f"{mirror.view} has no rows")
 
 

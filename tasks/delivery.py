@@ -6,16 +6,22 @@ import expectations
 from brp.adapters.outlets import Outlet
 from brp.adapters.warehouse.database import Warehouse
 from brp.domain.datasets.dataset import Context
-from brp.domain.delivery.mirror import AnyMirror, Mirror, R
+from brp.domain.delivery.mirror import AnyMirror, Dates, Mirror, R
 from brp.domain.outcomes import Emission, WriteBack
 from brp.services import messaging, write_back
 from tasks.retries import RETRIED
 
 
 @task(**RETRIED)
-def read_served(warehouse: Warehouse, mirror: Mirror[R]) -> list[R]:
+def find_dates(route: write_back.Route[R]) -> Dates:
+    """Find the dates on which a table of history differs from its view."""
+    return write_back.dates_to_compare(route)
+
+
+@task(**RETRIED)
+def read_served(warehouse: Warehouse, mirror: Mirror[R], dates: Dates = None) -> list[R]:
     """Read the rows that the consumer should have, from a view that is up to date."""
-    return write_back.refresh_and_read(warehouse, mirror)
+    return write_back.refresh_and_read(warehouse, mirror, dates)
 
 
 @task(**RETRIED)
@@ -25,17 +31,18 @@ def validate_served(mirror: Mirror[R], rows: list[R], context: Context) -> None:
 
 
 @task(**RETRIED)
-def upsert(route: write_back.Route[R], validated: list[R]) -> WriteBack:
+def upsert(route: write_back.Route[R], validated: list[R], dates: Dates = None) -> WriteBack:
     """Write the differences to the consumer's table in one transaction, and queue their events."""
 
     def gate(rows: list[R]) -> None:
-        if rows != validated:  # Another load has finished since.
-            expectations.check_view(route.mirror, rows, route.context())
+        expectations.check_view(route.mirror, rows, route.context())
 
-    return write_back.write_back(route, gate)
+    return write_back.write_back(route, validated, dates, gate)
 
 
 @task(**RETRIED)
-def emit(warehouse: Warehouse, mirror: AnyMirror, bus: Outlet, clock: messaging.Clock) -> Emission:
+def emit(
+    warehouse: Warehouse, mirror: AnyMirror, bus: Outlet, clock: messaging.Clock, written: WriteBack | None
+) -> Emission:
     """Send the committed events that are waiting, oldest first."""
-    return messaging.send_events(warehouse, mirror, bus, clock)
+    return messaging.send_events(warehouse, mirror, bus, clock, written)

@@ -9,7 +9,7 @@ from brp.domain.datasets.dataset import Context
 from brp.domain.outcomes import Load
 from brp.domain.sources.source import Document, Publication
 from brp.domain.terms import Terms
-from brp.services import courses, fetching, first_order, loading
+from brp.services import courses, fetching, first_order, loading, repeats
 from brp.services.planning import Job
 from tasks.prefect_events import wake_alert_sender
 from tasks.retries import RETRIED
@@ -41,8 +41,8 @@ def validate(publication: Publication, context: Context) -> Publication:
 
 @task(**RETRIED)
 def store(warehouse: Warehouse, publication: Publication, terms: Terms) -> Load:
-    """Append what is new and hold what is suspect, in one transaction."""
-    load = loading.store(warehouse, publication, terms)
+    """Append what is new and hold what is suspect, in one transaction. A repeated download writes nothing."""
+    load = repeats.as_repeat(warehouse, publication, terms) or loading.store(warehouse, publication, terms)
     if load.holds:
         wake_alert_sender()
     return load

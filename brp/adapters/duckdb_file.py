@@ -56,4 +56,16 @@ def select(connection: duckdb.DuckDBPyConnection, sql: str) -> tuple[list[str], 
         cursor = connection.execute(sql)
         return [column[0] for column in cursor.description], cursor.fetchall()
     except duckdb.Error as error:
-        raise PlatformError(Code.QUERY_FAILED, " ".join(str(error).partition("\n\n")[0].split())) from error
+        raise _query_failure(error) from error
+
+
+def describe(connection: duckdb.DuckDBPyConnection, table: str) -> dict[str, str]:
+    """Give the type of each column of a table."""
+    try:
+        return {name: kind for name, kind, *_ in connection.execute(f"DESCRIBE SELECT * FROM {table}").fetchall()}
+    except duckdb.Error as error:
+        raise _query_failure(error) from error
+
+
+def _query_failure(error: duckdb.Error) -> PlatformError:
+    return PlatformError(Code.QUERY_FAILED, " ".join(str(error).partition("\n\n")[0].split()))

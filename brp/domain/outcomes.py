@@ -38,6 +38,8 @@ class Load:
     outdated: int = 0
     """This many rows were skipped because a later file has corrected them, or they were retracted."""
     stays_retracted: bool = False
+    is_repeat: bool = False
+    """If true, nothing was written, and `run_id` names today's earlier load of the same download."""
     is_of_other_dates: bool = False
     """If true, the provider was asked for some dates, and answered only with rates of others."""
     unsettled: list[date] = field(default_factory=list)
@@ -77,10 +79,12 @@ class WriteBack:
     written: int
     removed: int
     target_rows: list[Mapping[str, object]] = field(repr=False)
-    """The consumer's table holds these rows after the write-back."""
+    """The consumer's table holds these rows after the write-back, on the dates that were compared."""
     newer_left: int = 0
     latency: timedelta | None = None
     """This is the time from the newest load among the written rows to their commit."""
+    is_idle: bool = False
+    """If true, nothing differed, and no event waits to be sent."""
 
 
 @dataclass(frozen=True)

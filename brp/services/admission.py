@@ -1,44 +1,63 @@
 """Stores the rows of a load that pass the hold rules, and holds the others."""
 
+from dataclasses import dataclass
+
 import polars as pl
 
 from brp.adapters.warehouse import approvals, holds, versions
 from brp.adapters.warehouse.decisions import decide
+from brp.adapters.warehouse.fx_snapshots import next_snapshot, record_snapshot
 from brp.adapters.warehouse.screens import read_screen, read_served, read_unreleased
 from brp.adapters.warehouse.session import Session
 from brp.domain.approvals import Request, rows_needing_approval
 from brp.domain.datasets.normalise import Batch
 from brp.domain.datasets.versions import Arrival
+from brp.domain.fx.crosses import Rate
 from brp.domain.holds import cases
 from brp.domain.holds.screen import Screen
-from brp.domain.holds.screening import screen_rows, with_rest_of_curves
+from brp.domain.holds.screening import Verdict, screen_rows, with_rest_of_curves
 from brp.domain.outcomes import Load
 from brp.domain.terms import PLATFORM, Signature, Terms
 from brp.services.witnessing import release_agreed
 
 
-def admit_or_hold(
-    session: Session,
-    arrival: Arrival,
-    batch: Batch,
-    different: pl.DataFrame,
-    standing: pl.DataFrame,
-    terms: Terms,
-    load: Load,
-) -> int:
-    """Judge the rows that are `different` from the `standing` versions, and say how many of them were stored.
+@dataclass(frozen=True)
+class Ruling:
+    """A ruling says what is to become of a batch's new and different rows. Reaching one writes nothing."""
 
-    This is in the load's own transaction. What happens to any hold is noted in `load`.
-    """
-    dataset, provider_id, now = batch.dataset, arrival.provider_id, terms.signed.at
+    screen: Screen
+    verdict: Verdict
+    admitted: pl.DataFrame
+    """These are the accepted rows as they will be stored."""
+    snapshot: list[Rate] | None
+    """These are the provider's FX rates with those rows, if that changes them."""
+
+
+def rule_on(
+    session: Session, arrival: Arrival, batch: Batch, different: pl.DataFrame, standing: pl.DataFrame, terms: Terms
+) -> Ruling:
+    """Judge the rows that are `different` from the `standing` versions."""
+    dataset, provider_id = batch.dataset, arrival.provider_id
     screen = _screen(session, arrival, batch, different, standing, terms)
     is_guarded = terms.policy.needs_second_person and provider_id in terms.publishers
     awaiting = rows_needing_approval(arrival.is_typed, arrival.is_download) if is_guarded else None
     verdict = screen_rows(screen, read_served(session, screen), arrival.is_typed, arrival.is_download, awaiting)
+    admitted = holds.numbered(session, dataset, verdict.accepted)
+    has_new_quotes = admitted.height and dataset.kind == "spot"
+    return Ruling(screen, verdict, admitted, next_snapshot(session, provider_id, admitted) if has_new_quotes else None)
 
+
+def admit_or_hold(session: Session, arrival: Arrival, ruling: Ruling, terms: Terms, load: Load) -> int:
+    """Carry out a ruling in the load's own transaction, and say how many rows were stored.
+
+    What happens to any hold is noted in `load`.
+    """
+    screen, verdict = ruling.screen, ruling.verdict
+    dataset, now = screen.dataset, terms.signed.at
     held = [*cases.cases(screen, verdict), *cases.awaiting_approval(screen, verdict.awaiting)]
     holds.record(session, dataset, arrival.load_seq, held)
-    holds.admit(session, dataset, provider_id, verdict.accepted, terms.signed)
+    session.append_frame(dataset.name, ruling.admitted)
+    record_snapshot(session, arrival.provider_id, ruling.snapshot, now)
     for hold_id in sorted(set(cases.superseded(screen, verdict.accepted)) - {case.hold_id for case in held}):
         decide(session, hold_id, "superseded", Signature(PLATFORM, f"run {arrival.run_id} gave a normal rate", now))
         load.closed.append(hold_id)

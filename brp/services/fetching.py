@@ -1,7 +1,7 @@
 """Gets a job's bytes: from a file, a bucket, a provider's address or share, or an extra's feed."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -65,12 +65,13 @@ def fetch(job: Job, inlets: Inlets) -> Document:
 
 def _download(job: Job, inlets: Inlets) -> Document:
     """Download a source. If it has not changed, its stored reply is read again, since the settings may have changed."""
-    last, stored = receipt_for(job), b""
+    last = downloads.LastReply(receipt_for(job))
     if not job.refetch:
         with inlets.warehouse.reading() as session:
-            last, stored = downloads.last_reply(session, job.source.name, last)
+            last = downloads.last_reply(session, job.source.name, last.receipt)
     download = Download(
         job.source, Filler(inlets.secret, job.window), inlets.timeout_seconds, may_be_absent=bool(job.window)
     )
-    data, receipt = download.run(last)
-    return Document(job.source, job.origin, stored if data is None else data, is_download=True, receipt=receipt)
+    data, receipt = download.run(last.receipt)
+    document = Document(job.source, job.origin, last.data if data is None else data, is_download=True, receipt=receipt)
+    return replace(document, may_repeat=True) if document.version == last.version else document

@@ -2,7 +2,7 @@
 
 from brp.adapters.warehouse.database import Warehouse
 from brp.adapters.warehouse.own_data import has_loads
-from brp.adapters.warehouse.provider_order import orders_of_all_data, record_order
+from brp.adapters.warehouse.provider_order import orders_of_all_data, read_order, record_order
 from brp.adapters.warehouse.session import Session
 from brp.domain.errors import Code, PlatformError
 from brp.domain.serving.order import EVERY, Scope
@@ -11,7 +11,8 @@ from brp.domain.terms import Signature, Terms
 
 def adopt_if_new(session: Session, terms: Terms) -> None:
     """Store the setting as the order, if nobody has set an order or loaded anything."""
-    if terms.first_order and not (orders_of_all_data(session) or has_loads(session)):
+    is_unset = terms.first_order and read_order(session).lists.get(Scope(), (EVERY,)) == (EVERY,)
+    if is_unset and not (orders_of_all_data(session) or has_loads(session)):
         signed = Signature(terms.signed.by, "BRP_PROVIDER_ORDER", terms.signed.at)
         record_order(session, Scope(), terms.first_order, signed)
 

@@ -8,7 +8,7 @@ from brp.adapters.warehouse import alerts, outbox
 from brp.adapters.warehouse.database import Warehouse
 from brp.domain.alerts import Alert, Condition
 from brp.domain.delivery.mirror import AnyMirror, Message
-from brp.domain.outcomes import Emission
+from brp.domain.outcomes import Emission, WriteBack
 
 Clock = Callable[[], datetime]
 
@@ -18,7 +18,7 @@ def raise_alerts(
 ) -> list[Alert | Condition]:
     """Record the alerts that are new, and give those. If all are repeats, no other writer is waited for."""
     with warehouse.reading() as session:
-        if not any(alerts.if_new(session, item, topic.destination, now) for item in news):
+        if not alerts.those_new(session, news, topic.destination, now):
             return []
     with warehouse.writing() as session:
         return [item for item in news if alerts.record(session, item, topic.destination, now)]
@@ -34,10 +34,17 @@ def send_alert(topic: Outlet, alert: Message) -> None:
     sns.publish(topic, alert)
 
 
-def send_events(warehouse: Warehouse, mirror: AnyMirror, bus: Outlet, clock: Clock) -> Emission:
+def send_events(
+    warehouse: Warehouse, mirror: AnyMirror, bus: Outlet, clock: Clock, written: WriteBack | None = None
+) -> Emission:
+    """Send a write-back's events. What has just been `written` may say already whether any is waiting."""
+    if written and written.is_idle:
+        return Emission(f"{mirror.detail_type} event", bus.destination, sent=0, stranded=[])
+
     def publish(event: Message) -> None:
         from brp.adapters import eventbridge  # Slow to import.
 
         eventbridge.publish(bus, mirror.event_source, event.kind, [event.detail])
 
-    return outbox.send(warehouse, "event", mirror.detail_type, bus.destination, publish, clock)
+    is_due = bool(written and (written.written or written.removed) and bus.destination)
+    return outbox.send(warehouse, "event", mirror.detail_type, bus.destination, publish, clock, is_due)

@@ -13,9 +13,11 @@ from brp.domain.delivery.mirror import R
 from brp.domain.quality import breaks
 from brp.domain.quality.results import TOLERANCE, Score, Survey
 from brp.domain.rows import Row
-from brp.services.write_back import Route
+from brp.services.write_back import Route, dates_to_compare
 
-_RECENT = timedelta(days=5)
+_RECENT = timedelta(days=6)
+_LAST_HOURS = timedelta(hours=4)
+"""A feed is found to be frozen from this much of its history."""
 
 
 @dataclass(frozen=True)
@@ -33,17 +35,20 @@ def reconcile(route: Route[R]) -> Survey:
         is_used = is_used or (not isinstance(target, EmbeddedTarget) and bool(mirrored.read_rows(session, mirror)))
     if not is_used:
         return Survey(mirror.dataset, mirror.table, [])
-    with target.locked(mirror) as table, route.warehouse.reading() as session:
-        session.refresh(mirror.dataset)
-        wanted, tolerance = mirror.by_key(mirrored.read_rows(session, mirror)), quality.configured(session, TOLERANCE)
-        found = list(breaks.reconcile(mirror, wanted, table.read(), tolerance, route.clock()))
+    dates = dates_to_compare(route)
+    with target.locked(mirror) as table:
+        route.warehouse.catch_up()
+        with route.warehouse.reading() as session:
+            session.refresh(mirror.dataset)
+            rows, tolerance = mirrored.read_rows(session, mirror, dates), quality.configured(session, TOLERANCE)
+        found = list(breaks.reconcile(mirror, mirror.by_key(rows), table.read(dates), tolerance, route.clock()))
     return Survey(mirror.dataset, mirror.table, found)
 
 
 def compare_providers(warehouse: Warehouse, now: datetime) -> Survey:
     """Find FX providers that disagree, and live feeds that have stopped moving."""
     with warehouse.reading() as session:
-        recent = quality.recent_fx(session, (now - _RECENT).date())
+        recent = quality.recent_fx(session, now - _RECENT, now - _LAST_HOURS)
     return Survey("fx_spot", "providers", [*breaks.divergences(recent, now), *breaks.frozen(recent, now)])
 
 

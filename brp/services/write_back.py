@@ -1,7 +1,7 @@
 """Makes a consumer's table agree with the warehouse, such that no crash loses an event or invents one."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from typing import Generic
@@ -10,10 +10,12 @@ from brp.adapters.platform import Platform
 from brp.adapters.targets.table import Table, Target
 from brp.adapters.warehouse import mirrored, outbox
 from brp.adapters.warehouse.database import Warehouse
+from brp.adapters.warehouse.session import Session
 from brp.domain.datasets.dataset import Context
 from brp.domain.delivery.declared import DeclaredMirror
+from brp.domain.delivery.digests import differing_dates
 from brp.domain.delivery.evidence import evidence_of, has_committed
-from brp.domain.delivery.mirror import Change, Comparison, Key, Mirror, R, TargetRow
+from brp.domain.delivery.mirror import Change, Comparison, Dates, Key, Mirror, R, TargetRow
 from brp.domain.errors import Code, PlatformError
 from brp.domain.outcomes import WriteBack
 from brp.domain.rows import as_text
@@ -36,6 +38,16 @@ class Route(Generic[R]):
     """This gives what the view's rows are validated against at that moment."""
 
 
+@dataclass(frozen=True)
+class _Found(Generic[R]):
+    """This is what a write-back has read under the target's lock."""
+
+    rows: list[R]
+    sides: Comparison[R]
+    dates: Dates
+    next_seq: int
+
+
 def route_of(platform: Platform, mirror: Mirror[R]) -> Route[R]:
     return Route(
         mirror,
@@ -50,31 +62,49 @@ def route_of(platform: Platform, mirror: Mirror[R]) -> Route[R]:
     )
 
 
-def refresh_and_read(warehouse: Warehouse, mirror: Mirror[R]) -> list[R]:
+def dates_to_compare(route: Route[R]) -> Dates:
+    """Find the dates on which a table of history differs from its view, without reading either."""
+    mirror = route.mirror
+    if not mirror.dated_by:
+        return None
+    with route.warehouse.reading() as session:
+        session.refresh(mirror.dataset)
+        in_view = mirrored.digests(session, mirror)
+    with route.target.locked(mirror) as table:
+        return differing_dates(in_view, table.digests())
+
+
+def refresh_and_read(warehouse: Warehouse, mirror: Mirror[R], dates: Dates = None) -> list[R]:
     """Bring a write-back's view up to date, and read it."""
     with warehouse.reading() as session:
         session.refresh(mirror.dataset)
-        return mirrored.read_rows(session, mirror)
+        return mirrored.read_rows(session, mirror, dates)
 
 
-def write_back(route: Route[R], gate: Callable[[list[R]], None]) -> WriteBack:
-    """Write the differences in one transaction, and queue their events.
+def write_back(route: Route[R], validated: list[R], dates: Dates, gate: Callable[[list[R]], None]) -> WriteBack:
+    """Write the differences on some dates in one transaction, and queue their events.
 
-    The view is read under the target's lock, so that a slow run cannot undo a faster one. `gate` may refuse its rows.
+    If the `validated` rows show any, the view is read again under the target's lock, so that a slow run cannot undo a
+    faster one. `gate` may refuse rows that have changed by then.
     """
     mirror = route.mirror
     with route.target.locked(mirror) as table:
-        target_rows = table.read()
-        rows, sides = _compare(route, target_rows)
-        gate(rows)
-        plan = mirror.plan(mirror, sides)
+        target_rows = table.read(dates)
+        if unneeded := _if_unneeded(route, validated, target_rows):
+            return unneeded
+        route.warehouse.catch_up()
+        found = _compare(route, table, dates, target_rows)
+        if found.rows != validated:
+            gate(found.rows)
+        sides = found.sides
+        plan, target_rows = mirror.plan(mirror, sides), dict(sides.target_rows)
         if isinstance(mirror, DeclaredMirror):
             require_approval(route.warehouse, mirror, plan, route.alert_destination, sides.now)
         if plan.changes:
-            _record(route, plan.changes, sides)
-            target_rows = _apply(table, mirror, plan.changes)
+            _record(route, plan.changes, sides, found.next_seq)
+            target_rows = _apply(table, mirror, plan.changes, found.dates)
     if plan.changes:
-        with route.warehouse.writing() as session:
+        with route.warehouse.writing_to_outbox() as session:
             outbox.mark(session, [change.refresh_id for change in plan.changes], "committed", route.clock())
 
     loaded_at = max((change.loaded_at for change in plan.changes if change.loaded_at), default=None)
@@ -89,38 +119,70 @@ def write_back(route: Route[R], gate: Callable[[list[R]], None]) -> WriteBack:
     )
 
 
-def _compare(route: Route[R], target_rows: Mapping[Key, TargetRow]) -> tuple[list[R], Comparison[R]]:
-    """Compare the view with the table's rows. First settle any change that a crash left in doubt."""
-    mirror, now = route.mirror, route.clock()
-    with route.warehouse.writing() as session:
-        session.refresh(mirror.dataset)
-        for refresh_id, evidence in outbox.unsettled(session, mirror, route.target.name).items():
-            outcome: outbox.Mark = "committed" if has_committed(mirror, evidence, target_rows) else "abandoned"
-            outbox.mark(session, [refresh_id], outcome, now)
-        rows = mirrored.read_rows(session, mirror)
-        wanted = mirror.by_key(rows)
-        ours, withdrawn = mirrored.provenance(session, mirror, target_rows, wanted)
-    return rows, Comparison(wanted, target_rows, ours, withdrawn, now, route.horizon())
+def _if_unneeded(route: Route[R], rows: list[R], target_rows: Mapping[Key, TargetRow]) -> WriteBack | None:
+    """Give the outcome of a write-back that has nothing to write or to settle, or None if it has something."""
+    mirror = route.mirror
+    if isinstance(mirror, DeclaredMirror):  # It may have a request for approval to close.
+        return None
+    with route.warehouse.reading() as session:
+        sides = _sides(session, route, rows, target_rows)
+        if (plan := mirror.plan(mirror, sides)).changes or _has_leftovers(mirror, sides):
+            return None
+        if (left := outbox.unfinished(session, mirror, route.target.name)).in_doubt:
+            return None
+    found = list(target_rows.values())
+    return WriteBack(mirror.table, route.target.name, 0, 0, found, plan.newer_left, is_idle=not left.has_events)
 
 
-def _record(route: Route[R], changes: list[Change[R]], sides: Comparison[R]) -> None:
+def _compare(route: Route[R], table: Table, dates: Dates, target_rows: Mapping[Key, TargetRow]) -> _Found[R]:
+    """Compare the view with the table's rows, and settle any change that a crash left in doubt.
+
+    It compares all of the table if other dates could bear on the answer.
+    """
+    mirror = route.mirror
+    with route.warehouse.reading() as session:
+        left = outbox.unfinished(session, mirror, route.target.name)
+        rows = mirrored.read_rows(session, mirror, dates)
+        sides = _sides(session, route, rows, target_rows)
+    if dates is not None and (left.in_doubt or _has_leftovers(mirror, sides)):
+        return _compare(route, table, None, table.read())
+    if left.in_doubt:
+        with route.warehouse.writing_to_outbox() as session:
+            for refresh_id, evidence in left.in_doubt.items():
+                outcome: outbox.Mark = "committed" if has_committed(mirror, evidence, target_rows) else "abandoned"
+                outbox.mark(session, [refresh_id], outcome, sides.now)
+    return _Found(rows, sides, dates, left.next_seq)
+
+
+def _sides(session: Session, route: Route[R], rows: list[R], target_rows: Mapping[Key, TargetRow]) -> Comparison[R]:
+    sides = Comparison(route.mirror.by_key(rows), target_rows, (), (), route.clock(), route.horizon())
+    ours, withdrawn = mirrored.provenance(session, route.mirror, sides)
+    return replace(sides, ours=ours, withdrawn=withdrawn)
+
+
+def _has_leftovers(mirror: Mirror[R], sides: Comparison[R]) -> bool:
+    """Say whether a table of history has a row that is no longer served, although it was not withdrawn."""
+    return bool(mirror.dated_by and set(sides.ours) - set(sides.withdrawn))
+
+
+def _record(route: Route[R], changes: list[Change[R]], sides: Comparison[R], first_seq: int) -> None:
     """Record each change and its event before the table is touched, so that no commit can lack its event."""
     mirror = route.mirror
-    with route.warehouse.writing() as session:
-        for change in changes:
+    with route.warehouse.writing_to_outbox() as session:
+        for seq, change in enumerate(changes, first_seq):
             evidence = evidence_of(mirror, change, sides.target_rows)
             outbox.record_change(session, mirror, route.target.name, change, evidence, sides.now)
             event = mirror.event(change, route.event_destination, route.trace_id, sides.now)
-            outbox.record_message(session, "event", event, sides.now)
+            outbox.record_message(session, "event", event, sides.now, seq)
 
 
-def _apply(table: Table, mirror: Mirror[R], changes: list[Change[R]]) -> dict[Key, TargetRow]:
+def _apply(table: Table, mirror: Mirror[R], changes: list[Change[R]], dates: Dates) -> dict[Key, TargetRow]:
     """Make the changes, and give what the table then holds."""
     upserts = [row for change in changes for row in mirror.as_target_rows(change)]
     removals = [row for change in changes for row in change.removals]
     table.delete(removals)
     table.upsert(upserts)
-    target_rows = table.read()
+    target_rows = table.read(dates)
     _verify(mirror, upserts, removals, target_rows)
     return target_rows
 

@@ -23,10 +23,13 @@ def require_approval(
     A request's subject names the write-back, the table's last change and the plan, so an approval serves only once.
     """
     summary = f"in {mirror.table}, {listed(plan.doubts, '; ')}"
+    with warehouse.reading() as session:
+        if not (plan.doubts or _obsolete_requests(session, mirror, plan)):
+            return
     with warehouse.writing() as session:
-        table_state = f"{mirror.name}:{approvals.last_write_back(session, mirror.dataset)}:"
-        subject = table_state + sha256(plan.figures.encode()).hexdigest()[:16]
-        _close_obsolete_requests(session, mirror, table_state, subject, now)
+        subject = _subject(_table_state(session, mirror), plan)
+        for obsolete in _obsolete_requests(session, mirror, plan):
+            decide(session, obsolete, "superseded", Signature(PLATFORM, f"{mirror.view} has moved on", now))
         earlier = [request for request in approvals.about(session, subject) if request["status"] != "superseded"]
         if not plan.doubts or any(request["status"] == "approved" for request in earlier):
             return
@@ -42,11 +45,19 @@ def require_approval(
     raise PlatformError(Code.WRITE_BACK_HELD, f"nothing was written, since {summary}", remedy)
 
 
-def _close_obsolete_requests(
-    session: Session, mirror: DeclaredMirror, table_state: str, subject: str, now: datetime
-) -> None:
-    """Close each request for another plan that still waits, or that was approved and never carried out."""
+def _obsolete_requests(session: Session, mirror: DeclaredMirror, plan: Plan[R]) -> list[str]:
+    """List each request for another plan that still waits, or that was approved and never carried out."""
+    table_state, obsolete = _table_state(session, mirror), []
     for request in approvals.of_write_back(session, mirror.name):
         is_unused = request["status"] == "approved" and request["subject"].startswith(table_state)
-        if request["subject"] != subject and (request["status"] == "waiting" or is_unused):
-            decide(session, request["id"], "superseded", Signature(PLATFORM, f"{mirror.view} has moved on", now))
+        if request["subject"] != _subject(table_state, plan) and (request["status"] == "waiting" or is_unused):
+            obsolete.append(request["id"])
+    return obsolete
+
+
+def _table_state(session: Session, mirror: DeclaredMirror) -> str:
+    return f"{mirror.name}:{approvals.last_write_back(session, mirror.dataset)}:"
+
+
+def _subject(table_state: str, plan: Plan[R]) -> str:
+    return table_state + sha256(plan.figures.encode()).hexdigest()[:16]

@@ -48,7 +48,9 @@ def load(load: Load) -> list[str]:
         details.append("If it is an earlier load that was wrong, `brp retract` that one and load this again.")
     if any(counts.rejected for counts in load.counts):
         details.append("`brp show rejects` gives the reasons.")
-    return [f"Loaded {load.provider_id} from {load.origin} (run {load.run_id})", *(f"  {line}" for line in details)]
+    what = f"{load.provider_id} from {load.origin}"
+    headline = f"Nothing new for {what} since it was loaded" if load.is_repeat else f"Loaded {what}"
+    return [f"{headline} (run {load.run_id})", *(f"  {line}" for line in details)]
 
 
 def no_rates(origin: str) -> str:

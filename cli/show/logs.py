@@ -36,7 +36,11 @@ def rejects(
 def events(limit: Limit = None, style: FormatOption = Format.TABLE) -> None:
     """Events of committed changes. delivered_at is empty until a bus has taken one."""
     brief = ["committed_at", "detail_type", "refresh_id", "rows_written", "destination", "delivered_at"]
-    _list("show.events", limit, style, brief)
+    first_seq = 0
+    if most := _most(limit, style):
+        with reading() as (_, session):
+            first_seq = session.value(query("show.first_of_newest_events", count=str(most + 1)))
+    _list("show.events", limit, style, brief, first_seq=first_seq)
 
 
 def alerts(limit: Limit = None, style: FormatOption = Format.TABLE) -> None:
@@ -93,8 +97,12 @@ def breaks(limit: Limit = None, style: FormatOption = Format.TABLE) -> None:
     _list("show.breaks", limit, style, [])
 
 
+def _most(limit: int | None, style: Format) -> int | None:
+    return limit or (_TABLE_LIMIT if style is Format.TABLE else None)
+
+
 def _list(name: str, limit: int | None, style: Format, brief: list[str], **values: object) -> None:
-    most = limit or (_TABLE_LIMIT if style is Format.TABLE else None)
+    most = _most(limit, style)
     with reading(own_first=name in _LOGS_FROM_OWN_WAREHOUSE) as (_, session):
         columns, rows = session.table(query(name) + (f" LIMIT {most + 1}" if most else ""), **values)
     print_rows([_with_detail(row) for row in rows[:most]], columns, style, brief)

@@ -18,3 +18,10 @@ def until_stopped(seconds: float | None) -> Iterator[Callable[[], bool]]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def sleep_unless(is_stopping: Callable[[], bool], seconds: float) -> None:
+    """Sleep, but wake soon after the flow is asked to stop."""
+    until = time.monotonic() + seconds
+    while not is_stopping() and time.monotonic() < until:
+        time.sleep(0.1)

@@ -43,7 +43,7 @@ def test_a_damaged_warehouse_is_named_and_not_replaced(brp, path):
 
 
 def test_a_load_that_fails_halfway_leaves_no_rate(brp, monkeypatch):
-    monkeypatch.setattr("brp.adapters.warehouse.holds.take_snapshot", lambda *_: 1 / 0)
+    monkeypatch.setattr("brp.services.admission.record_snapshot", lambda *_: 1 / 0)
     brp("ingest", "ecb", brp.file(MONDAY)).failed("INTERNAL_ERROR")
     assert brp.sql("SELECT COUNT(*) FROM market_raw.fx_spot") == [(0,)]
     assert [run["status"] for run in brp.show("runs")] == ["failed"]

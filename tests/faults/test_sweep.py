@@ -185,7 +185,7 @@ def test_the_sweep_fails_if_the_outbox_is_broken_on_purpose(sweep, belief):
     broken = (
         patch("brp.services.write_back.has_committed", return_value=True)
         if belief
-        else patch.object(outbox, "unsettled", return_value={})
+        else patch.object(outbox, "unfinished", return_value=outbox.Unfinished({}, has_events=True, next_seq=1))
     )
     with broken, pytest.raises(AssertionError, match="commits and events differ"):
         sweep(SUBJECTS[1]).run("before" if belief else "after", only="postgres: commit")

@@ -1,7 +1,7 @@
 """Sessions on Snowflake, and what their failures mean."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -19,8 +19,7 @@ _TIMED_OUT = (604, 630)
 _FINAL = (errors.ProgrammingError, errors.IntegrityError, errors.ForbiddenError)
 
 
-@contextmanager
-def logged_in(settings: Settings, query_tag: str, role: str | None = None) -> Iterator[SnowflakeConnection]:
+def log_in(settings: Settings, query_tag: str, role: str | None = None) -> SnowflakeConnection:
     """Open a new session in UTC, which sees everything that was committed before it began."""
     seconds = settings.snowflake_timeout_seconds
     options = {
@@ -44,15 +43,10 @@ def logged_in(settings: Settings, query_tag: str, role: str | None = None) -> It
         },
     }
     try:
-        connection = snowflake.connector.connect(**options, **_address(settings), **_credentials(settings))
+        return snowflake.connector.connect(**options, **_address(settings), **_credentials(settings))
     except errors.Error as error:
         is_refusal = type(error) is errors.DatabaseError or isinstance(error, _FINAL)
         raise (PlatformError if is_refusal else TransientError)(Code.SNOWFLAKE_CONNECT_FAILED, _cause(error)) from None
-    try:
-        yield connection
-    finally:
-        with suppress(errors.Error):
-            connection.close(retry=False)
 
 
 @contextmanager

@@ -1,20 +1,21 @@
 """The warehouse on Snowflake. `brp deploy` migrates it; a run only checks that it has been migrated."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from brp.adapters.identity import this_account
 from brp.adapters.settings import Settings
+from brp.adapters.snowflake.connections import Connections
 from brp.adapters.snowflake.dynamic_tables import DYNAMIC_TABLES
-from brp.adapters.snowflake.login import logged_in
+from brp.adapters.snowflake.login import log_in
 from brp.adapters.snowflake.objects import CUSTOMERS, checksum, names_of, upgrade
 from brp.adapters.snowflake.session import SnowflakeSession
-from brp.adapters.snowflake.turns import turn
+from brp.adapters.snowflake.turns import Turn
 from brp.adapters.warehouse import schema
 from brp.adapters.warehouse.as_known import note_answer
 from brp.adapters.warehouse.database import Upgrade
@@ -32,7 +33,10 @@ class _RehearsalOverError(Exception):
 class SnowflakeWarehouse:
     settings: Settings
     query_tag: str
+    turn_name: str = "writing"
     _is_checked: bool = False
+    _by_role: dict[str | None, Connections] = field(default_factory=dict, repr=False)
+    _refreshed_at: dict[str, float] = field(default_factory=dict, repr=False)
     is_embedded = False
 
     def identity(self) -> str:
@@ -47,7 +51,8 @@ class SnowflakeWarehouse:
     def for_customer_data(self) -> "SnowflakeWarehouse":
         if not (role := self.settings.snowflake_customer_role):
             raise PlatformError(Code.ENV_MISSING, "customer data on Snowflake needs BRP_SNOWFLAKE_CUSTOMER_ROLE")
-        return SnowflakeWarehouse(self.settings.model_copy(update={"snowflake_role": role}), self.query_tag)
+        settings = self.settings.model_copy(update={"snowflake_role": role})
+        return SnowflakeWarehouse(settings, self.query_tag, "customer data")  # It shares no table with a load.
 
     def plan_upgrade(self) -> Upgrade:
         """Plan the upgrade as the deploy role. With incomplete settings, plan as if the database were empty."""
@@ -71,18 +76,16 @@ class SnowflakeWarehouse:
 
     @contextmanager
     def writing(self) -> Iterator[SnowflakeSession]:
-        with turn("writing", self._checked_session) as mine:
-            session = mine.session
-            try:
-                yield session
-                if session.appended:
-                    mine.require_unlapsed()
-                    session.execute("COMMIT")
-            except BaseException:
-                with suppress(PlatformError):
-                    session.execute("ROLLBACK")
-                raise
-        self._refresh_after(session.appended)
+        with self.lock(self.turn_name) as turn, self._committing(turn.require_unlapsed) as session:
+            session.remember_answers()
+            yield session
+        self._refresh_after(session.transaction.tables)
+
+    def writing_to_outbox(self) -> AbstractContextManager[SnowflakeSession]:
+        return self._committing(lambda: None)
+
+    def catch_up(self) -> None:
+        self._connections().catch_up()
 
     def reading(self) -> AbstractContextManager[SnowflakeSession]:
         return self.session()
@@ -104,7 +107,8 @@ class SnowflakeWarehouse:
 
     def check(self) -> str:
         database = self.settings.snowflake_database
-        with self._checked_session() as session:
+        with self.session() as session:
+            self.require_deployed(session)
             _, version, defined = latest_step(session)
             is_whole = has_every_view(session)
             states = session.rows(f"SHOW DYNAMIC TABLES IN DATABASE {database}")
@@ -117,28 +121,52 @@ class SnowflakeWarehouse:
             raise PlatformError(Code.SNOWFLAKE_QUERY_FAILED, f"{', '.join(suspended)} is suspended", remedy)
         return f"Snowflake {database} as {self.settings.snowflake_role}, format {version}"
 
-    def lock(self, name: str) -> AbstractContextManager[object]:
-        return turn(name, self._checked_session)
+    @contextmanager
+    def lock(self, name: str) -> Iterator[Turn]:
+        with self._naming_a_missing_deploy(), Turn(name, self.session, self.catch_up).held() as turn:
+            yield turn
 
     @contextmanager
     def session(self, role: str | None = None) -> Iterator[SnowflakeSession]:
-        with logged_in(self.settings, self.query_tag, role) as connection:
-            yield SnowflakeSession(connection, self.settings.clock, is_replay=bool(self.settings.now))
+        borrow, settings = self._connections(role).borrowed, self.settings
+        with borrow() as connection:
+            yield SnowflakeSession(connection, borrow, settings.clock, bool(settings.now), self._refreshed_at)
 
     def require_deployed(self, session: SnowflakeSession) -> None:
-        _, version, _ = latest_step(session)
+        version = (session.opening and session.opening.format_version) or latest_step(session)[1]
         schema.refuse_if_newer(version)
         if version < (wanted := len(schema.migrations())):
             seen = f"has format {version} of {wanted}" if version else "has no tables that this role can see"
             raise PlatformError(Code.WAREHOUSE_NOT_DEPLOYED, f"{self.settings.snowflake_database} {seen}")
+        self._is_checked = True
+
+    def _connections(self, role: str | None = None) -> Connections:
+        return self._by_role.setdefault(role, Connections(partial(log_in, self.settings, self.query_tag, role)))
 
     @contextmanager
-    def _checked_session(self) -> Iterator[SnowflakeSession]:
+    def _committing(self, check: Callable[[], None]) -> Iterator[SnowflakeSession]:
         with self.session() as session:
-            if not self._is_checked:
-                self.require_deployed(session)
-                self._is_checked = True
-            yield session
+            try:
+                yield session
+                if not self._is_checked:
+                    self.require_deployed(session)
+                session.transaction.commit(check)
+            except BaseException:
+                session.transaction.roll_back()
+                raise
+
+    @contextmanager
+    def _naming_a_missing_deploy(self) -> Iterator[None]:
+        """After a statement is refused, say so if that is because the warehouse is not of this release."""
+        try:
+            yield
+        except PlatformError as error:
+            if error.code is Code.SNOWFLAKE_QUERY_FAILED and not (
+                self._is_checked or isinstance(error, TransientError)
+            ):
+                with self.session() as session:
+                    self.require_deployed(session)
+            raise
 
     def _refresh_after(self, appended: set[str]) -> None:
         """Refresh the Dynamic Tables that depend on the tables that were appended to.
@@ -147,10 +175,10 @@ class SnowflakeWarehouse:
         fail if it cannot.
         """
         if due := [dataset for dataset, table in DYNAMIC_TABLES.items() if appended & table.follows]:
+            self._refreshed_at.clear()
             try:
                 with self.session() as session:
-                    for dataset in due:
-                        session.refresh(dataset)
+                    session.refresh(*due)
             except PlatformError as error:
                 _log.warning("The view of %s may lag until Snowflake refreshes it: %s", ", ".join(due), error)
 

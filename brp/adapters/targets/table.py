@@ -5,7 +5,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from brp.domain.delivery.mirror import AnyMirror, Key, TargetRow
+from brp.domain.delivery.digests import row_text
+from brp.domain.delivery.mirror import AnyMirror, Dates, Key, TargetRow
 
 _ROWS_PER_STATEMENT = 1000
 
@@ -16,14 +17,26 @@ class Table:
     execute: Callable[[Any, list[Any]], Any]
     placeholder: str
 
-    def read(self) -> dict[Key, TargetRow]:
-        """Read every row, by its key.
+    def digests(self) -> dict[str | None, str]:
+        """Give a digest of each date's rows, worked out in the database."""
+        mirror = self.mirror
+        hashes = f"SELECT {mirror.dated_by} AS day, md5({row_text(mirror)}) AS hash FROM {mirror.table}"
+        sql = (
+            f"SELECT CAST(day AS text), md5(string_agg(hash, '' ORDER BY hash)) FROM ({hashes}) AS hashes GROUP BY day"
+        )
+        return dict(self.execute(sql, []).fetchall())
+
+    def read(self, dates: Dates = None) -> dict[Key, TargetRow]:
+        """Read the rows of some dates, or else every row, by their keys.
 
         Values are fetched as text, so that one which Python cannot hold, such as `infinity`, can still be repaired.
         """
         columns = self.mirror.columns
         sql = f"SELECT {', '.join(f'CAST({name} AS text)' for name in columns)} FROM {self.mirror.table}"
-        rows = self.execute(sql, []).fetchall()
+        if dates is not None:
+            listed = ", ".join(self.placeholder for _ in dates) or "NULL"
+            sql += f" WHERE CAST({self.mirror.dated_by} AS text) IN ({listed})"
+        rows = self.execute(sql, sorted(dates or ())).fetchall()
         return self.mirror.target_by_key(self.mirror.parse(dict(zip(columns, row, strict=True))) for row in rows)
 
     def upsert(self, rows: Sequence[TargetRow]) -> None:

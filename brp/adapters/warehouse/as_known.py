@@ -62,7 +62,7 @@ def note_answer(session: Session, moment: datetime) -> None:
 
     Later rows are then stamped after that moment, even if a clock is set back, so the answer cannot change.
     """
-    ((engine_at, stamped_at, answered_for),) = session.run(query("moments.clocks"))[1]
+    engine_at, stamped_at, answered_for, _ = session.read_ahead()
     moment = min(moment, engine_at)
     if stamped_at and moment >= stamped_at and not (answered_for and answered_for >= moment):
         session.append("answered_moments", [{"answered_for": moment}])

@@ -35,6 +35,15 @@ class Warehouse(Protocol):
     def writing(self) -> AbstractContextManager[Session]:
         """Wait for any other writer, and open a session. Commit it, or roll it back if the block raises."""
 
+    def writing_to_outbox(self) -> AbstractContextManager[Session]:
+        """Open a session that only adds to the outbox, for a caller that holds the lock of a target or a sender.
+
+        That lock is all the order that the outbox needs, so this waits for no turn where the engine allows it.
+        """
+
+    def catch_up(self) -> None:
+        """Make sure that later sessions see everything that anyone has committed by now."""
+
     def reading(self) -> AbstractContextManager[Session]:
         """Open a session for reading. It is never committed."""
 

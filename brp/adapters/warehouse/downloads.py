@@ -1,17 +1,31 @@
 """The log of what each download asked for and brought."""
 
 import hashlib
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 
 from brp.adapters.warehouse import runs
 from brp.adapters.warehouse.session import Session
 from brp.adapters.warehouse.statements import query
-from brp.domain.sources.source import Receipt
+from brp.domain.rows import Row
+from brp.domain.sources.source import Document, Receipt
 from brp.domain.sources.templates import Window
 from brp.domain.sources.windows import Answer
 
 _RECENT = timedelta(days=10)
+
+
+@dataclass(frozen=True)
+class LastReply:
+    """This is what a request brought last time."""
+
+    receipt: Receipt
+    version: str | None = None
+    data: bytes = b""
+    """The bytes, and the receipt's ETag and date, are given only if the provider could say that they are unchanged.
+
+    That leaves out a reply which was stored with a secret masked.
+    """
 
 
 def record(
@@ -50,17 +64,27 @@ def answers(session: Session, source: str, request_key: str | None = None) -> li
     ]
 
 
-def last_reply(session: Session, source: str, asking: Receipt) -> tuple[Receipt, bytes]:
-    """Give the same request's last receipt and bytes, if the provider could say that they are unchanged.
+def last_reply(session: Session, source: str, asking: Receipt) -> LastReply:
+    """Read what the same request brought last time."""
+    parts = session.rows(query("downloads.last_reply"), source=source, **_request(asking))
+    if not parts:
+        return LastReply(asking)
+    reply, data = parts[0], b"".join(part["content"] or b"" for part in parts)
+    if hashlib.sha256(data).hexdigest() != reply["source_version"]:
+        return LastReply(asking, reply["source_version"])
+    receipt = replace(asking, etag=reply["etag"], last_modified=reply["last_modified"])
+    return LastReply(receipt, reply["source_version"], data)
 
-    Otherwise give `asking` and no bytes. That includes a reply which was stored with a secret masked.
-    """
-    dates = f"{asking.window.first}{asking.window.last}" if asking.window else "latest"
-    for row in session.rows(query("downloads.last_reply"), source=source, request_key=asking.request_key, dates=dates):
-        data = runs.stored_bytes(session, row["source_version"]) if row["etag"] or row["last_modified"] else b""
-        if hashlib.sha256(data).hexdigest() == row["source_version"]:
-            return replace(asking, etag=row["etag"], last_modified=row["last_modified"]), data
-    return asking, b""
+
+def same_download(session: Session, document: Document) -> list[Row]:
+    """Read the counts of the last load of the same download, unless its provider has failed or changed since."""
+    request = _request(document.receipt) if document.receipt else {"request_key": "", "dates": ""}
+    return session.rows(query("downloads.same"), source=document.source.name, **runs.identity(document), **request)
+
+
+def _request(receipt: Receipt) -> dict[str, str]:
+    dates = f"{receipt.window.first}{receipt.window.last}" if receipt.window else "latest"
+    return {"request_key": receipt.request_key, "dates": dates}
 
 
 def fullest_recent_reply(session: Session, source: str, now: datetime) -> int:

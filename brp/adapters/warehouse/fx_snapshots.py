@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import fields
 from datetime import datetime
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -11,29 +12,45 @@ from typing import TYPE_CHECKING
 from brp.adapters.warehouse.session import Session
 from brp.adapters.warehouse.statements import query
 from brp.domain.fx.crosses import ONE_FIXING, Market, Quote, Rate
+from brp.domain.fx.currencies import HOME_CURRENCIES
 
 if TYPE_CHECKING:
     import polars as pl
 
 
 def take_snapshot(session: Session, provider_id: str, now: datetime) -> None:
-    """Derive the provider's rates afresh from its current quotes, and store them if they have changed."""
+    """Derive the provider's rates afresh from all of its current quotes, and store them if they have changed."""
+    legs = _legs_at(session, provider_id, _times(session, provider_id, searches_history=True))
+    record_snapshot(session, provider_id, _if_changed(session, provider_id, legs), now)
+
+
+def next_snapshot(session: Session, provider_id: str, incoming: pl.DataFrame) -> list[Rate] | None:
+    """Derive the provider's rates as they will be once a load's rows are stored. Give None if they will not change."""
+    quotes = incoming.select(field.name for field in fields(Quote))
+    return _if_changed(session, provider_id, read_legs(session, provider_id, quotes))
+
+
+def record_snapshot(session: Session, provider_id: str, rates: list[Rate] | None, now: datetime) -> None:
     import polars as pl  # Commands that only read never get here.
 
-    before = set(read_snapshots(session).get(provider_id, ()))
-    rates = Market(read_legs(session, provider_id)).rates(being_served={rate.pair for rate in before})
-    if set(rates) != before:
+    if rates is not None:
         snapshot = {"snapshot_seq": session.next("fx_snapshots", "snapshot_seq")}
         session.append("fx_snapshots", [snapshot | {"provider_id": provider_id, "written_at": now}])
         rows = [snapshot | vars(rate) for rate in rates]
         session.append_frame("fx_snapshot_rates", pl.DataFrame(rows, infer_schema_length=None))
 
 
+def _if_changed(session: Session, provider_id: str, legs: list[Quote]) -> list[Rate] | None:
+    before = set(read_snapshots(session).get(provider_id, ()))
+    rates = Market(legs).rates(being_served={rate.pair for rate in before})
+    return None if set(rates) == before else rates
+
+
 def read_snapshots(session: Session) -> dict[str, list[Rate]]:
     """Read every provider's last snapshot."""
     snapshots = defaultdict(list)
     for row in session.rows(query("fx.snapshots")):
-        provider_id = row.pop("provider_id")
+        provider_id, _ = row.pop("provider_id"), row.pop("fixing_at")
         snapshots[provider_id].append(Rate(**row))
     return dict(snapshots)
 
@@ -42,10 +59,28 @@ def read_legs(session: Session, provider_id: str, incoming: pl.DataFrame | None 
     """Read each pair's newest quote, and the quotes that could be crossed with it.
 
     `incoming` has rows that are not stored yet, with the columns of a `Quote`. They count as if they were, so that
-    a load can see its effect first. Quotes are asked for by plain spans of time, one a day, which lets either engine
-    skip the rest of the history.
+    a load can see its effect first.
+
+    The last snapshot says where to look, unless a cross in it has overtaken a pair that is published. Only then is the
+    whole history searched for each pair's newest quote.
     """
-    times = [row["fixing_at"] for row in session.rows(query("fx.newest_times"), provider_id=provider_id)]
+    rates = read_snapshots(session).get(provider_id, ())
+    hides_a_quote = any(rate.is_derived and not set(rate.pair) & set(HOME_CURRENCIES) for rate in rates)
+    return _legs_at(session, provider_id, _times(session, provider_id, searches_history=hides_a_quote), incoming)
+
+
+def _times(session: Session, provider_id: str, searches_history: bool) -> list[datetime]:
+    """List the times of the quotes that the provider's last snapshot rests on, and perhaps of each pair's newest."""
+    rows = [row for row in session.rows(query("fx.snapshots")) if row["provider_id"] == provider_id]
+    if searches_history:
+        rows += session.rows(query("fx.newest_times"), provider_id=provider_id)
+    return [row["fixing_at"] for row in rows]
+
+
+def _legs_at(
+    session: Session, provider_id: str, times: list[datetime], incoming: pl.DataFrame | None = None
+) -> list[Quote]:
+    """Read the quotes that stood at some times. They are asked for by plain spans, so that the rest is skipped."""
     if incoming is not None:
         import polars as pl  # Commands that only read never get here.
 

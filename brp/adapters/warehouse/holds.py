@@ -25,11 +25,15 @@ def record(session: Session, dataset: Dataset, load_seq: int, cases: list[Case])
         session.append_frame(f"held_{dataset.name}", pl.concat(rows))
 
 
+def numbered(session: Session, dataset: Dataset, rows: pl.DataFrame) -> pl.DataFrame:
+    """Give rows as they will be stored. They are numbered in order of time, so a later file repeats few ranges."""
+    ordered = rows.select("load_seq", *dataset.stored).sort("fixing_at", maintain_order=True)
+    return session.numbered(dataset.name, "row_id", ordered)
+
+
 def admit(session: Session, dataset: Dataset, provider_id: str, rows: pl.DataFrame, signed: Signature) -> None:
     """Store rows under the loads that brought them, and derive the provider's FX rates afresh."""
-    # Rows are numbered in order of time, so that the ids which a later file repeats make few ranges.
-    ordered = rows.select("load_seq", *dataset.stored).sort("fixing_at", maintain_order=True)
-    session.append_numbered(dataset.name, "row_id", ordered)
+    session.append_frame(dataset.name, numbered(session, dataset, rows))
     if rows.height and dataset.kind == "spot":
         take_snapshot(session, provider_id, signed.at)
 

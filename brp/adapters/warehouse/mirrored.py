@@ -1,37 +1,80 @@
 """The warehouse's side of a write-back."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from datetime import datetime
+from functools import partial
+from typing import cast
 
 from brp.adapters.warehouse import outbox
 from brp.adapters.warehouse.session import Session
 from brp.adapters.warehouse.statements import query
+from brp.domain.delivery.columns import ColumnType
 from brp.domain.delivery.declared import DeclaredMirror
-from brp.domain.delivery.fx_rates import FX_RATES, is_withdrawn
-from brp.domain.delivery.mirror import AnyMirror, Key, Mirror, R, TargetRow
+from brp.domain.delivery.digests import row_text
+from brp.domain.delivery.fx_rates import FX_RATES, doubtful_rows, is_withdrawn
+from brp.domain.delivery.mirror import AnyMirror, Comparison, Dates, Key, Mirror, R, TargetRow
+from brp.domain.delivery.rates import FxRate
+from brp.domain.rows import as_text
+
+_JOINED_HASHES = {
+    "snowflake": "LISTAGG(row_hash, '') WITHIN GROUP (ORDER BY row_hash)",
+    "duckdb": "STRING_AGG(row_hash, '' ORDER BY row_hash)",
+}
 
 
-def read_rows(session: Session, mirror: Mirror[R]) -> list[R]:
-    """Read what the consumer's table should hold, always in the same order."""
+def read_rows(session: Session, mirror: Mirror[R], dates: Dates = None) -> list[R]:
+    """Read what the consumer's table should hold, on some dates or on all, always in the same order."""
+    is_wanted, values = "TRUE", dict[str, object]()
+    if dates is not None:
+        assert mirror.dated_by
+        kind = mirror.columns[mirror.dated_by]
+        days = (kind.parse_leniently(text) for text in sorted(dates))  # The table may hold one such as `infinity`.
+        real = [day for day in days if kind is ColumnType.TEXT or not isinstance(day, str)]
+        if not (values := {f"day{number}": day for number, day in enumerate(real)}):
+            return []
+        is_wanted = f"{_in_view(mirror, mirror.dated_by)} IN ({', '.join(f'${name}' for name in values)})"
     key_first = sorted(mirror.view_columns, key=lambda name: name not in mirror.key)
-    sql = query("mirrors.rows", view=mirror.view, columns=", ".join(mirror.view_columns), order=", ".join(key_first))
-    return [mirror.row_type(**row) for row in session.rows(sql)]
+    names = {"columns": ", ".join(mirror.view_columns), "order": ", ".join(key_first)}
+    sql = query("mirrors.rows", view=mirror.view, is_wanted=is_wanted, **names)
+    return [mirror.row_type(**row) for row in session.rows(sql, **values)]
 
 
-def provenance(
-    session: Session, mirror: AnyMirror, target_rows: Mapping[Key, TargetRow], wanted: Collection[Key]
-) -> tuple[set[Key], set[Key]]:
-    """Give the keys of the target's rows that came from this warehouse, and of those it has since withdrawn."""
+def digests(session: Session, mirror: AnyMirror) -> dict[str, str]:
+    """Give a digest of each date's rows, worked out in the warehouse."""
+    assert mirror.dated_by
+    name_of = partial(_in_view, mirror)
+    parts = {
+        "day": name_of(mirror.dated_by),
+        "text": row_text(mirror, name_of),
+        "joined": _JOINED_HASHES[session.dialect],
+    }
+    return {as_text(day): digest for day, digest in session.run(query("mirrors.digests", view=mirror.view, **parts))[1]}
+
+
+def _in_view(mirror: AnyMirror, column: str) -> str:
+    return mirror.names_in_view.get(column, column)
+
+
+def provenance(session: Session, mirror: Mirror[R], sides: Comparison[R]) -> tuple[set[Key], set[Key]]:
+    """Give the keys of the target's rows that came from this warehouse, and of those it has since withdrawn.
+
+    Rows are left out where the answer could not change what is done with them.
+    """
     if isinstance(mirror, DeclaredMirror):  # Its view keeps no past versions to compare the rows with.
         return set(), set()
+    if mirror is FX_RATES:
+        ours = _by_refresh_id(session, doubtful_rows(cast(Comparison[FxRate], sides)))
+        return ours, _withdrawn_fx(session, sides.target_rows, ours) if ours else set()
     if "refresh_id" in mirror.columns:
-        ours = _by_refresh_id(session, target_rows)
-        return ours, _withdrawn_fx(session, target_rows, ours) if mirror is FX_RATES else ours - set(wanted)
-    return _by_value(session, mirror, {key: row for key, row in target_rows.items() if key not in wanted})
+        ours = _by_refresh_id(session, sides.target_rows)
+        return ours, ours - set(sides.wanted)
+    return _by_value(session, mirror, {key: row for key, row in sides.target_rows.items() if key not in sides.wanted})
 
 
 def _by_refresh_id(session: Session, target_rows: Mapping[Key, TargetRow]) -> set[Key]:
     """Find the provenance of rows by their `refresh_id`: a row is ours if this warehouse issued its id."""
+    if not target_rows:
+        return set()
     issued = outbox.issued_here(session, (str(row["refresh_id"]) for row in target_rows.values()))
     return {key for key, row in target_rows.items() if row["refresh_id"] in issued}
 

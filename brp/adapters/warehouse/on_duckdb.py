@@ -58,8 +58,16 @@ class DuckDBWarehouse:
     @contextmanager
     def writing(self) -> Iterator[Session]:
         with duckdb_file.opened(self.path) as connection:
-            yield self._begin(connection)
+            session = self._begin(connection)
+            session.remember_answers()
+            yield session
             connection.commit()
+
+    def writing_to_outbox(self) -> AbstractContextManager[Session]:
+        return self.writing()
+
+    def catch_up(self) -> None:
+        """Do nothing, since each session opens the file afresh."""
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
@@ -99,7 +107,7 @@ class DuckDBSession(Session):
         super().__init__(clock)
         self._connection = connection
 
-    def run(self, sql: str, **values: object) -> Result:
+    def _run(self, sql: str, values: dict[str, object]) -> Result:
         cursor = self._connection.execute(sql, values)
         return [column[0] for column in cursor.description], cursor.fetchall()
 
@@ -108,10 +116,14 @@ class DuckDBSession(Session):
 
         return pl.DataFrame(self._connection.sql(sql, params=values).to_arrow_table())
 
+    def columns(self, table: str) -> dict[str, bool]:
+        described = duckdb_file.describe(self._connection, table)
+        return {name: kind.startswith(("DATE", "TIMESTAMP")) for name, kind in described.items()}
+
     def select(self, sql: str) -> Result:
         return duckdb_file.select(self._connection, sql)
 
-    def refresh(self, dataset: str) -> None:
+    def refresh(self, *datasets: str) -> None:
         """Do nothing, since DuckDB's plain views are always up to date."""
 
     def _insert(self, table: str, rows: list[Row]) -> None:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
@@ -14,6 +15,17 @@ from brp.domain.outcomes import Emission
 
 Channel = Literal["event", "alert"]
 Mark = Literal["committed", "abandoned", "delivered"]
+
+
+@dataclass(frozen=True)
+class Unfinished:
+    """This is what earlier runs of a write-back have left to do."""
+
+    in_doubt: dict[str, Evidence]
+    """These changes are not known to have committed or failed. Their evidence is given by `refresh_id`."""
+    has_events: bool
+    next_seq: int
+    """This numbers its next event. Messages of other kinds may share the number."""
 
 
 def record_change(
@@ -33,20 +45,21 @@ def record_change(
     session.append("writebacks", [row])
 
 
-def record_message(session: Session, channel: Channel, message: Message, now: datetime) -> None:
+def record_message(session: Session, channel: Channel, message: Message, now: datetime, seq: int | None = None) -> None:
     """Add a message to the outbox. It is not sent until it is marked committed."""
     row = vars(message) | {"channel": channel, "detail": json.dumps(message.detail), "written_at": now}
-    session.append("outbox", [row | {"message_seq": session.next("outbox", "message_seq")}])
+    session.append("outbox", [row | {"message_seq": seq or session.next("outbox", "message_seq")}])
 
 
 def mark(session: Session, keys: Iterable[str], state: Mark, now: datetime) -> None:
     session.append("outbox_marks", [{"idempotency_key": key, "mark": state, "written_at": now} for key in keys])
 
 
-def unsettled(session: Session, mirror: AnyMirror, target: str) -> dict[str, Evidence]:
-    """Find the changes that are not known to have committed or failed. Give their evidence by `refresh_id`."""
-    rows = session.rows(query("outbox.unsettled"), target=target, target_table=mirror.table)
-    return {row["refresh_id"]: json.loads(row["witness"]) for row in rows}
+def unfinished(session: Session, mirror: AnyMirror, target: str) -> Unfinished:
+    rows = session.rows(query("outbox.unfinished"), kind=mirror.detail_type, target=target, target_table=mirror.table)
+    in_doubt = {row["refresh_id"]: json.loads(row["witness"]) for row in rows if row["is_in_doubt"]}
+    has_events = any(row["is_in_doubt"] is False for row in rows)
+    return Unfinished(in_doubt, has_events, next_seq=rows[0]["last_seq"] + 1)
 
 
 def issued_here(session: Session, refresh_ids: Iterable[str]) -> set[str]:
@@ -62,10 +75,11 @@ def send(
     destination: str | None,
     publish: Callable[[Message], None],
     clock: Callable[[], datetime],
+    is_due: bool = False,
 ) -> Emission:
     """Publish the messages that wait for this destination, oldest first, and mark each one delivered.
 
-    A lock lets only one sender work at a time.
+    A lock lets only one sender work at a time. It is taken only if a message waits, which `is_due` may say beforehand.
     """
 
     def read_waiting() -> tuple[list[Message], list[Message]]:
@@ -74,13 +88,13 @@ def send(
         found = [Message(**row | {"detail": json.loads(row["detail"])}) for row in rows if kind in (None, row["kind"])]
         return found, [message for message in found if message.destination == destination]
 
-    waiting, due = read_waiting()
-    if due:
+    waiting, due = ([], []) if is_due else read_waiting()
+    if due or is_due:
         with warehouse.lock(f"{kind or channel}-sender"):
             waiting, due = read_waiting()
             for message in due:
                 publish(message)
-                with warehouse.writing() as session:
+                with warehouse.writing_to_outbox() as session:
                     mark(session, [message.idempotency_key], "delivered", clock())
     stranded = [message.destination or "" for message in waiting if message.destination != destination]
     return Emission(f"{kind} {channel}" if kind else channel, destination, sent=len(due), stranded=stranded)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import datetime
 from decimal import Decimal
 from secrets import token_hex
 from typing import TYPE_CHECKING
@@ -43,8 +43,8 @@ def has_written_to(session: Session, table: str, target: str) -> bool:
     return bool(session.value(query("quality.has_written_to"), target_table=table, target=target))
 
 
-def recent_fx(session: Session, since: date) -> list[Row]:
-    return session.rows(query("quality.recent_fx"), since=since)
+def recent_fx(session: Session, since: datetime, last_hours: datetime) -> list[Row]:
+    return session.rows(query("quality.recent_fx"), since=since, last_hours=last_hours)
 
 
 def fx_gaps(session: Session) -> list[Row]:

@@ -2,7 +2,7 @@
 
 import hashlib
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from secrets import token_hex
 
@@ -22,6 +22,15 @@ from brp.domain.terms import Signature
 
 _PART_BYTES = 4 * 2**20
 """A file is stored in parts of this size, so that each fits in one of Snowflake's binary values."""
+
+
+@dataclass(frozen=True)
+class Past:
+    """This is what the warehouse knows of a file's bytes."""
+
+    is_kept: bool
+    loads: list[Row]
+    """These are the earlier loads that read them in the same way, oldest first."""
 
 
 def new_run(session: Session, source: Source, origin: str, trace_id: str, now: datetime) -> Row:
@@ -51,13 +60,13 @@ def identity(document: Document) -> dict[str, str]:
     return {"source_version": document.version, "provider_id": source.provider_id, "reading": source.reading}
 
 
-def earlier_loads(session: Session, document: Document) -> list[Row]:
-    """List the earlier loads of the same bytes, read in the same way, oldest first."""
-    return session.rows(query("loads.same_file"), **identity(document))
+def past_of(session: Session, document: Document) -> Past:
+    rows = session.rows(query("loads.same_file"), **identity(document))
+    return Past(bool(rows[0]["is_kept"]), [row for row in rows if row["load_seq"] is not None])
 
 
-def keep_bytes(session: Session, document: Document) -> None:
-    if not session.value(query("loads.has_source_file"), source_version=document.version):
+def keep_bytes(session: Session, document: Document, past: Past) -> None:
+    if not past.is_kept:
         data = _without_secrets(document.data) if document.is_download else document.data
         if data != document.data:
             digests = {"source_version": document.version, "stored_version": hashlib.sha256(data).hexdigest()}
@@ -93,14 +102,16 @@ def stored_bytes(session: Session, source_version: str) -> bytes:
     return b"".join(row["content"] for row in session.rows(query("loads.source_file"), source_version=source_version))
 
 
-def account_for(session: Session, run: Row, document: Document, batch: Batch, counts: Counts) -> None:
+def account_for(session: Session, run: Row, document: Document, past: Past, batch: Batch, counts: Counts) -> None:
     """Log a batch's counts, and those of its rejected rows that an earlier load of the same file has not logged."""
     session.append("run_counts", [{"load_seq": run["load_seq"], **asdict(counts), "checks": "; ".join(batch.checks)}])
-    if batch.rejects.height:
+    rejects = batch.rejects
+    if rejects.height and past.is_kept:
         known = session.frame(query("loads.known_rejects"), dataset=counts.dataset, **identity(document))
-        rejects = batch.rejects.join(known, on=known.columns, how="anti")
-        rejects = rejects.with_columns(load_seq=run["load_seq"], dataset=pl.lit(counts.dataset))
-        session.append_frame("rejected_rows", rejects)
+        rejects = rejects.join(known, on=known.columns, how="anti")
+    session.append_frame(
+        "rejected_rows", rejects.with_columns(load_seq=run["load_seq"], dataset=pl.lit(counts.dataset))
+    )
 
 
 def log_failure(
@@ -113,9 +124,10 @@ def log_failure(
     run = run | {"status": "failed", "error_code": error.code.name, "error": error.cause}
     if publication:
         run["source_version"] = publication.document.version
-        keep_bytes(session, publication.document)
+        past = past_of(session, publication.document)
+        keep_bytes(session, publication.document, past)
         for batch in publication.batches:
             skipped = batch.skipped + batch.repeated + batch.rows.height
             counts = Counts(batch.dataset.name, None, skipped=skipped, rejected=batch.rejects.height)
-            account_for(session, run, publication.document, batch, counts)
+            account_for(session, run, publication.document, past, batch, counts)
     log(session, run, signed)

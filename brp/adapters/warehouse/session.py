@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from brp.adapters.warehouse.schema import STAMPED_TABLES, qualified
 from brp.adapters.warehouse.statements import query
@@ -20,6 +20,17 @@ Result = tuple[list[str], list[tuple[Any, ...]]]
 """A query's result is its headings, as the engine spells them, and its rows."""
 
 
+class Opening(NamedTuple):
+    """This is how the warehouse stood when a transaction began."""
+
+    engine_at: datetime
+    stamped_at: datetime | None
+    """This is the last stamp that stands."""
+    answered_for: datetime | None
+    """This is the last moment that `--as-of` has answered for."""
+    format_version: int | None
+
+
 class Session(ABC):
     """A session can read anything, but writes only by appending. A query names its values as `$name`."""
 
@@ -30,6 +41,20 @@ class Session(ABC):
         """Start a session. With `keeps_engine_time`, rows are stamped by the engine's clock, which all share."""
         self._clock = clock
         self._keeps_engine_time = keeps_engine_time
+        self.opening: Opening | None = None
+        self._last_numbers: dict[tuple[str, str], int] = {}
+        self._answers: dict[object, Result] | None = None
+
+    def remember_answers(self) -> None:
+        """Answer a repeated query from memory until the next append. This is sound only while no one else writes."""
+        self._answers = {}
+
+    def run(self, sql: str, **values: object) -> Result:
+        if self._answers is None:
+            return self._run(sql, values)
+        if (question := (sql, repr(values))) not in self._answers:
+            self._answers[question] = self._run(sql, values)
+        return self._answers[question]
 
     def rows(self, sql: str, **values: object) -> list[Row]:
         return self.table(sql, **values)[1]
@@ -45,24 +70,47 @@ class Session(ABC):
 
     def next(self, table: str, column: str) -> int:
         """Give the next number in a table's sequence. Writers take turns, so no other writer can take it."""
-        return int(self.value(query("loads.last", table=qualified(table), column=column))) + 1
+        if (sequence := (qualified(table), column)) not in self._last_numbers:
+            self._last_numbers[sequence] = int(self.value(query("loads.last", table=sequence[0], column=column)))
+        return self._last_numbers[sequence] + 1
+
+    def read_ahead(self, *sequences: tuple[str, str]) -> Opening:
+        """Read in one statement what a transaction will need: the clocks, and some sequences by table and column."""
+        wanted = list(dict.fromkeys((qualified(table), column) for table, column in sequences))
+        lasts = "".join(f", ({query('loads.last', table=table, column=column)})" for table, column in wanted)
+        ((engine_at, stamped_at, answered_for, version, *numbers),) = self.run(query("moments.opening", lasts=lasts))[1]
+        self._last_numbers = dict(zip(wanted, map(int, numbers), strict=True)) | self._last_numbers
+        self.opening = Opening(engine_at, stamped_at, answered_for, version)
+        return self.opening
 
     def append(self, table: str, rows: Sequence[Mapping[str, object]]) -> None:
         if rows:
             stamp = self._stamp(table)
-            self._insert(qualified(table), [{**row, **stamp} for row in rows])
+            stamped: list[Row] = [{**row, **stamp} for row in rows]
+            self._insert(qualified(table), stamped)
+            self._note_append(table, lambda column: max(row[column] for row in stamped))
 
     def append_frame(self, table: str, rows: pl.DataFrame) -> None:
         if rows.height:
             self._insert_frame(qualified(table), rows.with_columns(**self._stamp(table)))
+            self._note_append(table, lambda column: rows[column].max())
+
+    def numbered(self, table: str, column: str, rows: pl.DataFrame) -> pl.DataFrame:
+        """Number rows in `column`, from where the table's sequence left off."""
+        import polars as pl  # Read-only commands never get here.
+
+        return rows.with_columns((pl.int_range(pl.len(), dtype=pl.Int64) + self.next(table, column)).alias(column))
 
     def append_numbered(self, table: str, column: str, rows: pl.DataFrame) -> None:
-        """Append rows, numbering them in `column` from where the table's sequence left off."""
         if rows.height:
-            import polars as pl  # Read-only commands never get here.
+            self.append_frame(table, self.numbered(table, column, rows))
 
-            numbers = pl.int_range(pl.len(), dtype=pl.Int64) + self.next(table, column)
-            self.append_frame(table, rows.with_columns(numbers.alias(column)))
+    def _note_append(self, table: str, highest: Callable[[str], Any]) -> None:
+        if self._answers:
+            self._answers.clear()
+        for (name, column), last in self._last_numbers.items():
+            if name == qualified(table):
+                self._last_numbers[name, column] = max(last, highest(column))
 
     def _stamp(self, table: str) -> dict[str, datetime]:
         return {"known_at": self._known_at} if qualified(table) in STAMPED_TABLES else {}
@@ -70,7 +118,7 @@ class Session(ABC):
     @cached_property
     def _known_at(self) -> datetime:
         """Choose this transaction's stamp, such that nothing is added to what was known at a past moment."""
-        ((engine_at, stamped_at, answered_for),) = self.run(query("moments.clocks"))[1]
+        engine_at, stamped_at, answered_for, _ = self.opening or self.read_ahead()
         now, leapt = time_to_stamp(self._clock(), engine_at, self._keeps_engine_time), list[datetime]()
         if stamped_at and is_far_ahead(stamped_at, engine_at):
             moments = [moment for (moment,) in self.run(query("moments.since"), moment=engine_at)[1]]
@@ -83,18 +131,22 @@ class Session(ABC):
         return stamp
 
     @abstractmethod
-    def run(self, sql: str, **values: object) -> Result: ...
+    def _run(self, sql: str, values: dict[str, object]) -> Result: ...
 
     @abstractmethod
     def frame(self, sql: str, **values: object) -> pl.DataFrame: ...
+
+    @abstractmethod
+    def columns(self, table: str) -> dict[str, bool]:
+        """Name a table's columns as the engine spells them, and say of each whether it holds dates or timestamps."""
 
     @abstractmethod
     def select(self, sql: str) -> Result:
         """Run a user's query, which must be one SELECT that only reads."""
 
     @abstractmethod
-    def refresh(self, dataset: str) -> None:
-        """Bring the dataset's view up to date. Call it before appending anything."""
+    def refresh(self, *datasets: str) -> None:
+        """Bring the datasets' views up to date. Call it before appending anything."""
 
     @abstractmethod
     def _insert(self, table: str, rows: list[Row]) -> None: ...

@@ -1,6 +1,6 @@
 """Copies what is new in a provider's table."""
 
-from datetime import date, datetime
+from datetime import datetime
 from functools import partial
 
 from brp.adapters.warehouse.session import Session
@@ -18,7 +18,8 @@ def read_share(session: Session, source: Source, now: datetime) -> Document:
     """Copy the rows of a provider's table that may be new since the last copy, as a CSV document."""
     share = source.share
     assert share
-    headings = _headings(session, share)
+    is_time = _columns(session, share)
+    headings = list(is_time)
     column = partial(_column, share, headings)
     mark = column(share.changed_at or share.dated_by or share.key[0])
     wanted = share.columns or [name for name in headings if not (share.changed_at and column(name) == mark)]
@@ -27,11 +28,8 @@ def read_share(session: Session, source: Source, now: datetime) -> Document:
     last_copy = session.value(query("loads.read_up_to"), source=source.name, reading=source.reading)
     # Going back by the overlap catches late rows and corrections. Only a date or a timestamp can be compared.
     bounds = {"resume": (mark, last_copy and last_copy - share.overlap), "since": (dated_by, as_instant(share.since))}
-    values = {
-        name: start
-        for name, (bounded, start) in bounds.items()
-        if start and isinstance(session.value(f"SELECT MAX({bounded}) FROM {share.table}"), date)
-    }
+    times = {column(name) for name in headings if is_time[name]}
+    values = {name: start for name, (bounded, start) in bounds.items() if start and bounded in times}
     conditions = [f"({bounds[name][0]} >= ${name} OR {bounds[name][0]} IS NULL)" for name in values]
 
     sql = f"SELECT {', '.join(map(column, copied))}, {mark} AS brp_mark FROM {share.table}"
@@ -49,12 +47,20 @@ def read_share(session: Session, source: Source, now: datetime) -> Document:
     check_bytes(len(data), f"the copy of {share.table}")
     # One row dated in the future must not move the next copy past the rows that are still to come.
     read_up_to = max((at for row in rows if (at := as_instant(row[-1])) and at <= now), default=None)
-    return Document(source, share.table, data, is_download=True, copied_at=now, read_up_to=read_up_to)
+    return Document(
+        source,
+        share.table,
+        data,
+        is_download=True,
+        copied_at=now,
+        read_up_to=read_up_to,
+        may_repeat=read_up_to == last_copy,
+    )
 
 
 def check(session: Session, share: Share) -> None:
     """Raise if the provider's table cannot be read, or lacks a column that the mapping needs."""
-    headings = _headings(session, share)
+    headings = list(_columns(session, share))
     for heading in filter(None, [*(share.columns or share.key), share.changed_at]):
         _column(share, headings, heading)
 
@@ -68,10 +74,10 @@ def _column(share: Share, headings: list[str], heading: str) -> str:
     return '"' + found[0].replace('"', '""') + '"'
 
 
-def _headings(session: Session, share: Share) -> list[str]:
+def _columns(session: Session, share: Share) -> dict[str, bool]:
     try:
-        return session.select(f"SELECT * FROM {share.table} LIMIT 0")[0]
+        return session.columns(share.table)
     except PlatformError as error:
-        kind = TransientError if isinstance(error.__cause__, TransientError) else PlatformError
+        kind = TransientError if isinstance(error, TransientError) else PlatformError
         remedy = "Check the table's name, and that the platform's role may read it."
         raise kind(Code.SOURCE_REFUSED, f"{share.table}: {error.cause}", remedy) from error

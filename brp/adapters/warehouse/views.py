@@ -1,5 +1,6 @@
 """Every view of the warehouse: those with a file, those that derive from the datasets, and those worked out."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 
@@ -19,6 +20,17 @@ def views() -> dict[str, str]:
         number, _, name = file.partition("_")
         (below if number < _FIRST_ABOVE_DERIVED else above)[name] = select.strip()
     return below | dict(_derived()) | above | worked_out_views()
+
+
+def names_beneath(sql: str) -> set[str]:
+    """List the qualified names in a query, and in the views beneath it. Every table that it reads is among them."""
+    names = set(re.findall(r"\w+\.\w+", sql.lower()))
+    return names.union(*map(_beneath_view, names & views().keys()))
+
+
+@cache
+def _beneath_view(name: str) -> set[str]:
+    return names_beneath(views()[name])
 
 
 def _derived() -> Iterator[tuple[str, str]]:

@@ -20,7 +20,6 @@ class _HistoryPlan:
 
     group: tuple[str, ...]
     """The columns of the rows that come from one provider, so that another's leftovers among them go."""
-    dated_by: str
     is_written_whole: bool
     """Whether one changed row has its whole group written."""
 
@@ -37,7 +36,8 @@ class _HistoryPlan:
             values = [*map(attrgetter(column), upserts), *map(itemgetter(column), removals)]
             return sorted(set(map(as_text, values)))
 
-        dates, jurisdictions = touched(self.dated_by), touched("jurisdiction")
+        assert mirror.dated_by
+        dates, jurisdictions = touched(mirror.dated_by), touched("jurisdiction")
         if self.is_written_whole:
             changed = {*map(group_of, upserts), *map(target_group_of, removals)}
             upserts = [row for row in sides.wanted.values() if group_of(row) in changed]
@@ -45,8 +45,8 @@ class _HistoryPlan:
             upserts,
             removals,
             payload={
-                self.dated_by: dates[-1],
-                f"first_{self.dated_by}": dates[0],
+                mirror.dated_by: dates[-1],
+                f"first_{mirror.dated_by}": dates[0],
                 "jurisdictions": jurisdictions,
                 "rows_upserted": len(upserts),
                 "rows_removed": len(removals),
@@ -77,7 +77,9 @@ SWAP_RATES = Mirror(
     bus="event_bus",
     event_source="bank.risk-platform",
     detail_type="swap_curve_updated",
-    plan=_HistoryPlan(group=("jurisdiction", "curve_date"), dated_by="curve_date", is_written_whole=True),
+    plan=_HistoryPlan(group=("jurisdiction", "curve_date"), is_written_whole=True),
+    dated_by="curve_date",
+    names_in_view={"curve_date": "rate_date", "rate_pct": "rate"},
 )
 PROPERTY_MIRROR = Mirror(
     name="property_writeback",
@@ -101,5 +103,6 @@ PROPERTY_MIRROR = Mirror(
     bus="platform_bus",
     event_source="bank-platform",
     detail_type="property_index_updated",
-    plan=_HistoryPlan(group=_PLACE, dated_by="index_period", is_written_whole=False),
+    plan=_HistoryPlan(group=_PLACE, is_written_whole=False),
+    dated_by="index_period",
 )

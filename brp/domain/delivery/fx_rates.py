@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from brp.domain.datasets.catalogue import FX_SPOT
 from brp.domain.datasets.vocabulary import PAIR
 from brp.domain.delivery.columns import ColumnType
-from brp.domain.delivery.mirror import Change, Comparison, Mirror, Plan, TargetRow
+from brp.domain.delivery.mirror import Change, Comparison, Key, Mirror, Plan, TargetRow
 from brp.domain.delivery.rates import FxRate
 from brp.domain.errors import Code, PlatformError
 from brp.domain.rows import as_text
@@ -37,6 +37,17 @@ def is_withdrawn(target_row: TargetRow, newest: Mapping[tuple[object, ...], date
     valid_at = newest.get(tuple(target_row[name] for name in ("provider_id", *PAIR)))
     written_for = target_row["valid_at"]
     return valid_at is None or not isinstance(written_for, datetime) or valid_at < written_for
+
+
+def doubtful_rows(sides: Comparison[FxRate]) -> dict[Key, TargetRow]:
+    """Pick the table's rows whose origin matters: those that differ, and that no newer, fresh rate simply replaces."""
+
+    def is_doubtful(row: TargetRow, rate: FxRate | None) -> bool:
+        if rate is None:
+            return True
+        return FX_RATES.differs(rate, row) and (not rate.is_fresh(sides.now) or _is_newer(row, rate, sides.horizon))
+
+    return {pair: row for pair, row in sides.target_rows.items() if is_doubtful(row, sides.wanted.get(pair))}
 
 
 def _plan(mirror: Mirror[FxRate], sides: Comparison[FxRate]) -> Plan[FxRate]:

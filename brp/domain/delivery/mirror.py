@@ -18,6 +18,9 @@ Key = tuple[Any, ...]
 TargetRow = Mapping[str, object]
 """A row of a consumer's table. Anyone may have edited it, so a value may be of any type."""
 
+Dates = frozenset[str] | None
+"""These are the dates of a table of history that are to be compared, as text. None stands for the whole table."""
+
 SCHEMA_VERSION = 1
 
 
@@ -99,6 +102,10 @@ class Mirror(Generic[R]):
     """What the reference DDL says of some columns."""
     is_expected: Callable[[R, datetime], bool] = lambda row, now: True
     """Says whether the table should have a row of the view at a time."""
+    dated_by: str | None = None
+    """A table of history is compared by a digest for each value of this column, and only those that differ are read."""
+    names_in_view: Mapping[str, str] = field(default_factory=dict)
+    """This gives the view's name for each column that the table calls something else."""
 
     @property
     def needs(self) -> tuple[str, str]:

@@ -79,6 +79,8 @@ class Document:
     """This is when a share was copied. The copy counts as published then, even if the same rows were copied before."""
     read_up_to: datetime | None = None
     receipt: Receipt | None = None
+    may_repeat: bool = False
+    """If true, the same request may have brought these bytes last time."""
 
     @cached_property
     def version(self) -> str:

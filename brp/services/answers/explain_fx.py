@@ -95,6 +95,6 @@ def _last_event(session: Session, pair: dict[str, str], until: datetime) -> list
     last, length = session.next("outbox", "message_seq") - 1, _FIRST_RANGE
     while last > 0:
         if found := session.value(query("explain.last_event_in"), first=last - length + 1, last=last, **wanted):
-            return session.rows(query("explain.event"), message_seq=found)
+            return session.rows(query("explain.event"), message_seq=found, kind=FX_RATES.detail_type)
         last, length = last - length, length * 8
     return []

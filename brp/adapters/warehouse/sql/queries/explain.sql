@@ -62,4 +62,4 @@ WHERE message_seq BETWEEN $first AND $last AND kind = $kind AND POSITION($pair I
 SELECT refresh_id, target, target_table, detail, destination, committed_at, delivered_at
 FROM market_raw.messages
 JOIN market_raw.writebacks ON writebacks.refresh_id = messages.idempotency_key
-WHERE message_seq = $message_seq
+WHERE message_seq = $message_seq AND kind = $kind

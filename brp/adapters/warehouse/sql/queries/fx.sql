@@ -1,14 +1,8 @@
 -- name: newest_times
--- The time of each pair's newest quote, and of each quote that the provider's last snapshot rests on.
 SELECT MAX(fixing_at) AS fixing_at
 FROM market_raw.live_fx_spot
 WHERE provider_id = $provider_id
 GROUP BY base_currency, quote_currency
-UNION
-SELECT fixing_at
-FROM market_raw.fx_spot AS legs
-JOIN market_raw.fx_candidates AS rates ON rates.first_row_id = legs.row_id
-WHERE rates.provider_id = $provider_id
 
 -- name: alive_between
 SELECT * FROM market_raw.live_fx_spot WHERE stale_after >= ${first} AND fixing_at <= ${last}
@@ -20,10 +14,12 @@ WHERE provider_id = $provider_id
 QUALIFY ROW_NUMBER() OVER (PARTITION BY base_currency, quote_currency, fixing_at ORDER BY load_seq DESC) = 1
 
 -- name: snapshots
+-- Each provider's last snapshot, with the time of the quote that each rate rests on.
 SELECT
     provider_id, base_currency, quote_currency, mid_rate, bid_rate, ask_rate, valid_at, stale_after, is_derived,
-    first_row_id, second_row_id, load_seq
+    first_row_id, second_row_id, load_seq, fixing_at
 FROM market_raw.fx_candidates
+JOIN (SELECT row_id, fixing_at FROM market_raw.fx_spot) AS legs ON legs.row_id = first_row_id
 
 -- name: quotes_on
 -- A rate stands until its provider's next publication day.

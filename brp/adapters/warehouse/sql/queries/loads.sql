@@ -1,16 +1,18 @@
 -- name: last
 SELECT COALESCE(MAX({column}), 0) FROM {table}
 
--- name: has_source_file
-SELECT COUNT(*) > 0 FROM market_raw.source_files WHERE source_version = $source_version
-
 -- name: same_file
--- Earlier loads of these bytes, read in this way.
-SELECT runs.load_seq, retractions.load_seq IS NOT NULL AS is_retracted
-FROM market_raw.runs
-LEFT JOIN market_raw.retractions ON retractions.load_seq = runs.load_seq
-WHERE source_version = $source_version AND provider_id = $provider_id AND reading = $reading AND status = 'loaded'
-ORDER BY runs.load_seq
+-- Whether these bytes are kept, with each earlier load that read them in this way. If there is none, one row is empty.
+WITH earlier AS (
+    SELECT runs.load_seq, retractions.load_seq IS NOT NULL AS is_retracted
+    FROM market_raw.runs
+    LEFT JOIN market_raw.retractions ON retractions.load_seq = runs.load_seq
+    WHERE source_version = $source_version AND provider_id = $provider_id AND reading = $reading AND status = 'loaded'
+)
+SELECT is_kept, load_seq, is_retracted
+FROM (SELECT COUNT(*) > 0 AS is_kept FROM market_raw.source_files WHERE source_version = $source_version) AS bytes
+LEFT JOIN earlier ON TRUE
+ORDER BY load_seq
 
 -- name: known_rejects
 SELECT DISTINCT rejects.error_code, location

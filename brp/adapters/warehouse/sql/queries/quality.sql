@@ -8,9 +8,17 @@ SELECT * FROM governance_meta.reconciliation_breaks WHERE closed_at IS NULL
 SELECT * FROM market.v_gaps WHERE dataset = 'fx_spot'
 
 -- name: recent_fx
-SELECT provider_id, base_currency, quote_currency, mid_rate, valid_at, stale_after, is_derived
-FROM market.v_fx_spot_history
-WHERE rate_date >= $since
+-- The last hours' published rates, the earlier ones that are near some provider's newest, and the newest derived ones.
+WITH newest AS (SELECT DISTINCT valid_at AS newest_at FROM market_raw.fx_candidates WHERE valid_at >= $since),
+recent AS (SELECT * FROM market_raw.live_fx_spot WHERE valid_at >= $since),
+near AS (
+    SELECT DISTINCT valid_at FROM (SELECT DISTINCT valid_at FROM recent) AS times
+    JOIN newest ON valid_at BETWEEN newest_at - INTERVAL '5 MINUTE' AND newest_at + INTERVAL '5 MINUTE'
+)
+SELECT provider_id, base_currency, quote_currency, mid_rate, valid_at, stale_after, FALSE AS is_derived
+FROM recent
+WHERE valid_at >= $last_hours OR valid_at IN (SELECT valid_at FROM near)
+QUALIFY ROW_NUMBER() OVER (PARTITION BY provider_id, base_currency, quote_currency, fixing_at ORDER BY load_seq DESC) = 1
 UNION ALL
 SELECT provider_id, base_currency, quote_currency, mid_rate, valid_at, stale_after, is_derived
 FROM market_raw.fx_candidates

@@ -10,8 +10,18 @@ ORDER BY load_seq DESC, LENGTH(location), location, reason
 SELECT kind AS detail_type, detail, refresh_id, row_count AS rows_written, destination, committed_at, delivered_at
 FROM market_raw.messages
 JOIN market_raw.writebacks ON writebacks.refresh_id = messages.idempotency_key
-WHERE committed_at IS NOT NULL
+WHERE committed_at IS NOT NULL AND message_seq >= $first_seq
 ORDER BY message_seq DESC
+
+-- name: first_of_newest_events
+-- Finding where the newest events start saves reading the body of every other.
+SELECT COALESCE(MIN(message_seq), 0) FROM (
+    SELECT message_seq FROM market_raw.messages
+    JOIN market_raw.writebacks ON writebacks.refresh_id = messages.idempotency_key
+    WHERE committed_at IS NOT NULL
+    ORDER BY message_seq DESC
+    LIMIT {count}
+) AS newest
 
 -- name: alerts
 SELECT kind, detail AS message, destination, committed_at AS raised_at, delivered_at

@@ -9,10 +9,11 @@ offers AS (
 ),
 
 -- Each date's curve comes whole from one provider: among equals, the one with most tenors.
+-- The premium and the outright are in hundred-millionths, since Snowflake keeps only twelve places of a product.
 curves AS (
     SELECT
         *,
-        CAST(forward_points AS NUMBER(28, 8)) * CAST(pip_size AS NUMBER(9, 8)) AS premium,
+        CAST(forward_points AS NUMBER(28, 8)) * CAST(CAST(pip_size AS NUMBER(28, 8)) * 100000000 AS NUMBER(9, 0)) AS premium,
         LEAST(base_currency, quote_currency) || GREATEST(base_currency, quote_currency)
             IN ('CADUSD', 'PHPUSD', 'RUBUSD', 'TRYUSD') AS settles_tomorrow
     FROM offers
@@ -24,6 +25,8 @@ curves AS (
 spots AS (
     SELECT base_currency, quote_currency, rate_date, mid_rate, provider_id, provider_rank, valid_at
     FROM market_raw.served_fx_spot
+    JOIN (SELECT DISTINCT base_currency, quote_currency, rate_date FROM market_raw.fx_forward) AS wanted
+        USING (base_currency, quote_currency, rate_date)
     QUALIFY ROW_NUMBER() OVER (
         PARTITION BY provider_id, base_currency, quote_currency, rate_date ORDER BY fixing_at DESC, load_seq DESC
     ) = 1
@@ -45,7 +48,7 @@ with_spot AS (
 exact AS (
     SELECT
         *,
-        spot_rate + CASE
+        CAST(spot_rate AS NUMBER(28, 8)) * 100000000 + CASE
             WHEN tenor = 'ON' AND settles_tomorrow THEN -premium
             WHEN tenor = 'ON' THEN -premium - MAX(CASE WHEN tenor = 'TN' THEN premium END) OVER (
                 PARTITION BY base_currency, quote_currency, rate_date
@@ -58,8 +61,8 @@ exact AS (
 SELECT
     base_currency, quote_currency, tenor, rate_date, forward_points,
     -- Half to even: ROUND goes up at a tie, so first step down from each tie above an even digit.
-    COALESCE(outright_rate, CASE WHEN outright >= 0.00000001 AND outright < 9999999999 THEN CAST(
-        ROUND(outright - CASE WHEN MOD(outright, 0.00000002) = 0.000000005 THEN 0.000000005 ELSE 0 END, 8)
+    COALESCE(outright_rate, CASE WHEN outright >= 1 AND outright < 999999999900000000 THEN CAST(
+        CAST(ROUND(outright - CASE WHEN MOD(outright, 2) = 0.5 THEN 0.5 ELSE 0 END) AS NUMBER(20, 0)) * 0.00000001
         AS NUMBER(18, 8)
     ) END) AS outright_rate,
     spot_rate, pip_size, next_date, valid_at, stale_after, provider_id, source_version, ingested_at
