@@ -1,6 +1,5 @@
-"""Times the path from a finished load to the row in PostgreSQL and the event on moto's bus, under `brp up`."""
+"""Times the path from a command's commit to the row in PostgreSQL and the event on moto's bus, under `brp up`."""
 
-import math
 import os
 import sys
 import time
@@ -13,15 +12,20 @@ from tempfile import TemporaryDirectory
 
 from prefect.settings import temporary_settings
 
-import tests.fixtures.plain_tasks  # noqa: F401
+import expectations
+import flows  # noqa: F401  # It must prepare the settings before Prefect reads them.
 from brp.adapters.targets.ddl import reference_ddl
+from brp.bootstrap import bootstrap
 from brp.domain.delivery.catalogue import MIRRORS
 from brp.domain.sources.request import LoadRequest
-from flows.ingest import ingest
+from brp.services.loading import load_now
+from brp.services.planning import plan_loads
+from cli.waking import wake_prefect
+from flows.fx_writeback import fx_writeback
 from tests.fixtures import aws, postgres, up
-from tests.fixtures.web import wait_for
 
-_LOADS = 50
+_LOADS, _WARM_RUNS = 50, 9
+_LOOK_SECONDS, _PAUSE_SECONDS = 0.05, 1.0
 
 
 def measure() -> dict[str, float]:
@@ -37,16 +41,45 @@ def measure() -> dict[str, float]:
             up.running(Path(home)) as running,
             temporary_settings({"api.url": running.url, "api.auth_string": running.password}),
         ):
-            seconds = []
-            for number in range(_LOADS):
-                rate, file = f"0.55{number:02}", Path(home, "rate.csv")
-                file.write_text(f"pair,rate,timestamp\nNZDUSD,{rate},{datetime.now(UTC).isoformat()}\n")
-                ingest.fn([LoadRequest(source="table", files=[file], dataset="fx_spot", provider="desk")])
-                start = time.perf_counter()
-                wait_for(bus.take)
-                assert database(f"SELECT 1 FROM payments.fx_rates WHERE mid_rate = {rate}")
-                seconds.append(time.perf_counter() - start)
-                print(f"{seconds[-1]:.1f}", end=" ", file=sys.stderr, flush=True)
+            # The first of each comes while its process is still starting.
+            _, *waits = (_wait(database, bus, f"0.55{number:02}") for number in range(1 + _LOADS))
+            _, *warm = (_warm_run(f"0.56{number:02}") for number in range(1 + _WARM_RUNS))
         os.environ.clear()
         os.environ |= before
-    return {"writeback_median_s": median(seconds), "writeback_p99_s": sorted(seconds)[math.ceil(0.99 * _LOADS) - 1]}
+    return {
+        "writeback_median_s": median(waits),
+        "writeback_p99_s": max(waits),
+        "writeback_warm_s": median(warm),
+        "writeback_p99_vs_warm": max(waits) / median(warm),
+    }
+
+
+def _load(rate: str) -> list[str]:
+    """Load one rate as `brp ingest` does, and give the datasets that changed."""
+    platform = bootstrap()
+    file = platform.folder / "rate.csv"
+    file.write_text(f"pair,rate,timestamp\nNZDUSD,{rate},{datetime.now(UTC).isoformat()}\n")
+    request = LoadRequest(source="table", files=[file], dataset="fx_spot", provider="desk")
+    (job,) = plan_loads(platform.settings, [request])
+    return load_now(platform, job, expectations.check_rates).changed
+
+
+def _wait(database: postgres.Database, bus: aws.Bus, rate: str) -> float:
+    time.sleep(_PAUSE_SECONDS)
+    changed, start = _load(rate), time.perf_counter()
+    wake_prefect(changed)
+    while not bus.take():
+        time.sleep(_LOOK_SECONDS)
+    seconds = time.perf_counter() - start
+    assert database(f"SELECT 1 FROM payments.fx_rates WHERE mid_rate = {rate}")
+    print(f"{seconds:.1f}", end=" ", file=sys.stderr, flush=True)
+    return seconds
+
+
+def _warm_run(rate: str) -> float:
+    """Time the same write-back as a flow run in this process, on the same server."""
+    time.sleep(_PAUSE_SECONDS)
+    _load(rate)
+    start = time.perf_counter()
+    fx_writeback(sources=[])
+    return time.perf_counter() - start

@@ -10,21 +10,26 @@ from prefect.client.schemas.objects import StateType
 from prefect.events.actions import ChangeFlowRunState, RunDeployment
 from prefect.events.schemas.automations import AutomationCore, EventTrigger, Posture
 
-from brp.domain.datasets.catalogue import BENCHMARK_RATES
-from brp.domain.delivery.catalogue import MIRRORS
-from brp.domain.delivery.dated import SWAP_RATES
-from tasks import prefect_events
+from tasks import prefect_events, signals
 from tasks.run_history import SILENCE
 
 _SENDER, _MAIN_JOB = "send_alerts", "fx_writeback"
 _TRACE = "{{ event.payload.trace_id | string }}"
+_BACKSTOP = timedelta(seconds=60)
 _THREE_HEARTBEATS = timedelta(minutes=10)
 
 
 def automations(
-    env: str, deployments: Mapping[str, UUID], paused: Collection[str], has_swap_grid: bool = False
+    env: str,
+    deployments: Mapping[str, UUID],
+    paused: Collection[str],
+    has_swap_grid: bool = False,
+    is_warm: bool = False,
 ) -> list[AutomationCore]:
-    """Build an environment's automations. `deployments` maps each flow's name to the id of a deployment of it."""
+    """Build an environment's automations. `deployments` maps each flow's name to the id of a deployment of it.
+
+    With `is_warm`, a process of `brp up` writes back what commands change, and an automation is only its backstop.
+    """
 
     def automation(
         name: str, trigger: EventTrigger, flow: str, enabled: bool = True, **parameters: str
@@ -35,7 +40,7 @@ def automations(
         return AutomationCore(name=f"{_prefix(env)}{name}", trigger=trigger, actions=[action], enabled=enabled)
 
     def on_signal(event: str, name: str) -> EventTrigger:
-        return EventTrigger.model_validate({"expect": [event], "match": prefect_events.resource(env, name)})
+        return EventTrigger.model_validate({"expect": [event], "match": signals.resource(env, name)})
 
     def on_runs(flows: Collection[str], states: list[str], **options: Any) -> EventTrigger:
         related = [
@@ -61,20 +66,30 @@ def automations(
     crash = ChangeFlowRunState(
         name=None, force=False, state=StateType.CRASHED, message="The run stopped sending heartbeats."
     )
-    woken = {mirror.dataset: flow for flow, mirror in MIRRORS.items()}
-    woken |= {BENCHMARK_RATES.name: SWAP_RATES.name} if has_swap_grid else {}  # They are the grid's short end.
+    woken = signals.write_back_flows(has_swap_grid)
+
+    def on_no_write_back(dataset: str) -> EventTrigger:
+        after = [signals.DATA_LOADED, *([signals.DATA_CHANGED] if is_warm else [])]
+        trigger = {"after": after, "expect": [signals.WRITE_BACK_ENDED], "match": signals.resource(env, dataset)}
+        return EventTrigger.model_validate(trigger | {"posture": Posture.Proactive, "within": _BACKSTOP})
+
     return [
         AutomationCore(name=f"{_prefix(env)}crash a run that has died", trigger=dead, actions=[crash]),
-        automation("send a raised alert", on_signal(prefect_events.ALERT_RAISED, "alerts"), _SENDER, trace_id=_TRACE),
+        automation("send a raised alert", on_signal(signals.ALERT_RAISED, signals.ALERTS), _SENDER, trace_id=_TRACE),
         automation("alert on a failed run", failure, _SENDER, failed_run_id="{{ flow_run.id | string }}"),
         automation("alert when FX goes silent", silence, _SENDER, _MAIN_JOB not in paused, silent_flow=_MAIN_JOB),
         *(
             automation(
                 f"write back changed {dataset}",
-                on_signal(prefect_events.DATA_CHANGED, dataset),
+                on_signal(signals.DATA_CHANGED, dataset),
                 flow,
                 trace_id=_TRACE,
             )
+            for dataset, flow in woken.items()
+            if not is_warm
+        ),
+        *(
+            automation(f"write back {dataset} that was left", on_no_write_back(dataset), flow)
             for dataset, flow in woken.items()
         ),
     ]

@@ -191,7 +191,10 @@ def _automations(platform: Platform) -> str:
     env, wanted = platform.settings.env, definitions(platform)
     with get_client(sync_client=True) as client:
         found = {automation.name: automation for automation in client.read_automations()}
-    planned, ids = automations_for(env, wanted, {d.title: uuid4() for d in wanted}), {d.id for d in registered(env)}
+    deployments = registered(env)
+    is_warm = not any(each.work_pool_name for each in deployments)
+    planned = automations_for(env, wanted, {each.title: uuid4() for each in wanted}, is_warm)
+    ids = {each.id for each in deployments}
     faults = []
     for automation in planned:
         if not (actual := found.get(automation.name)):

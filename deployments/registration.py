@@ -14,7 +14,9 @@ from deployments.schedules import Definition
 from tasks.prefect_events import run_tag
 
 
-def register(env: str, wanted: list[Definition], add: Callable[[Definition], UUID]) -> dict[str, UUID]:
+def register(
+    env: str, wanted: list[Definition], add: Callable[[Definition], UUID], is_warm: bool = False
+) -> dict[str, UUID]:
     """Register the wanted deployments and their automations, and return the deployments' ids by title.
 
     It also deletes the environment's other deployments, and starts the continuous flows that are not paused.
@@ -27,7 +29,7 @@ def register(env: str, wanted: list[Definition], add: Callable[[Definition], UUI
         for each in wanted:
             for _ in range(each.runs_at_once if each.is_continuous and not each.lacks else 0):
                 client.create_flow_run_from_deployment(ids[each.title])  # Now, not at the schedule's next turn.
-    apply_automations(env, automations_for(env, wanted, ids))
+    apply_automations(env, automations_for(env, wanted, ids, is_warm))
     return ids
 
 
@@ -37,11 +39,14 @@ def registered(env: str) -> list[DeploymentResponse]:
         return client.read_deployments(deployment_filter=ours)
 
 
-def automations_for(env: str, wanted: list[Definition], ids: Mapping[str, UUID]) -> list[AutomationCore]:
+def automations_for(
+    env: str, wanted: list[Definition], ids: Mapping[str, UUID], is_warm: bool = False
+) -> list[AutomationCore]:
     by_flow = {definition.flow.name: ids[definition.title] for definition in wanted}
     return automations(
         env,
         by_flow,
         {each.flow.name for each in wanted if each.lacks},
         bootstrap(allow_misspelt=True).settings.swap_grid,
+        is_warm,
     )

@@ -22,6 +22,7 @@ from deployments.leftovers import end_leftovers
 from deployments.local_server import local_server
 from deployments.registration import register
 from deployments.schedules import INBOX, Definition, definitions
+from deployments.warm import kept_warm
 from flows.runtime.server.login import password_file
 
 _POLL_SECONDS = 1
@@ -48,11 +49,12 @@ def up(port: int) -> None:
         limit = _RUNS_AT_ONCE + sum(each.runs_at_once for each in wanted if each.is_continuous and not each.lacks)
         runner = Runner("brp", query_seconds=_POLL_SECONDS, limit=limit, pause_on_shutdown=False)
         env = platform.settings.env
-        ids = register(env, wanted, lambda each: cast(UUID, runner.add_deployment(each.deployment(env))))
+        ids = register(env, wanted, lambda each: cast(UUID, runner.add_deployment(each.deployment(env))), is_warm=True)
         end_leftovers(env)
         ConsumerDatabase.register_type_and_schema()
-        _announce(platform, wanted, port)
-        asyncio.run(_serve(runner, platform, wanted, ids[f"ingest {INBOX}"]))
+        with kept_warm():
+            _announce(platform, wanted, port)
+            asyncio.run(_serve(runner, platform, wanted, ids[f"ingest {INBOX}"]))
     print("Stopped.")
 
 

@@ -3,6 +3,8 @@
 fetch -> normalise -> validate -> store
 """
 
+from collections.abc import Callable, Collection
+
 from prefect import flow
 
 from brp.adapters import inbox, locks
@@ -13,13 +15,15 @@ from brp.domain.sources.request import LoadRequest
 from brp.services.fetching import inlets_of
 from brp.services.loading import terms_of
 from brp.services.planning import plan_dropped, plan_loads
+from flows.following import write_backs_following
 from flows.runtime import command, this_run
 from flows.runtime.arguments import parse_loads
 from flows.runtime.attempts import Attempt, attempts, note_if_order_differs
 from flows.runtime.guard import on_guarded_server
 from flows.runtime.summary import Summary, summarised
 from tasks.loading import fetch, normalise, store, validate
-from tasks.prefect_events import wake_write_backs
+
+_OnChange = Callable[[Collection[str]], None]
 
 
 @on_guarded_server
@@ -33,33 +37,35 @@ def ingest(sources: list[LoadRequest] | None = None) -> None:
     with summarised() as summary:
         platform = connect()
         note_if_order_differs(platform, summary)
-        for attempt in attempts(platform, summary, plan_loads(platform.settings, sources or [], this_run.sender())):
-            _load(platform, attempt)
-        if not sources:
-            with locks.turn(platform.settings.inbox):
-                _empty_inbox(platform, summary)
+        jobs = plan_loads(platform.settings, sources or [], this_run.sender())
+        with write_backs_following(platform, summary) as on_change:
+            for attempt in attempts(platform, summary, jobs):
+                _load(platform, attempt, on_change)
+            if not sources:
+                with locks.turn(platform.settings.inbox):
+                    _empty_inbox(platform, summary, on_change)
 
 
 def connect() -> Platform:
     return this_run.connect("alert_topic_arn")
 
 
-def _load(platform: Platform, attempt: Attempt) -> PlatformError | None:
+def _load(platform: Platform, attempt: Attempt, on_change: _OnChange) -> PlatformError | None:
     """Make one load, and give its failure if it fails."""
     with attempt:
         document = fetch(attempt.job, inlets_of(platform))
         attempt.publication = normalise(document, platform.incoming_context())
         validated = validate(attempt.publication, platform.incoming_context())
         attempt.load = store(platform.warehouse, validated, terms_of(platform, attempt.job))
-        wake_write_backs(attempt.load.changed)
+        on_change(attempt.load.changed)
     return attempt.failure
 
 
-def _empty_inbox(platform: Platform, summary: Summary) -> None:
+def _empty_inbox(platform: Platform, summary: Summary, on_change: _OnChange) -> None:
     files = inbox.waiting(platform.settings.inbox)
     for file in files:
         try:
-            failure = _load(platform, Attempt(platform, summary, plan_dropped(platform.settings, file)))
+            failure = _load(platform, Attempt(platform, summary, plan_dropped(platform.settings, file)), on_change)
         except PlatformError as error:
             failure = summary.fail(error, f"Loaded nothing from {file.path}")
         if not failure or failure.is_the_file_s_fault:  # Otherwise it stays for the next run.

@@ -11,23 +11,16 @@ from brp.adapters import http, process
 from brp.adapters.loopback import require_loopback
 from brp.adapters.telemetry import current_trace_id
 from brp.domain.errors import Code, PlatformError
-
-DATA_CHANGED = "brp.dataset.changed"
-ALERT_RAISED = "brp.alert.raised"
+from tasks import signals
 
 
 def wake_write_backs(datasets: Iterable[str]) -> None:
-    """Have an automation start the write-back of each dataset that has changed."""
-    for dataset in datasets:
-        _emit(DATA_CHANGED, dataset)
+    """Have the write-back of each dataset that has changed started, by `brp up` or by an automation."""
+    emit(signals.DATA_CHANGED, datasets)
 
 
 def wake_alert_sender() -> None:
-    _emit(ALERT_RAISED, "alerts")
-
-
-def resource(env: str, name: str) -> dict[str, str]:
-    return {"prefect.resource.id": f"brp.{env}.{name}"}
+    emit(signals.ALERT_RAISED, [signals.ALERTS])
 
 
 def run_tag(env: str) -> str:
@@ -53,9 +46,9 @@ def require_safe_address() -> None:
             raise PlatformError(Code.ENV_UNSAFE, error.cause, f"{remedy} {Code.ENV_UNSAFE.value}") from error
 
 
-def _emit(event: str, name: str) -> None:
-    """Emit an event, unless there is no server or `local` may not use it."""
+def emit(event: str, subjects: Iterable[str]) -> None:
+    """Emit an event about each subject, unless there is no server or `local` may not use it."""
     with suppress(PlatformError):
         require_safe_address()
-        if has_server():
-            emit_event(event, resource(process.env_name(), name), payload={"trace_id": current_trace_id()})
+        for subject in subjects if has_server() else ():
+            emit_event(event, signals.resource(process.env_name(), subject), payload={"trace_id": current_trace_id()})

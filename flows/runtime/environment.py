@@ -24,11 +24,14 @@ def prepare_for_prefect() -> None:
     if process.env_name() == "local":
         # Its own Prefect home, so that a profile logged in to Prefect Cloud is not used by accident.
         process.set_defaults({"PREFECT_HOME": str(process.home() / "prefect")})
-    configured = login.Login(os.environ.get("PREFECT_API_URL"), os.environ.get("PREFECT_API_AUTH_STRING"))
-    use_login(login.choose(process.home(), configured))
+    use_login(login.choose(process.home(), login_in_use()))
     if "PREFECT_HOME" in os.environ:
         with suppress(OSError):  # Prefect warns if it is missing. The first real use of the folder names any fault.
             process.make_folder(Path(os.environ["PREFECT_HOME"]).expanduser())
+
+
+def login_in_use() -> login.Login:
+    return login.Login(os.environ.get("PREFECT_API_URL"), os.environ.get("PREFECT_API_AUTH_STRING"))
 
 
 def use_login(chosen: login.Login) -> None:

@@ -23,6 +23,11 @@ def connect(*needs: str, mirror: AnyMirror | None = None, databases: Iterable[st
     return platform
 
 
+def is_deployed() -> bool:
+    """Say whether this is a run of a deployment, rather than one from a command line or a program."""
+    return bool((context := FlowRunContext.get()) and context.flow_run and context.flow_run.deployment_id)
+
+
 def sender() -> str | None:
     """Name whoever started this run through Prefect. The worker's own account would say nothing about them."""
     run = (context := FlowRunContext.get()) and context.flow_run

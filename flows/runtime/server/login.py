@@ -21,6 +21,11 @@ class Login:
     url: str | None
     password: str | None = field(repr=False)
 
+    @property
+    def is_generated(self) -> bool:
+        """Say whether this is the login of a server that the platform started."""
+        return bool(_GENERATED.fullmatch(self.password or ""))
+
 
 def api_url(port: int) -> str:
     return f"http://{HOST}:{port}/api"
@@ -73,7 +78,7 @@ def choose(home: Path, configured: Login) -> Login:
 def keep_from_proxies(login: Login) -> None:
     """Exempt the platform's own server from HTTP_PROXY and the like, since a proxy would be sent the password."""
     has_proxy = any(name.lower() in ("http_proxy", "https_proxy", "all_proxy", "ws_proxy") for name in os.environ)
-    if has_proxy and _GENERATED.fullmatch(login.password or ""):
+    if has_proxy and login.is_generated:
         exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
         if exempt != "*" and HOST not in exempt.split(","):
             os.environ |= dict.fromkeys(("no_proxy", "NO_PROXY"), f"{exempt},{HOST}".lstrip(","))
