@@ -7,7 +7,8 @@ import sys
 from importlib import import_module
 from tempfile import TemporaryDirectory
 
-PARTS = ["backfill", "growth", "cold_start", "latency", "conversions", "holds", "ticks", "categorisation", "merchants"]
+PARTS = ["backfill", "growth", "large_files", "cold_start", "latency", "conversions", "holds", "ticks"]
+PARTS += ["categorisation", "merchants"]
 
 
 def main() -> None:

@@ -9,9 +9,8 @@ from decimal import Decimal
 from pathlib import Path
 
 import tests.fixtures.plain_tasks  # noqa: F401
+from benchmarks.inputs import hundred_currencies
 from brp.bootstrap import bootstrap
-from brp.domain.fx.currencies import withdrawal_dates
-from brp.domain.holds.magnitudes import UNITS_FOR_A_DOLLAR
 from brp.domain.sources.request import LoadRequest
 from flows.fx_writeback import fx_writeback
 
@@ -61,10 +60,8 @@ def enter(home: Path, now: datetime) -> None:
 def run_cycle(home: Path, now: datetime) -> None:
     """Run the main job on a new rate for every pair."""
     enter(home, now)
-    usable = [code for code in UNITS_FOR_A_DOLLAR if code not in {"USD", *withdrawal_dates()} and code[0] != "X"]
-    codes = sorted(usable, key=lambda code: code not in ("NZD", "AUD"))[:_PAIRS]
     drift = 1 + Decimal(now.minute) / 100_000
-    rows = [f"USD{code},{UNITS_FOR_A_DOLLAR[code] * drift},{now.isoformat()}" for code in codes]
+    rows = [f"USD{code},{size * drift},{now.isoformat()}" for code, size in hundred_currencies().items()]
     (file := home / "rates.csv").write_text("\n".join(["pair,mid,time", *rows, ""]))
     fx_writeback.fn([LoadRequest(source="vendor", files=[file])])
 

@@ -1,4 +1,4 @@
-"""Times loading the ECB's history into DuckDB in three ways: our load with every check on, dlt, and a bare insert."""
+"""Times loading the ECB's history into DuckDB by our load with every check on, by dlt, and by a bare insert."""
 
 import time
 from collections.abc import Callable
@@ -15,6 +15,7 @@ import polars as pl
 from benchmarks.inputs import ecb_history, new_platform, wide
 from brp.adapters.platform import Platform
 from brp.domain.sources.ecb import ECB
+from brp.domain.sources.source import Document
 from brp.services import loading
 from brp.services.planning import Job
 from expectations import check_rates
@@ -36,9 +37,11 @@ def ours(file: Path) -> tuple[float, int]:
 
 def measure() -> dict[str, float]:
     history = ecb_history()
+    gate = _gate_alone(history)
     ways: dict[str, Callable[[], tuple[float, int]]] = {
         "backfill_s": lambda: ours(history),
         "backfill_dlt_arrow_s": lambda: _dlt(history, from_arrow=True),
+        "backfill_dlt_with_suite_s": lambda: _dlt(history, from_arrow=True, gate=gate),
         "backfill_bare_insert_s": lambda: _bare_insert(history),
     }
     _, *rounds = ({name: way() for name, way in ways.items()} for _ in range(1 + _REPEATS))
@@ -49,8 +52,17 @@ def measure() -> dict[str, float]:
         "backfill_rows": rows,
         **seconds,
         "backfill_vs_dlt": seconds["backfill_dlt_arrow_s"] / seconds["backfill_s"],
+        "backfill_vs_dlt_with_suite": seconds["backfill_dlt_with_suite_s"] / seconds["backfill_s"],
         **_stages(history),
     }
+
+
+def _gate_alone(history: Path) -> Callable[[], object]:
+    """Give a function that runs our suite on the history. Its rows are normalised beforehand, at no cost to dlt."""
+    with new_platform() as platform:
+        context, document = platform.incoming_context(), Document(ECB, history.name, history.read_bytes())
+    (batch,) = loading.normalise(document, context).batches
+    return partial(check_rates, batch.dataset.name, batch.rows, context)
 
 
 def _stages(history: Path) -> dict[str, float]:
@@ -76,7 +88,7 @@ def _long(history: Path) -> pl.DataFrame:
     return rates.select("quote", day=pl.col("Date").str.to_date(), rate=pl.col("rate").cast(pl.Decimal(18, 8)))
 
 
-def _dlt(history: Path, from_arrow: bool) -> tuple[float, int]:
+def _dlt(history: Path, from_arrow: bool, gate: Callable[[], object] = lambda: None) -> tuple[float, int]:
     """Time dlt's merge of the history. As with our load, the tables are created before the clock starts."""
     import dlt
 
@@ -90,6 +102,7 @@ def _dlt(history: Path, from_arrow: bool) -> tuple[float, int]:
 
         merge(_long(history).head(1).with_columns(rate=pl.lit(Decimal(1), pl.Decimal(18, 8))))
         start = time.perf_counter()
+        gate()
         merge(_long(history))
         seconds = time.perf_counter() - start
         with duckdb.connect(f"{folder}/rates.duckdb") as connection:

@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 import tests.fixtures.plain_tasks  # noqa: F401
+from benchmarks import ageing, mirroring
 from benchmarks.backfill import load, ours
 from benchmarks.inputs import ecb_history, new_platform, peak_gb, tenfold, wide
 from brp.domain.sources.request import LoadRequest
@@ -23,7 +24,8 @@ _CYCLES = 9
 def measure() -> dict[str, float]:
     with TemporaryDirectory() as name, ProcessPoolExecutor(1, get_context("spawn")) as fresh_process:
         large, deep = tenfold(Path(name)), _deeper(Path(name))
-        return fresh_process.submit(_loads, large).result() | _cycles(deep)
+        figures = fresh_process.submit(_loads, large).result() | _cycles(deep)
+    return figures | mirroring.measure() | ageing.measure()
 
 
 def _loads(large: Path) -> dict[str, float]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from decimal import Decimal
 from importlib.resources import files
 from io import BytesIO
 from itertools import cycle
@@ -15,6 +16,7 @@ import polars as pl
 from brp.adapters.platform import Platform
 from brp.bootstrap import bootstrap
 from brp.domain.fx.currencies import real_currencies, withdrawal_dates
+from brp.domain.holds.magnitudes import UNITS_FOR_A_DOLLAR
 
 
 def ecb_history() -> Path:
@@ -41,6 +43,12 @@ def tenfold(folder: Path) -> Path:
     earlier = table.reverse().with_columns(table["Date"].str.to_date().dt.offset_by("-28y").cast(pl.String))
     pl.concat([table, earlier]).write_csv(path := folder / "tenfold.csv", null_value="N/A")
     return path
+
+
+def hundred_currencies() -> dict[str, Decimal]:
+    """Give 100 currencies, NZD and AUD among them, with their rough units for a US dollar."""
+    usable = [code for code in UNITS_FOR_A_DOLLAR if code not in {"USD", *withdrawal_dates()} and code[0] != "X"]
+    return {code: UNITS_FOR_A_DOLLAR[code] for code in sorted(usable, key=lambda code: code != "NZD")[:100]}
 
 
 def peak_gb() -> float:

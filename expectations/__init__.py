@@ -10,7 +10,7 @@ from importlib import import_module
 
 import polars as pl
 
-from brp.adapters.collector import lasting_imports
+from brp.adapters.imports import lasting_imports, put_off
 from brp.domain.datasets.dataset import Context
 from brp.domain.delivery.declared import DeclaredMirror
 from brp.domain.delivery.mirror import Mirror, R
@@ -20,6 +20,7 @@ from brp.domain.delivery.mirror import Mirror, R
 def prepare() -> None:
     """Import Great Expectations and the suites for rates, as quickly as that can be done."""
     with lasting_imports():
+        put_off("scipy.stats")  # It is a third of the import, and serves only statistical checks that no suite has.
         import_module("expectations.suites")
 
 

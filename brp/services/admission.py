@@ -6,7 +6,7 @@ import polars as pl
 
 from brp.adapters.warehouse import approvals, holds, versions
 from brp.adapters.warehouse.decisions import decide
-from brp.adapters.warehouse.fx_snapshots import next_snapshot, record_snapshot
+from brp.adapters.warehouse.fx_snapshots import record_snapshot
 from brp.adapters.warehouse.screens import read_screen, read_served, read_unreleased
 from brp.adapters.warehouse.session import Session
 from brp.domain.approvals import Request, rows_needing_approval
@@ -14,6 +14,7 @@ from brp.domain.datasets.normalise import Batch
 from brp.domain.datasets.versions import Arrival
 from brp.domain.fx.crosses import Rate
 from brp.domain.holds import cases
+from brp.domain.holds.fx_effect import FxServed
 from brp.domain.holds.screen import Screen
 from brp.domain.holds.screening import Verdict, screen_rows, with_rest_of_curves
 from brp.domain.outcomes import Load
@@ -41,10 +42,11 @@ def rule_on(
     screen = _screen(session, arrival, batch, different, standing, terms)
     is_guarded = terms.policy.needs_second_person and provider_id in terms.publishers
     awaiting = rows_needing_approval(arrival.is_typed, arrival.is_download) if is_guarded else None
-    verdict = screen_rows(screen, read_served(session, screen), arrival.is_typed, arrival.is_download, awaiting)
-    admitted = holds.numbered(session, dataset, verdict.accepted)
-    has_new_quotes = admitted.height and dataset.kind == "spot"
-    return Ruling(screen, verdict, admitted, next_snapshot(session, provider_id, admitted) if has_new_quotes else None)
+    served = read_served(session, screen)
+    verdict = screen_rows(screen, served, arrival.is_typed, arrival.is_download, awaiting)
+    admitted = holds.numbered(session, dataset, verdict.accepted.select("row", "load_seq", *dataset.stored))
+    snapshot = served.snapshot_with(provider_id, admitted) if isinstance(served, FxServed) and admitted.height else None
+    return Ruling(screen, verdict, admitted.drop("row"), snapshot)
 
 
 def admit_or_hold(session: Session, arrival: Arrival, ruling: Ruling, terms: Terms, load: Load) -> int:
@@ -56,7 +58,7 @@ def admit_or_hold(session: Session, arrival: Arrival, ruling: Ruling, terms: Ter
     dataset, now = screen.dataset, terms.signed.at
     held = [*cases.cases(screen, verdict), *cases.awaiting_approval(screen, verdict.awaiting)]
     holds.record(session, dataset, arrival.load_seq, held)
-    session.append_frame(dataset.name, ruling.admitted)
+    session.append_in_order(dataset.name, ruling.admitted, "row_id")
     record_snapshot(session, arrival.provider_id, ruling.snapshot, now)
     for hold_id in sorted(set(cases.superseded(screen, verdict.accepted)) - {case.hold_id for case in held}):
         decide(session, hold_id, "superseded", Signature(PLATFORM, f"run {arrival.run_id} gave a normal rate", now))

@@ -47,7 +47,7 @@ def compare(session: Session, arrival: Arrival, batch: Batch) -> Compared:
     if batch.rows.is_empty() or arrival.stays_retracted:
         return Compared(batch, newest_at, batch.rows.clear(), batch.rows.clear(), pl.Series(dtype=pl.Int64))
     standing = versions.standing(session, arrival, batch)
-    if arrival.is_typed and dataset.period == "instant":
+    if arrival.is_typed and dataset.period == "instant" and standing.height:
         batch = replace(batch, rows=rules.as_corrections(dataset, batch.rows, standing))
     different, repeated_ids = rules.compare(dataset, batch.rows, standing)
     return Compared(batch, newest_at, standing, _real_news(session, arrival, batch, different), repeated_ids)

@@ -161,9 +161,8 @@ class SnowflakeWarehouse:
         try:
             yield
         except PlatformError as error:
-            if error.code is Code.SNOWFLAKE_QUERY_FAILED and not (
-                self._is_checked or isinstance(error, TransientError)
-            ):
+            is_refusal = error.code is Code.SNOWFLAKE_QUERY_FAILED and not isinstance(error, TransientError)
+            if is_refusal and not self._is_checked:
                 with self.session() as session:
                     self.require_deployed(session)
             raise

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import fields
 from datetime import datetime
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -21,13 +20,9 @@ if TYPE_CHECKING:
 def take_snapshot(session: Session, provider_id: str, now: datetime) -> None:
     """Derive the provider's rates afresh from all of its current quotes, and store them if they have changed."""
     legs = _legs_at(session, provider_id, _times(session, provider_id, searches_history=True))
-    record_snapshot(session, provider_id, _if_changed(session, provider_id, legs), now)
-
-
-def next_snapshot(session: Session, provider_id: str, incoming: pl.DataFrame) -> list[Rate] | None:
-    """Derive the provider's rates as they will be once a load's rows are stored. Give None if they will not change."""
-    quotes = incoming.select(field.name for field in fields(Quote))
-    return _if_changed(session, provider_id, read_legs(session, provider_id, quotes))
+    before = set(read_snapshots(session).get(provider_id, ()))
+    rates = Market(legs).rates(being_served={rate.pair for rate in before})
+    record_snapshot(session, provider_id, None if set(rates) == before else rates, now)
 
 
 def record_snapshot(session: Session, provider_id: str, rates: list[Rate] | None, now: datetime) -> None:
@@ -38,12 +33,6 @@ def record_snapshot(session: Session, provider_id: str, rates: list[Rate] | None
         session.append("fx_snapshots", [snapshot | {"provider_id": provider_id, "written_at": now}])
         rows = [snapshot | vars(rate) for rate in rates]
         session.append_frame("fx_snapshot_rates", pl.DataFrame(rows, infer_schema_length=None))
-
-
-def _if_changed(session: Session, provider_id: str, legs: list[Quote]) -> list[Rate] | None:
-    before = set(read_snapshots(session).get(provider_id, ()))
-    rates = Market(legs).rates(being_served={rate.pair for rate in before})
-    return None if set(rates) == before else rates
 
 
 def read_snapshots(session: Session) -> dict[str, list[Rate]]:

@@ -26,14 +26,16 @@ def record(session: Session, dataset: Dataset, load_seq: int, cases: list[Case])
 
 
 def numbered(session: Session, dataset: Dataset, rows: pl.DataFrame) -> pl.DataFrame:
-    """Give rows as they will be stored. They are numbered in order of time, so a later file repeats few ranges."""
-    ordered = rows.select("load_seq", *dataset.stored).sort("fixing_at", maintain_order=True)
-    return session.numbered(dataset.name, "row_id", ordered)
+    """Give rows their ids in order of time, so that the ids which a later file repeats make few ranges."""
+    place = pl.col("fixing_at").rank("ordinal").cast(pl.Int64) - 1
+    return rows.with_columns(row_id=session.next(dataset.name, "row_id") + place)
 
 
 def admit(session: Session, dataset: Dataset, provider_id: str, rows: pl.DataFrame, signed: Signature) -> None:
     """Store rows under the loads that brought them, and derive the provider's FX rates afresh."""
-    session.append_frame(dataset.name, numbered(session, dataset, rows))
+    session.append_in_order(
+        dataset.name, numbered(session, dataset, rows.select("load_seq", *dataset.stored)), "row_id"
+    )
     if rows.height and dataset.kind == "spot":
         take_snapshot(session, provider_id, signed.at)
 

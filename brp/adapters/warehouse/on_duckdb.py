@@ -127,8 +127,10 @@ class DuckDBSession(Session):
         """Do nothing, since DuckDB's plain views are always up to date."""
 
     def _insert(self, table: str, rows: list[Row]) -> None:
-        for start in range(0, len(rows), _ROWS_PER_STATEMENT):
-            self._connection.execute(*insert_statement(table, rows[start : start + _ROWS_PER_STATEMENT]))
+        has_bytes = any(isinstance(value, bytes) for value in rows[0].values())
+        step = 1 if has_bytes else _ROWS_PER_STATEMENT  # DuckDB makes several copies of a statement's values.
+        for start in range(0, len(rows), step):
+            self._connection.execute(*insert_statement(table, rows[start : start + step]))
 
     def _insert_frame(self, table: str, rows: pl.DataFrame) -> None:
         self._connection.register("incoming", rows.to_arrow())

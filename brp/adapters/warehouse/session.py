@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 Result = tuple[list[str], list[tuple[Any, ...]]]
 """A query's result is its headings, as the engine spells them, and its rows."""
+_ROWS_PER_SLICE = 500_000
 
 
 class Opening(NamedTuple):
@@ -95,15 +96,19 @@ class Session(ABC):
             self._insert_frame(qualified(table), rows.with_columns(**self._stamp(table)))
             self._note_append(table, lambda column: rows[column].max())
 
-    def numbered(self, table: str, column: str, rows: pl.DataFrame) -> pl.DataFrame:
-        """Number rows in `column`, from where the table's sequence left off."""
-        import polars as pl  # Read-only commands never get here.
-
-        return rows.with_columns((pl.int_range(pl.len(), dtype=pl.Int64) + self.next(table, column)).alias(column))
+    def append_in_order(self, table: str, rows: pl.DataFrame, column: str) -> None:
+        """Append rows in the order of a column. They go in slices, so that a large frame is never copied whole."""
+        order = rows[column].arg_sort()
+        for start in range(0, rows.height, _ROWS_PER_SLICE):
+            self.append_frame(table, rows[order.slice(start, _ROWS_PER_SLICE)])
 
     def append_numbered(self, table: str, column: str, rows: pl.DataFrame) -> None:
+        """Append rows, numbering them in `column` from where the table's sequence left off."""
+        import polars as pl  # Read-only commands never get here.
+
         if rows.height:
-            self.append_frame(table, self.numbered(table, column, rows))
+            numbers = pl.int_range(pl.len(), dtype=pl.Int64) + self.next(table, column)
+            self.append_frame(table, rows.with_columns(numbers.alias(column)))
 
     def _note_append(self, table: str, highest: Callable[[str], Any]) -> None:
         if self._answers:

@@ -14,7 +14,7 @@ from brp.domain.datasets.fx_spot import spot_rules
 from brp.domain.datasets.interest import benchmark_rules, curve_rules
 from brp.domain.datasets.pairs import withdrawal_rules
 from brp.domain.datasets.property_indices import index_rules
-from brp.domain.datasets.rules import RowRules, Rule, apply_rules
+from brp.domain.datasets.rules import RowRules, Rule, apply_rules, that_any_row_breaks
 from brp.domain.datasets.skipping import without_open_candles, without_uncovered, without_unknown_series
 from brp.domain.datasets.times import time_rules, with_times
 from brp.domain.errors import Code
@@ -84,7 +84,7 @@ def normalise(extract: Extract, spelling: Spelling, context: Context) -> Batch:
     rules = [misaligned, *own.rules(context), *time_rules(dataset, cadence, context.now)]
     if dataset.is_of_pairs:
         rules += withdrawal_rules()
-    good, bad = apply_rules(rules, rows)
+    good, bad = apply_rules(that_any_row_breaks(rules, rows, [*dataset.series, *dataset.other_fields]), rows)
     bad, unknown = without_unknown_series(bad, dataset)
     in_scope = good.height + bad.height
     good, conflicts = _without_repeats(good, dataset, own)

@@ -1,6 +1,6 @@
 """The rules by which a row is rejected, and how they are applied."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -51,6 +51,19 @@ def apply_rules(rules: list[Rule], rows: pl.DataFrame) -> tuple[pl.DataFrame, pl
         ),
     )
     return rows.filter(~is_bad) if bad.height else rows, bad
+
+
+def that_any_row_breaks(rules: list[Rule], rows: pl.DataFrame, fields: Sequence[str]) -> list[Rule]:
+    """Leave out the rules that look only at some fields, and that every combination of those fields passes.
+
+    A long file has few distinct series, so this saves testing each row's names.
+    """
+    narrow = {number for number, rule in enumerate(rules) if set(rule.broken.meta.root_names()) <= set(fields)}
+    if not narrow:
+        return rules
+    distinct = rows.select(fields).unique()
+    is_broken = distinct.select(rules[number].broken.any().alias(str(number)) for number in narrow).row(0, named=True)
+    return [rule for number, rule in enumerate(rules) if is_broken.get(str(number), True)]
 
 
 def missing(name: str, column: str | None = None) -> Rule:

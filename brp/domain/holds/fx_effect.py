@@ -1,7 +1,7 @@
 """Compares the FX rates that would be served after a load, crosses included, with those that are served now."""
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from decimal import Decimal
 from functools import cached_property
 
@@ -19,19 +19,39 @@ from brp.domain.holds.subjects import setting_names
 from brp.domain.serving.fx import Snapshots, choose_fx
 
 
-@dataclass(frozen=True)
+@dataclass
 class FxServed:
     """What the FX view chooses from."""
 
     snapshots: Snapshots
     read_legs: Callable[[pl.DataFrame], list[Quote]]
     """Reads the provider's newest quotes as they would stand with some more rows."""
+    _last_offers: list[Rate] = field(default_factory=list)
 
     def doubts(self, screen: Screen, rows: pl.DataFrame, agreed: Collection[Series] = ()) -> list[Doubt]:
         """Doubt the rows that would move a served rate too far. A witness has `agreed` with some of their series."""
         incoming = rows.with_columns(row_id=-1 - pl.col("row").cast(pl.Int64))
-        quotes = self.read_legs(incoming.select(field.name for field in fields(Quote)))
-        return list(_Effect(screen, rows, self.snapshots, {quote.row_id: quote for quote in quotes}, agreed).doubts())
+        quotes = self.read_legs(incoming.select(each.name for each in fields(Quote)))
+        effect = _Effect(screen, rows, self.snapshots, {quote.row_id: quote for quote in quotes}, agreed)
+        self._last_offers = list(effect.offers.values())
+        return list(effect.doubts())
+
+    def snapshot_with(self, provider_id: str, stored: pl.DataFrame) -> list[Rate] | None:
+        """Give the provider's rates with the rows that were last judged, or None if those change nothing.
+
+        `stored` gives each `row` the `row_id` that it is stored under.
+        """
+        used = {-1 - row_id for rate in self._last_offers for row_id in rate.row_ids if row_id < 0}
+        ids = {-1 - row: row_id for row, row_id in stored.filter(pl.col("row").is_in(used))["row", "row_id"].rows()}
+        rates = [
+            replace(
+                rate,
+                first_row_id=ids.get(rate.first_row_id, rate.first_row_id),
+                second_row_id=ids.get(rate.second_row_id, rate.second_row_id),
+            )
+            for rate in self._last_offers
+        ]
+        return None if set(rates) == set(self.snapshots.get(provider_id, ())) else rates
 
 
 def has_jumped(new: Rate, old: Rate, limit: Limit, steps: int | None = None) -> bool:
@@ -52,10 +72,10 @@ class _Effect:
     def doubts(self) -> Iterator[Doubt]:
         provider_id, order = self.screen.provider_id, self.screen.order
         before = choose_fx(self.snapshots, order)
-        after = choose_fx({**self.snapshots, provider_id: list(self._offers.values())}, order)
+        after = choose_fx({**self.snapshots, provider_id: list(self.offers.values())}, order)
         for pair in sorted(before.keys() - after.keys()):
             yield self._doubt(pair, Cause.THINNER, f"would end the served {'/'.join(pair)}")
-        for pair, offer in self._offers.items():
+        for pair, offer in self.offers.items():
             served = before[pair].rate if pair in before else None
             chosen = after[pair].rate if pair in after else None
             if not self._is_agreed(offer):
@@ -121,7 +141,7 @@ class _Effect:
     def _doubt(self, pair: Pair, cause: Cause, because: str, served: Rate | None = None) -> Doubt:
         """Blame the leg that has moved most, or every leg that has no earlier rate to show that it is sound."""
         incoming = [quote for quote in self.quotes.values() if quote.row_id < 0]
-        legs = [leg for leg in (self._legs(self._offers[pair]) if pair in self._offers else ()) if leg.row_id < 0]
+        legs = [leg for leg in (self._legs(self.offers[pair]) if pair in self.offers else ()) if leg.row_id < 0]
         legs = legs or [quote for quote in incoming if set(quote.pair) & set(pair)] or incoming
         moves = {leg: self._move(leg, served) for leg in legs}
         unknown = [leg for leg, move in moves.items() if move is None]
@@ -149,7 +169,7 @@ class _Effect:
         return {rate.pair: rate for rate in self.snapshots.get(self.screen.provider_id, ())}
 
     @cached_property
-    def _offers(self) -> dict[Pair, Rate]:
+    def offers(self) -> dict[Pair, Rate]:
         """Derive the provider's snapshot as it would be after the load."""
         return {rate.pair: rate for rate in Market(self.quotes.values()).rates(being_served=self._earlier_offers)}
 

@@ -24,7 +24,8 @@ def read_delimited(data: bytes, has_header: Callable[[list[list[str]]], bool]) -
     text = decode(data)
     for separator in _SEPARATORS:
         if has_header(_top_rows(text, separator)):
-            return [_grid(text, separator)]
+            rows = _parsed(text, separator) if '"' in text else _split(text, separator)
+            return [Grid(rows, separator=separator, ends_in_mid_line=text[-1] not in "\r\n")]
     return []
 
 
@@ -39,7 +40,18 @@ def _top_rows(text: str, separator: str) -> list[list[str]]:
     return list(islice((row for row in rows if any(row)), HEADER_DEPTH))
 
 
-def _grid(text: str, separator: str) -> Grid:
+def _split(text: str, separator: str) -> pl.DataFrame:
+    """Split a text that has no quotation mark. Polars does that for all lines at once, ten times as fast as `csv`."""
+    data = text.encode().replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    lines = pl.read_lines(data, name="raw_row", row_index_name="line", row_index_offset=1)
+    separators = pl.col("raw_row").str.count_matches(separator, literal=True)
+    lines = lines.filter(pl.col("raw_row") != "").with_columns(width=separators + 1)
+    check_extent(lines.height, width := lines.select(pl.max("width")).item())
+    cells = pl.col("raw_row").str.splitn(separator, width).struct.rename_fields(list(map(str, range(width))))
+    return lines.select("line", "width", "raw_row", cells.struct.unnest())
+
+
+def _parsed(text: str, separator: str) -> pl.DataFrame:
     records = _records(text, separator)
     chunk_rows = _CHUNK_CELLS // max(20, *map(len, _top_rows(text, separator)))
     chunks, height, width = [], 0, 0
@@ -47,7 +59,7 @@ def _grid(text: str, separator: str) -> Grid:
         height, width = height + len(chunk), max(width, *(len(row) for _, row in chunk))
         check_extent(height, width)
         chunks.append(numbered_rows(chunk))
-    return Grid(pl.concat(chunks, how="diagonal"), separator=separator, ends_in_mid_line=text[-1] not in "\r\n")
+    return pl.concat(chunks, how="diagonal")
 
 
 def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:

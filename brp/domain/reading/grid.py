@@ -15,7 +15,10 @@ class Grid:
     """A grid holds the cells of one text file, or of one sheet of a workbook."""
 
     rows: pl.DataFrame
-    """The columns are `line`, `width` (how many cells the row has), and text columns named 0, 1, 2 and so on."""
+    """The columns are `line`, `width` (how many cells the row has), and text columns named 0, 1, 2 and so on.
+
+    If there is a `raw_row` column, it has each row's own text.
+    """
     sheet: str | None = None
     separator: str = ","
     ends_in_mid_line: bool = False

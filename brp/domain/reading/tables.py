@@ -146,14 +146,11 @@ def _top_rows(rows: pl.DataFrame, grid: Grid, count: int = HEADER_DEPTH) -> list
 def _tables(grid: Grid, is_header: Callable[[list[str]], bool], may_continue: bool, is_of_rates: bool) -> list[Table]:
     cells = pl.col(grid.columns)
     place = f"sheet {grid.sheet}, row " if grid.sheet else "line "
-    rows = (
-        grid.rows.with_columns(
-            cells.str.strip_chars(_PADDING).replace("", None),
-            location=pl.lit(place) + pl.col("line").cast(pl.String),
-            raw_row=pl.concat_str(
-                cells.fill_null("") if grid.sheet else cells, separator=grid.separator, ignore_nulls=True
-            ),
-        )
+    joined = pl.concat_str(cells.fill_null("") if grid.sheet else cells, separator=grid.separator, ignore_nulls=True)
+    rows = grid.rows.with_columns(
+        cells.str.strip_chars(_PADDING).replace("", None),
+        location=pl.lit(place) + pl.col("line").cast(pl.String),
+        raw_row=pl.col("raw_row") if "raw_row" in grid.rows.columns else joined,
     ).filter(pl.any_horizontal(cells.is_not_null()))
     top = _top_rows(rows, grid)
     at = next((index for index, row in enumerate(top) if is_header(row)), None)

@@ -40,7 +40,7 @@ def refuse_monthly_labels(batch: Batch) -> None:
 def _sparse_triples(rows: pl.DataFrame, group: Sequence[str]) -> list[tuple[date, ...]]:
     """List every three successive dates of a group that are weeks apart."""
     day = pl.col("rate_date")
-    days = rows.select(*group, day).unique().sort(day)
+    days = rows.lazy().select(*group, day).unique().sort(day).collect(engine="streaming")
     triples = days.select(first=day.shift(2).over(group), second=day.shift(1).over(group), third=day)
     first, second, third = map(pl.col, triples.columns)
     return triples.filter(second - first >= _SHORTEST_GAP, third - second >= _SHORTEST_GAP).unique().sort(first).rows()

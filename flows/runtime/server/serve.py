@@ -3,6 +3,7 @@
 `launch.py` runs this file by its path, so it imports nothing else of the platform.
 """
 
+import asyncio
 import gc
 import os
 import signal
@@ -10,16 +11,19 @@ import socket
 import threading
 import time
 from argparse import ArgumentParser
+from http import HTTPStatus
 
 import uvicorn
 from filelock import FileLock
 from starlette.datastructures import Headers
+from starlette.requests import Request
 from starlette.responses import PlainTextResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _OWN_HOSTS = ("127.0.0.1", "localhost")
 _LOOK_SECONDS = 0.1
 _GRACE_SECONDS = 20
+_RETRY_PAUSES_SECONDS = (0.01, 0.02, 0.05, 0.1, 0.1, 0.2, 0.2, 0.5, 0.5, 1.0, 1.0, 2.0)
 
 
 def own_origins(port: int) -> list[str]:
@@ -50,6 +54,53 @@ def _is_own(headers: Headers, port: int) -> bool:
     return host.lower() in _OWN_HOSTS and (origin is None or origin in own_origins(port))
 
 
+def retrying_while_locked(app: ASGIApp) -> ASGIApp:
+    """Try a request again at once if it is answered with 503, which Prefect gives when two writers meet in SQLite.
+
+    Prefect's client would wait two seconds before it did the same, and its UI would show the error.
+    """
+
+    async def retrying(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await app(scope, receive, send)
+            return
+        body = await Request(scope, receive).body()
+        for pause in _RETRY_PAUSES_SECONDS:
+            if await _is_answered(app, dict(scope), _replaying(body, receive), send):
+                return
+            await asyncio.sleep(pause)
+        await app(scope, _replaying(body, receive), send)
+
+    return retrying
+
+
+async def _is_answered(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> bool:
+    """Run a request and pass its reply on, unless that is a 503."""
+    is_refused = False
+
+    async def send_unless_refused(message: Message) -> None:
+        nonlocal is_refused
+        is_refused = is_refused or message.get("status") == HTTPStatus.SERVICE_UNAVAILABLE
+        if not is_refused:
+            await send(message)
+
+    try:
+        await app(scope, receive, send_unless_refused)
+    except Exception:  # Starlette raises an error again after it has been answered for.
+        if not is_refused:
+            raise
+    return not is_refused
+
+
+def _replaying(body: bytes, receive: Receive) -> Receive:
+    waiting: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return waiting.pop() if waiting else await receive()
+
+    return replay
+
+
 def end_with(parent: int) -> None:
     """Stop this process once its parent has gone. A parent that is killed has no chance to do that itself."""
     while os.getppid() == parent:
@@ -74,7 +125,7 @@ def serve(listener: socket.socket, starting: FileLock, is_temporary: bool) -> No
             starting.release()
 
     starting.acquire()
-    app = refusing_other_origins(create_app(ephemeral=is_temporary, final=True), port)
+    app = refusing_other_origins(retrying_while_locked(create_app(ephemeral=is_temporary, final=True)), port)
     Server(uvicorn.Config(app, log_level="warning", lifespan="on", timeout_graceful_shutdown=3)).run([listener])
 
 

@@ -3,7 +3,7 @@ from importlib import import_module
 
 import pytest
 
-from brp.adapters.collector import lasting_imports
+from brp.adapters.imports import lasting_imports
 
 
 def test_the_collector_runs_again_even_if_an_import_fails():
