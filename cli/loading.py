@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from brp.adapters import telemetry
+from brp.adapters.imports import lasting_imports
 from brp.adapters.masking import shown, shown_traceback
 from brp.adapters.platform import Platform
 from brp.bootstrap import bootstrap
@@ -86,8 +87,9 @@ def ingest(
 
 def _load_all(request: LoadRequest) -> list[PlatformError]:
     """Load each file of a request, check the provider order, and return the errors of whatever failed."""
-    from brp.services.planning import plan_loads
-    from brp.terminal.progress import progress
+    with lasting_imports():
+        from brp.services.planning import plan_loads
+        from brp.terminal.progress import progress
 
     platform = bootstrap()
     platform.require("alert_topic_arn")

@@ -25,6 +25,8 @@ from brp.services.planning import Job
 
 Gate = Callable[[str, pl.DataFrame, Context], tuple[str, ...]]
 """Checks a dataset's rows and names the checks that they passed, or raises. `expectations` has the real one."""
+_LARGE_BYTES = 32 * 2**20
+"""A larger file is kept first, in a transaction of its own, so that it and its rows are not in memory together."""
 
 
 def terms_of(platform: Platform, job: Job) -> Terms:
@@ -50,6 +52,9 @@ def validate(publication: Publication, context: Context, gate: Gate) -> Publicat
 
 @masking_errors()
 def store(warehouse: Warehouse, publication: Publication, terms: Terms) -> Load:
+    if len(publication.document.data) > _LARGE_BYTES:
+        with warehouse.writing() as session:
+            runs.keep_bytes(session, publication.document, runs.past_of(session, publication.document))
     with warehouse.writing() as session:
         first_order.adopt_if_new(session, terms)
         return storing.store(session, publication, terms)

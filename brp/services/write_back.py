@@ -1,6 +1,7 @@
 """Makes a consumer's table agree with the warehouse, such that no crash loses an event or invents one."""
 
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
@@ -67,11 +68,17 @@ def dates_to_compare(route: Route[R]) -> Dates:
     mirror = route.mirror
     if not mirror.dated_by:
         return None
-    with route.warehouse.reading() as session:
-        session.refresh(mirror.dataset)
-        in_view = mirrored.digests(session, mirror)
-    with route.target.locked(mirror) as table:
-        return differing_dates(in_view, table.digests())
+
+    def in_table() -> dict[str | None, str]:
+        with route.target.locked(mirror) as table:
+            return table.digests()
+
+    with ThreadPoolExecutor(1) as pool:  # The two databases work at the same time.
+        table_digests = pool.submit(in_table)
+        with route.warehouse.reading() as session:
+            session.refresh(mirror.dataset)
+            view_digests = mirrored.digests(session, mirror)
+        return differing_dates(view_digests, table_digests.result())
 
 
 def refresh_and_read(warehouse: Warehouse, mirror: Mirror[R], dates: Dates = None) -> list[R]:

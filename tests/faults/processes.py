@@ -15,6 +15,7 @@ FAILED, KILLED = 3, -signal.SIGKILL
 
 
 def start(name, parameters=None, kill_at=None, largest_file=None):
+    sys.audit("tests.start_process", name)
     os.environ["PYTHONPATH"] = str(Path(__file__).parents[2])
     process = _CONTEXT.Process(target=_run, args=(dict(os.environ), name, parameters or {}, kill_at, largest_file))
     process.start()

@@ -171,9 +171,7 @@ def sweep(brp, postgres, aws, web, monkeypatch):
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("subject", SUBJECTS, ids=lambda subject: subject.flow)
-def test_no_failed_call_breaks_a_promise(request, each_warehouse, sweep, subject, mode, record_property):
-    if mode != "kill":
-        request.getfixturevalue("kept_open")
+def test_no_failed_call_breaks_a_promise(each_warehouse, sweep, subject, mode, record_property):
     calls, tried = sweep(subject).run(mode, is_thorough=not each_warehouse)
     record_property("calls", f"{tried} of {calls}")
     assert calls >= 5

@@ -13,7 +13,7 @@ from brp.adapters.warehouse.on_duckdb import migrate
 from brp.adapters.warehouse.views import views
 
 CUSTOMERS = "risk_customer"
-_STAGES = ["CREATE STAGE IF NOT EXISTS market_raw.loads", f"CREATE STAGE IF NOT EXISTS {CUSTOMERS}.loads"]
+STAGES = ["CREATE STAGE IF NOT EXISTS market_raw.loads", f"CREATE STAGE IF NOT EXISTS {CUSTOMERS}.loads"]
 _SHARED_WITH_CUSTOMERS = ("market_raw.turns", "market_raw.outbox", "market_raw.outbox_marks")
 """The customer role may also write these tables, so that categorisation can take its turn and use the outbox."""
 _PUBLISHED_SCHEMAS = ("market", "governance_meta")
@@ -55,11 +55,11 @@ def upgrade(names: Names, latest: schema.Step, applied: Mapping[int, str]) -> li
     if (version, defined) == wanted:
         # A clone has no stage, and its Dynamic Tables start suspended, as do ones that have failed five times.
         resume = (f"ALTER DYNAMIC TABLE {table.name} RESUME" for table in DYNAMIC_TABLES.values())
-        return [*_STAGES, *resume, *_grants(names)]
+        return [*STAGES, *resume, *_grants(names)]
     return [
         *schema.CREATE_LEDGER,
         *schema.pending_statements(applied),
-        *_STAGES,
+        *STAGES,
         *_definitions(names.warehouse),
         *_grants(names),
         f"INSERT INTO {schema.LEDGER} VALUES ({step + 1}, {wanted[0]}, '{wanted[1]}')",

@@ -20,10 +20,9 @@ class Table:
     def digests(self) -> dict[str | None, str]:
         """Give a digest of each date's rows, worked out in the database."""
         mirror = self.mirror
-        hashes = f"SELECT {mirror.dated_by} AS day, md5({row_text(mirror)}) AS hash FROM {mirror.table}"
-        sql = (
-            f"SELECT CAST(day AS text), md5(string_agg(hash, '' ORDER BY hash)) FROM ({hashes}) AS hashes GROUP BY day"
-        )
+        texts = f"SELECT {mirror.dated_by} AS day, {row_text(mirror)} AS line FROM {mirror.table}"
+        joined = """string_agg(line, ';' ORDER BY line COLLATE "C")"""
+        sql = f"SELECT CAST(day AS text), md5({joined}) FROM ({texts}) AS texts GROUP BY day"
         return dict(self.execute(sql, []).fetchall())
 
     def read(self, dates: Dates = None) -> dict[Key, TargetRow]:

@@ -16,9 +16,9 @@ from brp.domain.delivery.mirror import AnyMirror, Comparison, Dates, Key, Mirror
 from brp.domain.delivery.rates import FxRate
 from brp.domain.rows import as_text
 
-_JOINED_HASHES = {
-    "snowflake": "LISTAGG(row_hash, '') WITHIN GROUP (ORDER BY row_hash)",
-    "duckdb": "STRING_AGG(row_hash, '' ORDER BY row_hash)",
+_JOINED_LINES = {
+    "snowflake": "LISTAGG(line, ';') WITHIN GROUP (ORDER BY line)",
+    "duckdb": "STRING_AGG(line, ';' ORDER BY line)",
 }
 
 
@@ -46,7 +46,7 @@ def digests(session: Session, mirror: AnyMirror) -> dict[str, str]:
     parts = {
         "day": name_of(mirror.dated_by),
         "text": row_text(mirror, name_of),
-        "joined": _JOINED_HASHES[session.dialect],
+        "joined": _JOINED_LINES[session.dialect],
     }
     return {as_text(day): digest for day, digest in session.run(query("mirrors.digests", view=mirror.view, **parts))[1]}
 

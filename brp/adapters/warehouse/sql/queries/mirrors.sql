@@ -2,7 +2,7 @@
 SELECT {columns} FROM {view} WHERE {is_wanted} ORDER BY {order}
 
 -- name: digests
-SELECT dated, MD5({joined}) FROM (SELECT {day} AS dated, MD5({text}) AS row_hash FROM {view}) AS hashes GROUP BY dated
+SELECT dated, MD5({joined}) FROM (SELECT {day} AS dated, {text} AS line FROM {view}) AS texts GROUP BY dated
 
 -- name: fx_spot_candidates
 SELECT provider_id, base_currency, quote_currency, valid_at FROM market_raw.served_fx_candidates
