@@ -19,7 +19,7 @@ _TIMES = {"long": 7_400, "largest": 66_400}
 
 
 def measure() -> dict[str, float]:
-    found = {}
+    found: dict[str, float] = {}
     for name, count in _TIMES.items():
         with TemporaryDirectory() as folder:
             _write(file := Path(folder, "rates.csv"), count)

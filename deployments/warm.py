@@ -24,7 +24,7 @@ from prefect.states import Pending
 
 import expectations
 from brp.bootstrap import bootstrap
-from flows.following import WRITE_BACKS, by_flow, without_loading
+from flows.runtime.following import WRITE_BACKS, by_flow, without_loading
 from tasks import prefect_events, signals
 
 _RESTART_SECONDS = 5

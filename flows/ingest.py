@@ -15,10 +15,10 @@ from brp.domain.sources.request import LoadRequest
 from brp.services.fetching import inlets_of
 from brp.services.loading import terms_of
 from brp.services.planning import plan_dropped, plan_loads
-from flows.following import write_backs_following
 from flows.runtime import command, this_run
 from flows.runtime.arguments import parse_loads
 from flows.runtime.attempts import Attempt, attempts, note_if_order_differs
+from flows.runtime.following import write_backs_following
 from flows.runtime.guard import on_guarded_server
 from flows.runtime.summary import Summary, summarised
 from tasks.loading import fetch, normalise, store, validate

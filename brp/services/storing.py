@@ -61,7 +61,8 @@ def new_load(arrival: Arrival, publication: Publication) -> Load:
 def note_dates(publication: Publication, load: Load, now: datetime, usual_count: int = 0) -> list[Window]:
     """Give the dates that a download settles, and note in `load` those that it was asked for and does not."""
     source, receipt = publication.document.source, publication.document.receipt
-    asked, counts, today = receipt and receipt.window, publication.rates_by_date, source.cadence.today(now)
+    asked = receipt.window if receipt else None
+    counts, today = publication.rates_by_date, source.cadence.today(now)
     settled = dates_given(asked, counts, publication.has_faulty_rates, today, usual_count)
     if asked:
         load.is_of_other_dates = not any(day in asked for day in counts)

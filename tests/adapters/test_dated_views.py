@@ -5,7 +5,7 @@ import pytest
 
 EIGHT = Decimal("1e-8")
 
-pytestmark = pytest.mark.usefixtures("each_warehouse", "kept_open")
+pytestmark = pytest.mark.usefixtures("each_warehouse")
 
 
 def forwards(brp, *rows, header="pair,tenor,forward_points", **options):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.fixtures.files import FRIDAY, MONDAY, as_csv, ecb_csv, rba_fx
 
-pytestmark = pytest.mark.usefixtures("each_warehouse", "kept_open")
+pytestmark = pytest.mark.usefixtures("each_warehouse")
 
 
 def nzd_usd(brp, rate, *others):

@@ -18,7 +18,7 @@ from brp.domain.fx.dated import rates_from
 from brp.domain.fx.money import in_currency
 from brp.services.answers.inquiry import inquiring
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("kept_open")]
+pytestmark = pytest.mark.slow
 IN_USD = {"NZD": 0.55, "AUD": 0.66, "EUR": 1.1, "USD": 1, "JPY": 0.0063, "VND": 0.000039, "KWD": 3.2}
 DAYS = [date(2026, 10, 26) + timedelta(days=n) for n in range(14)]
 PAIRS = {

@@ -10,7 +10,6 @@ import pytest
 from brp import PlatformError, connect
 from tests.fixtures.files import FRIDAY
 
-pytestmark = pytest.mark.usefixtures("kept_open")
 ECB = "Date,USD,NZD,AUD,GBP,JPY,IDR\n2026-11-20,1.099,1.9968,1.6487,0.83735,174.35,18000\n"
 
 

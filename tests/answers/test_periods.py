@@ -10,7 +10,6 @@ from brp import connect
 from brp.domain.errors import PlatformError
 from brp.domain.fx.periods import read_period
 
-pytestmark = pytest.mark.usefixtures("kept_open")
 OCTOBER = [day for n in range(31) if (day := date(2026, 10, 1) + timedelta(days=n)).weekday() < 5]
 
 

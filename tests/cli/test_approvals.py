@@ -9,7 +9,6 @@ import pytest
 from brp.domain.sources.request import LoadRequest
 from tests.fixtures.files import ecb_csv
 
-pytestmark = pytest.mark.usefixtures("kept_open")
 EARLIER, LATER = ((datetime.now(UTC) - timedelta(days=days)).date() for days in (3, 2))
 ME = os.getuid()
 

@@ -1,10 +1,7 @@
 import json
 
-import pytest
-
 from tests.fixtures.files import FRIDAY, MONDAY
 
-pytestmark = pytest.mark.usefixtures("kept_open")
 QUESTIONS = [
     ("fx",),
     ("fx", "NZD/AUD", "--on", "2026-11-20"),

@@ -2,8 +2,6 @@ import json
 
 import pytest
 
-pytestmark = pytest.mark.usefixtures("kept_open")
-
 
 @pytest.fixture
 def two_providers(brp):

@@ -6,8 +6,6 @@ import pytest
 from brp.domain.approvals import require_second_person
 from brp.domain.errors import PlatformError
 
-pytestmark = pytest.mark.usefixtures("kept_open")
-
 
 @pytest.fixture
 def approve(brp, monkeypatch):

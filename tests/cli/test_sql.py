@@ -29,7 +29,7 @@ READS = [
 @pytest.mark.parametrize(
     ("table", "options"), [("market_raw.fx_spot", []), ("payments.fx_rates", ["--db", "payments"])]
 )
-def test_duckdb_refuses_all_but_reads(brp, kept_open, table, options):
+def test_duckdb_refuses_all_but_reads(brp, table, options):
     brp.writeback().succeeded()
     hidden = [
         f"SELECT * FROM query('WITH x AS ({UPDATE}) SELECT * FROM x')",

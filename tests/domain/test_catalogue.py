@@ -11,8 +11,6 @@ from brp.domain.holds.subjects import limit_for
 from expectations.suites import SUITES
 from tests.fixtures.manual import page
 
-pytestmark = pytest.mark.usefixtures("kept_open")
-
 
 @pytest.mark.parametrize("dataset", DATASETS.values(), ids=DATASETS)
 def test_a_dataset_lacks_nothing(brp, dataset):

@@ -151,7 +151,7 @@ def test_january_of_a_monthly_index_is_not_a_quarter():
 
 
 def test_a_file_that_is_far_too_wide_is_refused_from_its_first_lines(monkeypatch):
-    monkeypatch.setattr("brp.domain.reading.delimited._grid", None)
+    monkeypatch.setattr("brp.domain.reading.delimited._split", None)
     with pytest.raises(PlatformError, match="FILE_TOO_LARGE: the table has 5,001 columns"):
         table("fx_spot", f"Date{',NZD/USD' * 5000}\n" + f"{DAY}{',0.5' * 5000}\n" * 20)
 

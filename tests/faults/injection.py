@@ -18,6 +18,7 @@ from snowflake.connector.cursor import SnowflakeCursorBase
 import tests.fixtures.plain_tasks  # noqa: F401
 from brp.adapters import duckdb_file
 from brp.domain.errors import PlatformError
+from flows.runtime.following import WRITE_BACKS
 
 MODES = ("before", "after", "kill")
 
@@ -106,9 +107,15 @@ class _Watched:
 
 def run_flow(name, parameters, fault=None):
     """The code of its failure, if any. The gate calls nothing outside and takes half a run, so it is left open."""
-    flow = getattr(import_module(f"flows.{name}"), name)
+    module = name.removeprefix("deployed ")
+    flow = getattr(import_module(f"flows.{module}"), module)
     try:
-        with fault.armed() if fault else ExitStack(), patch("expectations.check_rates", return_value=()):
+        with (
+            fault.armed() if fault else ExitStack(),
+            patch("expectations.check_rates", return_value=()),
+            patch("flows.runtime.this_run.is_deployed", return_value=name != module),
+            patch.dict(WRITE_BACKS, {name: each.fn for name, each in WRITE_BACKS.items()}),
+        ):
             flow.fn(**parameters)
     except PlatformError as error:
         if error.code.name == "INTERNAL_ERROR":

@@ -10,7 +10,6 @@ import pytest
 from tests.faults.injection import run_flow
 from tests.faults.rate_model import Claim, Model, with_crosses
 
-pytestmark = pytest.mark.usefixtures("kept_open")
 DOLLARS = {"USD": 1, "NZD": 0.55, "AUD": 0.66, "EUR": 1.1, "FJD": 0.44, "WST": 0.36, "TOP": 0.42, "PGK": 0.24}
 LAYOUTS = {"a": ["NZD/USD", "AUD/USD"], "b": ["EUR/NZD", "EUR/USD", "EUR/AUD"], "trial": ["NZD/USD", "NZD/AUD"]}
 TENORS = {"1Y": 3.0, "2Y": 3.2, "5Y": 3.6}

@@ -11,7 +11,6 @@ from tests.faults.simulation import expected_alerts, world
 from tests.fixtures.files import as_csv
 from tests.fixtures.nzfma import fixing
 
-pytestmark = pytest.mark.usefixtures("kept_open")
 SCHEDULE = [
     ("bkbm_ingest", time(17, 30), "Pacific/Auckland"),
     ("carry_forward_monitor", time(18), "Pacific/Auckland"),

@@ -35,6 +35,7 @@ class Subject:
     def __init__(self, flow, dataset, view, table, value, header, rows):
         self.flow, self.dataset, self.view, self.table, self.value = flow, dataset, view, table, value
         self.header, self.rows = header, rows
+        self.loads, self.delivers = flow.endswith("ingest"), flow != "ingest"
 
 
 def weekday(case):
@@ -45,6 +46,7 @@ FX = ("fx_spot", "market.v_fx_spot_history", "payments.fx_rates", "mid_rate", "p
 SUBJECTS = [
     Subject("ingest", *FX, lambda case: [f"EUR{quote},{weekday(case)}" for quote in ("USD", "GBP", "CHF")]),
     Subject("fx_writeback", *FX, lambda case: [f"EUR{quote},{weekday(case)}" for quote in ("USD", "GBP", "CHF")]),
+    Subject("deployed ingest", *FX, lambda case: [f"EUR{quote},{weekday(case)}" for quote in ("USD", "GBP", "CHF")]),
     Subject(
         *("swap_writeback", "swap_curve", "market.v_swap_curve", "credit.swap_rates_mirror", "rate_pct"),
         "jurisdiction,tenor,date,rate",
@@ -74,14 +76,14 @@ class Sweep:
         rows = [f"{row},{self.value}" for row in self.subject.rows(case)]
         bad = self.subject.rows(case)[0].replace("EUR", "QQQ").replace("NZ,", "AU,") + f",bad {self.value}"
         self.web.answers = ["\n".join([self.subject.header, *rows, bad, ""])]
-        if self.subject.flow != "ingest":
+        if not self.subject.loads:
             assert run_flow("ingest", self.download) is None
 
     def case(self, mode, number):
         """Whether the flow made that many calls."""
         subject, case = self.subject, next(self.cases)
         self.brp.set(now=f"{weekday(case)}T12:00:00Z")
-        parameters = self.download if subject.flow == "ingest" else {}
+        parameters = self.download if subject.loads else {}
         self.publish(case)
         self.fault = Fault(mode, number)
         if mode == "kill":
@@ -90,11 +92,13 @@ class Sweep:
             run_flow(subject.flow, parameters, self.fault)
             has_struck = self.fault.has_struck
         assert {self.in_warehouse(), self.in_target()} <= {0, 3}, "a batch is half visible"
-        if subject.flow != "ingest" and case % 2:
+        if not subject.loads and case % 2:
             self.publish(case)  # A correction comes before the next run.
         assert run_flow(subject.flow, parameters) is None
+        if subject.loads and subject.delivers:  # The backstop, which an automation or the schedule starts.
+            assert run_flow("fx_writeback", {}) is None
         self.check_rows()
-        if subject.flow != "ingest":
+        if subject.delivers:
             self.check_delivery()
         return has_struck
 
@@ -138,7 +142,7 @@ class Sweep:
         """The number of calls, and of those that were failed."""
         self.brp.set(now=f"{weekday(first := next(self.cases))}T12:00:00Z")
         self.publish(first)
-        run_flow(self.subject.flow, self.download if self.subject.flow == "ingest" else {})
+        run_flow(self.subject.flow, self.download if self.subject.loads else {})
         self.postgres("DELETE FROM audit")
         self.bus.take()
         self.case("after" if mode == "kill" else mode, 10**6)
@@ -172,7 +176,9 @@ def sweep(brp, postgres, aws, web, monkeypatch):
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("subject", SUBJECTS, ids=lambda subject: subject.flow)
 def test_no_failed_call_breaks_a_promise(each_warehouse, sweep, subject, mode, record_property):
-    calls, tried = sweep(subject).run(mode, is_thorough=not each_warehouse)
+    # The two halves of a deployed load have every call tried by themselves, so here only Postgres's and AWS's are.
+    only = ("postgres", "aws") if subject.loads and subject.delivers else ""
+    calls, tried = sweep(subject).run(mode, is_thorough=not each_warehouse, only=only)
     record_property("calls", f"{tried} of {calls}")
     assert calls >= 5
 

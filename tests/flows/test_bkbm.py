@@ -8,7 +8,6 @@ from tests.fixtures.aws import Topic
 from tests.fixtures.nzfma import TENORS, fixing
 from tests.fixtures.web import free_port
 
-pytestmark = pytest.mark.usefixtures("kept_open")
 MON, TUE, WED, THU, FRI = (f"2021-11-{day}" for day in range(15, 20))
 
 

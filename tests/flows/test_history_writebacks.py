@@ -5,7 +5,6 @@ import pytest
 from brp.services import write_back as writeback
 from tests.fixtures.aws import Bus
 
-pytestmark = pytest.mark.usefixtures("kept_open")
 SWAPS = "SELECT jurisdiction || ' ' || curve_date || ' ' || tenor_months, rate_pct FROM credit.swap_rates_mirror"
 
 

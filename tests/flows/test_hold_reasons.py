@@ -2,7 +2,6 @@
 
 import pytest
 
-pytestmark = pytest.mark.usefixtures("kept_open")
 SIDES = "base_currency,quote_currency,mid_rate,bid_rate,ask_rate,valid_at"
 
 

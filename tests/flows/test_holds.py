@@ -4,7 +4,6 @@ from brp.adapters.settings import read_settings
 from tests.fixtures.files import FRIDAY, ecb_csv
 from tests.fixtures.nzfma import fixing
 
-pytestmark = pytest.mark.usefixtures("kept_open")
 SLIPPED = ecb_csv("2026-11-23,1.0939,20.079,1.6532")
 
 

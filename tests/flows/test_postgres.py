@@ -10,7 +10,6 @@ from tests.fixtures.files import FRIDAY, MONDAY
 from tests.fixtures.postgres import PASSWORD, Database
 from tests.fixtures.web import free_port
 
-pytestmark = pytest.mark.usefixtures("kept_open")
 ROWS = "SELECT base_currency, quote_currency, mid_rate, bid_rate, valid_at FROM payments.fx_rates ORDER BY 1, 2"
 
 

@@ -4,8 +4,6 @@ import pytest
 
 from tests.fixtures.files import FRIDAY, ecb_csv
 
-pytestmark = pytest.mark.usefixtures("kept_open")
-
 
 def held(brp):
     return sorted(hold["reason"] for hold in brp.show("holds"))

@@ -32,16 +32,19 @@ class PastSession(Session):
         super().__init__(lambda: moment)
         self.present, self.moment = present, moment
 
-    def run(self, sql: str, **values: object) -> Result:
+    def _run(self, sql: str, values: dict[str, object]) -> Result:
         return self.present.run(as_known(self.present, sql, self.moment), **values)
 
     def frame(self, sql: str, **values: object) -> pl.DataFrame:
         return self.present.frame(as_known(self.present, sql, self.moment), **values)
 
+    def columns(self, table: str) -> dict[str, bool]:
+        return self.present.columns(table)
+
     def select(self, sql: str) -> Result:
         return self.present.select(as_known(self.present, sql, self.moment))
 
-    def refresh(self, dataset: str) -> None:
+    def refresh(self, *datasets: str) -> None:
         """Do nothing, since a query of the past reads the tables beneath each view."""
 
     def _insert(self, table: str, rows: list[Row]) -> None:
