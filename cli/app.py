@@ -9,6 +9,7 @@ import typer
 from brp.adapters.exits import exiting
 from brp.domain.datasets.catalogue import DATASETS
 from cli import (
+    backups,
     closing,
     converting,
     deciding,
@@ -20,6 +21,7 @@ from cli import (
     overriding,
     quality,
     query,
+    strays,
     ticks,
 )
 from cli.categorisation import categories, files, maps, models
@@ -70,7 +72,9 @@ _add("Look", explain.explain, explain.original, query.sql, exporting.export, qua
 _add("Load", loading.ingest, deciding.retract)
 _add("Decide", deciding.release, deciding.dismiss, overriding.override, deciding.approve, closing.close)
 app.add_typer(ordering.order, name="order", rich_help_panel="Decide")
-_add("Operate", operations.up, operations.deploy, operations.doctor, quality.config, query.ddl, exporting.schemas)
+app.add_typer(strays.strays, name="strays", rich_help_panel="Decide")
+_add("Operate", operations.up, operations.deploy, operations.worker, operations.doctor, backups.backup, backups.restore)
+_add("Operate", quality.config, query.ddl, exporting.schemas)
 _add("Extras", files.categorise)
 _add_group(
     "Look",

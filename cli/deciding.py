@@ -15,6 +15,7 @@ from cli.changes import Desk, Reason, signing
 from cli.closing import approve_close
 from cli.ordering import apply_order
 from cli.overriding import approve_override
+from cli.strays import approve_removal
 
 Id = Annotated[str, typer.Argument(metavar="ID", callback=lambda text: text.strip().lower(), show_default=False)]
 
@@ -74,7 +75,7 @@ def _approve_request(desk: Desk, request: Row) -> None:
     else:
         carry_out: dict[str, Callable[[Desk, str, bool], None]]
         carry_out = {"release": _release, "retraction": _retract, "order": apply_order, "withdrawal": _withdraw}
-        carry_out["close"] = approve_close
+        carry_out |= {"close": approve_close, "removal": approve_removal}
         carry_out[request["kind"]](desk, request["subject"], True)
 
 

@@ -1,4 +1,4 @@
-"""`brp up`, `brp deploy` and `brp doctor`."""
+"""`brp up`, `brp deploy`, `brp worker` and `brp doctor`."""
 
 import os
 from dataclasses import asdict
@@ -44,6 +44,18 @@ def deploy(
     from deployments.deploy import deploy as run
 
     run(platform, work_pool or f"brp-{env}", save_connections, dry_run)
+
+
+def worker(
+    work_pool: Annotated[str | None, typer.Option(help="The work pool; by default brp-ENV.")] = None,
+    limit: Annotated[int, typer.Option(min=1, help="How many runs may go at once, besides the continuous ones.")] = 6,
+) -> None:
+    """Run what `brp deploy` has set up: the scheduled flows from the work pool, and the continuous ones."""
+    platform = bootstrap()
+    _prepare_for_prefect()
+    from deployments.worker import work
+
+    work(platform, work_pool or f"brp-{platform.settings.env}", limit)
 
 
 def doctor(

@@ -1,19 +1,21 @@
 """What Prefect does by itself when something happens, or fails to."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
 from prefect import get_client
 from prefect.client.schemas.objects import StateType
-from prefect.events.actions import ChangeFlowRunState, RunDeployment
+from prefect.events.actions import ActionTypes, ChangeFlowRunState, RunDeployment
 from prefect.events.schemas.automations import AutomationCore, EventTrigger, Posture
 
 from tasks import prefect_events, signals
 from tasks.run_history import SILENCE
 
 _SENDER, _MAIN_JOB = "send_alerts", "fx_writeback"
+_CONTINUOUS = {"tick_ingest", "categorise"}
 _TRACE = "{{ event.payload.trace_id | string }}"
 _BACKSTOP = timedelta(seconds=60)
 _THREE_HEARTBEATS = timedelta(minutes=10)
@@ -22,7 +24,7 @@ _THREE_HEARTBEATS = timedelta(minutes=10)
 def automations(
     env: str,
     deployments: Mapping[str, UUID],
-    paused: Collection[str],
+    unscheduled: Collection[str],
     has_swap_grid: bool = False,
     is_warm: bool = False,
 ) -> list[AutomationCore]:
@@ -30,69 +32,109 @@ def automations(
 
     With `is_warm`, a process of `brp up` writes back what commands change, and an automation is only its backstop.
     """
+    builder = _Builder(env, deployments)
+    written_back = {name: flow for name, flow in signals.write_back_flows(has_swap_grid).items() if flow in deployments}
+    return [
+        *builder.for_dead_runs(),
+        *builder.for_alerts(is_fx_scheduled=_MAIN_JOB not in unscheduled),
+        *(each for name, flow in written_back.items() for each in builder.for_changes(name, flow, is_warm)),
+    ]
 
-    def automation(
-        name: str, trigger: EventTrigger, flow: str, enabled: bool = True, **parameters: str
-    ) -> AutomationCore:
-        action = RunDeployment(
-            source="selected", deployment_id=deployments[flow], parameters=parameters, job_variables=None
+
+@dataclass(frozen=True)
+class _Builder:
+    env: str
+    deployments: Mapping[str, UUID]
+
+    def for_dead_runs(self) -> Iterator[AutomationCore]:
+        yield self._automation(
+            "crash a run that has died",
+            "Marks a run as crashed after ten minutes with no heartbeat. It would stay Running, and so never alert.",
+            self._on_death(self.deployments.keys() - _CONTINUOUS),
+            _ending(StateType.CRASHED),
         )
-        return AutomationCore(name=f"{_prefix(env)}{name}", trigger=trigger, actions=[action], enabled=enabled)
+        if continuous := self.deployments.keys() & _CONTINUOUS:
+            yield self._automation(
+                "close a continuous run that has died",
+                "Cancels a continuous run whose worker has gone. The next worker starts another, so no one is alerted.",
+                self._on_death(continuous),
+                _ending(StateType.CANCELLED),
+            )
 
-    def on_signal(event: str, name: str) -> EventTrigger:
-        return EventTrigger.model_validate({"expect": [event], "match": signals.resource(env, name)})
+    def for_alerts(self, is_fx_scheduled: bool) -> Iterator[AutomationCore]:
+        yield self._automation(
+            "send a raised alert",
+            "Starts send_alerts as soon as a flow or a command has put an alert in the outbox.",
+            self._on_signal(signals.ALERT_RAISED, signals.ALERTS),
+            self._start(_SENDER, trace_id=_TRACE),
+        )
+        yield self._automation(
+            "alert on a failed run",
+            "Raises run_failed when a run fails, crashes or times out. The sender's own failures would never end.",
+            self._on_runs(self.deployments.keys() - {_SENDER}, ["Failed", "Crashed", "TimedOut"], within=timedelta(0)),
+            self._start(_SENDER, failed_run_id="{{ flow_run.id | string }}"),
+        )
+        yield self._automation(
+            "alert when FX goes silent",
+            "Raises writeback_silent when no fx_writeback has completed for 15 minutes. It is off unless FX is polled.",
+            self._on_runs([_MAIN_JOB], ["Completed"], posture=Posture.Proactive, within=SILENCE),
+            self._start(_SENDER, silent_flow=_MAIN_JOB),
+            enabled=is_fx_scheduled,
+        )
 
-    def on_runs(flows: Collection[str], states: list[str], **options: Any) -> EventTrigger:
+    def for_changes(self, dataset: str, flow: str, is_warm: bool) -> Iterator[AutomationCore]:
+        if not is_warm:
+            yield self._automation(
+                f"write back changed {dataset}",
+                f"Starts {flow} when a command has changed {dataset}.",
+                self._on_signal(signals.DATA_CHANGED, dataset),
+                self._start(flow, trace_id=_TRACE),
+            )
+        after = [signals.DATA_LOADED, *([signals.DATA_CHANGED] if is_warm else [])]
+        yield self._automation(
+            f"write back {dataset} that was left",
+            f"Starts {flow} when a change to {dataset} has had no write-back for a minute.",
+            self._on_signal(
+                signals.WRITE_BACK_ENDED, dataset, after=after, posture=Posture.Proactive, within=_BACKSTOP
+            ),
+            self._start(flow),
+        )
+
+    def _automation(
+        self, name: str, description: str, trigger: EventTrigger, action: ActionTypes, enabled: bool = True
+    ) -> AutomationCore:
+        name = f"{_prefix(self.env)}{name}"
+        return AutomationCore(name=name, description=description, trigger=trigger, actions=[action], enabled=enabled)
+
+    def _start(self, flow: str, **parameters: str) -> RunDeployment:
+        deployment = self.deployments[flow]
+        return RunDeployment(source="selected", deployment_id=deployment, parameters=parameters, job_variables=None)
+
+    def _on_signal(self, event: str, subject: str, **options: Any) -> EventTrigger:
+        return EventTrigger.model_validate({"expect": [event], "match": signals.resource(self.env, subject), **options})
+
+    def _on_runs(self, flows: Collection[str], states: list[str], **options: Any) -> EventTrigger:
         related = [
             {"prefect.resource.role": "flow", "prefect.resource.name": sorted(flows)},
-            {"prefect.resource.role": "tag", "prefect.resource.id": f"prefect.tag.{prefect_events.run_tag(env)}"},
+            {"prefect.resource.role": "tag", "prefect.resource.id": f"prefect.tag.{prefect_events.run_tag(self.env)}"},
         ]
         expect = [f"prefect.flow-run.{state}" for state in states]
         return EventTrigger.model_validate({"expect": expect, "match_related": related, **options})
 
-    # Leave out the sender's own failures, which would start it again for ever.
-    failure = on_runs(deployments.keys() - {_SENDER}, ["Failed", "Crashed", "TimedOut"], within=timedelta(0))
-    silence = on_runs([_MAIN_JOB], ["Completed"], posture=Posture.Proactive, within=SILENCE)
-    # A run whose worker was killed would stay Running, and so never alert.
-    dead = on_runs(
-        deployments,
-        ["heartbeat", "Completed", "Failed", "Crashed", "TimedOut", "Cancelled"],
-        after=["prefect.flow-run.heartbeat"],
-        match={"prefect.resource.id": "prefect.flow-run.*"},
-        for_each=["prefect.resource.id"],
-        posture=Posture.Proactive,
-        within=_THREE_HEARTBEATS,
-    )
-    crash = ChangeFlowRunState(
-        name=None, force=False, state=StateType.CRASHED, message="The run stopped sending heartbeats."
-    )
-    woken = signals.write_back_flows(has_swap_grid)
+    def _on_death(self, flows: Collection[str]) -> EventTrigger:
+        return self._on_runs(
+            flows,
+            ["heartbeat", "Completed", "Failed", "Crashed", "TimedOut", "Cancelled"],
+            after=["prefect.flow-run.heartbeat"],
+            match={"prefect.resource.id": "prefect.flow-run.*"},
+            for_each=["prefect.resource.id"],
+            posture=Posture.Proactive,
+            within=_THREE_HEARTBEATS,
+        )
 
-    def on_no_write_back(dataset: str) -> EventTrigger:
-        after = [signals.DATA_LOADED, *([signals.DATA_CHANGED] if is_warm else [])]
-        trigger = {"after": after, "expect": [signals.WRITE_BACK_ENDED], "match": signals.resource(env, dataset)}
-        return EventTrigger.model_validate(trigger | {"posture": Posture.Proactive, "within": _BACKSTOP})
 
-    return [
-        AutomationCore(name=f"{_prefix(env)}crash a run that has died", trigger=dead, actions=[crash]),
-        automation("send a raised alert", on_signal(signals.ALERT_RAISED, signals.ALERTS), _SENDER, trace_id=_TRACE),
-        automation("alert on a failed run", failure, _SENDER, failed_run_id="{{ flow_run.id | string }}"),
-        automation("alert when FX goes silent", silence, _SENDER, _MAIN_JOB not in paused, silent_flow=_MAIN_JOB),
-        *(
-            automation(
-                f"write back changed {dataset}",
-                on_signal(signals.DATA_CHANGED, dataset),
-                flow,
-                trace_id=_TRACE,
-            )
-            for dataset, flow in woken.items()
-            if not is_warm
-        ),
-        *(
-            automation(f"write back {dataset} that was left", on_no_write_back(dataset), flow)
-            for dataset, flow in woken.items()
-        ),
-    ]
+def _ending(state: StateType) -> ChangeFlowRunState:
+    return ChangeFlowRunState(name=None, force=False, state=state, message="The run stopped sending heartbeats.")
 
 
 def apply_automations(env: str, wanted: list[AutomationCore]) -> None:

@@ -9,6 +9,7 @@ from typing import Any, cast
 from uuid import UUID, uuid4
 
 import boto3
+import httpx
 from prefect import get_client
 from prefect.blocks.core import Block
 from prefect.client.schemas.actions import WorkPoolCreate
@@ -21,13 +22,19 @@ from blocks.saved import ConsumerDatabase, block_name
 from brp.adapters import aws
 from brp.adapters.platform import Platform
 from brp.adapters.snowflake import login
-from brp.domain.errors import Code
+from brp.domain.errors import Code, PlatformError
 from deployments import cloudwatch
+from deployments.definition import worker_command
 from deployments.outputs import outputs
 from deployments.registration import automations_for, register
 from deployments.schedules import REQUIRED_SETTINGS, definitions
 from flows.runtime.server.connection import require_server
 from tasks.prefect_events import has_server
+
+_NEEDS = (
+    "Check the API key's role, and the plan. It must allow a process work pool, and the deployments and automations "
+    "that --dry-run lists. Prefect Cloud's free plan does not."
+)
 
 
 @dataclass(frozen=True)
@@ -54,14 +61,27 @@ def deploy(platform: Platform, work_pool: str, save_connections: bool, dry_run: 
             if dry_run:
                 print(*(f"-- {line}" for line in change.lines), *(f"{each};" for each in change.sql), sep="\n")
             else:
-                change.make()
+                _make(change)
                 print(*change.lines, sep="\n", flush=True)
     if dry_run:
         print("-- Nothing was changed." + (f" A real deploy needs {', '.join(missing)}." if missing else ""))
         for fault in settings.store_faults.values():
             print(f"-- SSM could not be read: {fault}")
     else:
-        print(f"Deployed. Start a worker with `prefect worker start --pool {work_pool}`, then run `brp doctor`.")
+        print(f"Deployed. Start a worker with `{worker_command(settings.env, work_pool)}`, then run `brp doctor`.")
+
+
+def _make(change: Change) -> None:
+    """Carry out a change. If Prefect refuses it, say what it refused, and what a plan must allow."""
+    try:
+        change.make()
+    except Exception as error:
+        refusal = error if isinstance(error, httpx.HTTPStatusError) else error.__cause__
+        if not (isinstance(refusal, httpx.HTTPStatusError) and refusal.response.is_client_error):
+            raise
+        reply, what = refusal.response, refusal.request.url.path.rstrip("/").rpartition("/")[2].replace("_", " ")
+        cause = f"Prefect refused a change to its {what}, with HTTP {reply.status_code}: {reply.text[:300]}"
+        raise PlatformError(Code.DEPLOY_FAILED, cause, _NEEDS) from error
 
 
 def _warehouse(platform: Platform) -> Iterator[Change]:
@@ -78,7 +98,12 @@ def _prefect(platform: Platform, work_pool: str, save_connections: bool) -> Iter
     yield Change([f"Prefect: block {name}, unless there is one"], partial(_save_once, AwsCredentials(), name))
     for name, block in _connections(platform) if save_connections else ():
         yield Change([f"Prefect: block {name}, with its secret"], partial(block.save, name, overwrite=True))
-    lines = [f"Prefect: deployment {each.flow.name}/{each.name(env)}, {each.status}" for each in wanted]
+    lines = [
+        f"Prefect: deployment {each.flow.name}/{each.name(env)}, {each.status}"
+        if each.is_registered
+        else f"Prefect: no deployment of {each.title}, since {each.lacks}"
+        for each in wanted
+    ]
     planned = automations_for(env, wanted, {each.title: uuid4() for each in wanted})
     lines += [f"Prefect: automation {automation.name}" for automation in planned]
     lines += [f"Prefect: delete any other deployment or automation of brp in {env}"]

@@ -24,6 +24,8 @@ from brp.domain.delivery.mirror import AnyMirror, Bus
 from brp.domain.errors import Code, PlatformError, named
 from brp.services.planning import mappings_of, plan_configured
 from brp.services.write_back import refresh_and_read
+from deployments.definition import worker_command
+from deployments.leftovers import is_running
 from deployments.registration import automations_for, registered
 from deployments.schedules import REQUIRED_SETTINGS, definitions
 from flows.runtime.server.connection import require_server
@@ -33,7 +35,7 @@ from tasks.prefect_events import has_server
 @dataclass(frozen=True)
 class Finding:
     check: str
-    status: Literal["ok", "skipped", "fault"]
+    status: Literal["ok", "skipped", "unchecked", "fault"]
     detail: str
     error_code: str | None = None
     remedy: str | None = None
@@ -41,6 +43,13 @@ class Finding:
 
 class _NotInUseError(Exception):
     """A check raises this when there is nothing to check, and is then reported as skipped."""
+
+
+class _UncheckedError(Exception):
+    """A check raises this when it finds no fault, but lacks the rights to look at everything."""
+
+    def __init__(self, name: str, parts: list[str]) -> None:
+        super().__init__(f"{name}: could not check {'; '.join(parts)}")
 
 
 def examine(platform: Platform) -> Iterator[Finding]:
@@ -72,6 +81,8 @@ def _try(check: str, look: Callable[..., str], *arguments: object) -> Finding:
         return Finding(check, "ok", look(*arguments))
     except _NotInUseError as reason:
         return Finding(check, "skipped", str(reason))
+    except _UncheckedError as reason:
+        return Finding(check, "unchecked", str(reason))
     except Exception as error:
         failure = named(error)
         causes = "; ".join(each.cause for each in (failure, *failure.others))
@@ -160,7 +171,8 @@ def _bus(platform: Platform, setting: Bus) -> str:
     if not bus.name:
         _skip_without(platform, setting)
         raise _NotInUseError("none is set, so events stay in the outbox")
-    eventbridge.require_bus(bus)
+    if not eventbridge.require_bus(bus):
+        raise _UncheckedError(bus.name, ["that it exists, without events:DescribeEventBus"])
     return bus.name
 
 
@@ -168,8 +180,8 @@ def _topic(platform: Platform) -> str:
     if not (topic := platform.alert_topic.name):
         _skip_without(platform, "alert_topic_arn")
         raise _NotInUseError("none is set, so alerts stay in the outbox")
-    if not sns.count_subscribers(platform.alert_topic):
-        raise PlatformError(Code.ALERT_PUBLISH_FAILED, f"{topic} has no subscriber", "Subscribe someone to it.")
+    if unchecked := sns.check(platform.alert_topic, has_alarm=not platform.settings.is_local and platform.settings.ssm):
+        raise _UncheckedError(topic, unchecked)
     return topic
 
 
@@ -177,14 +189,16 @@ def _deployments(platform: Platform) -> str:
     env, wanted = platform.settings.env, definitions(platform)
     found = {(each.entrypoint or "").rpartition(".")[2] + f"/{each.name}": each for each in registered(env)}
     faults = []
-    for definition in wanted:
+    for definition in (each for each in wanted if each.is_registered):
         deployment = found.get(name := f"{definition.flow.name}/{definition.name(env)}")
         if not deployment:
             faults.append(f"{name} is missing")
-        elif not definition.lacks and (deployment.paused or not any(each.active for each in deployment.schedules)):
+        elif definition.lacks:
+            continue
+        elif deployment.paused or (definition.schedule and not any(each.active for each in deployment.schedules)):
             faults.append(f"{name} is paused")
     _refuse(faults, env)
-    return f"{len(wanted)}, of which {sum(bool(each.lacks) for each in wanted)} are paused for want of a setting"
+    return f"{len(found)} registered, and {sum(not each.is_registered for each in wanted)} off for want of a setting"
 
 
 def _automations(platform: Platform) -> str:
@@ -213,8 +227,15 @@ def _workers(platform: Platform) -> str:
     with get_client(sync_client=True) as client:
         for pool in pools:
             if not any(each.status is WorkerStatus.ONLINE for each in client.read_workers_for_work_pool(pool)):
-                remedy = f"Run `prefect worker start --pool {pool}`."
+                remedy = f"Run `{worker_command(platform.settings.env, pool)}`."
                 raise PlatformError(Code.PREFECT_UNAVAILABLE, f"the work pool {pool} has no worker online", remedy)
+    names = {each.name(platform.settings.env) for each in definitions(platform) if each.is_continuous}
+    for deployment in registered(platform.settings.env):
+        if deployment.name in names and not (deployment.paused or is_running(deployment)):
+            remedy = (
+                "Start each worker with `brp worker`, not `prefect worker start`. If you did, see the last run's log."
+            )
+            raise PlatformError(Code.PREFECT_UNAVAILABLE, f"the continuous {deployment.name} is not running", remedy)
     return f"online for {', '.join(sorted(pools))}"
 
 

@@ -3,6 +3,7 @@
 from brp.adapters.settings import Settings
 from brp.domain.delivery.dated import SWAP_RATES
 from brp.domain.delivery.fx_rates import FX_RATES
+from deployments.definition import deployment_name
 
 
 def outputs(settings: Settings) -> dict[str, str]:
@@ -15,9 +16,9 @@ def outputs(settings: Settings) -> dict[str, str]:
         "benchmark-rates-table": "MARKET.V_BENCHMARK_RATES",
         "property-indices-view": "MARKET.V_PROPERTY_INDICES",
         "event-source-name": FX_RATES.event_source,
-        "writeback-deployment": f"fx_writeback/{env}",
-        "swap-curve-writeback-deployment": f"swap_writeback/{env}",
-        "property-index-writeback-deployment": f"property_writeback/{env}",
+        "writeback-deployment": _deployment("fx_writeback", env),
+        "swap-curve-writeback-deployment": _deployment("swap_writeback", env),
+        "property-index-writeback-deployment": _deployment("property_writeback", env),
     }
     groups = {
         "risk-platform/market": market,
@@ -30,7 +31,7 @@ def outputs(settings: Settings) -> dict[str, str]:
         "risk-platform/categorisation": {
             "categorised-current-view": "RISK_CUSTOMER.V_CATEGORISED_CURRENT",
             "category-summary-view": "RISK_CUSTOMER.V_CATEGORY_SUMMARY_DAILY",
-            "publisher-deployment": f"categorise/{env}",
+            "publisher-deployment": _deployment("categorise", env),
         },
         "risk-platform/merchant-assets": {"cdn-base-url": cdn, "s3-bucket": settings.merchant_bucket or ""},
         "risk/market-rates": {"swap-curve-mirror-table": SWAP_RATES.table},
@@ -41,3 +42,7 @@ def outputs(settings: Settings) -> dict[str, str]:
         for name, value in named.items()
         if value
     }
+
+
+def _deployment(flow: str, env: str) -> str:
+    return f"{flow}/{deployment_name(env, flow)}"

@@ -10,7 +10,7 @@ from prefect.events.schemas.automations import AutomationCore
 
 from brp.bootstrap import bootstrap
 from deployments.automations import apply_automations, automations
-from deployments.schedules import Definition
+from deployments.definition import Definition
 from tasks.prefect_events import run_tag
 
 
@@ -19,16 +19,13 @@ def register(
 ) -> dict[str, UUID]:
     """Register the wanted deployments and their automations, and return the deployments' ids by title.
 
-    It also deletes the environment's other deployments, and starts the continuous flows that are not paused.
+    It also deletes the environment's other deployments.
     """
-    ids = {definition.title: add(definition) for definition in wanted}
+    ids = {definition.title: add(definition) for definition in wanted if definition.is_registered}
     with get_client(sync_client=True) as client:
         for deployment in registered(env):
             if deployment.id not in ids.values():
                 client.delete_deployment(deployment.id)
-        for each in wanted:
-            for _ in range(each.runs_at_once if each.is_continuous and not each.lacks else 0):
-                client.create_flow_run_from_deployment(ids[each.title])  # Now, not at the schedule's next turn.
     apply_automations(env, automations_for(env, wanted, ids, is_warm))
     return ids
 
@@ -42,7 +39,7 @@ def registered(env: str) -> list[DeploymentResponse]:
 def automations_for(
     env: str, wanted: list[Definition], ids: Mapping[str, UUID], is_warm: bool = False
 ) -> list[AutomationCore]:
-    by_flow = {definition.flow.name: ids[definition.title] for definition in wanted}
+    by_flow = {definition.flow.name: ids[definition.title] for definition in wanted if definition.is_registered}
     return automations(
         env,
         by_flow,

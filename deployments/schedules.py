@@ -1,14 +1,9 @@
 """Every deployment: its flow, its schedule, and what it needs before that schedule is switched on."""
 
-from dataclasses import dataclass, field
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
-from prefect import Flow
-from prefect.client.schemas.objects import ConcurrencyLimitConfig
-from prefect.deployments.runner import RunnerDeployment
 from prefect.schedules import Cron, Interval, Schedule
-from prefect.types.entrypoint import EntrypointType
 
 from brp.adapters.extras import is_installed
 from brp.adapters.platform import Platform
@@ -20,7 +15,10 @@ from brp.domain.delivery.declared import DeclaredMirror
 from brp.domain.delivery.fx_rates import FX_RATES
 from brp.domain.delivery.mirror import AnyMirror
 from brp.domain.errors import Code, PlatformError
+from brp.domain.sources.registry import PUBLISHERS
+from brp.domain.sources.source import TABLE
 from brp.services.planning import is_downloadable, mappings_of, plan_configured
+from deployments.definition import Definition
 from flows.bkbm_ingest import bkbm_ingest
 from flows.carry_forward_monitor import carry_forward_monitor
 from flows.categorise import categorise
@@ -34,59 +32,11 @@ from flows.swap_writeback import swap_writeback
 from flows.tick_ingest import tick_ingest
 from flows.tick_maintenance import tick_maintenance
 from flows.writeback import writeback
-from tasks.prefect_events import run_tag
 
 INBOX = "inbox"
 REQUIRED_SETTINGS = (*FX_RATES.needs, "alert_topic_arn")
 """Every environment but `local` must have these settings."""
 _CRON_DAYS = {"daily": "*", "weekdays": "1-5", "Sundays": "0"}
-
-
-@dataclass(frozen=True)
-class Definition:
-    flow: Flow[..., None]
-    schedule: Schedule
-    when: str
-    """This describes the schedule in words."""
-    lacks: str | None = None
-    """If set, this says why the schedule is paused. A person or an automation can still start a run."""
-    variant: str | None = None
-    parameters: dict[str, Any] = field(default_factory=dict)
-    runs_at_once: int = 2
-    """Runs can safely overlap. Allowing two lets a change start a run while a scheduled one is still going."""
-
-    @property
-    def is_continuous(self) -> bool:
-        return self.flow.timeout_seconds is None
-
-    @property
-    def title(self) -> str:
-        return f"{self.flow.name} {self.variant}" if self.variant else self.flow.name
-
-    @property
-    def status(self) -> str:
-        return f"paused: {self.lacks}" if self.lacks else self.when
-
-    def name(self, env: str) -> str:
-        return f"{env}-{self.variant}" if self.variant else env
-
-    def deployment(self, env: str, work_pool: str | None = None) -> RunnerDeployment:
-        summary = (self.flow.description or "").partition("\n")[0]
-        return RunnerDeployment.from_flow(
-            self.flow,
-            name=self.name(env),
-            work_pool_name=work_pool,
-            job_variables={"env": {"BRP_ENV": env}} if work_pool else None,
-            description=f"**Paused:** {self.lacks}.\n\n{summary}" if self.lacks else summary,
-            schedule=self.schedule,
-            paused=bool(self.lacks),
-            parameters=self.parameters,
-            tags=[run_tag(env)],
-            concurrency_limit=ConcurrencyLimitConfig.model_validate(
-                {"limit": self.runs_at_once, "collision_strategy": "CANCEL_NEW" if self.is_continuous else "ENQUEUE"}
-            ),
-            entrypoint_type=EntrypointType.MODULE_PATH,
-        )
 
 
 def definitions(platform: Platform) -> list[Definition]:
@@ -108,8 +58,8 @@ def definitions(platform: Platform) -> list[Definition]:
     no_ticks = None if is_installed("ticks") else "the extra ticks is not installed"
     no_postings = None if settings.has_postings else "BRP_POSTINGS_TABLE is not set"
     no_postings = no_postings if is_installed("categorisation") else "the extra categorisation is not installed"
-    return [
-        Definition(fx_writeback, *_every(5), no_fx, parameters=fx_parameters),
+    wanted = [
+        Definition(fx_writeback, *_every(5), no_fx, is_needed=True, parameters=fx_parameters),
         *(
             Definition(ingest, *own.get(name, _every(60)), variant=name, parameters={"sources": [{"source": name}]})
             for name in dict.fromkeys([*settings.ingest_sources, *own])
@@ -121,20 +71,23 @@ def definitions(platform: Platform) -> list[Definition]:
             Definition(
                 flow,
                 *_in_new_zealand(19, 0, "daily"),
-                _no_target(platform, MIRRORS[flow.name]) or _no_rows(platform, MIRRORS[flow.name]),
+                platform.why_no_target(MIRRORS[flow.name]) or _no_rows(platform, MIRRORS[flow.name]),
+                is_needed=not platform.why_no_target(MIRRORS[flow.name]),
             )
             for flow in (swap_writeback, property_writeback)
         ),
         *(_declared(platform, each) for each in platform.mirrors.values() if isinstance(each, DeclaredMirror)),
         Definition(quality_monitor, *_every(60, offset=2)),
-        Definition(tick_ingest, *_continuous(), no_ticks or no_kafka, runs_at_once=settings.kafka_consumers),
+        Definition(tick_ingest, None, "continuous", no_ticks or no_kafka, copies=settings.kafka_consumers),
         Definition(
             tick_maintenance, *_in_new_zealand(3, 30, "daily"), no_ticks or (None if settings.has_ticks else no_kafka)
         ),
-        Definition(categorise, *_continuous(), no_postings, parameters={"seconds": None}, runs_at_once=1),
+        Definition(categorise, None, "continuous", no_postings, parameters={"seconds": None}),
         Definition(retrain, *_in_new_zealand(4, 0, "Sundays"), no_postings),
-        Definition(send_alerts, *_every(5), no_topic),
+        Definition(send_alerts, *_every(5), no_topic, is_needed=True),
     ]
+    sources = sorted({*PUBLISHERS, TABLE, *mappings_of(settings), *settings.fx_sources, *settings.ingest_sources})
+    return [replace(each, sources=sources) for each in wanted]
 
 
 def _own_schedules(settings: Settings) -> dict[str, tuple[Schedule, str]]:
@@ -155,11 +108,6 @@ def _every(minutes: int, offset: int = 0) -> tuple[Schedule, str]:
     return Interval(timedelta(minutes=minutes), anchor_date=anchor, timezone="UTC"), f"every {minutes} minutes"
 
 
-def _continuous() -> tuple[Schedule, str]:
-    """Make the schedule of a flow that runs until it is stopped. It serves only to replace a run that has ended."""
-    return _every(5)[0], "continuous"
-
-
 def _in_new_zealand(hour: int, minute: int, days: str) -> tuple[Schedule, str]:
     """Make a schedule for a time of day in New Zealand. Holidays are left to the flows, which know the calendar."""
     cron = f"{minute} {hour} * * {_CRON_DAYS[days]}"
@@ -173,18 +121,10 @@ def _declared(platform: Platform, mirror: DeclaredMirror) -> Definition:
     except ValueError as error:
         cause = f"BRP_WRITEBACKS: [{mirror.name}] schedule: {cron} is not a cron line"
         raise PlatformError(Code.SETTING_INVALID, cause, "Correct that file.") from error
-    lacks = _no_target(platform, mirror)
+    lacks = platform.why_no_target(mirror)
     return Definition(
         writeback, schedule, f"{cron}, in {zone}", lacks, variant=mirror.name, parameters={"name": mirror.name}
     )
-
-
-def _no_target(platform: Platform, mirror: AnyMirror) -> str | None:
-    """Say why a write-back has nowhere safe to write, or return None if it has somewhere."""
-    dsn = f"BRP_{mirror.database.upper()}_DSN"
-    if not platform.settings.is_local:
-        return None if mirror.database in platform.settings.dsns else f"{dsn} is not set"
-    return f"BRP_{mirror.bus.upper()} is set, and {dsn} is not" if platform.would_announce_embedded(mirror) else None
 
 
 def _no_rows(platform: Platform, mirror: AnyMirror) -> str | None:

@@ -18,15 +18,17 @@ from brp.bootstrap import bootstrap
 from brp.domain.delivery.catalogue import MIRRORS
 from brp.domain.delivery.fx_rates import FX_RATES
 from brp.domain.sources.registry import PUBLISHERS
-from deployments.leftovers import end_leftovers
+from deployments import continuous, warm
+from deployments.definition import Definition
+from deployments.keeping import kept_running
+from deployments.leftovers import end_leftovers, tidy
 from deployments.local_server import local_server
 from deployments.registration import register
-from deployments.schedules import INBOX, Definition, definitions
-from deployments.warm import kept_warm
+from deployments.schedules import INBOX, definitions
 from flows.runtime.server.login import password_file
 
 _POLL_SECONDS = 1
-_RESUME_SECONDS = 30
+_RESUME_SECONDS, _TIDY_SECONDS = 30, 10
 _RUNS_AT_ONCE = 4
 """This many runs may go at once, in addition to the continuous ones."""
 
@@ -36,7 +38,7 @@ def up(port: int) -> None:
     platform.require("alert_topic_arn")
     for mirror in platform.mirrors.values() if platform.settings.is_local else ():
         is_used = mirror is FX_RATES and platform.settings.fx_sources
-        if is_used or not platform.would_announce_embedded(mirror):  # Otherwise it is left paused.
+        if is_used or not platform.would_announce_embedded(mirror):  # Otherwise it is left off.
             platform.require(mirror=mirror)  # Refuse unsafe settings now, not in each run.
     wanted = definitions(platform)
     for name in {source.provider_id for source in PUBLISHERS.values()}:
@@ -46,13 +48,12 @@ def up(port: int) -> None:
     print("Starting the Prefect server...", flush=True)
     with suppress(KeyboardInterrupt), local_server(port), tempfile.TemporaryDirectory() as private:
         tempfile.tempdir = private  # Prefect's runner makes a folder of a fixed name there, which another user may own.
-        limit = _RUNS_AT_ONCE + sum(each.runs_at_once for each in wanted if each.is_continuous and not each.lacks)
-        runner = Runner("brp", query_seconds=_POLL_SECONDS, limit=limit, pause_on_shutdown=False)
+        runner = Runner("brp", query_seconds=_POLL_SECONDS, limit=_RUNS_AT_ONCE, pause_on_shutdown=False)
         env = platform.settings.env
         ids = register(env, wanted, lambda each: cast(UUID, runner.add_deployment(each.deployment(env))), is_warm=True)
         end_leftovers(env)
         ConsumerDatabase.register_type_and_schema()
-        with kept_warm():
+        with kept_running([warm.COMMAND, *continuous.commands_for(wanted)]):
             _announce(platform, wanted, port)
             asyncio.run(_serve(runner, platform, wanted, ids[f"ingest {INBOX}"]))
     print("Stopped.")
@@ -67,7 +68,11 @@ def _announce(platform: Platform, wanted: list[Definition], port: int) -> None:
 
 
 async def _serve(runner: Runner, platform: Platform, wanted: list[Definition], inbox_deployment: UUID) -> None:
-    chores = [_watch(platform.settings.inbox, inbox_deployment), _resume(platform, wanted)]
+    chores = [
+        _watch(platform.settings.inbox, inbox_deployment),
+        _resume(platform, wanted),
+        _tidy(platform.settings.env),
+    ]
     tasks = [asyncio.create_task(chore) for chore in chores]
     try:
         await runner.start()
@@ -78,14 +83,26 @@ async def _serve(runner: Runner, platform: Platform, wanted: list[Definition], i
 
 async def _resume(platform: Platform, wanted: list[Definition]) -> None:
     """Switch a write-back's schedule on once it has something to write, so that a failed run is followed by another."""
-    paused = {each.title for each in wanted if each.lacks and each.flow.name in MIRRORS.keys() - {"fx_writeback"}}
-    while paused:
+    waiting = {
+        each.title
+        for each in wanted
+        if each.lacks and each.is_needed and each.flow.name in MIRRORS.keys() - {"fx_writeback"}
+    }
+    while waiting:
         await asyncio.sleep(_RESUME_SECONDS)
         with suppress(Exception):  # The warehouse or the server is busy: the next look tries again.
             for each in await asyncio.to_thread(definitions, platform):
-                if each.title in paused and not each.lacks:
+                if each.title in waiting and not each.lacks:
                     await each.deployment(platform.settings.env).aapply()
-                    paused.remove(each.title)
+                    waiting.remove(each.title)
+
+
+async def _tidy(env: str) -> None:
+    """Collapse the runs that become late while this machine sleeps."""
+    while True:
+        await asyncio.sleep(_TIDY_SECONDS)
+        with suppress(Exception):  # The server is busy: the next look tries again.
+            await asyncio.to_thread(tidy, env)
 
 
 async def _watch(folder: Path, deployment: UUID) -> None:

@@ -4,15 +4,11 @@ Each write-back is a real run of its deployment. Should this process miss a chan
 """
 
 import asyncio
-import os
 import queue
-import signal
-import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
 from prefect import Flow, get_client
@@ -20,64 +16,48 @@ from prefect.events import Event
 from prefect.events.clients import get_events_subscriber
 from prefect.events.filters import EventFilter
 from prefect.flow_engine import run_flow
-from prefect.states import Pending
 
 import expectations
 from brp.bootstrap import bootstrap
+from deployments.definition import deployment_name
+from deployments.keeping import AGAIN, end_with_keeper, take_run
+from deployments.schedules import definitions
 from flows.runtime.following import WRITE_BACKS, by_flow, without_loading
 from tasks import prefect_events, signals
 
-_RESTART_SECONDS = 5
-_SHUTDOWN_SECONDS = 20
+COMMAND = ["deployments.warm"]
+_AT_START = {*WRITE_BACKS, "writeback", "quality_monitor"}
+_RETRY_SECONDS = 5
 
 
-@contextmanager
-def kept_warm() -> Iterator[None]:
-    """Keep the process running for the length of the block. It ends by itself when its standard input closes."""
+def serve(is_first: bool) -> None:
+    """Run the write-backs of the changes that come. Those that come during a run are taken together after it.
 
-    def keep() -> None:
-        while not is_over.is_set():
-            child = subprocess.Popen([sys.executable, "-P", "-m", "deployments.warm"], stdin=subprocess.PIPE)
-            while child.poll() is None and not is_over.wait(0.2):
-                pass
-            try:
-                child.communicate(timeout=_SHUTDOWN_SECONDS)
-            except subprocess.TimeoutExpired:
-                child.kill()
-            is_over.wait(_RESTART_SECONDS)
-
-    is_over = threading.Event()
-    keeper = threading.Thread(target=keep, daemon=True)
-    keeper.start()
-    try:
-        yield
-    finally:
-        is_over.set()
-        keeper.join()
-
-
-def serve() -> None:
-    """Run the write-backs of the changes that come. Those that come during a run are taken together after it."""
-    settings, changes = bootstrap().settings, queue.SimpleQueue[Event]()
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    threading.Thread(target=_listen, args=[settings.env, changes], daemon=True).start()
+    The first process also runs each scheduled write-back and then the monitor, whenever no change is waiting.
+    """
+    platform, changes = bootstrap(), queue.SimpleQueue[Event]()
+    env = platform.settings.env
+    threading.Thread(target=_listen, args=[env, changes], daemon=True).start()
     expectations.prepare()
+    first_runs = [each for each in definitions(platform) if is_first and each.flow.name in _AT_START and not each.lacks]
     while True:
+        if first_runs and changes.empty():
+            first = first_runs.pop(0)
+            _run(first.flow, first.name(env))
+            continue
         events = [changes.get()]
         while not changes.empty():
             events.append(changes.get())
         traces = {event.resource.id.rpartition(".")[2]: event.payload.get("trace_id") for event in events}
-        for flow, datasets in by_flow(traces, settings.swap_grid).items():
-            _run(WRITE_BACKS[flow], settings.env, without_loading(flow, traces[datasets[0]]))
+        for flow, datasets in by_flow(traces, platform).items():
+            _run(WRITE_BACKS[flow], deployment_name(env, flow), without_loading(flow, traces[datasets[0]]))
             prefect_events.emit(signals.WRITE_BACK_ENDED, datasets)
 
 
-def _run(flow: Flow[..., None], name: str, parameters: dict[str, Any]) -> None:
-    """Run a deployment in this process. If it has no free slot, the run is left for the runner."""
+def _run(flow: Flow[..., None], name: str, parameters: dict[str, Any] | None = None) -> None:
     with get_client(sync_client=True) as client:
         deployment = client.read_deployment_by_name(f"{flow.name}/{name}")
-        run = client.create_flow_run_from_deployment(deployment.id, parameters=parameters, state=Pending())
-    if run.state and run.state.is_pending():
+    if run := take_run(deployment.id, parameters):
         run_flow(flow, flow_run=run, parameters=run.parameters, return_type="state")
 
 
@@ -91,14 +71,10 @@ def _listen(env: str, changes: queue.SimpleQueue[Event]) -> None:
     while True:
         with suppress(Exception):  # The server is busy. A new subscription starts with the last minute's events.
             asyncio.run(subscribe())
-        time.sleep(_RESTART_SECONDS)
-
-
-def _end_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+        time.sleep(_RETRY_SECONDS)
 
 
 if __name__ == "__main__":
+    end_with_keeper()
     with suppress(KeyboardInterrupt):
-        serve()
+        serve(is_first=AGAIN not in sys.argv)

@@ -15,7 +15,6 @@ from brp.services.bkbm import origin, plan_nzfma
 from brp.services.fetching import inlets_of
 from brp.services.loading import record_failure, terms_of
 from brp.services.planning import Job
-from brp.terminal import wording
 from flows.runtime import command, measures, this_run
 from flows.runtime.attempts import note_if_order_differs
 from flows.runtime.guard import on_guarded_server
@@ -70,7 +69,7 @@ def _fetch(platform: Platform, summary: Summary, job: Job, day: datetime.date) -
         return failure
     load = store(platform.warehouse, reply, terms_of(platform, job))
     wake_write_backs(load.changed)
-    summary.add(*wording.load(load))
+    summary.add_load(load)
     return None
 
 

@@ -10,6 +10,7 @@ from prefect import flow
 from brp.adapters import inbox, locks
 from brp.adapters.exits import exiting
 from brp.adapters.platform import Platform
+from brp.domain.delivery.catalogue import MIRRORS
 from brp.domain.errors import PlatformError
 from brp.domain.sources.request import LoadRequest
 from brp.services.fetching import inlets_of
@@ -47,7 +48,7 @@ def ingest(sources: list[LoadRequest] | None = None) -> None:
 
 
 def connect() -> Platform:
-    return this_run.connect("alert_topic_arn")
+    return this_run.connect("alert_topic_arn", databases={mirror.database for mirror in MIRRORS.values()})
 
 
 def _load(platform: Platform, attempt: Attempt, on_change: _OnChange) -> PlatformError | None:

@@ -29,7 +29,10 @@ def quality_monitor() -> None:
         for mirror in platform.mirrors.values():
             if not platform.settings.missing(f"{mirror.database}_dsn"):
                 with summary.going_on():  # A database that is down must not stop the scores.
-                    surveys.append(reconcile(route_of(platform, mirror)))
+                    if survey := reconcile(route_of(platform, mirror)):
+                        surveys.append(survey)
+                    else:
+                        summary.add(f"{mirror.table} was not compared, since a write-back is on its way")
         findings = record_findings(warehouse, scores, surveys, platform.alert_topic.destination, platform.now())
 
         for each in scores:

@@ -9,6 +9,7 @@ from collections import Counter
 from prefect import flow
 
 import expectations
+from brp.adapters import locks
 from brp.adapters.extras import require_extra
 from brp.adapters.platform import Platform
 from brp.domain.alerts import ticks_lost
@@ -40,7 +41,7 @@ def tick_ingest(seconds: float | None = None) -> None:
         from tasks.ticks import compact, expire_snapshots, store_messages
 
         feeds, tidied = topics(platform.settings), time.monotonic()
-        with kafka.connected(platform.settings) as (consumer, existing):
+        with locks.in_use(platform.settings.tick_consumers), kafka.connected(platform.settings) as (consumer, existing):
             tables = lake.open_tables(platform.settings, create=True)
             store = TickStore(tables, platform.settings, platform.incoming_context, expectations.check_ticks)
             reader = kafka.Reader(consumer, {topic: tables[feed.table] for topic, feed in feeds.items()})

@@ -1,6 +1,6 @@
-# A Prefect process worker with the platform installed. This image has not been built or run by the project's tests.
+# The platform's worker. This image has not been built or run by the project's tests.
 #   docker build -f infra/Dockerfile -t brp-worker .
-#   docker run -e BRP_ENV=prod -e AWS_REGION -e PREFECT_API_URL -e PREFECT_API_KEY brp-worker
+#   docker run --stop-timeout 60 -e BRP_ENV=prod -e AWS_REGION -e PREFECT_API_URL -e PREFECT_API_KEY brp-worker
 FROM python:3.11-slim
 
 COPY . /src
@@ -9,4 +9,4 @@ USER brp
 WORKDIR /home/brp
 
 ENV DO_NOT_TRACK=1 PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY=false PYTHONUNBUFFERED=1
-CMD ["sh", "-c", "exec prefect worker start --pool brp-$BRP_ENV --type process --limit 6"]
+CMD ["brp", "worker"]

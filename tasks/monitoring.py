@@ -24,7 +24,7 @@ def score(warehouse: Warehouse, settings: Settings, context: Context) -> list[Sc
 
 
 @task(**RETRIED)
-def reconcile(route: Route[R]) -> Survey:
+def reconcile(route: Route[R]) -> Survey | None:
     """Compare a consumer's table with the warehouse."""
     return monitoring.reconcile(route)
 

@@ -1,7 +1,7 @@
 """AWS clients, and what their failures mean."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
@@ -17,6 +17,7 @@ from brp.domain.errors import Code, PlatformError, TransientError
 # The task retries, with backoff; the client must not multiply its attempts.
 _CONFIG = Config(connect_timeout=5, read_timeout=20, retries={"total_max_attempts": 1})
 _SERVICE_IDS = {"events": "eventbridge", "secretsmanager": "secrets_manager"}
+_DENIALS = {"AccessDenied", "AccessDeniedException", "AuthorizationError"}
 PASSING_FAULTS = {"InternalException", "InternalFailure", "Throttled", "Throttling", "ThrottlingException"}
 
 
@@ -54,3 +55,13 @@ def named_failures(code: Code, about: str = "") -> Iterator[None]:
     except BotoCoreError as error:
         may_pass = isinstance(error, ConnectionError | HTTPClientError)
         raise (TransientError if may_pass else PlatformError)(code, f"{prefix}{error}") from error
+
+
+def unless_denied(call: Callable[[], Any]) -> Any:
+    """Make a call that only checks something. Give None if this identity lacks the right to make it."""
+    try:
+        return call()
+    except ClientError as error:
+        if error.response["Error"].get("Code") not in _DENIALS:
+            raise
+        return None

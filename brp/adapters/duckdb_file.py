@@ -1,7 +1,7 @@
 """A DuckDB file that several processes use in turn."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import duckdb
@@ -24,15 +24,20 @@ def opened(path: Path, *, create: bool = True) -> Iterator[duckdb.DuckDBPyConnec
 
     Without `create`, a file that does not exist reads as an empty database.
     """
+    is_absent = not create and not path.exists()
+    lock = nullcontext() if is_absent else turn(path)
+    with named_failures(path), lock, _connect(":memory:" if is_absent else str(path)) as connection:
+        yield connection
+
+
+@contextmanager
+def named_failures(path: Path) -> Iterator[None]:
     try:
-        if not create and not path.exists():
-            with _connect(":memory:") as connection:
-                yield connection
-        else:
-            with turn(path), _connect(str(path)) as connection:
-                yield connection
+        yield
     except duckdb.Error as error:
         cause = str(error).partition("\n")[0]
+        if isinstance(error, duckdb.OutOfMemoryException):
+            raise PlatformError(Code.OUT_OF_MEMORY, f"DuckDB ran out of memory ({cause})") from error
         if "Could not set lock" in cause:
             raise TransientError(Code.WAREHOUSE_BUSY, cause) from error
         is_in_the_sql = isinstance(error, duckdb.CatalogException | duckdb.BinderException | duckdb.DataError)
@@ -40,6 +45,11 @@ def opened(path: Path, *, create: bool = True) -> Iterator[duckdb.DuckDBPyConnec
             "If this is about a view of your own, check its name, its columns and its SQL." if is_in_the_sql else None
         )
         raise PlatformError(Code.WAREHOUSE_FAILED, f"{path}: {cause}", remedy) from error
+
+
+def parts_of(path: Path) -> list[Path]:
+    """List the files that a database is in. It has a log of its own only if a process was killed while writing."""
+    return [each for each in (path, path.with_name(f"{path.name}.wal")) if each.exists()]
 
 
 def _connect(database: str) -> duckdb.DuckDBPyConnection:
@@ -68,4 +78,5 @@ def describe(connection: duckdb.DuckDBPyConnection, table: str) -> dict[str, str
 
 
 def _query_failure(error: duckdb.Error) -> PlatformError:
-    return PlatformError(Code.QUERY_FAILED, " ".join(str(error).partition("\n\n")[0].split()))
+    code = Code.OUT_OF_MEMORY if isinstance(error, duckdb.OutOfMemoryException) else Code.QUERY_FAILED
+    return PlatformError(code, " ".join(str(error).partition("\n\n")[0].split()))

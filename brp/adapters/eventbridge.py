@@ -16,7 +16,8 @@ def publish(bus: Outlet, source: str, kind: str, details: Sequence[Mapping[str, 
 
     A batch can fail in part. If no event may overtake an earlier one that failed, pass one detail at a time.
     """
-    client = _client(bus)
+    client = bus.client("events")
+    _is_known_to_exist(client, bus)
     entries = [
         {"EventBusName": bus.name, "Source": source, "DetailType": kind, "Detail": json.dumps(each)} for each in details
     ]
@@ -29,16 +30,18 @@ def publish(bus: Outlet, source: str, kind: str, details: Sequence[Mapping[str, 
             raise failure(Code.EVENTBRIDGE_PUBLISH_FAILED, f"{result['ErrorCode']}: {result.get('ErrorMessage')}")
 
 
-def require_bus(bus: Outlet) -> None:
-    _client(bus)
+def require_bus(bus: Outlet) -> bool:
+    """Raise if the bus is missing. Give False if this identity may not ask."""
+    return _is_known_to_exist(bus.client("events"), bus)
 
 
-def _client(bus: Outlet) -> Any:
-    """Make a client and check that the bus exists, because AWS silently drops the events for a missing bus."""
-    client = bus.client("events")
+def _is_known_to_exist(client: Any, bus: Outlet) -> bool:
+    """Check that the bus exists, because AWS silently drops the events for a missing one.
+
+    The owner of a shared bus may grant only PutEvents, and then nothing can be checked.
+    """
     with aws.named_failures(Code.EVENTBRIDGE_PUBLISH_FAILED):
         try:
-            client.describe_event_bus(Name=bus.name)
+            return aws.unless_denied(lambda: client.describe_event_bus(Name=bus.name)) is not None
         except client.exceptions.ResourceNotFoundException as error:
             raise PlatformError(Code.EVENT_BUS_NOT_FOUND, f"there is no event bus called {bus.name}") from error
-    return client

@@ -24,7 +24,7 @@ class Dropped:
     changed_ns: int
 
 
-def waiting(inbox: Path) -> list[Dropped]:
+def waiting(inbox: Path, settle_seconds: float | None = None) -> list[Dropped]:
     """List the files that are ready to load, in the order in which they arrived."""
     found = []
     for folder, subfolders, names in os.walk(inbox):
@@ -33,7 +33,8 @@ def waiting(inbox: Path) -> list[Dropped]:
             path = Path(folder, name)
             if is_finished(name) and (changed := _changed_ns(path)):
                 found.append(Dropped(path, path.parent.relative_to(inbox).parts, changed))
-    settled = [file for file in found if time.time() - file.changed_ns / 10**9 >= SETTLE_SECONDS]
+    least = SETTLE_SECONDS if settle_seconds is None else settle_seconds
+    settled = [file for file in found if time.time() - file.changed_ns / 10**9 >= least]
     return sorted(settled, key=lambda file: (file.changed_ns, file.path))
 
 

@@ -132,3 +132,10 @@ class Platform:
     def would_announce_embedded(self, mirror: AnyMirror) -> bool:
         """Say whether a write-back would send events about rows that are only in an embedded database."""
         return isinstance(self.target(mirror.database), EmbeddedTarget) and bool(self.outlet(mirror.bus).name)
+
+    def why_no_target(self, mirror: AnyMirror) -> str | None:
+        """Say why a write-back has nowhere safe to write, or give None if it has somewhere."""
+        dsn = f"BRP_{mirror.database.upper()}_DSN"
+        if not self.settings.is_local:
+            return None if mirror.database in self.settings.dsns else f"{dsn} is not set"
+        return f"BRP_{mirror.bus.upper()} is set, and {dsn} is not" if self.would_announce_embedded(mirror) else None

@@ -1,12 +1,14 @@
 """The home folder, and the variables to set before Prefect, Great Expectations or a driver is imported."""
 
 import os
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
 from dotenv import load_dotenv
 from platformdirs import user_data_path
 
+_NAME = "bank-risk-platform"
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
     "GX_ANALYTICS_ENABLED": "false",
@@ -20,7 +22,7 @@ _MEMORY = {"ARROW_DEFAULT_MEMORY_POOL": "system"}
 
 def home() -> Path:
     named = os.environ.get("BRP_HOME", "").strip()
-    return Path(named).expanduser().absolute() if named else user_data_path("bank-risk-platform")
+    return Path(named).expanduser().absolute() if named else user_data_path(_NAME)
 
 
 def make_folder(folder: Path) -> None:
@@ -32,6 +34,13 @@ def make_folder(folder: Path) -> None:
 
 def env_name() -> str:
     return os.environ.get("BRP_ENV", "").strip().lower() or "local"
+
+
+def command_prefix() -> str:
+    """Give the variables that a command needs in another shell, to reach the same warehouse as this process."""
+    variables = {"BRP_ENV": env_name()} if env_name() != "local" else {}
+    variables |= {"BRP_HOME": str(home())} if home() != user_data_path(_NAME) else {}
+    return "".join(f"{name}={shlex.quote(value)} " for name, value in variables.items())
 
 
 def prepare() -> None:

@@ -177,6 +177,11 @@ class Settings(BaseSettings):
         return self.folder / "iceberg"
 
     @property
+    def tick_consumers(self) -> Path:
+        """Name the lock that each consumer of ticks shares for as long as it runs."""
+        return self.folder / "tick-consumers"
+
+    @property
     def has_ticks(self) -> bool:
         return bool(self.kafka_bootstrap_servers or self.iceberg_catalog) or self.lake.exists()
 

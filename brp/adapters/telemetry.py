@@ -76,10 +76,10 @@ def log(event_type: str, message: str, level: str = "INFO", jurisdiction: str | 
         print(json.dumps(masked_value(record), default=as_text), flush=True)
 
 
-def say(line: str) -> None:
+def say(line: str, level: str = "INFO") -> None:
     """Print one line of a run's summary, as a log record if the output is structured."""
     if is_structured():
-        log("run_progress", line.strip())
+        log("run_progress", line.strip(), level)
     else:
         print(line, flush=True)
 

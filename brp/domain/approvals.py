@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class Request:
     """A request is a change that one person has asked for and another must approve."""
 
-    kind: Literal["release", "retraction", "order", "withdrawal", "write-back", "close"]
+    kind: Literal["release", "retraction", "order", "withdrawal", "write-back", "close", "removal"]
     subject: str
     """This is the id of a hold, a load or an override; a new order as JSON; or a digest of what would change."""
     summary: str

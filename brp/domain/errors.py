@@ -13,7 +13,7 @@ from brp.domain.rows import printable
 
 PAUSES_SECONDS = [1.0, 2.0]
 """After a transient error, each new attempt waits for the next of these pauses."""
-_NOT_THE_FILE_S_FAULT = ("WAREHOUSE_", "SNOWFLAKE_", "MAPPING_", "SETTING_", "CLOCK_", "MIGRATION_")
+_NOT_THE_FILE_S_FAULT = ("WAREHOUSE_", "SNOWFLAKE_", "MAPPING_", "SETTING_", "CLOCK_", "MIGRATION_", "OUT_OF_")
 
 
 @unique
@@ -72,6 +72,7 @@ class Code(Enum):
     SECOND_PERSON_NEEDED = "Someone else must run `brp approve`, from their own account."
     ORDER_DIFFERS = "Change the order with `brp order set LIST --reason TEXT`, or correct BRP_PROVIDER_ORDER."
     ORDER_UNCONFIRMED = "If that is what you mean, run it again with --yes."
+    REMOVAL_UNCONFIRMED = "If they should all go, run it again with --yes. --matching picks some of them."
     ORDER_JUMPS = "Retract or correct the wrong rate first. If the move is real, add --allow-jumps."
     CLOCK_AHEAD = "Correct BRP_NOW, or this machine's clock."
     RATE_NOT_FOUND = "`brp show fx` lists the pairs that are served."
@@ -85,6 +86,9 @@ class Code(Enum):
     PREFECT_UNAVAILABLE = "Start the Prefect server, or unset PREFECT_API_URL to use a temporary one."
     WAREHOUSE_BUSY = "Close the other program that has the warehouse open, and run again."
     WAREHOUSE_FAILED = "Check the disk and the permissions of BRP_HOME, and run again."
+    OUT_OF_MEMORY = "Give this machine or container more memory, or ask for less: split the file, or narrow the query."
+    BACKUP_FAILED = "Check the path, its permissions and the free space, and run again."
+    BACKUP_UNUSABLE = "Name a folder that `brp backup` wrote for this environment. Nothing has been changed."
     WAREHOUSE_TOO_NEW = "Upgrade bank-risk-platform."
     MIGRATION_CHANGED = "Install bank-risk-platform again: a migration file has been edited, copied or removed."
     WAREHOUSE_NOT_DEPLOYED = "Run `brp deploy`, and check BRP_SNOWFLAKE_DATABASE and BRP_SNOWFLAKE_ROLE."
@@ -158,6 +162,8 @@ def named(error: Exception) -> PlatformError:
     """Return a PlatformError as it is, and wrap any other exception as INTERNAL_ERROR."""
     if isinstance(error, PlatformError):
         return error
+    if isinstance(error, MemoryError):
+        return PlatformError(Code.OUT_OF_MEMORY, "the run ran out of memory")
     return PlatformError(Code.INTERNAL_ERROR, f"{type(error).__name__}: {str(error).partition(chr(10))[0]}")
 
 

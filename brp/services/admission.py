@@ -44,9 +44,10 @@ def rule_on(
     awaiting = rows_needing_approval(arrival.is_typed, arrival.is_download) if is_guarded else None
     served = read_served(session, screen)
     verdict = screen_rows(screen, served, arrival.is_typed, arrival.is_download, awaiting)
-    admitted = holds.numbered(session, dataset, verdict.accepted.select("row", "load_seq", *dataset.stored))
-    snapshot = served.snapshot_with(provider_id, admitted) if isinstance(served, FxServed) and admitted.height else None
-    return Ruling(screen, verdict, admitted.drop("row"), snapshot)
+    admitted = holds.numbered(session, dataset, verdict.accepted.select("load_seq", *dataset.stored))
+    if isinstance(served, FxServed) and admitted.height:
+        return Ruling(screen, verdict, admitted, served.snapshot_with(screen, verdict.accepted, admitted["row_id"]))
+    return Ruling(screen, verdict, admitted, None)
 
 
 def admit_or_hold(session: Session, arrival: Arrival, ruling: Ruling, terms: Terms, load: Load) -> int:

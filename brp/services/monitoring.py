@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from brp.adapters.targets.embedded import EmbeddedTarget
 from brp.adapters.warehouse import alerts as outbox_alerts
-from brp.adapters.warehouse import mirrored, quality
+from brp.adapters.warehouse import mirrored, outbox, quality
 from brp.adapters.warehouse.database import Warehouse
 from brp.domain import alerts
 from brp.domain.delivery.mirror import R
@@ -15,6 +15,7 @@ from brp.domain.quality.results import TOLERANCE, Score, Survey
 from brp.domain.rows import Row
 from brp.services.write_back import Route, dates_to_compare
 
+_WRITE_BACK_BUDGET = timedelta(minutes=10)
 _RECENT = timedelta(days=6)
 _LAST_HOURS = timedelta(hours=4)
 """A feed is found to be frozen from this much of its history."""
@@ -27,8 +28,11 @@ class Findings:
     """Those that are new."""
 
 
-def reconcile(route: Route[R]) -> Survey:
-    """Compare a consumer's table with the warehouse, under the write-back's own lock."""
+def reconcile(route: Route[R]) -> Survey | None:
+    """Compare a consumer's table with the warehouse, under the write-back's own lock.
+
+    Give None if they differ while a write-back is on its way. Nothing can then be said, and open breaks stay open.
+    """
     mirror, target = route.mirror, route.target
     with route.warehouse.reading() as session:
         is_used = quality.has_written_to(session, mirror.table, target.name)
@@ -42,7 +46,17 @@ def reconcile(route: Route[R]) -> Survey:
             session.refresh(mirror.dataset)
             rows, tolerance = mirrored.read_rows(session, mirror, dates), quality.configured(session, TOLERANCE)
         found = list(breaks.reconcile(mirror, mirror.by_key(rows), table.read(dates), tolerance, route.clock()))
+        if found and _is_on_its_way(route):
+            return None
     return Survey(mirror.dataset, mirror.table, found)
+
+
+def _is_on_its_way(route: Route[R]) -> bool:
+    """Say whether the view has changed since the last write-back, and the first such change is within its budget."""
+    recently = route.clock() - _WRITE_BACK_BUDGET
+    with route.warehouse.reading() as session:
+        first = outbox.first_unwritten_change(session, route.mirror, route.target.name, recently)
+    return bool(first and first >= recently)
 
 
 def compare_providers(warehouse: Warehouse, now: datetime) -> Survey:

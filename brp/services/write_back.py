@@ -17,6 +17,7 @@ from brp.domain.delivery.declared import DeclaredMirror
 from brp.domain.delivery.digests import differing_dates
 from brp.domain.delivery.evidence import evidence_of, has_committed
 from brp.domain.delivery.mirror import Change, Comparison, Dates, Key, Mirror, R, TargetRow
+from brp.domain.delivery.strays import strays
 from brp.domain.errors import Code, PlatformError
 from brp.domain.outcomes import WriteBack
 from brp.domain.rows import as_text
@@ -46,7 +47,7 @@ class _Found(Generic[R]):
     rows: list[R]
     sides: Comparison[R]
     dates: Dates
-    next_seq: int
+    left: outbox.Unfinished
 
 
 def route_of(platform: Platform, mirror: Mirror[R]) -> Route[R]:
@@ -108,7 +109,7 @@ def write_back(route: Route[R], validated: list[R], dates: Dates, gate: Callable
         if isinstance(mirror, DeclaredMirror):
             require_approval(route.warehouse, mirror, plan, route.alert_destination, sides.now)
         if plan.changes:
-            _record(route, plan.changes, sides, found.next_seq)
+            _record(route, plan.changes, sides, found.left)
             target_rows = _apply(table, mirror, plan.changes, found.dates)
     if plan.changes:
         with route.warehouse.writing_to_outbox() as session:
@@ -124,6 +125,15 @@ def write_back(route: Route[R], validated: list[R], dates: Dates, gate: Callable
         newer_left=plan.newer_left,
         latency=route.clock() - loaded_at if loaded_at else None,
     )
+
+
+def find_strays(route: Route[R]) -> list[TargetRow]:
+    """List the rows of the consumer's table that only a person can have removed."""
+    mirror = route.mirror
+    with route.target.locked(mirror) as table, route.warehouse.reading() as session:
+        session.refresh(mirror.dataset)
+        sides = _sides(session, route, mirrored.read_rows(session, mirror), table.read())
+    return [row for _, row in sorted(strays(mirror, sides).items(), key=lambda each: list(map(as_text, each[0])))]
 
 
 def _if_unneeded(route: Route[R], rows: list[R], target_rows: Mapping[Key, TargetRow]) -> WriteBack | None:
@@ -158,7 +168,7 @@ def _compare(route: Route[R], table: Table, dates: Dates, target_rows: Mapping[K
             for refresh_id, evidence in left.in_doubt.items():
                 outcome: outbox.Mark = "committed" if has_committed(mirror, evidence, target_rows) else "abandoned"
                 outbox.mark(session, [refresh_id], outcome, sides.now)
-    return _Found(rows, sides, dates, left.next_seq)
+    return _Found(rows, sides, dates, left)
 
 
 def _sides(session: Session, route: Route[R], rows: list[R], target_rows: Mapping[Key, TargetRow]) -> Comparison[R]:
@@ -172,13 +182,13 @@ def _has_leftovers(mirror: Mirror[R], sides: Comparison[R]) -> bool:
     return bool(mirror.dated_by and set(sides.ours) - set(sides.withdrawn))
 
 
-def _record(route: Route[R], changes: list[Change[R]], sides: Comparison[R], first_seq: int) -> None:
+def _record(route: Route[R], changes: list[Change[R]], sides: Comparison[R], left: outbox.Unfinished) -> None:
     """Record each change and its event before the table is touched, so that no commit can lack its event."""
     mirror = route.mirror
     with route.warehouse.writing_to_outbox() as session:
-        for seq, change in enumerate(changes, first_seq):
-            evidence = evidence_of(mirror, change, sides.target_rows)
-            outbox.record_change(session, mirror, route.target.name, change, evidence, sides.now)
+        for seq, change in enumerate(changes, left.next_seq):
+            witness = {**evidence_of(mirror, change, sides.target_rows), "progress": left.progress}
+            outbox.record_change(session, mirror, route.target.name, change, witness, sides.now)
             event = mirror.event(change, route.event_destination, route.trace_id, sides.now)
             outbox.record_message(session, "event", event, sides.now, seq)
 

@@ -53,6 +53,17 @@ def load(load: Load) -> list[str]:
     return [f"{headline} (run {load.run_id})", *(f"  {line}" for line in details)]
 
 
+def ways_to_settle(load: Load, prefix: str) -> list[str]:
+    """Give the commands that settle each hold which a load has opened. `prefix` chooses the environment."""
+    lines = []
+    for hold in load.holds[:_HOLDS_SHOWN]:
+        id_ = hold["hold_id"]
+        accept = f"{prefix}brp {'approve' if id_ in load.awaiting else 'release'} {id_}"
+        lines.append(f'{hold["series"]} is held. If it is right, run: {accept} --reason "..."')
+        lines.append(f'  If it is wrong, run: {prefix}brp dismiss {id_} --reason "..."')
+    return lines
+
+
 def no_rates(origin: str) -> str:
     return f"No rates from {origin}"
 

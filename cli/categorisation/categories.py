@@ -1,5 +1,6 @@
 """The categories, and a customer's correction of one."""
 
+from hashlib import md5
 from typing import Annotated
 
 import typer
@@ -23,7 +24,8 @@ def correct(posting_id: str, category: Annotated[str, typer.Argument(help="Such 
     if not (name := category_of(*category.split("/", 1))):
         raise UsageError(f"there is no category {category}", "`brp categories list` gives them.")
     with customers() as (platform, warehouse), warehouse.writing() as session:
-        if not session.value(query("customers.has_posting"), posting_id=posting_id):
+        digest = md5(posting_id.encode(errors="replace"), usedforsecurity=False).hexdigest()
+        if not session.value(query("customers.has_posting"), digest=digest):
             raise PlatformError(Code.ID_NOT_FOUND, "no such posting has been categorised", "Check its posting_id.")
         first, _, second = name.partition("/")
         row = {"posting_id": posting_id, "category_l1": first, "category_l2": second or None}

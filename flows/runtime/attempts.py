@@ -41,7 +41,7 @@ class Attempt:
             else:
                 self.summary.add(wording.no_rates(origin))
         if self.load:
-            self.summary.add(*wording.load(self.load))
+            self.summary.add_load(self.load)
         return isinstance(error, Exception)
 
 

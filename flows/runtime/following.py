@@ -7,6 +7,7 @@ from typing import Any
 from prefect import Flow
 
 from brp.adapters.platform import Platform
+from brp.domain.delivery.catalogue import MIRRORS
 from brp.domain.errors import named
 from flows.fx_writeback import fx_writeback
 from flows.property_writeback import property_writeback
@@ -25,11 +26,11 @@ def without_loading(flow: str, trace_id: str | None) -> dict[str, Any]:
     return {"trace_id": trace_id} | ({"sources": []} if flow == fx_writeback.name else {})
 
 
-def by_flow(datasets: Collection[str], has_swap_grid: bool) -> dict[str, list[str]]:
-    """Group datasets by the flow that writes them back, with FX first. Those that have none are left out."""
+def by_flow(datasets: Collection[str], platform: Platform) -> dict[str, list[str]]:
+    """Group datasets by the flow that writes them back, with FX first. Those with nowhere to go are left out."""
     groups: dict[str, list[str]] = {}
-    for dataset, flow in signals.write_back_flows(has_swap_grid).items():
-        if dataset in datasets:
+    for dataset, flow in signals.write_back_flows(platform.settings.swap_grid).items():
+        if dataset in datasets and (flow == fx_writeback.name or not platform.why_no_target(MIRRORS[flow])):
             groups.setdefault(flow, []).append(dataset)
     return groups
 
@@ -50,7 +51,7 @@ def write_backs_following(platform: Platform, summary: Summary) -> Iterator[Call
         prefect_events.emit(signals.DATA_LOADED, datasets)  # Should this run die, an automation takes over.
 
     yield note
-    for flow, datasets in by_flow(changed, platform.settings.swap_grid).items():
+    for flow, datasets in by_flow(changed, platform).items():
         try:
             WRITE_BACKS[flow](**without_loading(flow, platform.trace_id))
         except Exception as error:  # The load stands, and the subflow's own failure raises the alert.

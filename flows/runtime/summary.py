@@ -11,15 +11,19 @@ from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.context import FlowRunContext
 
-from brp.adapters import telemetry
+from brp.adapters import process, telemetry
 from brp.adapters.masking import mask_error, shown, shown_traceback
 from brp.adapters.streams import outlast_readers
 from brp.domain.errors import PlatformError, as_one, named
+from brp.domain.outcomes import Load
+from brp.domain.sources.request import in_a_form_s_words
+from brp.terminal import wording
 from flows.runtime import run_logs
-from flows.runtime.this_run import trace_of_run
+from flows.runtime.this_run import sender, trace_of_run
 from tasks.prefect_events import require_safe_address
 
 run_logs.tidy()
+_ABOUT_OPTIONS = ("USAGE", "FILE_")
 
 
 @dataclass
@@ -34,6 +38,18 @@ class Summary:
             self.lines.append(line)
             telemetry.say(line)
             _tell_prefect(line)
+
+    def warn(self, *lines: str) -> None:
+        """Add lines that need a person, although the run has not failed."""
+        for line in map(shown, lines):
+            self.lines.append(line)
+            telemetry.say(line, "WARNING")
+            if FlowRunContext.get():
+                get_run_logger().warning("%s", line)
+
+    def add_load(self, load: Load) -> None:
+        self.add(*wording.load(load))
+        self.warn(*wording.ways_to_settle(load, process.command_prefix()))
 
     def show(self, table: list[list[str]]) -> None:
         self.table = [[shown(cell) for cell in row] for row in table]
@@ -79,6 +95,8 @@ def summarised(trace_id: str | None = None) -> Iterator[Summary]:
         with summary.going_on():
             yield summary
         for failure in summary.failures:
+            if sender() and failure.code.name.startswith(_ABOUT_OPTIONS):
+                failure.cause, failure.remedy = map(in_a_form_s_words, (failure.cause, failure.remedy))
             mask_error(failure)  # A flow may have added it, or added to its cause.
         telemetry.log_failures(summary.failures)
         telemetry.metric("flow_runs_total", 1, outcome="failed" if summary.failures else "completed")

@@ -51,6 +51,12 @@ def test_a_pip_is_never_guessed(brp):
     assert outrights(brp, "USD/KRW") == {"3M": 1395, "6M": 1391}
 
 
+def test_an_outright_is_rounded_only_once(brp):
+    brp.table("USD,PAB,1,2026-11-20").succeeded()
+    forwards(brp, "USDPAB,1Y,12.34549996,0.00001", header="pair,tenor,points,pip_size").succeeded()
+    assert brp.sql("SELECT outright_rate FROM market.v_fx_forward_curve") == [("1.00012345",)]
+
+
 def test_outrights_are_exact_and_round_half_to_even(brp):
     brp.set(hold_limits="fx_spot=off, fx_forward=off")
     seeded = random.Random(1)

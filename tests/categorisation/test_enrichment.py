@@ -10,6 +10,7 @@ from brp.categorisation.descriptors import without_noise
 from brp.categorisation.directory import chains
 from brp.categorisation.events import PAYLOAD
 from brp.categorisation.matching import Matcher
+from tests.fixtures.iam import only_allowing
 
 MATCHER = Matcher(chains([]))
 DIRECTORY = "chain,category_l1,category_l2,location,latitude,longitude,logo_path\n"
@@ -118,7 +119,8 @@ def test_locations_maps_and_logos_come_from_the_bank_s_directory(brp, aws, web):
     brp.set(map_url=f"{web.url}/{{longitude}},{{latitude}}?key=hunter2")
     assert categorised(brp, "description\nCALTEX PARNELL\n")[0]["merchant_location_map_url"] is None
     brp("categories", "maps").failed("FILE_UNRECOGNISED")
-    printed = brp("categories", "maps").succeeded().out
+    with only_allowing("merchant_maps"):
+        printed = brp("categories", "maps").succeeded().out
     path = next(csv.DictReader(StringIO(printed)))["map_path"]
     assert (web.requests[-1].path, boto3.client("s3").get_object(Bucket="assets", Key=path)["Body"].read()) == (
         "/174.78,-36.85?key=hunter2",

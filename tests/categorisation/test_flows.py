@@ -1,5 +1,6 @@
 import json
 import random
+from contextlib import nullcontext
 from hashlib import sha256
 from itertools import count
 
@@ -7,6 +8,7 @@ import pytest
 from prefect.client.schemas.filters import LogFilter
 
 from brp.bootstrap import bootstrap
+from brp.categorisation.batches import Categoriser
 from brp.domain.errors import PlatformError
 from tests.faults import processes
 from tests.fixtures.up import running
@@ -176,3 +178,32 @@ def test_postings_are_not_added_where_the_flow_would_never_look(brp):
     brp.set(postings_table="ledger.postings")
     brp("categories", "post", brp.file("posting_id,customer_id,description\np1,c1,COLES\n")).failed("USAGE", 2)
     assert brp.sql("SELECT COUNT(*) FROM risk_customer.postings") == [(0,)]
+
+
+def poll(brp, monkeypatch, times, before_each=lambda number: None):
+    """Have the flow poll so many times. Give whether each was a sweep, and the pauses between them."""
+    sweeps, pauses, categorise_batch = [], [], Categoriser.categorise_batch
+
+    def watched(categoriser, enricher, is_sweep):
+        before_each(len(sweeps))
+        sweeps.append(is_sweep)
+        return categorise_batch(categoriser, enricher, is_sweep)
+
+    monkeypatch.setattr(Categoriser, "categorise_batch", watched)
+    monkeypatch.setattr("flows.categorise.until_stopped", lambda _: nullcontext(lambda: len(sweeps) == times))
+    monkeypatch.setattr("flows.categorise.sleep_unless", lambda _, seconds: pauses.append(seconds))
+    brp.flow("categorise", seconds=None).succeeded()
+    return sweeps, pauses
+
+
+def test_polling_slows_while_nothing_comes_and_quickens_when_something_does(brp, monkeypatch):
+    _, pauses = poll(brp, monkeypatch, 8, lambda number: number == 6 and post(brp, "p1,c1,COUNTDOWN,5"))
+    assert pauses == [3, 6, 12, 24, 40, 40, 3]
+
+
+def test_under_steady_postings_the_sweep_ends_and_drift_is_looked_for(brp, monkeypatch):
+    post(brp, "p,c1,XQZ,5")
+    run(brp)
+    brp.set(now="2026-11-24T18:00:00Z")
+    sweeps, _ = poll(brp, monkeypatch, 3, lambda number: post(brp, f"p{number},c1,COUNTDOWN,5"))
+    assert (sweeps, [alert["kind"] for alert in brp.show("alerts")]) == ([True, False, False], ["categorisation_drift"])

@@ -1,3 +1,5 @@
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
@@ -6,12 +8,13 @@ from prefect.client.schemas.actions import GlobalConcurrencyLimitUpdate
 from prefect.server.events.schemas.automations import EventTrigger
 from prefect.server.events.schemas.events import ReceivedEvent
 from prefect.server.schemas.schedules import CronSchedule
-from prefect.states import Pending, Running
+from prefect.settings import get_current_settings
+from prefect.states import Pending, Running, Scheduled
 
 from brp.bootstrap import bootstrap
 from brp.domain.errors import PlatformError
 from deployments.automations import apply_automations, automations
-from deployments.leftovers import end_leftovers
+from deployments.leftovers import end_leftovers, tidy
 from deployments.schedules import definitions
 
 
@@ -19,7 +22,7 @@ def by_title():
     return {definition.title: definition for definition in definitions(bootstrap())}
 
 
-def test_a_flow_is_paused_until_what_it_needs_is_there(brp):
+def test_a_flow_is_off_until_what_it_needs_is_there(brp):
     assert [title for title, definition in by_title().items() if not definition.lacks] == [
         "ingest inbox",
         "quality_monitor",
@@ -106,14 +109,14 @@ def test_applying_automations_again_updates_them_and_removes_what_is_gone(prefec
         apply_automations("local", [])
 
 
-def test_a_write_back_with_a_bus_and_no_database_is_paused_with_that_reason(brp):
+def test_a_write_back_with_a_bus_and_no_database_is_off_with_that_reason(brp):
     brp.swaps("NZ,2Y,2026-11-20,3").succeeded()
     brp.set(event_bus="rates")
     assert by_title()["swap_writeback"].lacks == "BRP_EVENT_BUS is set, and BRP_CREDIT_DSN is not"
 
 
 def test_a_run_left_by_a_power_cut_is_crashed_and_gives_its_place_up(prefect):
-    deployment = prefect.read_deployment(by_title()["categorise"].deployment("cut").apply())
+    deployment = prefect.read_deployment(by_title()["send_alerts"].deployment("cut").apply())
     left, waiting = (prefect.create_flow_run_from_deployment(deployment.id) for _ in range(2))
     prefect.set_flow_run_state(left.id, Running(), force=True)
     taken = GlobalConcurrencyLimitUpdate(active_slots=1)  # With no lease, as after the server's restart.
@@ -122,3 +125,40 @@ def test_a_run_left_by_a_power_cut_is_crashed_and_gives_its_place_up(prefect):
     assert prefect.read_flow_run(left.id).state.is_crashed()
     assert prefect.set_flow_run_state(waiting.id, Pending()).state.is_pending()
     prefect.delete_deployment(deployment.id)
+
+
+def test_late_runs_collapse_into_one_but_a_person_s_stays(prefect):
+    deployment = by_title()["send_alerts"].deployment("late").apply()
+
+    def late(minutes):
+        state = Scheduled(scheduled_time=datetime.now(UTC) - timedelta(minutes=minutes))
+        return prefect.create_flow_run_from_deployment(deployment, state=state).id
+
+    _by_hand, *by_schedule = runs = [late(minutes) for minutes in (20, 15, 10, 5)]
+    with closing(sqlite3.connect(get_current_settings().home / "prefect.db", timeout=60)) as database, database:
+        database.executemany("UPDATE flow_run SET auto_scheduled = 1 WHERE id = ?", [[str(id_)] for id_ in by_schedule])
+    tidy("late")
+    assert [prefect.read_flow_run(run).state.is_cancelled() for run in runs] == [False, True, True, False]
+    prefect.delete_deployment(deployment)
+
+
+def test_only_what_can_run_is_registered_and_each_has_its_own_name_and_a_description():
+    deployments = [each.deployment("local") for each in by_title().values() if each.is_registered]
+    assert {each.name: len(each.schedules) for each in deployments} == {
+        "local-fx_writeback": 0,
+        "local-inbox": 1,
+        "local-swap_writeback": 0,
+        "local-property_writeback": 0,
+        "local-quality_monitor": 1,
+        "local-send_alerts": 0,
+    }
+    assert "only on demand: BRP_FX_SOURCES is not set" in deployments[0].description
+    assert all(each.description for each in wanted().values())
+
+
+def test_the_form_offers_choices_and_hides_what_only_automations_pass(acme):
+    acme()
+    form = by_title()["fx_writeback"].deployment("local")._parameter_openapi_schema
+    fields = form.definitions["LoadRequest"]["properties"]
+    assert (list(form.properties), {"acme", "ecb", "table"} <= {*fields["source"]["enum"]}) == (["sources"], True)
+    assert "swap_curve" in fields["dataset"]["anyOf"][0]["enum"]

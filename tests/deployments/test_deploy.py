@@ -7,20 +7,20 @@ import sys
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from fnmatch import fnmatch
-from pathlib import Path
 from unittest.mock import patch
 
 import boto3
+import httpx
 import pytest
 from botocore.client import BaseClient
 from prefect.client.schemas.filters import LogFilter
 
 from deployments.automations import apply_automations
 from deployments.registration import registered
+from tests.fixtures import iam
 from tests.fixtures.snowflake import PASSPHRASE
 from tests.fixtures.web import wait_for
 
-POLICIES = Path(__file__).parents[2] / "infra/iam"
 TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
 
 
@@ -99,11 +99,11 @@ def test_after_two_deploys_a_row_of_a_share_reaches_postgres_and_the_bus(brp, ba
     bank.share_a_rate("0.5448")
     for deployment in registered("uat"):
         server.pause_deployment(deployment.id)
-    assert "fx_writeback/uat is paused" in doctor(brp)["deployments"]["detail"]
+    assert "fx_writeback/uat-fx_writeback is paused" in doctor(brp)["deployments"]["detail"]
     with worker(brp) as log:
         labels = {"__OTEL_TRACEPARENT": f"00-{TRACE}-00f067aa0ba902b7-01"}
         run = server.create_flow_run_from_deployment(
-            server.read_deployment_by_name("fx_writeback/uat").id, labels=labels
+            server.read_deployment_by_name("fx_writeback/uat-fx_writeback").id, labels=labels
         )
         assert wait_for(lambda: (state := server.read_flow_run(run.id).state).is_final() and state, 240).is_completed()
         assert doctor(brp).keys() == {"deployments"}
@@ -133,7 +133,7 @@ def aws_calls():
 
 def check_policy(name, calls):
     """It allows each call, and nothing that is never called."""
-    statements = json.loads((POLICIES / f"{name}.json").read_text().replace("${BRP_ENV}", "uat"))["Statement"]
+    statements = iam.statements(name)
     allowed = [(action, resource) for each in statements for action in each["Action"] for resource in each["Resource"]]
     assert {action for action, _ in allowed} == {action for action, _ in calls}
     assert "*" not in {resource for _, resource in allowed}
@@ -154,6 +154,20 @@ def test_the_iam_policies_allow_exactly_what_the_code_calls(brp, bank, server):
         for flow in ("fx_writeback", "send_alerts"):
             brp.flow(flow).succeeded()
     check_policy("worker", calls)
+
+
+@pytest.mark.slow
+def test_a_plan_s_refusal_is_named(brp, bank, server, monkeypatch):
+    send = httpx.HTTPTransport.handle_request
+
+    def as_the_free_plan(transport, request):
+        if request.method == "POST" and request.url.path.endswith("/work_pools/"):
+            return httpx.Response(403, json={"detail": "Your plan does not support hybrid or push work pools."})
+        return send(transport, request)
+
+    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", as_the_free_plan)
+    error = brp("deploy", "--env", "uat").failed("DEPLOY_FAILED").err
+    assert all(each in error for each in ("its work pools", "Your plan does not support", "free plan"))
 
 
 def test_deploy_names_everything_that_is_missing_but_a_dry_run_needs_nothing(brp, aws):

@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import signal
 import sqlite3
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -13,7 +15,7 @@ from prefect.events.schemas.automations import AutomationCore
 
 from tests.fixtures.files import MONDAY
 from tests.fixtures.nzfma import fixing
-from tests.fixtures.servers import assert_guarded, command_lines, mode
+from tests.fixtures.servers import assert_guarded, child_running, command_lines, mode
 from tests.fixtures.up import BRP, running
 from tests.fixtures.web import is_listening, wait_for
 
@@ -25,7 +27,7 @@ def test_two_failed_days_end_in_one_sns_message_and_one_day_or_easter_in_none(br
     nzfma.ingest("2022-04-14", fixing("2022-04-14")).succeeded()
     brp.set(now="2022-04-20T06:00:00Z")
     with running(brp.folder) as up:
-        sender = up.client.read_deployment_by_name("send_alerts/local")
+        sender = up.client.read_deployment_by_name("send_alerts/local-send_alerts")
         up.client.pause_deployment(sender.id)  # So that only the automation can start it.
 
         for day in ("2022-04-15", "2022-04-18", "2022-04-19"):
@@ -35,7 +37,7 @@ def test_two_failed_days_end_in_one_sns_message_and_one_day_or_easter_in_none(br
         assert (len(up.runs("carry_forward_monitor")) >= 3, brp.show("alerts"), topic.take()) == (True, [], [])
 
         for flow in ("bkbm_ingest", "carry_forward_monitor", "carry_forward_monitor"):
-            assert up.finish(f"{flow}/local").is_completed()
+            assert up.finish(f"{flow}/local-{flow}").is_completed()
         wait_for(lambda: brp.show("alerts")[0]["delivered_at"])
         assert [kind for kind, _ in topic.take()] == ["bkbm_carry_forward"]
         assert "AUTOMATION" in {run.created_by and run.created_by.type for run in up.runs("send_alerts")}
@@ -44,23 +46,29 @@ def test_two_failed_days_end_in_one_sns_message_and_one_day_or_easter_in_none(br
 def test_dropped_files_reach_postgres_and_failures_alert_without_looping(brp, postgres, bus, aws):
     brp.set(alert_topic_arn="arn:aws:sns:ap-southeast-2:123456789012:absent")
     with running(brp.folder) as up:
-        assert "paused: BRP_FX_SOURCES is not set" in up.output
+        assert "only on demand: BRP_FX_SOURCES is not set" in up.output
         assert httpx.get(f"http://127.0.0.1:{up.port}/", follow_redirects=True).is_success
         assert_guarded(up.port, up.password)
         assert (mode(brp.folder / "home"), mode(up.password_file)) == (0o700, 0o600)
         assert f"To log in, paste the line in {up.password_file}" in up.output
-        up.client.pause_deployment(up.client.read_deployment_by_name("send_alerts/local").id)
+        up.client.pause_deployment(up.client.read_deployment_by_name("send_alerts/local-send_alerts").id)
         brp.process(BRP, "up", "--port", up.port + 1).failed("PREFECT_UNAVAILABLE")
 
         brp.file(MONDAY, "home/inbox/ecb/monday.csv")
         assert wait_for(bus.take)[0]["detail-type"] == "market_rates_updated"
         assert brp.delivered()["NZD/USD"] == "0.54479805"
+        assert [bool(run.parent_task_run_id) for run in up.runs("fx_writeback")] == [True]
+        assert wait_for(lambda: [run for run in up.runs("quality_monitor") if run.state.is_completed()])
+
+        # A person's own slip is for them to see, and pages nobody.
+        brp.process(BRP, "ingest", "ecb", "absent.csv").failed("FILE_UNREADABLE")
 
         swaps = brp.file("jurisdiction,tenor,rate_date,rate\nNZ,2Y,2026-11-20,3\n")
         load = brp.process(BRP, "ingest", "table", swaps, "--dataset", "swap_curve", "--provider", "desk").succeeded()
         assert wait_for(bus.take)[0]["detail"]["rows_upserted"] == 1
+        assert [run.created_by for run in up.runs("swap_writeback")] == [None]  # No automation was needed.
 
-        wait_for(lambda: not up.client.read_deployment_by_name("swap_writeback/local").paused)
+        wait_for(lambda: up.client.read_deployment_by_name("swap_writeback/local-swap_writeback").schedules)
 
         # The write-back that the retraction starts is left with nothing, and fails; then so does the sender.
         brp.process(BRP, "retract", load.run_id, "--reason", "wrong").succeeded()
@@ -85,6 +93,33 @@ def test_dropped_files_reach_postgres_and_failures_alert_without_looping(brp, po
     with running(brp.folder) as again:
         assert again.password != up.password
         assert {each.id for each in [*again.client.read_deployments(), *again.client.read_automations()]} == before
+
+
+def test_no_form_is_refused_and_a_change_gets_through_when_the_warm_process_cannot(brp, postgres, bus):
+    with running(brp.folder) as up:
+        inbox = up.client.read_deployment_by_name("ingest/local-inbox").id
+        tomorrow = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2100-01-01T00:00:00Z"}}
+        with httpx.Client(auth=tuple(up.password.split(":"))) as browser, ThreadPoolExecutor(4) as pool:
+
+            def submit(_):
+                return browser.post(f"{up.url}/deployments/{inbox}/create_flow_run", json={"state": tomorrow})
+
+            assert {reply.status_code for reply in pool.map(submit, range(200))} == {201}
+
+        wait_for(lambda: [run for run in up.runs("quality_monitor") if run.state.is_final()])
+        (backstop,) = up.client.read_automations_by_name("brp local: write back fx_spot that was left")
+        hurried = backstop.model_dump(exclude={"id", "owner_resource"})
+        hurried["trigger"]["within"] = 10
+        up.client.update_automation(backstop.id, AutomationCore.model_validate(hurried))
+        warm = child_running(up.process.pid, "deployments.warm")
+        os.kill(warm, signal.SIGSTOP)
+        try:
+            brp.process(BRP, "ingest", "ecb", brp.file(MONDAY)).succeeded()
+            wait_for(bus.take)
+        finally:
+            os.kill(warm, signal.SIGKILL)
+        assert [run.created_by.type for run in up.runs("fx_writeback")] == ["AUTOMATION"]
+        wait_for(lambda: child_running(up.process.pid, "deployments.warm --again"))
 
 
 AS_ANOTHER_ACCOUNT = """
@@ -145,5 +180,5 @@ def test_a_group_shares_it_and_after_kill_9_it_starts_again_and_prunes_old_runs(
         up.process.kill()
         up.process.wait()
     with running(brp.folder, up.port) as again:
-        assert again.finish("send_alerts/local").is_completed()
+        assert again.finish("send_alerts/local-send_alerts").is_completed()
         wait_for(lambda: [run.id != old.id for run in again.runs("send_alerts")] == [True])

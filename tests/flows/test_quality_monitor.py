@@ -96,6 +96,18 @@ def test_a_row_edited_by_hand_is_a_break_until_the_next_write_back_mends_it(brp,
     assert brp.sql("SELECT DISTINCT status FROM governance_meta.reconciliation_breaks") == [("closed",)]
 
 
+def test_a_write_back_that_is_on_its_way_is_no_break_until_it_is_late(brp, each_warehouse):
+    brp.writeback("ecb", brp.file(MONDAY)).succeeded()
+    brp.table("NZD,USD,0.546,2026-11-23T17:00Z").succeeded()
+    assert "a write-back is on its way" in brp.flow("quality_monitor").succeeded().out
+    assert breaks(brp) == []
+
+    brp.set(now="2026-11-23T18:11:00Z")
+    brp.table("NZD,USD,0.547,2026-11-23T18:10Z").succeeded()  # A later change does not start the clock again.
+    monitor(brp)
+    assert ("different", "NZD/USD") in breaks(brp)
+
+
 def test_a_database_that_is_down_fails_the_run_but_not_the_scores(brp):
     brp("ingest", "ecb", brp.file(MONDAY)).succeeded()
     brp.set(payments_dsn="postgresql://127.0.0.1:9/absent")

@@ -2,6 +2,7 @@
 
 import statistics
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from datetime import timedelta
 from decimal import Decimal
 
@@ -11,6 +12,7 @@ import pytest
 from brp.ticks import appending, upkeep
 from brp.ticks.feeds import FX
 from tests.fixtures.files import workbook
+from tests.fixtures.iam import only_allowing
 from tests.ticks.samples import bond, counts, fx, replay, rows, table, ticks
 
 TRUEFX = "USD/JPY,20130101 22:00:00.295,86.655,86.728\nUSD/JPY,20130101 22:00:00.295,86.656,86.727\n"
@@ -103,6 +105,8 @@ def test_maintenance_keeps_a_year_in_few_files_and_forgets_no_offset_or_tick(brp
             Bucket="ticks", CreateBucketConfiguration={"LocationConstraint": "ap-southeast-2"}
         )
         brp.set(iceberg_catalog="glue", iceberg_warehouse="s3://ticks")
+        request.addfinalizer((stack := ExitStack()).close)
+        stack.enter_context(only_allowing("ticks"))
     for age in range(1, 5):
         replay(brp, fx(age), fx(364 * 86_400), fx(368 * 86_400 + age)).succeeded()
     appending.append_ticks(table(), rows().head(0), FX.identity, {"brp.next-offset.t.0": "7"})

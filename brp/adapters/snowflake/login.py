@@ -8,6 +8,8 @@ from urllib.parse import urlsplit
 import snowflake.connector
 from cryptography.hazmat.primitives import serialization
 from snowflake.connector import SnowflakeConnection, errors
+from snowflake.connector.network import RetryRequest
+from snowflake.connector.vendored.urllib3.exceptions import HTTPError
 
 from brp.adapters.files import read_file
 from brp.adapters.loopback import require_loopback
@@ -15,7 +17,16 @@ from brp.adapters.settings import Settings
 from brp.domain.errors import Code, PlatformError, TransientError
 
 _LOGIN_SECONDS = 30
-_TIMED_OUT = (604, 630)
+_PASSING = (603, 604, 627, 630, 2724)
+"""These error numbers are timeouts, and faults that Snowflake's documentation says to try again after."""
+_TIMESTAMP = "YYYY-MM-DD HH24:MI:SS.FF3"
+_OUTPUT_FORMATS = {
+    "DATE_OUTPUT_FORMAT": "YYYY-MM-DD",
+    "TIME_OUTPUT_FORMAT": "HH24:MI:SS",
+    "TIMESTAMP_NTZ_OUTPUT_FORMAT": _TIMESTAMP,
+    **{f"TIMESTAMP{kind}_OUTPUT_FORMAT": f"{_TIMESTAMP} TZHTZM" for kind in ("", "_LTZ", "_TZ")},
+}
+"""These are Snowflake's defaults. Stored fingerprints are of times cast to text, so an account's own must not apply."""
 _FINAL = (errors.ProgrammingError, errors.IntegrityError, errors.ForbiddenError)
 
 
@@ -40,6 +51,7 @@ def log_in(settings: Settings, query_tag: str, role: str | None = None) -> Snowf
             "LOCK_TIMEOUT": seconds,
             "ABORT_DETACHED_QUERY": True,
             "CLIENT_TELEMETRY_ENABLED": False,
+            **_OUTPUT_FORMATS,
         },
     }
     try:
@@ -55,8 +67,10 @@ def named_failures(code: Code = Code.SNOWFLAKE_QUERY_FAILED) -> Iterator[None]:
     try:
         yield
     except errors.Error as error:
-        is_final = isinstance(error, _FINAL) and error.errno not in _TIMED_OUT
+        is_final = isinstance(error, _FINAL) and error.errno not in _PASSING
         raise (PlatformError if is_final else TransientError)(code, _cause(error)) from error
+    except (OSError, RetryRequest, HTTPError) as error:  # Their text may hold a signed address, so it is left out.
+        raise TransientError(code, f"a result or a file could not be transferred ({type(error).__name__})") from None
 
 
 def _cause(error: errors.Error) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from brp.adapters import duckdb_file
+from brp.adapters import duckdb_file, duckdb_reader
 from brp.adapters.targets.table import Table
 from brp.domain.delivery.mirror import AnyMirror
 from brp.domain.errors import Code, PlatformError
@@ -44,10 +44,12 @@ class EmbeddedTarget:
             self._require_columns(connection, mirror)
 
     def select(self, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
-        with duckdb_file.opened(self.path, create=False) as connection:
+        def prepare(connection: DuckDBPyConnection) -> None:
             connection.begin()
             connection.execute(self.ddl)
-            return duckdb_file.select(connection, sql)
+
+        with duckdb_reader.reading(self.path, prepare) as reader:
+            return reader.use(lambda connection: duckdb_file.select(connection, sql))
 
     def _require_columns(self, connection: DuckDBPyConnection, mirror: AnyMirror) -> None:
         found = {column[0] for column in connection.execute(f"SELECT * FROM {mirror.table} LIMIT 0").description}

@@ -14,6 +14,7 @@ from brp.domain.delivery.digests import row_text
 from brp.domain.delivery.fx_rates import FX_RATES, doubtful_rows, is_withdrawn
 from brp.domain.delivery.mirror import AnyMirror, Comparison, Dates, Key, Mirror, R, TargetRow
 from brp.domain.delivery.rates import FxRate
+from brp.domain.delivery.strays import mark_of, marks_in
 from brp.domain.rows import as_text
 
 _JOINED_LINES = {
@@ -63,12 +64,25 @@ def provenance(session: Session, mirror: Mirror[R], sides: Comparison[R]) -> tup
     if isinstance(mirror, DeclaredMirror):  # Its view keeps no past versions to compare the rows with.
         return set(), set()
     if mirror is FX_RATES:
-        ours = _by_refresh_id(session, doubtful_rows(cast(Comparison[FxRate], sides)))
-        return ours, _withdrawn_fx(session, sides.target_rows, ours) if ours else set()
-    if "refresh_id" in mirror.columns:
-        ours = _by_refresh_id(session, sides.target_rows)
-        return ours, ours - set(sides.wanted)
-    return _by_value(session, mirror, {key: row for key, row in sides.target_rows.items() if key not in sides.wanted})
+        asked = doubtful_rows(cast(Comparison[FxRate], sides))
+        ours = _by_refresh_id(session, asked)
+        withdrawn = _withdrawn_fx(session, asked, ours) if ours else set()
+    elif "refresh_id" in mirror.columns:
+        asked = dict(sides.target_rows)
+        ours = _by_refresh_id(session, asked)
+        withdrawn = ours - set(sides.wanted)
+    else:
+        asked = {key: row for key, row in sides.target_rows.items() if key not in sides.wanted}
+        ours, withdrawn = _by_value(session, mirror, asked)
+    signed = _signed_for_removal(session, mirror, {key: row for key, row in asked.items() if key not in ours})
+    return ours | signed, withdrawn | signed
+
+
+def _signed_for_removal(session: Session, mirror: AnyMirror, others: Mapping[Key, TargetRow]) -> set[Key]:
+    """Find the strays whose removal has been approved. They count as rows of ours that were withdrawn."""
+    approved = session.rows(query("requests.approved_removals"), name=mirror.name) if others else []
+    marks = {mark for request in approved for mark in marks_in(request["subject"])}
+    return {key for key, row in others.items() if mark_of(mirror, row) in marks}
 
 
 def _by_refresh_id(session: Session, target_rows: Mapping[Key, TargetRow]) -> set[Key]:

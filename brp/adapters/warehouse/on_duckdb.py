@@ -7,11 +7,11 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from duckdb import DuckDBPyConnection
 
-from brp.adapters import duckdb_file, identity, locks
+from brp.adapters import duckdb_file, duckdb_reader, identity, locks
 from brp.adapters.warehouse import schema
 from brp.adapters.warehouse.as_known import note_answer
 from brp.adapters.warehouse.database import Upgrade
@@ -32,6 +32,13 @@ INSERT INTO market_raw.refusals SELECT error('{table} is append-only')
 """
 _ROWS_PER_STATEMENT = 1000
 _FORMAT_1_MIGRATIONS = 4
+
+
+T = TypeVar("T")
+
+
+class _Use(Protocol):
+    def __call__(self, work: Callable[[DuckDBPyConnection], T], /) -> T: ...
 
 
 @dataclass(frozen=True)
@@ -71,11 +78,13 @@ class DuckDBWarehouse:
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
+        with duckdb_reader.reading(self.path, self._begin) as reader:
+            yield DuckDBSession(reader.use, self.clock)
+
+    @contextmanager
+    def rehearsing(self) -> Iterator[Session]:
         with duckdb_file.opened(self.path, create=False) as connection:
             yield self._begin(connection)
-
-    def rehearsing(self) -> AbstractContextManager[Session]:
-        return self.reading()  # It too is a transaction that is never committed.
 
     def close_moment(self, moment: datetime) -> None:
         if self.path.exists():
@@ -97,45 +106,55 @@ class DuckDBWarehouse:
         migrate(connection, self.path)
         connection.execute(f"SET VARIABLE now = '{self.clock().isoformat()}'")
         connection.begin()
-        return DuckDBSession(connection, self.clock)
+        return DuckDBSession(lambda work: work(connection), self.clock)
 
 
 class DuckDBSession(Session):
     dialect = "duckdb"
 
-    def __init__(self, connection: DuckDBPyConnection, clock: Callable[[], datetime]) -> None:
+    def __init__(self, use: _Use, clock: Callable[[], datetime]) -> None:
+        """Start a session. `use` runs some work on its connection, which a slow reader may change for another."""
         super().__init__(clock)
-        self._connection = connection
+        self._use = use
 
     def _run(self, sql: str, values: dict[str, object]) -> Result:
-        cursor = self._connection.execute(sql, values)
-        return [column[0] for column in cursor.description], cursor.fetchall()
+        def fetch(connection: DuckDBPyConnection) -> Result:
+            cursor = connection.execute(sql, values)
+            return [column[0] for column in cursor.description], cursor.fetchall()
+
+        return self._use(fetch)
 
     def frame(self, sql: str, **values: object) -> pl.DataFrame:
         import polars as pl  # Read-only commands never get here.
 
-        return pl.DataFrame(self._connection.sql(sql, params=values).to_arrow_table())
+        return pl.DataFrame(self._use(lambda connection: connection.sql(sql, params=values).to_arrow_table()))
 
     def columns(self, table: str) -> dict[str, bool]:
-        described = duckdb_file.describe(self._connection, table)
+        described = self._use(lambda connection: duckdb_file.describe(connection, table))
         return {name: kind.startswith(("DATE", "TIMESTAMP")) for name, kind in described.items()}
 
     def select(self, sql: str) -> Result:
-        return duckdb_file.select(self._connection, sql)
+        return self._use(lambda connection: duckdb_file.select(connection, sql))
 
     def refresh(self, *datasets: str) -> None:
         """Do nothing, since DuckDB's plain views are always up to date."""
 
     def _insert(self, table: str, rows: list[Row]) -> None:
+        def insert(connection: DuckDBPyConnection) -> None:
+            for start in range(0, len(rows), step):
+                connection.execute(*insert_statement(table, rows[start : start + step]))
+
         has_bytes = any(isinstance(value, bytes) for value in rows[0].values())
         step = 1 if has_bytes else _ROWS_PER_STATEMENT  # DuckDB makes several copies of a statement's values.
-        for start in range(0, len(rows), step):
-            self._connection.execute(*insert_statement(table, rows[start : start + step]))
+        self._use(insert)
 
     def _insert_frame(self, table: str, rows: pl.DataFrame) -> None:
-        self._connection.register("incoming", rows.to_arrow())
-        self._connection.execute(f"INSERT INTO {table} BY NAME SELECT * FROM incoming")
-        self._connection.unregister("incoming")
+        def insert(connection: DuckDBPyConnection) -> None:
+            connection.register("incoming", rows.to_arrow())
+            connection.execute(f"INSERT INTO {table} BY NAME SELECT * FROM incoming")
+            connection.unregister("incoming")
+
+        self._use(insert)
 
 
 def migrate(connection: DuckDBPyConnection, path: Path | None = None) -> None:

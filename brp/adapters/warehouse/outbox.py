@@ -1,8 +1,8 @@
 """The outbox, which tracks each write-back's change and each message from its planning to its delivery."""
 
 import json
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
@@ -15,6 +15,7 @@ from brp.domain.outcomes import Emission
 
 Channel = Literal["event", "alert"]
 Mark = Literal["committed", "abandoned", "delivered"]
+_PROGRESS = ("load_seq", "decision_seq", "order_seq", "retractions")
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,12 @@ class Unfinished:
     has_events: bool
     next_seq: int
     """This numbers its next event. Messages of other kinds may share the number."""
+    progress: dict[str, int] = field(default_factory=dict)
+    """This says how far the loads and the decisions had come. A change records it, to tell what came later."""
 
 
 def record_change(
-    session: Session, mirror: AnyMirror, target: str, change: Change[Any], evidence: Evidence, now: datetime
+    session: Session, mirror: AnyMirror, target: str, change: Change[Any], witness: Mapping[str, object], now: datetime
 ) -> None:
     row = {
         "refresh_id": change.refresh_id,
@@ -39,7 +42,7 @@ def record_change(
         "provider_id": change.provider_id,
         "valid_at": change.valid_at,
         "row_count": len(change.upserts),
-        "witness": json.dumps(evidence),
+        "witness": json.dumps(witness),
         "written_at": now,
     }
     session.append("writebacks", [row])
@@ -59,7 +62,21 @@ def unfinished(session: Session, mirror: AnyMirror, target: str) -> Unfinished:
     rows = session.rows(query("outbox.unfinished"), kind=mirror.detail_type, target=target, target_table=mirror.table)
     in_doubt = {row["refresh_id"]: json.loads(row["witness"]) for row in rows if row["is_in_doubt"]}
     has_events = any(row["is_in_doubt"] is False for row in rows)
-    return Unfinished(in_doubt, has_events, next_seq=rows[0]["last_seq"] + 1)
+    return Unfinished(in_doubt, has_events, rows[0]["last_seq"] + 1, {name: rows[0][name] for name in _PROGRESS})
+
+
+def first_unwritten_change(session: Session, mirror: AnyMirror, target: str, recently: datetime) -> datetime | None:
+    """Say when the view may first have changed since the table's last change.
+
+    A decision may be about any dataset, so it counts only if it was made `recently` or later.
+    """
+    last = session.rows(query("outbox.last_witness"), target=target, target_table=mirror.table)
+    progress = json.loads(last[0]["witness"]).get("progress") if last else None
+    values = dict.fromkeys(_PROGRESS, 0) | (progress or {})
+    first: datetime | None = session.value(
+        query("outbox.first_change_since"), dataset=mirror.dataset, recently=recently, **values
+    )
+    return first
 
 
 def issued_here(session: Session, refresh_ids: Iterable[str]) -> set[str]:

@@ -1,7 +1,7 @@
 """Compares the FX rates that would be served after a load, crosses included, with those that are served now."""
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 from decimal import Decimal
 from functools import cached_property
 
@@ -18,6 +18,9 @@ from brp.domain.holds.screen import Screen
 from brp.domain.holds.subjects import setting_names
 from brp.domain.serving.fx import Snapshots, choose_fx
 
+_INCOMING_ID = -1 - pl.col("row").cast(pl.Int64)
+"""A row that is not stored yet goes by an id below zero."""
+
 
 @dataclass
 class FxServed:
@@ -26,32 +29,35 @@ class FxServed:
     snapshots: Snapshots
     read_legs: Callable[[pl.DataFrame], list[Quote]]
     """Reads the provider's newest quotes as they would stand with some more rows."""
-    _last_offers: list[Rate] = field(default_factory=list)
+    _last: "_Effect | None" = None
 
     def doubts(self, screen: Screen, rows: pl.DataFrame, agreed: Collection[Series] = ()) -> list[Doubt]:
         """Doubt the rows that would move a served rate too far. A witness has `agreed` with some of their series."""
-        incoming = rows.with_columns(row_id=-1 - pl.col("row").cast(pl.Int64))
-        quotes = self.read_legs(incoming.select(each.name for each in fields(Quote)))
-        effect = _Effect(screen, rows, self.snapshots, {quote.row_id: quote for quote in quotes}, agreed)
-        self._last_offers = list(effect.offers.values())
-        return list(effect.doubts())
+        return list(self._effect(screen, rows, agreed).doubts())
 
-    def snapshot_with(self, provider_id: str, stored: pl.DataFrame) -> list[Rate] | None:
-        """Give the provider's rates with the rows that were last judged, or None if those change nothing.
-
-        `stored` gives each `row` the `row_id` that it is stored under.
-        """
-        used = {-1 - row_id for rate in self._last_offers for row_id in rate.row_ids if row_id < 0}
-        ids = {-1 - row: row_id for row, row_id in stored.filter(pl.col("row").is_in(used))["row", "row_id"].rows()}
+    def snapshot_with(self, screen: Screen, rows: pl.DataFrame, row_ids: pl.Series) -> list[Rate] | None:
+        """Give the provider's rates once some rows are stored under these ids, or None if that changes nothing."""
+        offers = self._effect(screen, rows, ()).offers.values()
+        used = {row_id for rate in offers for row_id in rate.row_ids}
+        both = rows.select(incoming=_INCOMING_ID, stored=row_ids)
+        ids = dict(both.filter(pl.col("incoming").is_in(used)).rows())
         rates = [
             replace(
                 rate,
                 first_row_id=ids.get(rate.first_row_id, rate.first_row_id),
                 second_row_id=ids.get(rate.second_row_id, rate.second_row_id),
             )
-            for rate in self._last_offers
+            for rate in offers
         ]
-        return None if set(rates) == set(self.snapshots.get(provider_id, ())) else rates
+        return None if set(rates) == set(self.snapshots.get(screen.provider_id, ())) else rates
+
+    def _effect(self, screen: Screen, rows: pl.DataFrame, agreed: Collection[Series]) -> "_Effect":
+        """Work out the effect of some rows. The last one is kept, since the rows that pass are asked about again."""
+        if not (self._last and self._last.rows is rows and self._last.agreed == agreed):
+            incoming = rows.with_columns(row_id=_INCOMING_ID)
+            quotes = self.read_legs(incoming.select(each.name for each in fields(Quote)))
+            self._last = _Effect(screen, rows, self.snapshots, {quote.row_id: quote for quote in quotes}, agreed)
+        return self._last
 
 
 def has_jumped(new: Rate, old: Rate, limit: Limit, steps: int | None = None) -> bool:

@@ -1,11 +1,12 @@
 """What a person asks to load. `brp ingest`, the flows' command lines and Prefect's form all derive from this."""
 
+import re
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from brp.domain.datasets.catalogue import DATASETS
 from brp.domain.errors import UsageError
@@ -41,6 +42,15 @@ class LoadRequest(BaseModel):
     refetch: bool = Field(default=False, description="Fetch again the dates or objects that are already loaded.")
     reason: str | None = Field(default=None, description="Why it is being loaded, for the record.")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _trim(cls, given: object) -> object:
+        """Drop the spaces around each value, and the fields that a form has left empty."""
+        if not isinstance(given, dict):
+            return given
+        trimmed = {name: _trimmed(value) for name, value in given.items()}
+        return {name: value for name, value in trimmed.items() if value not in ("", None) or name == "source"}
+
     @field_validator("from_date", "to_date", mode="before")
     @classmethod
     def _read_date(cls, value: object) -> object:
@@ -48,6 +58,21 @@ class LoadRequest(BaseModel):
             return date.fromisoformat(value.strip()) if isinstance(value, str) else value
         except ValueError:
             raise ValueError(f"{value} is not a date written as YYYY-MM-DD") from None
+
+
+def _trimmed(value: object) -> object:
+    if isinstance(value, list):
+        return [each for each in map(_trimmed, value) if each != ""]
+    return value.strip() if isinstance(value, str) else value
+
+
+def in_a_form_s_words(text: str) -> str:
+    """Reword a message about a load's options for someone who filled in a form, and typed no command."""
+    fields = {flag: f"`{option.name}`" for option in LOAD_OPTIONS for flag in option.flags[:1]}
+    text = re.sub(r"See --help\.|For example: brp .*", "Correct the form, and run it again.", text)
+    text = text.replace("Add --day-first or --month-first", "Switch `day_first` on or off")
+    text = re.sub(r"--[a-z-]+", lambda flag: fields.get(flag[0], flag[0]), text)
+    return text.replace("Add `", "Set `")
 
 
 def flag_of(name: str) -> str:

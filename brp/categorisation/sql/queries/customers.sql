@@ -36,7 +36,8 @@ WHERE destination = $destination AND result_seq BETWEEN $first_result_seq AND $l
 ORDER BY result_seq
 
 -- name: has_posting
-SELECT COUNT(*) > 0 FROM risk_customer.categorised_transactions WHERE posting_id = $posting_id
+-- It is asked for by its digest, since Snowflake's query history shows bound values to other roles.
+SELECT COUNT(*) > 0 FROM risk_customer.categorised_transactions WHERE MD5(posting_id) = $digest
 
 -- name: metrics
 SELECT * FROM risk_customer.v_category_metrics_daily WHERE metric_date = $day

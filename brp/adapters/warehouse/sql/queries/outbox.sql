@@ -1,6 +1,6 @@
 -- name: unfinished
 -- A table's changes that are in doubt, and the events of its kind that wait for a bus.
--- Each row has the outbox's last number. If nothing is unfinished, one row has only that.
+-- Each row says how far the warehouse has come. If nothing is unfinished, one row says only that.
 WITH unfinished AS (
     SELECT idempotency_key, committed_at IS NULL AS is_in_doubt
     FROM market_raw.messages
@@ -13,7 +13,16 @@ ours AS (
     JOIN market_raw.writebacks ON writebacks.refresh_id = unfinished.idempotency_key
     WHERE NOT is_in_doubt OR (target = $target AND target_table = $target_table)
 )
-SELECT * FROM (SELECT COALESCE(MAX(message_seq), 0) AS last_seq FROM market_raw.outbox) AS numbers LEFT JOIN ours ON TRUE
+SELECT *
+FROM (
+    SELECT
+        (SELECT COALESCE(MAX(message_seq), 0) FROM market_raw.outbox) AS last_seq,
+        (SELECT COALESCE(MAX(load_seq), 0) FROM market_raw.runs) AS load_seq,
+        (SELECT COALESCE(MAX(decision_seq), 0) FROM market_raw.decisions) AS decision_seq,
+        (SELECT COALESCE(MAX(order_seq), 0) FROM market_raw.order_changes) AS order_seq,
+        (SELECT COUNT(*) FROM market_raw.retractions) AS retractions
+) AS numbers
+LEFT JOIN ours ON TRUE
 
 -- name: known_refresh_ids
 SELECT refresh_id FROM market_raw.writebacks WHERE POSITION(refresh_id IN $refresh_ids) > 0
@@ -29,3 +38,28 @@ ORDER BY message_seq
 
 -- name: alerts_like
 SELECT idempotency_key, detail FROM market_raw.outbox WHERE channel = 'alert' AND ({matches}) ORDER BY message_seq
+
+-- name: last_witness
+SELECT witness FROM market_raw.writebacks WHERE refresh_id = (
+    SELECT MAX_BY(refresh_id, message_seq)
+    FROM market_raw.writebacks
+    JOIN market_raw.messages ON messages.idempotency_key = writebacks.refresh_id
+    WHERE target = $target AND target_table = $target_table AND committed_at IS NOT NULL
+)
+
+-- name: first_change_since
+-- When the first thing happened that could change a dataset's view, after the warehouse had come so far.
+SELECT MIN(written_at) FROM (
+    SELECT written_at
+    FROM market_raw.runs
+    JOIN market_raw.run_counts ON run_counts.load_seq = runs.load_seq
+    WHERE runs.load_seq > $load_seq AND dataset = $dataset AND stored > 0
+    UNION ALL
+    SELECT written_at FROM market_raw.decisions
+    WHERE decision_seq > $decision_seq AND decision IN ('released', 'approved', 'dismissed') AND written_at >= $recently
+    UNION ALL
+    SELECT written_at FROM market_raw.order_changes WHERE order_seq > $order_seq AND written_at >= $recently
+    UNION ALL
+    SELECT written_at FROM (SELECT written_at, ROW_NUMBER() OVER (ORDER BY known_at) AS place FROM market_raw.retractions) AS each_one
+    WHERE place > $retractions AND written_at >= $recently
+) AS changes

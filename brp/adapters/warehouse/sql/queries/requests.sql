@@ -14,3 +14,6 @@ LIMIT 1
 
 -- name: of_write_back
 SELECT * FROM market.v_approvals WHERE kind = 'write-back' AND SPLIT_PART(subject, ':', 1) = $name
+
+-- name: approved_removals
+SELECT subject FROM market.v_approvals WHERE kind = 'removal' AND status = 'approved' AND SPLIT_PART(subject, ':', 1) = $name

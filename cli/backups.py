@@ -1,0 +1,122 @@
+"""`brp backup` and `brp restore`."""
+
+import shutil
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+from typing import Annotated
+
+import typer
+
+from brp.adapters import backups, duckdb_file, inbox, locks, process
+from brp.adapters.extras import require_extra
+from brp.adapters.masking import shown
+from brp.adapters.platform import Platform
+from brp.adapters.warehouse.on_duckdb import DuckDBWarehouse
+from brp.bootstrap import bootstrap
+from brp.domain.errors import Code, PlatformError, UsageError
+
+_TICKS, _INBOX, _PREFECT = "ticks", "inbox", "prefect.db"
+
+
+def backup(path: Annotated[Path, typer.Argument(readable=False, help="A new folder to write.")]) -> None:
+    """Copy the embedded state as it stands at one moment. Flows may go on running."""
+    platform = _embedded()
+    settings, has_ticks = platform.settings, _has_local_ticks(platform)
+    if not ((platform.folder / backups.WAREHOUSE).exists() or has_ticks):
+        raise PlatformError(Code.BACKUP_FAILED, f"{platform.folder} has no warehouse", "Check BRP_HOME and BRP_ENV.")
+    with backups.writing(path.expanduser().absolute(), settings.env, datetime.now(UTC).isoformat()) as draft:
+        # The inbox comes before the warehouse, so a file that is loaded meanwhile is in at least one of them.
+        for file in inbox.waiting(settings.inbox, settle_seconds=0):
+            (folder := draft.joinpath(_INBOX, *file.folders)).mkdir(parents=True, exist_ok=True)
+            with suppress(FileNotFoundError):
+                shutil.copy(file.path, folder)
+        with backups.databases_at_rest(platform.folder) as databases:
+            backups.copy_databases(databases, draft)
+        if has_ticks:
+            require_extra("ticks")
+            from brp.ticks.backups import copy_out
+
+            copy_out(settings, draft / _TICKS)
+        if settings.is_local and _prefect_database().exists():
+            backups.copy_sqlite(_prefect_database(), draft / _PREFECT)
+        parts = sorted(each.name for each in draft.iterdir())
+    print(shown(f"Backed up {', '.join(parts)} to {path}"))
+
+
+def restore(path: Annotated[Path, typer.Argument(readable=False, help="A folder that `brp backup` wrote.")]) -> None:
+    """Put a backup in place of the embedded state. What it replaces is kept in a folder beside it."""
+    platform, path = _embedded(), path.expanduser()
+    settings, folder = platform.settings, platform.folder
+    manifest = backups.verified(path, settings.env)
+    with backups.named_failures(), ExitStack() as stack:
+        process.make_folder(folder)
+        has_ticks = (path / _TICKS).is_dir() or _has_local_ticks(platform)
+        if has_ticks:
+            _require_ticks_at_rest(platform, stack)
+        staged = Path(stack.enter_context(TemporaryDirectory(prefix=".restoring-", dir=folder)))
+        backups.copy_databases(sorted(path.glob("*.duckdb")), staged)
+        DuckDBWarehouse(staged / backups.WAREHOUSE, settings.clock).check()
+        replaced = Path(mkdtemp(prefix=f"replaced-{datetime.now(UTC):%Y%m%dT%H%M%SZ}-", dir=folder))
+        with backups.databases_at_rest(folder, also=staged) as databases:
+            for database in databases:
+                _move(database, replaced)
+                _move(staged / database.name, folder)
+        if has_ticks:
+            _restore_ticks(platform, path / _TICKS, replaced)
+        _restore_what_is_missing(platform, path)
+    print(shown(f"Restored {folder} as it was at {manifest.made_at[:19].replace('T', ' ')} UTC."))
+    if any(replaced.iterdir()):
+        print(shown(f"What it held until now is in {replaced}"))
+    else:
+        replaced.rmdir()
+    print(
+        "Load again what came after that. Then run each write-back, and `brp strays` for the rows that are left over."
+    )
+
+
+def _embedded() -> Platform:
+    if (platform := bootstrap()).settings.uses_snowflake:
+        raise UsageError("the warehouse is Snowflake, which keeps its own past", "See Recovery in docs/deployment.md.")
+    return platform
+
+
+def _has_local_ticks(platform: Platform) -> bool:
+    return platform.settings.iceberg_catalog in (None, "local") and platform.settings.lake.exists()
+
+
+def _prefect_database() -> Path:
+    return process.home() / "prefect" / _PREFECT
+
+
+def _move(database: Path, into: Path) -> None:
+    for part in duckdb_file.parts_of(database):
+        part.replace(into / part.name)
+
+
+def _require_ticks_at_rest(platform: Platform, stack: ExitStack) -> None:
+    """Keep consumers out. One that was running would go on from its own offset, and leave a gap behind it."""
+    require_extra("ticks")
+    if platform.settings.iceberg_catalog not in (None, "local"):
+        raise UsageError("the backup has local tick tables, and BRP_ICEBERG_CATALOG names another", "Unset it first.")
+    if not stack.enter_context(locks.unless_in_use(platform.settings.tick_consumers)):
+        raise PlatformError(Code.WAREHOUSE_BUSY, "ticks are being consumed", "Stop `brp up` or `tick_ingest` first.")
+
+
+def _restore_ticks(platform: Platform, source: Path, replaced: Path) -> None:
+    from brp.ticks.backups import copy_in
+
+    if (lake := platform.settings.lake).exists():
+        lake.replace(replaced / lake.name)
+    if source.is_dir():
+        copy_in(platform.settings, source)
+
+
+def _restore_what_is_missing(platform: Platform, path: Path) -> None:
+    """Put back the files that waited in the inbox, and Prefect's database. Neither replaces anything."""
+    wanted = {file: platform.settings.inbox / file.relative_to(path / _INBOX) for file in (path / _INBOX).rglob("*")}
+    for source, target in (wanted | {path / _PREFECT: _prefect_database()}).items():
+        if source.is_file() and not target.exists():
+            process.make_folder(target.parent)
+            shutil.copyfile(source, target)
