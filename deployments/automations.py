@@ -90,13 +90,13 @@ class _Builder:
                 self._on_signal(signals.DATA_CHANGED, dataset),
                 self._start(flow, trace_id=_TRACE),
             )
+        # Without `for_each`, Prefect would also fire it when nothing has changed.
+        backstop = {"posture": Posture.Proactive, "within": _BACKSTOP, "for_each": ["prefect.resource.id"]}
         after = [signals.DATA_LOADED, *([signals.DATA_CHANGED] if is_warm else [])]
         yield self._automation(
             f"write back {dataset} that was left",
             f"Starts {flow} when a change to {dataset} has had no write-back for a minute.",
-            self._on_signal(
-                signals.WRITE_BACK_ENDED, dataset, after=after, posture=Posture.Proactive, within=_BACKSTOP
-            ),
+            self._on_signal(signals.WRITE_BACK_ENDED, dataset, after=after, **backstop),
             self._start(flow),
         )
 

@@ -80,5 +80,4 @@ def _stop_when_cancelled(run_id: UUID) -> None:
 
 if __name__ == "__main__":
     end_with_keeper()
-    with suppress(KeyboardInterrupt):
-        run(sys.argv[1], follows_another=AGAIN in sys.argv)
+    run(sys.argv[1], follows_another=AGAIN in sys.argv)

@@ -42,7 +42,8 @@ def _keep(command: Sequence[str], is_over: Event) -> None:
     pause, flags = _FIRST_PAUSE_SECONDS, list[str]()
     while not is_over.is_set():
         began = time.monotonic()
-        child = subprocess.Popen([sys.executable, "-P", "-m", *command, *flags], stdin=subprocess.PIPE)
+        arguments = [sys.executable, "-P", "-m", *command, *flags]
+        child = subprocess.Popen(arguments, stdin=subprocess.PIPE, start_new_session=True)  # Ctrl-C is the keeper's.
         while child.poll() is None and not is_over.wait(0.2):
             continue
         try:

@@ -76,5 +76,4 @@ def _listen(env: str, changes: queue.SimpleQueue[Event]) -> None:
 
 if __name__ == "__main__":
     end_with_keeper()
-    with suppress(KeyboardInterrupt):
-        serve(is_first=AGAIN not in sys.argv)
+    serve(is_first=AGAIN not in sys.argv)

@@ -14,17 +14,17 @@ from tests.fixtures.vendor import reply
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(bool(REAL_SNOWFLAKE), reason="reads the stand-in's record")]
 
 
-def cycle(brp, snowflake):
+def cycle(brp, snowflake, engine=False):
     """Run the main job, and give its logins and its statements."""
     before = snowflake.record
-    brp.writeback().succeeded()
+    brp.writeback(engine=engine).succeeded()
     after = snowflake.record
     statements = after["statements"][len(before["statements"]) :]
     return len(after["logins"]) - len(before["logins"]), [" ".join(each.split())[:90] for each in statements]
 
 
 @pytest.mark.parametrize("source", ["acme", "vendor"], ids=["download", "share"])
-def test_a_quiet_cycle_logs_in_once_and_writes_nothing(brp, snowflake, postgres, bus, web, acme, source):
+def test_a_quiet_cycle_logs_in_once_and_writes_nothing(brp, snowflake, prefect, postgres, bus, web, acme, source):
     def publish(rate, minute):
         web.answers = [reply("NZD/USD", "AUD/USD").replace("0.55", rate)]
         snowflake(f"INSERT INTO shared.fx VALUES ('NZDUSD', {rate}, '2026-11-23T17:{minute}:00Z')")
@@ -35,13 +35,13 @@ def test_a_quiet_cycle_logs_in_once_and_writes_nothing(brp, snowflake, postgres,
     publish("0.55", 50)
     cycle(brp, snowflake)
 
-    logins, statements = cycle(brp, snowflake)
+    logins, statements = cycle(brp, snowflake, engine=True)
     assert (logins, [each for each in statements if each.startswith("INSERT")]) == (1, [])
     assert len(statements) <= 10, statements
 
     bus.take()
     publish("0.56", 55)
-    _, statements = cycle(brp, snowflake)
+    _, statements = cycle(brp, snowflake, engine=True)
     assert len(statements) <= 30, statements
     assert (brp.delivered()["NZD/USD"], len(bus.take())) == ("0.56000000", 1)
 

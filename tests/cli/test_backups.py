@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -69,6 +70,7 @@ def test_a_backup_among_running_flows_has_the_warehouse_and_the_table_at_one_mom
             file = brp.file(f"pair,rate,date\nNZDUSD,0.55{number:02},2026-11-23\n", f"rate{number}.csv")
             fx_writeback.fn([LoadRequest(source="table", files=[file], dataset="fx_spot", provider="desk")])
 
+    sys.audit("tests.start_process", "cycles")  # The files must be closed between sessions, as they are in use.
     cycles([0])
     with ThreadPoolExecutor(1) as pool:
         running, copies = pool.submit(cycles, range(1, 8)), 0

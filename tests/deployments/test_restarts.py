@@ -15,6 +15,7 @@ from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import FlowFilter
 
 from tests.fixtures.manual import ROOT
+from tests.fixtures.servers import child_running
 from tests.fixtures.web import free_port, is_listening, wait_for
 from tests.ticks.samples import as_json, counts, fx
 
@@ -25,7 +26,7 @@ SLIPS = ("AUD/USD", "EUR/USD", "GBP/USD")
 
 
 class Service:
-    """A command that runs in a process group of its own, as it would in a container."""
+    """A command that is killed with all of its processes, as it would be in a container."""
 
     def __init__(self, log, program, *arguments):
         self.log, self.command = log, [BIN / program, *arguments]
@@ -37,6 +38,8 @@ class Service:
 
     def kill(self):
         if self.process.poll() is None:
+            if consumer := child_running(self.process.pid, "deployments.continuous"):
+                os.kill(consumer, signal.SIGKILL)
             os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
 
@@ -97,6 +100,7 @@ def test_fx_ticks_and_alerts_resume_after_each_restart_with_no_false_alert(brp, 
         worker.process.terminate()
         assert worker.process.wait(90) == 0
         assert [run.state.name for run in runs("tick_ingest")] == ["Cancelled", "Completed"]
+        assert runs("swap_writeback") == []
         assert "run_failed" not in {alert["kind"] for alert in brp.show("alerts")}
     finally:
         worker.kill()

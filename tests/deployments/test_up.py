@@ -25,7 +25,7 @@ pytestmark = pytest.mark.slow
 def test_two_failed_days_end_in_one_sns_message_and_one_day_or_easter_in_none(brp, nzfma, topic):
     """Good Friday and Easter Monday 2022 were 15 and 18 April."""
     nzfma.ingest("2022-04-14", fixing("2022-04-14")).succeeded()
-    brp.set(now="2022-04-20T06:00:00Z")
+    brp.set(now="2022-04-20T06:00:00Z", unmonitored="benchmark_rates")
     with running(brp.folder) as up:
         sender = up.client.read_deployment_by_name("send_alerts/local-send_alerts")
         up.client.pause_deployment(sender.id)  # So that only the automation can start it.
@@ -83,6 +83,8 @@ def test_dropped_files_reach_postgres_and_failures_alert_without_looping(brp, po
         hurried["trigger"]["within"], hurried["actions"][0]["parameters"]["silent_flow"] = 10, "bkbm_ingest"
         up.client.update_automation(silence.id, AutomationCore.model_validate(hurried))
         wait_for(lambda: brp.show("alerts")[0]["kind"] == "writeback_silent")
+        up.client.pause_automation(silence.id)
+        wait_for(lambda: all(run.state.is_final() for run in up.runs("send_alerts")))
 
         before = {each.id for each in [*up.client.read_deployments(), *up.client.read_automations()]}
         assert up.password not in command_lines()
@@ -99,7 +101,7 @@ def test_no_form_is_refused_and_a_change_gets_through_when_the_warm_process_cann
     with running(brp.folder) as up:
         inbox = up.client.read_deployment_by_name("ingest/local-inbox").id
         tomorrow = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2100-01-01T00:00:00Z"}}
-        with httpx.Client(auth=tuple(up.password.split(":"))) as browser, ThreadPoolExecutor(4) as pool:
+        with httpx.Client(auth=tuple(up.password.split(":")), timeout=60) as browser, ThreadPoolExecutor(4) as pool:
 
             def submit(_):
                 return browser.post(f"{up.url}/deployments/{inbox}/create_flow_run", json={"state": tomorrow})
