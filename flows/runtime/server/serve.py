@@ -3,7 +3,6 @@
 `launch.py` runs this file by its path, so it imports nothing else of the platform.
 """
 
-import asyncio
 import gc
 import os
 import signal
@@ -11,10 +10,12 @@ import socket
 import threading
 import time
 from argparse import ArgumentParser
+from contextvars import ContextVar
 from http import HTTPStatus
 
 import uvicorn
 from filelock import FileLock
+from sqlalchemy import Engine, event
 from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse
@@ -23,7 +24,6 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 _OWN_HOSTS = ("127.0.0.1", "localhost")
 _LOOK_SECONDS = 0.1
 _GRACE_SECONDS = 20
-_RETRY_PAUSES_SECONDS = (0.01, 0.02, 0.05, 0.1, 0.1, 0.2, 0.2, 0.5, 0.5, 1.0, 1.0, 2.0)
 
 
 def own_origins(port: int) -> list[str]:
@@ -57,19 +57,29 @@ def _is_own(headers: Headers, port: int) -> bool:
 def retrying_while_locked(app: ASGIApp) -> ASGIApp:
     """Try a request again at once if it is answered with 503, which Prefect gives when two writers meet in SQLite.
 
-    Prefect's client would wait two seconds before it did the same, and its UI would show the error.
+    Prefect's client would wait two seconds before it did the same, and its UI would show the error. A second try
+    takes SQLite's write lock at the start of each transaction, and so waits for its turn where the first one lost.
     """
+    is_retry = ContextVar("is_retry", default=False)
+
+    @event.listens_for(Engine, "before_cursor_execute", retval=True)
+    def lock_first(
+        connection: object, cursor: object, statement: str, parameters: object, *_: object
+    ) -> tuple[str, object]:
+        return "BEGIN IMMEDIATE" if statement == "BEGIN DEFERRED" and is_retry.get() else statement, parameters
 
     async def retrying(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await app(scope, receive, send)
             return
         body = await Request(scope, receive).body()
-        for pause in _RETRY_PAUSES_SECONDS:
-            if await _is_answered(app, dict(scope), _replaying(body, receive), send):
-                return
-            await asyncio.sleep(pause)
-        await app(scope, _replaying(body, receive), send)
+        if await _is_answered(app, dict(scope), _replaying(body, receive), send):
+            return
+        token = is_retry.set(True)
+        try:
+            await app(scope, _replaying(body, receive), send)
+        finally:
+            is_retry.reset(token)
 
     return retrying
 
