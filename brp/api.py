@@ -9,6 +9,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from brp.adapters.extras import require_extra
 from brp.adapters.masking import masked
 from brp.adapters.platform import Platform
 from brp.adapters.warehouse.format_1 import SAMPLE_FOLDER
@@ -29,6 +30,7 @@ from brp.services.sample import or_sample
 
 if TYPE_CHECKING:
     import polars as pl
+    from pyiceberg.table import Table
 
 Day = date | str
 """A day is a date, or its text as YYYY-MM-DD."""
@@ -175,6 +177,39 @@ class Rates:
         """Give the bytes that a load read, checked against their hash. A `source_version` finds them too."""
         with self._asking(None) as inquiry:
             return originals.original(inquiry, run_id)
+
+    def ticks_sql(self, query: str, *, as_of: datetime | None = None) -> pl.DataFrame:
+        """Run one SELECT on the tick tables, such as `market_data.fx_rates`. This needs the extra `ticks`."""
+        tick_tables = self._tick_tables()
+        import polars as pl
+
+        from brp.ticks import querying
+
+        answer = querying.select(tick_tables, query, as_of or self.as_of)
+        if len(set(answer.column_names)) < answer.num_columns:
+            raise UsageError("two of the query's columns have the same name", "Name each with AS.")
+        return pl.DataFrame(answer)
+
+    def tick_bars(
+        self,
+        series: str | None = None,
+        every: str = "1m",
+        start: datetime | None = None,
+        end: datetime | None = None,
+        *,
+        as_of: datetime | None = None,
+    ) -> pl.DataFrame:
+        """Give the open, high, low and close of a pair, an ISIN or an index, from `start` until just before `end`."""
+        tick_tables = self._tick_tables()
+        from brp.ticks import querying
+
+        return querying.bars(tick_tables, series, every, (start, end), as_of or self.as_of)
+
+    def _tick_tables(self) -> dict[str, Table]:
+        require_extra("ticks")
+        from brp.ticks.lake import open_tables
+
+        return open_tables(self._platform.settings, create=False, folder=self._platform.folder)
 
     def _asking(self, as_of: datetime | None) -> AbstractContextManager[Inquiry]:
         has_sample = self.may_be_sample and (self._platform.folder / SAMPLE_FOLDER).is_dir()

@@ -89,8 +89,8 @@ _add_group(
 _add_group(
     "Extras",
     "ticks",
-    "Tick feeds: replay a file, see their health, and ask about volatility.",
-    *(ticks.replay, ticks.stats, ticks.rejects, ticks.volatility, ticks.moves),
+    "Tick feeds: replay a file, see their health, and query them.",
+    *(ticks.replay, ticks.stats, ticks.rejects, ticks.sql, ticks.bars, ticks.volatility, ticks.moves),
 )
 _add_group(
     "Extras",

@@ -1,6 +1,7 @@
 """`brp sql` and `brp ddl`."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
@@ -27,6 +28,10 @@ def sql(
     else:
         with reading() as (_, session):
             headings, rows = session.select(query)
+    print_answer(headings, rows, style)
+
+
+def print_answer(headings: list[str], rows: Sequence[Sequence[object]], style: Format) -> None:
     columns = _distinct(headings)
     print_rows([dict(zip(columns, row, strict=True)) for row in rows], columns, style)
 

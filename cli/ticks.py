@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,9 +14,10 @@ from brp.adapters.settings import Settings
 from brp.bootstrap import bootstrap
 from brp.domain.errors import Code, PlatformError
 from brp.domain.rows import Row
-from brp.terminal import wording
-from brp.ticks.feeds import BONDS, FX
+from brp.ticks.feeds import FEEDS, FX
+from cli.options import AsOf, parse_time
 from cli.output import Format, FormatOption, note, print_rows
+from cli.query import print_answer
 
 if TYPE_CHECKING:
     from pyiceberg.table import Table
@@ -24,20 +25,30 @@ if TYPE_CHECKING:
 Days = Annotated[int, typer.Option(min=1, max=36_500, help="How far back to look.")]
 
 
-def replay(files: Annotated[list[Path], typer.Argument(readable=False, help="JSON Lines, or TrueFX's CSV.")]) -> None:
+def replay(
+    files: Annotated[list[Path], typer.Argument(readable=False, help="JSON Lines, or FX quotes as CSV or Parquet.")],
+    pair: Annotated[str | None, typer.Option(help="The pair of a file that names none, such as NZD/USD.")] = None,
+    timezone: Annotated[
+        str | None, typer.Option(help="The zone of times that name none: UTC, Pacific/Auckland, +02:00.")
+    ] = None,
+    day_first: Annotated[
+        bool | None, typer.Option("--day-first/--month-first", help="How to read a date such as 01/02/2026.")
+    ] = None,
+) -> None:
     """Load ticks from files, by the same path as from Kafka."""
     require_extra("ticks")
     import expectations
     from brp.ticks.lake import open_tables
-    from brp.ticks.storing import TickStore
+    from brp.ticks.layouts import Stated
+    from brp.ticks.storing import TickStore, described
 
     platform = bootstrap()
     platform.require()
     tables = open_tables(platform.settings, create=True)
     store = TickStore(tables, platform.settings, platform.incoming_context, expectations.check_ticks)
     for file in files:
-        counts = store.replay(file)
-        print(wording.ticks(counts))
+        counts = store.replay(file, Stated(pair, timezone, day_first))
+        print(described(counts))
         if counts.total() == counts["rejected"]:
             raise PlatformError(Code.NO_GOOD_ROWS, f"{file} has no good tick", "`brp ticks rejects` gives the reasons.")
         if counts["rejected"]:
@@ -50,11 +61,11 @@ def stats(style: FormatOption = Format.TABLE) -> None:
     from brp.ticks import lake, questions
 
     healths = questions.healths(settings)
-    row: Row = {feed.table: questions.count(tables.get(feed.table)) for feed in (FX, BONDS)}
+    row: Row = {feed.table: questions.count(tables.get(feed.table)) for feed in FEEDS}
     row["rejected"] = questions.count(tables.get(lake.REJECTS))
-    for prefix, feed in (("fx", FX), ("bond", BONDS)):
+    for feed in FEEDS:
         for name in ("newest_at", "freshness_seconds", "lag_seconds", "completeness_pct", "status"):
-            row[f"{prefix}_{name}"] = getattr(healths.get(feed), name, None)
+            row[f"{feed.name}_{name}"] = getattr(healths.get(feed), name, None)
     print_rows([row], list(row), style, [name for name in row if row[name] is not None])
 
 
@@ -68,6 +79,39 @@ def rejects(
 
     rows = questions.rejects(tables.get(lake.REJECTS), limit)
     _print(rows, ["feed", "error_code", "reason", "message", "origin", "partition", "offset", "ingested_at"], style)
+
+
+def sql(
+    query: Annotated[str, typer.Argument(help="One SELECT, such as 'SELECT count(*) FROM market_data.fx_rates'.")],
+    as_of: AsOf = None,
+    style: FormatOption = Format.TABLE,
+) -> None:
+    """Run a read-only query on the tick tables. A condition on `timestamp` limits which files are read."""
+    _, tables = _open()
+    from brp.ticks import querying
+
+    answer = querying.select(tables, query, as_of)
+    print_answer(answer.column_names, list(zip(*(column.to_pylist() for column in answer.columns), strict=True)), style)
+
+
+def bars(
+    series: Annotated[str | None, typer.Argument(help="A pair, an ISIN or an index. By default, every pair.")] = None,
+    every: Annotated[str, typer.Option(help="The length of a bar, such as 30s, 5m, 1h or 1d.")] = "1m",
+    start: Annotated[
+        datetime | None, typer.Option("--from", parser=parse_time, metavar="TIME", help="An ISO time with its zone.")
+    ] = None,
+    end: Annotated[
+        datetime | None, typer.Option("--to", parser=parse_time, metavar="TIME", help="Only ticks before this time.")
+    ] = None,
+    as_of: AsOf = None,
+    style: FormatOption = Format.TABLE,
+) -> None:
+    """The open, high, low and close of each interval that has a tick. Suspect ticks are left out."""
+    _, tables = _open()
+    from brp.ticks import querying
+
+    frame = querying.bars(tables, series, every, (start, end), as_of)
+    _print(frame.to_dicts(), frame.columns, style)
 
 
 def volatility(days: Days = 30, style: FormatOption = Format.TABLE) -> None:

@@ -150,10 +150,11 @@ def _ticks(platform: Platform) -> str:
     if not (settings := platform.settings).kafka_bootstrap_servers:
         raise _NotInUseError("BRP_KAFKA_BOOTSTRAP_SERVERS is not set")
     require_extra("ticks")
-    from brp.ticks import kafka, lake
+    from brp.ticks import brokers, lake, schemas, storing
 
-    with kafka.connected(settings) as (_, existing):
-        if not (topics := sorted(existing & {settings.kafka_fx_topic, settings.kafka_bond_topic})):
+    schemas.configured(settings)
+    with brokers.connected(settings) as connection:
+        if not (topics := sorted(connection.topics & storing.topics(settings).keys())):
             raise PlatformError(Code.KAFKA_UNAVAILABLE, f"there is no topic {settings.kafka_fx_topic}")
     return f"{', '.join(topics)}; {len(lake.open_tables(settings, create=False))} Iceberg tables"
 

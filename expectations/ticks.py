@@ -1,51 +1,46 @@
 """What must hold of each batch of ticks, and of a feed's health."""
 
+from functools import partial
+
 import great_expectations.expectations as gxe
 import polars as pl
 
+from brp.domain.datasets.dataset import Context
 from brp.ticks import health
-from brp.ticks.feeds import BONDS, FX, HIGHEST_YIELD, LOWEST_YIELD
+from brp.ticks.feeds import FEEDS, SERIES_PATTERNS, Feed
 from expectations import checks
 from expectations.gate import Suite
 
-_TIMESTAMP = {"timestamp": pl.col("timestamp").dt.epoch("us")}
+
+def _is_series(feed: Feed, context: Context) -> pl.Expr:
+    series = pl.col(feed.series)
+    if feed.series_kind == "pair":
+        return series.str.head(3).is_in(context.currencies) & series.str.slice(3).is_in(context.currencies)
+    return series.str.contains(SERIES_PATTERNS[feed.series_kind])
 
 
-def _is_supported(at: int, currencies: frozenset[str]) -> pl.Expr:
-    return pl.col("currency_pair").str.slice(at, 3).is_in(currencies).fill_null(False)
+def _columns(feed: Feed, context: Context) -> dict[str, pl.Expr]:
+    return {
+        "is_series": _is_series(feed, context).fill_null(False).cast(pl.Int64),
+        **{name: checks.scaled(pl.col(name)) for name in feed.numbers},
+        "timestamp": pl.col("timestamp").dt.epoch("us"),
+    }
 
 
-SUITES = {
-    FX.table: Suite(
-        lambda context: {
-            "is_pair": (_is_supported(0, context.currencies) & _is_supported(3, context.currencies)).cast(pl.Int64),
-            "rate": checks.scaled(pl.col("rate")),
-            **_TIMESTAMP,
-        },
-        lambda context: [
-            *checks.filled("rate", "timestamp"),
-            checks.true("is_pair", "both currencies are supported"),
-            checks.between("rate", 1, checks.LARGEST, "rate is above zero"),
-            checks.not_in_the_future("timestamp", context),
-        ],
-    ),
-    BONDS.table: Suite(
-        lambda context: {
-            "is_isin": pl.col("bond_isin").str.contains("^[A-Z]{2}[A-Z0-9]{9}[0-9]$").fill_null(False).cast(pl.Int64),
-            **{name: checks.scaled(pl.col(name)) for name in ("price", "yield")},
-            **_TIMESTAMP,
-        },
-        lambda context: [
-            *checks.filled("price", "yield", "timestamp"),
-            checks.true("is_isin", "bond_isin has the form of an ISIN"),
-            checks.between("price", 1, checks.LARGEST, "price is above zero"),
-            checks.between(
-                "yield", LOWEST_YIELD * checks.UNIT + 1, HIGHEST_YIELD * checks.UNIT - 1, "yield is in its range"
-            ),
-            checks.not_in_the_future("timestamp", context),
-        ],
-    ),
-}
+def _expectations(feed: Feed, context: Context) -> list[gxe.Expectation]:
+    return [
+        *checks.filled(*feed.numbers, "timestamp"),
+        checks.true("is_series", f"{feed.series} is a valid {feed.series_kind}"),
+        checks.between(feed.price, 1, checks.LARGEST, f"{feed.price} is above zero"),
+        *(
+            checks.between(name, low * checks.UNIT + 1, high * checks.UNIT - 1, f"{name} is in its range")
+            for name, low, high in feed.ranges
+        ),
+        checks.not_in_the_future("timestamp", context),
+    ]
+
+
+SUITES = {feed.table: Suite(partial(_columns, feed), partial(_expectations, feed)) for feed in FEEDS}
 
 HEALTH = Suite(
     lambda context: {

@@ -1,6 +1,6 @@
 """Consume the tick topics into Iceberg, each tick once.
 
-consume -> normalise -> validate -> store with the offsets
+consume -> normalise -> validate -> flag -> store with the offsets
 """
 
 import time
@@ -12,7 +12,6 @@ import expectations
 from brp.adapters import locks
 from brp.adapters.extras import require_extra
 from brp.adapters.platform import Platform
-from brp.domain.alerts import ticks_lost
 from brp.terminal import wording
 from flows.runtime import command, this_run
 from flows.runtime.guard import on_guarded_server
@@ -29,40 +28,39 @@ _FILES_WORTH_MERGING = 20
 @on_guarded_server
 @flow(name="tick_ingest", flow_run_name=this_run.run_name, persist_result=False)
 def tick_ingest(seconds: float | None = None) -> None:
-    """Consume the FX and bond topics into Iceberg. More runs share the partitions between them.
+    """Consume the FX, bond and index topics into Iceberg. More runs share the partitions between them.
 
     Args:
         seconds: Stop after this long. With none, run until stopped.
     """
     with summarised() as summary, until_stopped(seconds) as is_stopping:
         platform, counts = connect(), Counter[str]()
-        from brp.ticks import kafka, lake
-        from brp.ticks.storing import TickStore, topics
+        from brp.ticks import brokers, kafka, lake
+        from brp.ticks.storing import TickStore, described, topics
         from tasks.ticks import compact, expire_snapshots, store_messages
 
         feeds, tidied = topics(platform.settings), time.monotonic()
-        with locks.in_use(platform.settings.tick_consumers), kafka.connected(platform.settings) as (consumer, existing):
+        with locks.in_use(platform.settings.tick_consumers), brokers.connected(platform.settings) as connection:
             tables = lake.open_tables(platform.settings, create=True)
             store = TickStore(tables, platform.settings, platform.incoming_context, expectations.check_ticks)
-            reader = kafka.Reader(consumer, {topic: tables[feed.table] for topic, feed in feeds.items()})
-            summary.add(*(f"Consuming {topic}" + " once it exists" * (topic not in existing) for topic in feeds))
+            reader = kafka.Reader(connection, {topic: tables[feed.table] for topic, feed in feeds.items()}, store.has)
+            summary.add(*(f"Consuming {name}" + " once it exists" * (name not in connection.topics) for name in feeds))
             while not is_stopping():
                 batch = reader.batch(is_stopping)
-                if reader.losses:
-                    losses = [ticks_lost(*each) for each in reader.losses]
-                    raised = raise_alerts(platform.warehouse, losses, platform.alert_topic, platform.now())
+                if reader.alerts:
+                    alerts = list(dict.fromkeys(reader.alerts))
+                    raised = raise_alerts(platform.warehouse, alerts, platform.alert_topic, platform.now())
                     summary.add(*wording.alerts(raised))
-                    reader.losses.clear()
+                    reader.alerts.clear()
                 for topic, messages in batch.items():
-                    stored, next_offsets = quietly(store_messages)(store, topic, messages)
-                    reader.report(topic, next_offsets)
-                    counts += stored
+                    counts += quietly(store_messages)(store, topic, messages)
+                    reader.report(topic, messages)
                 if time.monotonic() - tidied > TIDY_SECONDS:
                     for table in tables.values():
                         quietly(compact)(table, _FILES_WORTH_MERGING)
-                        quietly(expire_snapshots)(table)
+                        quietly(expire_snapshots)(table, platform.settings.snapshot_life)
                     tidied = time.monotonic()
-        summary.add(wording.ticks(counts))
+        summary.add(described(counts))
 
 
 def connect() -> Platform:

@@ -24,7 +24,7 @@ def tick_maintenance() -> None:
         for name, table in tables.items():
             with summary.going_on():
                 deleted = delete_before(table, platform.now() - RETENTION)
-                fewer, expired = compact(table, 2), expire_snapshots(table)
+                fewer, expired = compact(table, 2), expire_snapshots(table, platform.settings.snapshot_life)
                 removed = remove_orphans(table)
                 summary.add(
                     f"{name}: deleted {counted(deleted, 'old row')}, merged away {counted(fewer, 'file')}, "

@@ -1,7 +1,7 @@
 """Storing ticks, and the upkeep of their tables. Import this only once the extra `ticks` is known to be there."""
 
 from collections import Counter
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from prefect import task
 from pyiceberg.table import Table
@@ -13,7 +13,7 @@ from tasks.retries import RETRIED
 
 
 @task(**RETRIED)
-def store_messages(store: TickStore, topic: str, messages: Messages) -> tuple[Counter[str], dict[int, int]]:
+def store_messages(store: TickStore, topic: str, messages: Messages) -> Counter[str]:
     """Normalise, validate and store one batch, together with its offsets."""
     return store.store_messages(topic, messages)
 
@@ -31,9 +31,9 @@ def compact(table: Table, least_files: int) -> int:
 
 
 @task(**RETRIED)
-def expire_snapshots(table: Table) -> int:
+def expire_snapshots(table: Table, life: timedelta) -> int:
     """Forget the table's old snapshots."""
-    return upkeep.expire_snapshots(table)
+    return upkeep.expire_snapshots(table, life)
 
 
 @task(**RETRIED)

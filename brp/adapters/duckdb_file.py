@@ -1,14 +1,18 @@
 """A DuckDB file that several processes use in turn."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import duckdb
 
 from brp.adapters.duckdb_reads import only_reads
 from brp.adapters.locks import turn
 from brp.domain.errors import Code, PlatformError, TransientError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 # DuckDB may not download extensions, or read or write other files, whatever a query asks for.
 _CONFIG: dict[str, str | bool | int | float | list[str]] = {
@@ -52,6 +56,11 @@ def parts_of(path: Path) -> list[Path]:
     return [each for each in (path, path.with_name(f"{path.name}.wal")) if each.exists()]
 
 
+def in_memory() -> duckdb.DuckDBPyConnection:
+    """Open an empty database in UTC, which can reach no file."""
+    return _connect(":memory:")
+
+
 def _connect(database: str) -> duckdb.DuckDBPyConnection:
     connection = duckdb.connect(database, config=_CONFIG)
     connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
@@ -61,12 +70,25 @@ def _connect(database: str) -> duckdb.DuckDBPyConnection:
 def select(connection: duckdb.DuckDBPyConnection, sql: str) -> tuple[list[str], list[tuple[object, ...]]]:
     """Run a user's query, which must be one SELECT that only reads, and return its headings and rows."""
     try:
-        if not only_reads(connection, sql):
-            raise PlatformError(Code.QUERY_FAILED, "this command is read-only, and takes one query")
+        _require_read(connection, sql)
         cursor = connection.execute(sql)
         return [column[0] for column in cursor.description], cursor.fetchall()
     except duckdb.Error as error:
         raise _query_failure(error) from error
+
+
+def select_arrow(connection: duckdb.DuckDBPyConnection, sql: str, values: Sequence[object] = ()) -> "pa.Table":
+    """Run a query as `select` does, and return its rows as an Arrow table."""
+    try:
+        _require_read(connection, sql)
+        return connection.sql(sql, params=list(values) or None).to_arrow_table()
+    except duckdb.Error as error:
+        raise _query_failure(error) from error
+
+
+def _require_read(connection: duckdb.DuckDBPyConnection, sql: str) -> None:
+    if not only_reads(connection, sql):
+        raise PlatformError(Code.QUERY_FAILED, "this command is read-only, and takes one query")
 
 
 def describe(connection: duckdb.DuckDBPyConnection, table: str) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -97,19 +97,33 @@ class Settings(BaseSettings):
     kafka_consumers: int = Field(default=1, ge=1, le=100)
     kafka_fx_topic: str = "market-rates-raw"
     kafka_bond_topic: str = "market-prices-raw"
+    kafka_index_topic: str | None = None
     kafka_fx_timestamps: Annotated[Literal["ms", "s"], ANY_CASE] = "ms"
     kafka_bond_timestamps: Annotated[Literal["ms", "s"], ANY_CASE] = "ms"
+    kafka_index_timestamps: Annotated[Literal["ms", "s"], ANY_CASE] = "ms"
     kafka_tls: bool | None = None
     kafka_ca_file: Path | None = None
     kafka_certificate_file: Path | None = None
     kafka_key_file: Path | None = None
-    kafka_sasl_mechanism: Annotated[Literal["plain", "scram-sha-256", "scram-sha-512"], ANY_CASE] = "scram-sha-512"
+    kafka_sasl_mechanism: Annotated[Literal["plain", "scram-sha-256", "scram-sha-512", "aws-msk-iam"], ANY_CASE] = (
+        "scram-sha-512"
+    )
     kafka_username: str | None = None
     kafka_password: SecretStr | None = None
+    kafka_schema_files: Texts = ()
+    kafka_registry_url: AnyHttpUrl | None = None
+    kafka_registry_username: str | None = None
+    kafka_registry_password: SecretStr | None = None
     iceberg_catalog: Annotated[Literal["local", "rest", "glue"] | None, ANY_CASE] = None
     iceberg_uri: AnyHttpUrl | None = None
     iceberg_warehouse: str | None = None
     iceberg_token: SecretStr | None = None
+    iceberg_client_id: str | None = None
+    iceberg_client_secret: SecretStr | None = None
+    iceberg_token_url: AnyHttpUrl | None = None
+    iceberg_scope: str | None = None
+    iceberg_sigv4_service: str | None = None
+    iceberg_snapshot_minutes: int = Field(default=10, ge=0, le=366 * 24 * 60)
 
     postings_table: Annotated[str, AfterValidator(table_name)] = "risk_customer.postings"
     merchant_directory: Path | None = None
@@ -180,6 +194,10 @@ class Settings(BaseSettings):
     def tick_consumers(self) -> Path:
         """Name the lock that each consumer of ticks shares for as long as it runs."""
         return self.folder / "tick-consumers"
+
+    @property
+    def snapshot_life(self) -> timedelta:
+        return timedelta(minutes=self.iceberg_snapshot_minutes)
 
     @property
     def has_ticks(self) -> bool:

@@ -83,6 +83,14 @@ def ticks_lost(topic: str, partition: int, first: int, last: int) -> Alert:
     return Alert("ticks_lost", f"{topic}:{partition}:{first}", message)
 
 
+def ticks_topic_replaced(topic: str, identity: str) -> Alert:
+    message = (
+        f"{topic} has been re-created, or is on another cluster, so it is being read from its start. "
+        "Whatever the old topic held unread is not stored."
+    )
+    return Alert("ticks_topic_replaced", f"{topic}:{identity}", message)
+
+
 def categorisation_drift(day: Row) -> Alert:
     share = f"{day['auto_rate_pct']}% of {counted(day['total_transactions'], 'transaction')}"
     message = f"On {day['metric_date']}, only {share} were categorised automatically."

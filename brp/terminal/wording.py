@@ -161,11 +161,6 @@ def alerts(raised: Iterable[Alert | Condition]) -> list[str]:
     return [f"Alert {alert.kind}: {alert.message}" for alert in raised]
 
 
-def ticks(counts: Counter[str]) -> str:
-    stored = f"{counted(counts['fx_rates'], 'FX tick')} and {counted(counts['bond_prices'], 'bond price')}"
-    return f"Stored {stored}; dropped {counted(counts['repeated'], 'resend')}; rejected {counts['rejected']:,}"
-
-
 def main_pairs(rates: Iterable[FxRate], pairs: Sequence[Pair], now: datetime) -> list[list[str]]:
     """Make a table of the pairs that matter most: the headings, and then a row for each."""
     table, by_pair = [["Pair", "Mid", "Provider", "Valid at (UTC)", "Status"]], {rate.pair: rate for rate in rates}

@@ -3,7 +3,7 @@
 That makes each tick land once, whatever brings it back: a resend, a restart, or a consumer that has lost its partition.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import reduce
 from typing import Any
@@ -14,30 +14,47 @@ from pyiceberg.io.pyarrow import ArrowScan
 from pyiceberg.manifest import DataFile
 from pyiceberg.table import Table
 
+from brp.ticks import spikes
+from brp.ticks.feeds import Feed
 from brp.ticks.iceberg_internals import write_data_files
-from brp.ticks.lake import until_committed
+from brp.ticks.lake import SUSPECT, until_committed
 
 NEWEST, OLDEST, LAG = "brp.newest-tick", "brp.oldest-tick", "brp.lag-seconds"
 _MOST_RANGES = 48
 
 
-def offset_property(topic: str, partition: int) -> str:
-    """Name the table property that holds a partition's next offset. A snapshot's property would expire with it."""
-    return f"brp.next-offset.{topic}.{partition}"
-
-
-def append_ticks(table: Table, rows: pl.DataFrame, identity: Sequence[str], properties: Mapping[str, str]) -> int:
-    """Append the ticks that the table lacks and set `properties`, in one commit. Return how many ticks were new."""
+def append_ticks(table: Table, rows: pl.DataFrame, feed: Feed, properties: Mapping[str, str]) -> pl.DataFrame:
+    """Append the ticks that the table lacks and set `properties`, in one commit. Return the ticks that were new."""
     hour = pl.col("timestamp").dt.truncate("1h").alias("hour")
     hours = rows.group_by(hour).agg(a=pl.min("timestamp"), b=pl.max("timestamp"))
     ranges = hours.select("a", "b") if hours.height <= _MOST_RANGES else hours.select(pl.min("a"), pl.max("b"))
     near = [_between("timestamp", a.isoformat(), b.isoformat()) for a, b in ranges.rows()]
-    return _append(table, rows, identity, near, properties)
+
+    def without_stored(rows: pl.DataFrame) -> pl.DataFrame:
+        for there in stored(table, reduce(Or, near), (*feed.identity, SUSPECT)) if near else ():
+            rows = _without(rows, there, feed.identity)
+            if feed.optional and there[SUSPECT].has_nulls():
+                # Format 1 dropped a message's optional fields, so its ticks are matched without them.
+                bare = there.filter(pl.all_horizontal(pl.col(SUSPECT, *feed.optional).is_null()))
+                rows = _without(rows, bare, [name for name in feed.identity if name not in feed.optional])
+        return rows
+
+    def with_summaries(rows: pl.DataFrame) -> dict[str, str]:
+        return {**properties, **_extremes(table, rows), **spikes.remembered(feed, table.properties, rows)}
+
+    return _append(table, rows.unique(feed.identity, keep="first", maintain_order=True), without_stored, with_summaries)
 
 
-def append_rejects(table: Table, rows: pl.DataFrame) -> int:
+def append_rejects(table: Table, rows: pl.DataFrame) -> None:
+    identity = ("origin", "partition", "offset", "message")
     near = And(In("origin", set(rows["origin"])), _between("offset", rows["offset"].min(), rows["offset"].max()))
-    return _append(table, rows, ("origin", "partition", "offset", "message"), [near], {})
+
+    def without_stored(rows: pl.DataFrame) -> pl.DataFrame:
+        for there in stored(table, near, identity):
+            rows = _without(rows, there, identity)
+        return rows
+
+    _append(table, rows.unique(identity, keep="first", maintain_order=True), without_stored, lambda rows: {})
 
 
 def stored(table: Table, where: BooleanExpression, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
@@ -52,40 +69,43 @@ def write_files(table: Table, rows: pl.DataFrame) -> list[DataFile]:
     if rows.is_empty():
         return []
     schema = table.schema().as_arrow()
-    return write_data_files(table, rows.select(schema.names).to_arrow().cast(schema))
+    columns = [pl.col(name) if name in rows.columns else pl.lit(None).alias(name) for name in schema.names]
+    return write_data_files(table, rows.select(columns).to_arrow().cast(schema))
+
+
+def _without(rows: pl.DataFrame, others: pl.DataFrame, identity: Sequence[str]) -> pl.DataFrame:
+    return rows.join(others, on=identity, how="anti", nulls_equal=True) if others.height else rows
 
 
 def _append(
     table: Table,
     rows: pl.DataFrame,
-    identity: Sequence[str],
-    near: list[BooleanExpression],
-    properties: Mapping[str, str],
-) -> int:
-    """Append the rows whose `identity` is not yet stored, and count them. `near` limits the search for duplicates."""
-    rows, files = rows.unique(identity, keep="first", maintain_order=True), list[DataFile]()
+    without_stored: Callable[[pl.DataFrame], pl.DataFrame],
+    properties_for: Callable[[pl.DataFrame], dict[str, str]],
+) -> pl.DataFrame:
+    """Append the rows that are not yet stored, and return them. Both functions are called again on each attempt."""
+    files = list[DataFile]()
 
-    def attempt() -> int:
+    def attempt() -> pl.DataFrame:
         nonlocal rows, files
-        for there in stored(table, reduce(Or, near), identity) if near else ():
-            rows = rows.join(there, on=identity, how="anti", nulls_equal=True)
-        if not (rows.height or properties):
-            return 0
+        rows = without_stored(rows)
+        if not ((properties := properties_for(rows)) or rows.height):
+            return rows
         if sum(file.record_count for file in files) != rows.height:
             files = write_files(table, rows)
         with table.transaction() as transaction:
             with transaction.update_snapshot().merge_append() as append:
                 for file in files:
                     append.append_data_file(file)
-            transaction.set_properties({**properties, **_extremes(table, rows)})
-        return rows.height
+            transaction.set_properties(properties)
+        return rows
 
     return until_committed(table, attempt)
 
 
 def _extremes(table: Table, rows: pl.DataFrame) -> dict[str, str]:
     """Work out the table properties that give its oldest and newest tick once these rows are added."""
-    if "timestamp" not in rows.columns or rows.is_empty():
+    if rows.is_empty():
         return {}
     times = [*rows.select(a=pl.min("timestamp"), b=pl.max("timestamp")).row(0)]
     times += [datetime.fromisoformat(table.properties[name]) for name in (OLDEST, NEWEST) if name in table.properties]

@@ -2,12 +2,10 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import datetime, time, timedelta
+from datetime import datetime, timedelta
 from itertools import islice, takewhile
-from zoneinfo import ZoneInfo
 
-from brp.domain.calendars import Calendar
-from brp.ticks.feeds import FX, Feed
+from brp.ticks.feeds import Feed
 
 FRESHNESS_SECONDS = (180, 300)
 LAG_SECONDS = (30, 60)
@@ -38,18 +36,6 @@ class Health:
             if is_slow or self.completeness_pct < COMPLETENESS_PCT[level]:
                 return name
         return "ok"
-
-
-def is_open(feed: Feed, moment: datetime) -> bool:
-    """Say whether the feed's market is open.
-
-    FX trades from 17:00 on Sunday to 17:00 on Friday in New York, and bonds from 08:30 to 16:30 on Sydney's business
-    days.
-    """
-    if feed is FX:
-        return (moment.astimezone(ZoneInfo("America/New_York")) + timedelta(hours=7)).weekday() < 5
-    local = moment.astimezone(ZoneInfo("Australia/Sydney"))
-    return Calendar.SYDNEY.is_open(local.date()) and time(8, 30) <= local.time() < time(16, 30)
 
 
 def last_open_minutes(feed: Feed, now: datetime, count: int) -> list[datetime]:
@@ -83,5 +69,5 @@ def _open_minutes(feed: Feed, now: datetime) -> Iterator[datetime]:
     minute = now.replace(second=0, microsecond=0)
     while True:
         minute -= _MINUTE
-        if is_open(feed, minute):
+        if feed.is_open(minute):
             yield minute

@@ -1,31 +1,31 @@
-"""One member of the consumer group. It starts from the offsets in the tables, not from those that Kafka keeps."""
+"""One member of the consumer group. It starts from the offsets in the tables, not from those that Kafka keeps.
 
-import logging
+Wherever an offset is in doubt, its partition is read from the start. That is safe, since a stored tick is dropped.
+"""
+
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import compress, filterfalse
 from typing import Any
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, TopicPartition
 from pyiceberg.table import Table
 
-from brp.adapters.loopback import require_loopback
-from brp.adapters.settings import Settings
+from brp.domain.alerts import Alert, ticks_lost, ticks_topic_replaced
 from brp.domain.errors import Code, PlatformError
-from brp.ticks.appending import offset_property
+from brp.ticks import brokers, offsets
 from brp.ticks.lake import named_failures
 
 BATCH_SECONDS = 4.0
 BATCH_MESSAGES = 100_000
-CONNECT_SECONDS = 20.0
-SESSION_SECONDS = 15
-"""The other consumers wait this long before they take over from one that has died."""
+_IDENTITY_SECONDS = 4.0
+"""The topics' identities are checked this often, and the check may take this long."""
 _FATAL = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
-_quiet = logging.getLogger("brp_librdkafka")
-_quiet.addHandler(logging.NullHandler())
-_quiet.propagate = False
+
+Place = tuple[str, int]
+"""A place is a topic and a partition."""
 
 
 @dataclass
@@ -36,103 +36,163 @@ class Messages:
     partitions: list[int] = field(default_factory=list)
     offsets: list[int] = field(default_factory=list)
     last_sent_ms: int = 0
+    next_offsets: dict[int, int] = field(default_factory=dict)
+    """This has each partition that has moved, even if only past a transaction's marker, which is no message."""
+    identity: str = ""
+    """The offsets belong to this cluster and topic."""
+
+    def extend(self, received: list[Message]) -> None:
+        self.values += map(Message.value, received)
+        self.partitions += map(Message.partition, received)  # type: ignore[arg-type]
+        self.offsets += map(Message.offset, received)  # type: ignore[arg-type]
+        self.last_sent_ms = received[-1].timestamp()[1]
 
 
 class Reader:
-    def __init__(self, consumer: Consumer, tables: Mapping[str, Table]) -> None:
-        self._consumer, self._tables = consumer, tables
-        self.losses: list[tuple[str, int, int, int]] = []
-        """Each loss is the topic, partition, and first and last offset of messages that Kafka discarded unread."""
-        consumer.subscribe(list(tables), on_assign=self._seek)
+    def __init__(
+        self, connection: brokers.Connection, tables: Mapping[str, Table], is_stored: Callable[[str, Messages], bool]
+    ) -> None:
+        """Subscribe to the topics of `tables`. `is_stored` says whether a message is in its table, at its offset."""
+        self._connection, self._consumer, self._tables = connection, connection.consumer, tables
+        self._is_stored = is_stored
+        self._identities: dict[str, str] = {}
+        self._checked_at = time.monotonic()
+        self._next: dict[Place, int] = {}
+        self._unproven: dict[Place, int] = {}
+        """These offsets of format 1 are believed only if the message before each turns out to be the stored one."""
+        self._batch: dict[str, Messages] = defaultdict(Messages)
+        self.alerts: list[Alert] = []
+        """The caller raises these before it stores the batch, whose offsets move past what they report."""
+        self._consumer.subscribe(list(tables), on_assign=self._on_assign, on_revoke=self._on_revoke)
 
     def batch(self, is_stopping: Callable[[], bool]) -> dict[str, Messages]:
         """Collect messages by topic until the batch is full, its time is up, or the consumer is stopping."""
-        topics: dict[str, Messages] = defaultdict(Messages)
+        self._batch = defaultdict(Messages)
+        self._follow_replaced_topics()
         deadline, count = time.monotonic() + BATCH_SECONDS, 0
         while count < BATCH_MESSAGES and time.monotonic() < deadline and not is_stopping():
-            last: dict[Any, Any] = {}
-            for message in (received := self._consumer.consume(10_000, 0.2)):
-                if error := message.error():
-                    if error.fatal() or error.code() in _FATAL:
-                        raise PlatformError(Code.KAFKA_UNAVAILABLE, error.str())
-                    continue  # The client mends anything else by itself.
-                into = topics[topic := message.topic()]  # type: ignore[index]
-                into.values.append(message.value())
-                into.partitions.append(message.partition())  # type: ignore[arg-type]
-                into.offsets.append(message.offset())  # type: ignore[arg-type]
-                last[topic] = message
-            for topic, message in last.items():
-                topics[topic].last_sent_ms = message.timestamp()[1]
+            received = self._consumer.consume(10_000, 0.2)
+            if events := list(filter(Message.error, received)):
+                received = list(filterfalse(Message.error, received))
+            restarts = self._prove_old_offsets(received) if self._unproven else {}
+            self._collect(received)
+            if restarts := self._heed(events) | restarts:
+                self._restart(restarts)
             count += len(received)
-        return topics
+        return self._batch
 
-    def report(self, topic: str, next_offsets: Mapping[int, int]) -> None:
+    def report(self, topic: str, messages: Messages) -> None:
         """Commit offsets to Kafka. This serves only to let Kafka's own tools show the group's lag."""
-        self._consumer.commit(
-            offsets=[TopicPartition(topic, *each) for each in next_offsets.items()], asynchronous=True
-        )
+        if places := [TopicPartition(topic, *each) for each in messages.next_offsets.items()]:
+            self._consumer.commit(offsets=places, asynchronous=True)
 
-    def _seek(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        """Start each newly assigned partition at the offset stored in its table, and note any messages lost."""
+    def _collect(self, received: list[Message]) -> None:
+        """Add messages to the batch, and note how far each partition has been read."""
+        topics: list[Any] = list(map(Message.topic, received))
+        for topic in (distinct := set(topics)):
+            mine = received if len(distinct) == 1 else list(compress(received, map(topic.__eq__, topics)))
+            (part := self._part(topic)).extend(mine)
+            # A position is past any marker that followed the last message.
+            read = [TopicPartition(topic, partition) for partition in set(part.partitions[-len(mine) :])]
+            for each in self._consumer.position(read):
+                self._advance((topic, each.partition), each.offset)
+
+    def _advance(self, place: Place, offset: int) -> None:
+        """Note that a partition has been read up to an offset, if it is still ours."""
+        if offset > self._next.get(place, offset) and place not in self._unproven:
+            self._next[place] = self._part(place[0]).next_offsets[place[1]] = offset
+
+    def _part(self, topic: str) -> Messages:
+        """Give the batch's messages of a topic. They keep the identity that the topic had at the first of them."""
+        messages = self._batch[topic]
+        messages.identity = messages.identity or self._identities.get(topic, "unknown")
+        return messages
+
+    def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        for topic in {each.topic for each in partitions}:
+            if identity := self._connection.identity(topic, brokers.CONNECT_SECONDS):
+                self._identities[topic] = identity
+        self._next, self._unproven = {}, {}
+        self._restart(self._stored_starts([(each.topic, each.partition) for each in partitions]))
+
+    def _on_revoke(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        self._next, self._unproven = {}, {}
+
+    def _stored_starts(self, places: list[Place]) -> dict[Place, int]:
+        """Find where the tables say that each partition should be read from."""
         with named_failures():
-            stored = {topic: table.refresh().properties for topic, table in self._tables.items()}
-        for each in partitions:
-            each.offset = int(stored[each.topic].get(offset_property(each.topic, each.partition), OFFSET_BEGINNING))
-            with suppress(KafkaException):  # The broker is away, and nothing waits on this.
-                if each.offset >= 0 and each.offset < (first := consumer.get_watermark_offsets(each, timeout=5)[0]):
-                    self.losses.append((each.topic, each.partition, each.offset, first - 1))
-        consumer.assign(partitions)
+            properties = {topic: table.refresh().properties for topic, table in self._tables.items()}
+        starts = dict.fromkeys(places, OFFSET_BEGINNING)
+        for topic, partition in places:
+            offset, then = offsets.stored(properties[topic], topic, partition)
+            now = self._identities.get(topic)
+            if offset and then is None:
+                starts[topic, partition], self._unproven[topic, partition] = offset - 1, offset
+            elif offset is not None and then == now:
+                starts[topic, partition] = offset
+            elif now and then not in (None, "unknown"):
+                self.alerts.append(ticks_topic_replaced(topic, now))
+        return starts
 
+    def _follow_replaced_topics(self) -> None:
+        """Start a topic afresh if it has been re-created, or if the brokers are now those of another cluster."""
+        if time.monotonic() - self._checked_at < _IDENTITY_SECONDS:
+            return
+        for topic in {topic for topic, _ in self._next}:
+            if (now := self._connection.identity(topic, _IDENTITY_SECONDS)) not in (None, self._identities.get(topic)):
+                self._identities[topic] = str(now)
+                self._restart(self._stored_starts([place for place in self._next if place[0] == topic]))
+        self._checked_at = time.monotonic()
 
-@contextmanager
-def connected(settings: Settings) -> Iterator[tuple[Consumer, set[str]]]:
-    """Connect to Kafka, and yield the consumer and the names of the topics that exist."""
-    faults: list[KafkaError] = []
-    try:
-        consumer = Consumer(_config(settings) | {"error_cb": faults.append, "logger": _quiet})
-    except KafkaException as error:
-        raise PlatformError(
-            Code.SETTING_INVALID, f"the BRP_KAFKA_ settings cannot be used: {error.args[0].str()}"
-        ) from error
-    try:
+    def _prove_old_offsets(self, received: list[Message]) -> dict[Place, int]:
+        """Check the first message after each unproven offset, and give the partitions that must start again."""
+        restarts = {}
+        for message in received:
+            place: Any = (message.topic(), message.partition())
+            if self._unproven.pop(place, None) is not None:
+                (first := Messages()).extend([message])
+                if not self._is_stored(place[0], first):
+                    restarts[place] = OFFSET_BEGINNING
+        return restarts
+
+    def _heed(self, events: list[Message]) -> dict[Place, int]:
+        """Act on what the client reports, and give the partitions that must start again. It mends the rest itself."""
+        restarts = {}
+        for event in events:
+            error: Any = event.error()
+            place: Any = (event.topic(), event.partition())
+            if error.fatal() or error.code() in _FATAL:
+                raise PlatformError(Code.KAFKA_UNAVAILABLE, error.str())
+            if error.code() == KafkaError._PARTITION_EOF:
+                self._advance(place, event.offset() or 0)
+            elif error.code() == KafkaError._AUTO_OFFSET_RESET and place in self._next:
+                restarts[place] = self._after_a_gap(place)
+        return restarts
+
+    def _after_a_gap(self, place: Place) -> int:
+        """Note what is lost from a partition that no longer has our next offset, and say where to read it from."""
+        if (first := self._first_offset(place)) is None:
+            return self._next[place]  # The broker or the topic has gone, so the client is to try again.
+        if 0 <= (wanted := self._unproven.pop(place, self._next[place])) < first:
+            self.alerts.append(ticks_lost(*place, wanted, first - 1))
+        return first
+
+    def _first_offset(self, place: Place) -> int | None:
         try:
-            topics = set(consumer.list_topics(timeout=CONNECT_SECONDS).topics)
-        except KafkaException as error:
-            consumer.poll(0)
-            raise PlatformError(Code.KAFKA_UNAVAILABLE, (faults[0] if faults else error.args[0]).str()) from error
-        yield consumer, topics
-    finally:
-        consumer.close()
+            return self._consumer.get_watermark_offsets(TopicPartition(*place), timeout=_IDENTITY_SECONDS)[0]
+        except KafkaException:
+            return None
 
+    def _restart(self, starts: Mapping[Place, int]) -> None:
+        """Read some partitions from other offsets, and go on with the rest from where they are.
 
-def _config(settings: Settings) -> dict[str, Any]:
-    if not (servers := settings.kafka_bootstrap_servers):
-        raise PlatformError(
-            Code.ENV_MISSING, "ticks need BRP_KAFKA_BOOTSTRAP_SERVERS", "Set it, or use `brp ticks replay`."
-        )
-    if settings.is_local:
-        require_loopback([server.rsplit(":", 1)[0].strip("[]") for server in servers], "Kafka")
-    has_tls = (
-        bool(settings.kafka_ca_file or not settings.is_local) if settings.kafka_tls is None else settings.kafka_tls
-    )
-    optional = {
-        "ssl.ca.location": settings.kafka_ca_file,
-        "ssl.certificate.location": settings.kafka_certificate_file,
-        "ssl.key.location": settings.kafka_key_file,
-        "sasl.mechanism": settings.kafka_username and settings.kafka_sasl_mechanism.upper(),
-        "sasl.username": settings.kafka_username,
-        "sasl.password": settings.kafka_password and settings.kafka_password.get_secret_value(),
-    }
-    return {name: str(value) for name, value in optional.items() if value} | {
-        "bootstrap.servers": ",".join(servers),
-        "security.protocol": "SASL_" * bool(settings.kafka_username) + ("SSL" if has_tls else "PLAINTEXT"),
-        "group.id": settings.kafka_group,
-        "enable.auto.commit": False,
-        "auto.offset.reset": "earliest",
-        "session.timeout.ms": SESSION_SECONDS * 1000,
-        "fetch.queue.backoff.ms": 20,
-        "fetch.max.bytes": 4 * 2**20,
-        "queued.max.messages.kbytes": 8 * 2**10,
-        "topic.metadata.refresh.interval.ms": 30_000,
-        "enable.metrics.push": False,
-    }
+        Each start is stored with the batch, so that a later loss is noticed even if no message comes first.
+        """
+        for place, start in starts.items():
+            first = self._first_offset(place) if start == OFFSET_BEGINNING else None
+            self._next[place] = start if first is None else first
+            next_offsets = self._part(place[0]).next_offsets
+            next_offsets.pop(place[1], None)
+            if self._next[place] >= 0 and place not in self._unproven:
+                next_offsets[place[1]] = self._next[place]
+        self._consumer.assign([TopicPartition(*place, offset) for place, offset in self._next.items()])

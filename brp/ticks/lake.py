@@ -1,41 +1,70 @@
-"""The Iceberg catalog and its three tables."""
+"""The Iceberg tables: one for each feed, and one for the rejects."""
 
-import os
 import random
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 
 from botocore.exceptions import BotoCoreError, ClientError
 from pyiceberg import exceptions
-from pyiceberg.catalog import Catalog, load_catalog
+from pyiceberg.catalog import Catalog
 from pyiceberg.partitioning import PartitionField, PartitionSpec
 from pyiceberg.schema import Schema
 from pyiceberg.table import Table
 from pyiceberg.transforms import DayTransform, HourTransform, TimeTransform
-from pyiceberg.types import BinaryType, BooleanType, DecimalType, LongType, NestedField, StringType, TimestamptzType
+from pyiceberg.types import (
+    BinaryType,
+    BooleanType,
+    DecimalType,
+    IcebergType,
+    LongType,
+    NestedField,
+    StringType,
+    TimestamptzType,
+)
 from sqlalchemy.exc import SQLAlchemyError
 
 from brp.adapters import locks
-from brp.adapters.loopback import require_loopback
 from brp.adapters.settings import Settings
-from brp.domain.errors import Code, PlatformError, TransientError
+from brp.domain.errors import Code, TransientError
+from brp.ticks import catalogs
+from brp.ticks.feeds import FEEDS, Feed
 
 T = TypeVar("T")
 NAMESPACE, REJECTS = "market_data", "rejected_ticks"
 _RATE, _TEXT, _TIME = DecimalType(18, 8), StringType(), TimestamptzType()
 _PLACE = {"origin": _TEXT, "partition": LongType(), "offset": LongType(), "ingested_at": _TIME}
-_TICK = {"timestamp": _TIME, "is_late": BooleanType(), **_PLACE}
-_COLUMNS = {
-    "fx_rates": {"currency_pair": _TEXT, "rate": _RATE, "bid": _RATE, "ask": _RATE, "source": _TEXT, **_TICK},
-    "bond_prices": {"bond_isin": _TEXT, "price": _RATE, "yield": _RATE, **_TICK},
+SUSPECT = "is_suspect"
+"""This column is null in the ticks of format 1, which were stored before any was judged."""
+
+
+def _columns(feed: Feed) -> dict[str, IcebergType]:
+    return {
+        feed.series: _TEXT,
+        **dict.fromkeys((*feed.numbers, *feed.optional), _RATE),
+        **dict.fromkeys(feed.labels, _TEXT),
+        **{"timestamp": _TIME, "is_late": BooleanType(), **_PLACE, SUSPECT: BooleanType()},
+    }
+
+
+_COLUMNS: dict[str, dict[str, IcebergType]] = {
+    **{feed.table: _columns(feed) for feed in FEEDS},
     REJECTS: {"feed": _TEXT, "error_code": _TEXT, "reason": _TEXT, "message": BinaryType(), **_PLACE},
 }
-TIME_COLUMNS = {"fx_rates": "timestamp", "bond_prices": "timestamp", REJECTS: "ingested_at"}
+SCHEMAS = {
+    name: Schema(*(NestedField(number, column, kind) for number, (column, kind) in enumerate(columns.items(), 1)))
+    for name, columns in _COLUMNS.items()
+}
+TIME_COLUMNS = {**{feed.table: "timestamp" for feed in FEEDS}, REJECTS: "ingested_at"}
+_NO_RETRY = {"commit.retry.num-retries": "0"}
+"""The library's own retry would accept a batch that another writer has stored."""
+_FOR_SPARK = {"read.parquet.vectorization.enabled": "false"}
+"""Spark's vectorised reader fails on the encoding that Arrow gives to columns of booleans."""
 _PROPERTIES = {
-    "commit.retry.num-retries": "0",  # The library's own retry would accept a batch that another writer has stored.
+    **_NO_RETRY,
+    **_FOR_SPARK,
     "commit.manifest-merge.enabled": "true",
     "commit.manifest.min-count-to-merge": "20",
     "write.metadata.delete-after-commit.enabled": "true",
@@ -48,14 +77,19 @@ _PASSING = (
 )
 
 
-def open_tables(settings: Settings, *, create: bool) -> dict[str, Table]:
-    """Open the tables, and return them by name. A missing table is made if `create` is set, or else left out."""
+def open_tables(settings: Settings, *, create: bool, folder: Path | None = None) -> dict[str, Table]:
+    """Open the tables, and return them by name.
+
+    If `create` is set, missing tables and columns are added. Otherwise a missing table is left out. A local
+    catalog is in `folder`, if that is given, and else in this environment's.
+    """
     settings.require("iceberg_catalog")
+    lake = folder / settings.lake.name if folder else settings.lake
     is_local = settings.iceberg_catalog in (None, "local")
-    if is_local and not create and not settings.lake.exists():
+    if is_local and not create and not lake.exists():
         return {}
-    with named_failures(), locks.turn(settings.lake) if is_local else nullcontext():
-        catalog = _local(settings) if is_local else _remote(settings)
+    with named_failures(), locks.turn(lake) if is_local else nullcontext():
+        catalog = catalogs.local(lake) if is_local else catalogs.remote(settings)
         if create:
             catalog.create_namespace_if_not_exists(NAMESPACE)
         found = {name: _table(catalog, name, create) for name in _COLUMNS}
@@ -67,6 +101,8 @@ def until_committed(table: Table, attempt: Callable[[], T]) -> T:
     with named_failures():
         for number in range(_ATTEMPTS):
             table.refresh()
+            # This changes only our copy, so it holds whatever properties the table's owner has set.
+            table.metadata = table.metadata.model_copy(update={"properties": table.properties | _NO_RETRY})
             with suppress(exceptions.CommitFailedException):
                 return attempt()
             time.sleep(random.uniform(0, 0.05 * (number + 1)))
@@ -85,41 +121,29 @@ def named_failures() -> Iterator[None]:
 
 
 def _table(catalog: Catalog, name: str, create: bool) -> Table | None:
-    with suppress(exceptions.NoSuchTableError, exceptions.NoSuchNamespaceError):
-        return catalog.load_table((NAMESPACE, name))
-    if not create:
-        return None
-    schema = Schema(*(NestedField(n, column, kind) for n, (column, kind) in enumerate(_COLUMNS[name].items(), 1)))
-    by = schema.find_field(TIME_COLUMNS[name]).field_id
-    transform: TimeTransform[Any] = HourTransform() if name == "fx_rates" else DayTransform()
-    field = PartitionField(by, 1000, transform, str(transform))
+    try:
+        table = catalog.load_table((NAMESPACE, name))
+    except (exceptions.NoSuchTableError, exceptions.NoSuchNamespaceError):
+        return _new_table(catalog, name) if create else None
+    if create and _COLUMNS[name].keys() - table.schema().column_names:
+        until_committed(table, lambda: _upgrade(table, _COLUMNS[name]))
+    return table
+
+
+def _new_table(catalog: Catalog, name: str) -> Table:
+    is_hourly = any(feed.table == name and feed.partitioned_by == "hour" for feed in FEEDS)
+    transform: TimeTransform[Any] = HourTransform() if is_hourly else DayTransform()
+    field = PartitionField(SCHEMAS[name].find_field(TIME_COLUMNS[name]).field_id, 1000, transform, str(transform))
     return catalog.create_table_if_not_exists(
-        (NAMESPACE, name), schema, partition_spec=PartitionSpec(field), properties=_PROPERTIES
+        (NAMESPACE, name), SCHEMAS[name], partition_spec=PartitionSpec(field), properties=_PROPERTIES
     )
 
 
-def _local(settings: Settings) -> Catalog:
-    settings.lake.mkdir(parents=True, exist_ok=True)
-    return load_catalog(
-        "brp", type="sql", uri=f"sqlite:///{settings.lake}/catalog.db?timeout=60", warehouse=f"file://{settings.lake}"
-    )
-
-
-def _remote(settings: Settings) -> Catalog:
-    is_rest, aws = settings.iceberg_catalog == "rest", os.environ.get("AWS_ENDPOINT_URL")
-    if not (settings.iceberg_uri if is_rest else settings.iceberg_warehouse):
-        raise PlatformError(Code.ENV_MISSING, f"that catalog needs BRP_ICEBERG_{'URI' if is_rest else 'WAREHOUSE'}")
-    if settings.is_local:
-        require_loopback(
-            [urlsplit(str(each or "")).hostname for each in ([settings.iceberg_uri, aws] if is_rest else [aws])],
-            "the catalog, or its S3,",
-        )
-    properties = {
-        "type": settings.iceberg_catalog,
-        "uri": settings.iceberg_uri and str(settings.iceberg_uri),
-        "warehouse": settings.iceberg_warehouse,
-        "token": settings.iceberg_token and settings.iceberg_token.get_secret_value(),
-        "client.region": os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION"),
-        **dict.fromkeys(["s3.endpoint", "glue.endpoint"], aws),
-    }
-    return load_catalog("brp", **{name: str(value) for name, value in properties.items() if value})
+def _upgrade(table: Table, columns: dict[str, IcebergType]) -> None:
+    """Add the columns that a table of format 1, or one that was made elsewhere, lacks."""
+    with table.transaction() as transaction:
+        transaction.set_properties(_FOR_SPARK)
+        with transaction.update_schema() as schema:
+            for name, kind in columns.items():
+                if name not in table.schema().column_names:
+                    schema.add_column(name, kind)

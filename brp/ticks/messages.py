@@ -1,7 +1,8 @@
 """Decodes messages into a table of their fields as text. An unreadable message spoils only its own row."""
 
 from collections.abc import Sequence
-from functools import cache
+from contextlib import suppress
+from datetime import datetime
 from io import BytesIO
 from types import NoneType
 from typing import Any
@@ -11,26 +12,56 @@ import orjson
 import polars as pl
 
 from brp.ticks.feeds import Feed
+from brp.ticks.rules import INSTANT
+from brp.ticks.schemas import Schemas
 
 _CONFLUENT_HEADER = 5
 """Confluent's header is this many bytes long: a zero, and then the four-byte id of a schema."""
 _PLAIN = {str: pl.String, float: pl.Float64, int: pl.Int128}
 _UNREADABLE: dict[str, Any] = {}
+_SIMPLE_VALUE = r'(?:"[ !#-\[\]-~]*"|-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]{1,20})?|null)'
+"""This matches a JSON value that is an ASCII string with no escapes, a plain number, or null."""
 
 
-def read_messages(feed: Feed, messages: Sequence[bytes | None]) -> pl.DataFrame:
+def read_messages(feed: Feed, messages: Sequence[bytes | None], schemas: Schemas) -> pl.DataFrame:
     """Decode messages into a text column for each field, plus the raw `message` and any `fault`.
 
     A double is written in the shortest form that reads back as the same value.
     """
-    records = [_record(feed, message or b"") for message in messages]
-    fault = f"the message is not a {feed.record} in JSON or Avro"
-    text = pl.DataFrame(
-        {name: _as_text([record.get(name) for record in records]) for name in feed.fields}
+    names, raw = [*feed.fields, *feed.optional], pl.Series("message", messages, dtype=pl.Binary)
+    text = _all_at_once(names, raw)
+    if text is None:
+        text = _one_by_one(feed, names, messages, schemas)
+    return text.with_columns(pl.col(names).str.strip_chars().replace("", None), raw)
+
+
+def _all_at_once(names: list[str], raw: pl.Series) -> pl.DataFrame | None:
+    """Decode a batch in Polars, which is twice as fast, or give None.
+
+    Every message must be a JSON object with simple values, and with the keys of the first in the same order.
+    """
+    with suppress(orjson.JSONDecodeError, pl.exceptions.PolarsError):  # It is not JSON, or not UTF-8.
+        first = orjson.loads(raw[0] or b"") if raw.len() else None
+        if isinstance(first, dict) and first and all(key.isidentifier() for key in first):
+            members = ",".join(f' *"{key}" *: *{_SIMPLE_VALUE} *' for key in first)
+            if (lines := raw.cast(pl.String)).str.contains(rf"^\{{{members}\}}$").fill_null(False).all():
+                fields = lines.str.json_decode(pl.Struct(dict.fromkeys(names, pl.String))).struct.unnest()
+                return fields.with_columns(fault=pl.lit(None, pl.String))
+    return None
+
+
+def _one_by_one(feed: Feed, names: list[str], messages: Sequence[bytes | None], schemas: Schemas) -> pl.DataFrame:
+    schemas.forget_unknown_ids()
+    records = [_record(feed, message or b"", schemas) for message in messages]
+    fault = f"the message is not a {feed.record} in JSON, or in Avro of one known schema"
+    # Avro's logical timestamps carry their own unit.
+    times = [
+        time if isinstance(time := record.get("timestamp"), datetime) and time.tzinfo else None for record in records
+    ]
+    return pl.DataFrame(
+        {name: _as_text([record.get(name) for record in records]) for name in names}
         | {"fault": pl.Series([fault if record is _UNREADABLE else None for record in records], dtype=pl.String)}
-    )
-    return text.with_columns(
-        pl.col(list(feed.fields)).str.strip_chars().replace("", None), message=pl.Series(messages, dtype=pl.Binary)
+        | {"instant": pl.Series(times, dtype=INSTANT)}
     )
 
 
@@ -42,26 +73,28 @@ def _as_text(values: list[Any]) -> pl.Series:
     return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
 
 
-def _record(feed: Feed, message: bytes) -> dict[str, Any]:
-    """Decode a message as JSON or else as Avro.
-
-    JSON is safe to try first, since no Avro record here starts with `{`.
-    """
-    body = message[_CONFLUENT_HEADER:] if message[:1] == b"\0" else message
+def _record(feed: Feed, message: bytes, schemas: Schemas) -> dict[str, Any]:
+    """Decode a message as JSON or else as Avro. JSON is safe to try first, since no Avro record is a JSON object."""
+    is_framed = message[:1] == b"\0" and len(message) > _CONFLUENT_HEADER
+    body = message[_CONFLUENT_HEADER:] if is_framed else message
     try:
         record = orjson.loads(body)
         return record if isinstance(record, dict) else _UNREADABLE
     except orjson.JSONDecodeError:
         pass
+    schema_id = int.from_bytes(message[1:_CONFLUENT_HEADER]) if is_framed else None
+    readings = [each for schema in schemas.candidates(feed, schema_id) if (each := _avro(body, schema))]
+    # Two schemas that order their fields differently may both fit the bytes, and then neither can be believed.
+    for other in readings[1:]:
+        if any(other.get(name) != readings[0].get(name) for name in feed.identity):
+            return _UNREADABLE
+    return readings[0] if readings else _UNREADABLE
+
+
+def _avro(body: bytes, schema: Any) -> dict[str, Any] | None:
     try:
-        record = fastavro.schemaless_reader(file := BytesIO(body), avro_schema(feed), None)
-    except (EOFError, IndexError, OverflowError, ValueError):
-        return _UNREADABLE
+        record = fastavro.schemaless_reader(file := BytesIO(body), schema, None)
+    except (ArithmeticError, EOFError, IndexError, ValueError):
+        return None
     # Avro has no names in it, so bytes left over are the only sign that it was written with another schema.
-    return record if isinstance(record, dict) and file.tell() == len(body) else _UNREADABLE
-
-
-@cache
-def avro_schema(feed: Feed) -> Any:
-    fields = [{"name": name, "type": kind} for name, kind in feed.fields.items()]
-    return fastavro.parse_schema({"type": "record", "name": feed.record, "fields": fields})
+    return record if isinstance(record, dict) and file.tell() == len(body) else None

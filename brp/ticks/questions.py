@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 import polars as pl
-from pyiceberg.expressions import AlwaysTrue, And, GreaterThanOrEqual, LessThanOrEqual
+from pyiceberg.expressions import AlwaysTrue, And, EqualTo, GreaterThanOrEqual, IsNull, LessThanOrEqual, Or
 from pyiceberg.table import Table
 
 from brp.adapters.settings import Settings
@@ -19,7 +19,7 @@ from brp.domain.sources.ticks import HEADINGS
 from brp.ticks import health
 from brp.ticks.appending import LAG, NEWEST, OLDEST, stored
 from brp.ticks.feeds import FEEDS, FX, Feed
-from brp.ticks.lake import NAMESPACE, named_failures, open_tables
+from brp.ticks.lake import NAMESPACE, SUSPECT, named_failures, open_tables
 
 _ORDER = ("timestamp", "ingested_at", "offset")
 _PAIR = "currency_pair"
@@ -124,7 +124,7 @@ def _health(feed: Feed, table: Table, required: list[str], now: datetime) -> hea
     oldest, newest = (datetime.fromisoformat(table.properties[name]) for name in (OLDEST, NEWEST))
     # The last whole minute's ticks may still be on their way.
     minutes = health.last_open_minutes(feed, now - timedelta(minutes=1), health.WINDOW_MINUTES)
-    series, minute = feed.identity[0], pl.col("timestamp").dt.truncate("1m")
+    series, minute = feed.series, pl.col("timestamp").dt.truncate("1m")
     present = _each_file(
         table, minutes[-1], now, (series, "timestamp"), lambda rows: rows.select(series, minute).unique()
     )
@@ -138,8 +138,13 @@ def _health(feed: Feed, table: Table, required: list[str], now: datetime) -> hea
 def _each_file(
     table: Table | None, since: datetime, until: datetime, columns: Iterable[str], reduce: Any
 ) -> pl.DataFrame | None:
-    """Apply `reduce` to each file's ticks in a period, and stack the results. Return None if there are no ticks."""
+    """Apply `reduce` to each file's ticks in a period, and stack the results.
+
+    Suspect ticks are left out. The result is None if no tick is left.
+    """
     where = And(GreaterThanOrEqual("timestamp", since.isoformat()), LessThanOrEqual("timestamp", until.isoformat()))
+    if table and SUSPECT in table.schema().column_names:
+        where = And(where, Or(IsNull(SUSPECT), EqualTo(SUSPECT, False)))
     with named_failures():
         parts = [reduce(rows) for rows in stored(table, where, list(columns)) if rows.height] if table else []
     return pl.concat(parts) if parts else None

@@ -1,7 +1,6 @@
 """Turns a tick's text into the row that is stored, or into the reason why it is rejected."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -16,10 +15,11 @@ from brp.domain.datasets.vocabulary import PAIR
 from brp.domain.errors import Code
 from brp.domain.reading.numbers import RATE
 from brp.domain.reading.spelling import Epoch
-from brp.ticks.feeds import BONDS, FX, HIGHEST_YIELD, LATE_AFTER, LOWEST_YIELD, Feed
+from brp.ticks.feeds import LATE_AFTER, SERIES_PATTERNS, Feed
 
 PLACE = ("origin", "partition", "offset")
 """These columns say where a tick came from: its topic, partition and offset, or its file, 0 and its line number."""
+INSTANT = pl.Datetime("us", "UTC")
 _PER_SECOND = {"s": 1, "ms": 1000}
 _UNITS = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nanoseconds": 10**9}
 _EARLIEST, _LATEST = 10**8, 9 * 10**9
@@ -28,11 +28,16 @@ _LONGEST_MESSAGE = 2000
 
 
 def normalise_ticks(feed: Feed, text: pl.DataFrame, unit: Epoch, context: Context) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Type and check ticks, and return the good rows and the rejected ones. `text` must include the PLACE columns."""
+    """Type and check ticks, and return the good rows and the rejected ones.
+
+    `text` must include the PLACE columns. Where it has an `instant`, that is the tick's time and needs no unit.
+    """
     count = pl.col("timestamp").str.strip_suffix(".0").cast(pl.Int64, strict=False)
-    rows = text.with_columns(time_text="timestamp", count=count)
-    instant = pl.when(_is_count_of(_PER_SECOND[unit])).then(pl.col("count")) * (10**6 // _PER_SECOND[unit])
-    rows, own_rules = _TIDY[feed](rows.with_columns(timestamp=instant.cast(pl.Datetime("us", "UTC"))), context)
+    given = pl.col("instant") if "instant" in text.columns else pl.lit(None, INSTANT)
+    rows = text.with_columns(time_text="timestamp", count=pl.when(given.is_null()).then(count))
+    counted = pl.when(_is_count_of(_PER_SECOND[unit])).then(pl.col("count")) * (10**6 // _PER_SECOND[unit])
+    rows = rows.with_columns(timestamp=pl.coalesce(given, counted.cast(INSTANT)))
+    rows, own_rules = _fx(rows, context) if feed.series_kind == "pair" else _as_declared(feed, rows)
     unreadable = Rule(Code.TICK_UNREADABLE, pl.col("fault").is_not_null(), "{}", ("fault",))
     good, bad = apply_rules([unreadable, *own_rules, *_time_rules(unit, context)], rows)
 
@@ -44,9 +49,19 @@ def normalise_ticks(feed: Feed, text: pl.DataFrame, unit: Epoch, context: Contex
     )
 
 
+def instant_of_count(text: pl.Expr) -> pl.Expr:
+    """Read a count since 1970 in whichever unit makes it plausible. Any other text gives null."""
+    number = text.cast(pl.Decimal(38, 6), strict=False)
+    readings = (
+        pl.when(number.is_between(_EARLIEST * per_second, _LATEST * per_second)).then(number) * 10**6 / per_second
+        for per_second in _UNITS.values()
+    )
+    return pl.coalesce(readings).floor().cast(pl.Int64).cast(INSTANT)
+
+
 def is_isin(text: str) -> bool:
     """Say whether text is an ISIN with the right check digit, by Luhn's test with its letters written as numbers."""
-    if not re.fullmatch("[A-Z]{2}[A-Z0-9]{9}[0-9]", text):
+    if not re.fullmatch(SERIES_PATTERNS["isin"], text):
         return False
     digits = [int(digit) for char in text for digit in str(int(char, 36))]
     return sum(sum(divmod(digit * (1 + at % 2), 10)) for at, digit in enumerate(reversed(digits))) % 10 == 0
@@ -66,28 +81,40 @@ def _fx(rows: pl.DataFrame, context: Context) -> tuple[pl.DataFrame, list[Rule]]
     return rows, [missing("currency_pair", "pair"), *rules]
 
 
-def _bonds(rows: pl.DataFrame, context: Context) -> tuple[pl.DataFrame, list[Rule]]:
-    """Tidy bond prices, and give their rules."""
-    rows = rows.with_columns(pl.col("bond_isin").str.to_uppercase(), pl.col("price", "yield").name.suffix("_text"))
-    isins = [isin for isin in rows["bond_isin"].drop_nulls().unique() if is_isin(isin)]
-    in_range = pl.col("yield").is_between(LOWEST_YIELD, HIGHEST_YIELD, closed="none")
-    return rows.with_columns(pl.col("price", "yield").cast(RATE, strict=False)), [
-        missing("bond_isin"),
+def _as_declared(feed: Feed, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[Rule]]:
+    """Tidy the ticks of any other feed, and give the rules that follow from its declaration."""
+    numbers = (*feed.numbers, *feed.optional)
+    rows = rows.with_columns(pl.col(feed.series).str.to_uppercase(), pl.col(numbers).name.suffix("_text"))
+    return rows.with_columns(pl.col(numbers).cast(RATE, strict=False)), [
+        missing(feed.series),
+        _series_rule(feed, rows[feed.series]),
+        *(missing(name, f"{name}_text") for name in feed.numbers),
+        *map(not_a_number, numbers),
         Rule(
-            Code.TICK_BAD_ISIN,
-            ~pl.col("bond_isin").is_in(isins),
-            "'{}' is not an ISIN with its check digit",
-            ("bond_isin",),
+            Code.PROVIDER_NON_POSITIVE_RATE,
+            pl.col(feed.price) <= 0,
+            f"{feed.price} {{}} is not above zero",
+            (feed.price,),
         ),
-        *(rule for name in ("price", "yield") for rule in (missing(name, f"{name}_text"), not_a_number(name))),
-        Rule(Code.PROVIDER_NON_POSITIVE_RATE, pl.col("price") <= 0, "price {} is not above zero", ("price",)),
-        Rule(
-            Code.PROVIDER_BAD_RATE,
-            ~in_range,
-            f"yield {{}} is not between {LOWEST_YIELD} and {HIGHEST_YIELD}",
-            ("yield",),
+        *(
+            Rule(
+                Code.PROVIDER_BAD_RATE,
+                ~pl.col(name).is_between(low, high, closed="none"),
+                f"{name} {{}} is not between {low} and {high}",
+                (name,),
+            )
+            for name, low, high in feed.ranges
         ),
     ]
+
+
+def _series_rule(feed: Feed, names: pl.Series) -> Rule:
+    series, shown = pl.col(feed.series), (feed.series,)
+    if feed.series_kind == "isin":
+        isins = [name for name in names.drop_nulls().unique() if is_isin(name)]
+        return Rule(Code.TICK_BAD_ISIN, ~series.is_in(isins), "'{}' is not an ISIN with its check digit", shown)
+    is_symbol = series.str.contains(SERIES_PATTERNS["symbol"])
+    return Rule(Code.TICK_UNREADABLE, ~is_symbol, "'{}' is not a symbol, such as NZ50 or ^AXJO", shown)
 
 
 def _time_rules(unit: Epoch, context: Context) -> list[Rule]:
@@ -116,6 +143,3 @@ def _time_rules(unit: Epoch, context: Context) -> list[Rule]:
 def _is_count_of(per_second: int) -> pl.Expr:
     """Test whether the raw timestamp is plausible in a unit of which `per_second` make one second."""
     return pl.col("count").is_between(_EARLIEST * per_second, _LATEST * per_second)
-
-
-_TIDY: dict[Feed, Callable[[pl.DataFrame, Context], tuple[pl.DataFrame, list[Rule]]]] = {FX: _fx, BONDS: _bonds}

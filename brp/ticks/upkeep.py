@@ -15,8 +15,6 @@ from pyiceberg.table import FileScanTask, Table
 from brp.ticks.appending import write_files
 from brp.ticks.lake import TIME_COLUMNS, named_failures, until_committed
 
-SNAPSHOT_LIFE = timedelta(minutes=10)
-"""A replaced snapshot is kept only this long, since one is made every few seconds and each slows later commits."""
 ORPHAN_GRACE = timedelta(days=1)
 """An unused file is kept this long, since a younger one may belong to a commit that is still under way."""
 _ROWS_PER_FILE = 1_000_000
@@ -48,11 +46,11 @@ def delete_before(table: Table, moment: datetime) -> int:
     return until_committed(table, attempt)
 
 
-def expire_snapshots(table: Table) -> int:
-    """Expire the untagged snapshots that were replaced at least SNAPSHOT_LIFE ago, and return how many."""
+def expire_snapshots(table: Table, life: timedelta) -> int:
+    """Expire the untagged snapshots that were replaced at least `life` ago, and return how many."""
 
     def attempt() -> int:
-        cutoff = (datetime.now(UTC) - SNAPSHOT_LIFE).timestamp() * 1000
+        cutoff = (datetime.now(UTC) - life).timestamp() * 1000
         kept = {reference.snapshot_id for reference in table.refs().values()}
         old = sorted(
             (each for each in table.snapshots() if each.timestamp_ms <= cutoff),

@@ -17,4 +17,4 @@ brp.adapters.snowflake.turns.LAPSES_AFTER_SECONDS = 0
 tests.fixtures.aws.parse_models_once()
 tests.fixtures.snowflake.parse_keys_once()
 # Small, quick batches, so that a kill often lands inside one.
-brp.ticks.kafka.BATCH_SECONDS, brp.ticks.kafka.BATCH_MESSAGES, brp.ticks.kafka.SESSION_SECONDS = 0.5, 3_000, 4
+brp.ticks.kafka.BATCH_SECONDS, brp.ticks.kafka.BATCH_MESSAGES, brp.ticks.brokers.SESSION_SECONDS = 0.5, 3_000, 4

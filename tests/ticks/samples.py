@@ -7,7 +7,7 @@ import polars as pl
 
 from brp.adapters.settings import read_settings
 from brp.ticks.lake import open_tables
-from brp.ticks.messages import avro_schema
+from brp.ticks.schemas import own_schema
 
 NOW_MS = int(datetime(2026, 11, 23, 18, tzinfo=UTC).timestamp() * 1000)
 
@@ -20,12 +20,16 @@ def bond(**others):
     return {"bond_isin": "AU0000XVGZA3", "price": 99.5, "yield": 4.25, "timestamp": NOW_MS - 1000, **others}
 
 
+def index(**others):
+    return {"index_symbol": "NZ50", "level": 13_250.5, "timestamp": NOW_MS - 1000, "source": "a", **others}
+
+
 def as_json(record):
     return json.dumps(record).encode()
 
 
-def as_avro(feed, record):
-    fastavro.schemaless_writer(file := BytesIO(), avro_schema(feed), record)
+def as_avro(feed, record, schema=None):
+    fastavro.schemaless_writer(file := BytesIO(), schema or own_schema(feed), record)
     return file.getvalue()
 
 

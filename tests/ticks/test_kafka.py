@@ -1,29 +1,55 @@
 """Against Apache Kafka's own broker."""
 
+import os
 import random
+import signal
 import time
 from concurrent.futures import wait
+from contextlib import contextmanager
 
 import pytest
-from confluent_kafka import TopicPartition
+from confluent_kafka import Producer, TopicPartition
 
-from brp.ticks import questions, upkeep
+from brp.ticks import offsets, questions, upkeep
 from brp.ticks.feeds import BONDS
 from tests.faults import processes
 from tests.fixtures.kafka import PASSWORD
 from tests.fixtures.web import wait_for
+from tests.formats.test_format_1_ticks import MESSAGES, TOPIC, unpack_ticks
 from tests.ticks.samples import as_avro, as_json, bond, counts, fx, rows, table, ticks
 
 pytestmark = pytest.mark.slow
 
 
-def consume_until(condition):
+@contextmanager
+def consuming():
     consumer = processes.start("tick_ingest")
     try:
-        wait_for(condition)
+        yield consumer
     finally:
         consumer.terminate()
     assert processes.finish(consumer) == 0
+
+
+def consume_until(condition):
+    with consuming():
+        wait_for(condition)
+
+
+def next_offset(topic):
+    return offsets.stored(table().properties, topic, 0)[0]
+
+
+def some(ages):
+    return [as_json(fx(age)) for age in ages]
+
+
+def discard(kafka, topic, before):
+    wait(kafka.admin.delete_records([TopicPartition(topic, 0, before)]).values(), 60)
+
+
+def alerts(brp):
+    return [alert["kind"] for alert in brp.show("alerts")]
 
 
 def test_both_topics_over_tls_and_sasl_and_a_restart_resumes_where_it_stopped(brp, kafka, monkeypatch):
@@ -38,12 +64,12 @@ def test_both_topics_over_tls_and_sasl_and_a_restart_resumes_where_it_stopped(br
     assert [(row["origin"], row["offset"]) for row in ticks(brp, "rejects")] == [(rates, 1)]
 
     kafka.send(rates, [as_json(fx(age)) for age in (3, 4, 1, 5)])
-    wait(kafka.admin.delete_records([TopicPartition(rates, 0, 5)]).values(), 60)
-    consume_until(lambda: table().properties[f"brp.next-offset.{rates}.0"] == "7")
+    discard(kafka, rates, 5)
+    consume_until(lambda: next_offset(rates) == 7)
     assert (counts(brp), ticks(brp, "stats")[0]["fx_lag_seconds"] >= 0) == ((3, 1, 1), True)
     assert "offsets 3 to 4" in brp.show("alerts")[0]["message"]
 
-    monkeypatch.setattr("brp.ticks.kafka.CONNECT_SECONDS", 2)
+    monkeypatch.setattr("brp.ticks.brokers.CONNECT_SECONDS", 2)
     brp.set(kafka_password=PASSWORD + "x")
     error = brp.flow("tick_ingest", seconds=1).failed("KAFKA_UNAVAILABLE").err
     assert ("uthentication" in error, PASSWORD in error) == (True, False)
@@ -71,9 +97,82 @@ def test_two_hundred_thousand_ticks_land_once_through_kills_a_rebalance_and_a_br
                 (victim := consumers.pop(0)).kill()
                 assert processes.finish(victim) == processes.KILLED
                 consumers.append(processes.start("tick_ingest"))
-        wait_for(lambda: sum(int(at) for name, at in stored.refresh().properties.items() if topic in name) == 203_508)
+        wait_for(
+            lambda: (
+                sum(int(at) for name, at in stored.refresh().properties.items() if f"next-offset.{topic}" in name)
+                == 203_508
+            )
+        )
     finally:
         for consumer in consumers:
             consumer.terminate()
     assert [processes.finish(consumer) for consumer in consumers] == [0] * 3
     assert (counts(brp), rows()["rate"].n_unique(), rows().height) == ((200_000, 0, 8), 200_000, 200_000)
+
+
+def test_a_topic_that_is_re_created_is_read_from_its_start_whether_or_not_a_consumer_is_running(brp, kafka):
+    brp.set(kafka_fx_topic=(topic := kafka.topic()))
+    kafka.send(topic, some(range(100)))
+    consume_until(lambda: counts(brp)[0] == 100)
+    kafka.recreate(topic)
+    kafka.send(topic, some(range(100, 250)))
+    with consuming() as consumer:
+        wait_for(lambda: next_offset(topic) == 150)
+        assert counts(brp) == (250, 0, 0)
+        with paused(consumer):
+            kafka.recreate(topic)
+            kafka.send(topic, some(range(250, 450)))
+        wait_for(lambda: counts(brp)[0] == 450)
+        wait_for(lambda: alerts(brp) == ["ticks_topic_replaced"] * 2)
+
+
+@contextmanager
+def paused(consumer):
+    """Keep a consumer from fetching. The wait lets the broker answer the fetch that was already on its way."""
+    os.kill(consumer.pid, signal.SIGSTOP)
+    try:
+        time.sleep(1)
+        yield
+    finally:
+        os.kill(consumer.pid, signal.SIGCONT)
+
+
+def test_messages_that_are_discarded_under_a_running_consumer_are_reported(brp, kafka):
+    brp.set(kafka_fx_topic=(topic := kafka.topic()))
+    with consuming() as consumer:
+        for start in (0, 60):
+            wait_for(lambda start=start: next_offset(topic) == start)
+            with paused(consumer):
+                kafka.send(topic, some(range(start, start + 60)))
+                discard(kafka, topic, start + 50)
+        wait_for(lambda: next_offset(topic) == 120)
+    reported = sorted(alert["message"].split(" of ")[0] for alert in brp.show("alerts"))
+    assert (counts(brp)[0], reported) == (20, [f"Kafka discarded offsets {gap}" for gap in ("0 to 49", "60 to 109")])
+
+
+def test_the_markers_of_transactions_are_no_loss_and_aborted_ticks_are_not_stored(brp, kafka):
+    brp.set(kafka_fx_topic=(topic := kafka.topic()))
+    producer = Producer(kafka.client | {"transactional.id": topic})
+    producer.init_transactions(60)
+    for ages, end in ((range(5), producer.commit_transaction), (range(5, 8), producer.abort_transaction)):
+        producer.begin_transaction()
+        for value in some(ages):
+            producer.produce(topic, value)
+        producer.flush(60)
+        end(60)
+    consume_until(lambda: next_offset(topic) == 10)
+    discard(kafka, topic, 10)
+    kafka.send(topic, some([9]))
+    consume_until(lambda: next_offset(topic) == 11)
+    assert (counts(brp)[0], alerts(brp)) == (6, [])
+
+
+@pytest.mark.parametrize("is_the_same_topic", [True, False])
+def test_the_offsets_of_format_1_go_on_with_nothing_lost_or_doubled(brp, kafka, is_the_same_topic):
+    unpack_ticks(brp)
+    brp.set(kafka_fx_topic=TOPIC)
+    kafka.recreate(TOPIC)
+    # The first message stands for those before the stored offset. Only another topic's would be stored.
+    kafka.send(TOPIC, [*some([50]), *(MESSAGES[1:] if is_the_same_topic else some([51, 52])), *some([53])])
+    consume_until(lambda: offsets.stored(table().properties, TOPIC, 0)[0] == 4)
+    assert (counts(brp)[0], alerts(brp)) == (4 if is_the_same_topic else 7, [])

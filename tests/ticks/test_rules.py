@@ -6,19 +6,22 @@ import pytest
 
 from brp.domain.datasets.dataset import Context
 from brp.domain.fx.currencies import real_currencies
-from brp.ticks.feeds import BONDS, FX
+from brp.ticks.feeds import BONDS, FX, INDICES
 from brp.ticks.health import freshness_seconds
 from brp.ticks.messages import read_messages
 from brp.ticks.rules import is_isin, normalise_ticks
+from brp.ticks.schemas import Schemas
 from tests.faults.test_fuzzing import mutated
 from tests.fixtures.files import NOW
-from tests.ticks.samples import NOW_MS, as_avro, as_json, bond, fx
+from tests.ticks.samples import NOW_MS, as_avro, as_json, bond, fx, index
 
 FRAME = b"\0\0\0\0\x07"
 
 
-def normalised(feed, *messages, unit="ms"):
-    text = read_messages(feed, messages).with_columns(origin=pl.lit("t"), partition=0, offset=pl.int_range(pl.len()))
+def normalised(feed, *messages, unit="ms", schemas=None):
+    text = read_messages(feed, messages, schemas or Schemas()).with_columns(
+        origin=pl.lit("t"), partition=0, offset=pl.int_range(pl.len())
+    )
     return normalise_ticks(feed, text, unit, Context(NOW, real_currencies()))
 
 
@@ -50,13 +53,16 @@ def test_json_and_avro_give_the_same_exact_row_framed_or_bare(feed, record):
         (FX, b'{"currency_pair": ', "not a FXRate"),
         (FX, None, "not a FXRate"),
         (BONDS, bond(bond_isin="AU0000XVGZA4"), "check digit"),
+        (FX, fx(bid=0.55, ask=0.54), "above the ask"),
+        (INDICES, index(level=0), "not above zero"),
+        (INDICES, index(index_symbol="=1+1"), "not a symbol"),
         (BONDS, bond(price=-1), "not above zero"),
         (BONDS, bond(**{"yield": -1}), "not between"),
         (BONDS, bond(**{"yield": 100}), "not between"),
     ],
 )
 def test_a_bad_message_is_rejected_with_its_reason_and_spoils_no_other(feed, message, reason):
-    sound = as_json(fx() if feed is FX else bond(**{"yield": -0.99}))
+    sound = as_json({FX: fx(), BONDS: bond(**{"yield": -0.99}), INDICES: index()}[feed])
     good, bad = normalised(feed, sound, as_json(message) if isinstance(message, dict) else message, sound)
     assert (list(good["offset"]), list(bad["offset"])) == ([0, 2], [1])
     assert reason in bad["reason"][0]
@@ -84,3 +90,25 @@ def test_every_mutated_message_is_stored_or_rejected():
 def test_freshness_counts_only_open_market():
     friday, monday = datetime(2026, 11, 20, 21, 59, 30, tzinfo=UTC), datetime(2026, 11, 22, 22, 1, 10, tzinfo=UTC)
     assert (freshness_seconds(FX, friday, monday), freshness_seconds(BONDS, friday, monday)) == (100, 31 * 60 + 10)
+
+
+def test_a_bid_and_an_ask_are_kept_and_give_the_mid():
+    good, _ = normalised(FX, as_json(fx(rate=None, bid=0.5447, ask=0.545)), as_json(fx(bid=0.5447, ask=0.545)))
+    assert good.select(pl.col("rate", "bid", "ask").cast(pl.String)).rows() == [
+        ("0.54485000", "0.54470000", "0.54500000"),
+        ("0.54480000", "0.54470000", "0.54500000"),
+    ]
+
+
+def test_a_message_is_read_alike_in_a_batch_of_simple_json_and_beside_any_other():
+    chance = random.Random(2)
+    rates = [
+        repr(round(chance.uniform(1, 10) * 10 ** chance.randint(-4, 9), chance.randint(0, 12))) for _ in range(3000)
+    ]
+    rates += ["0.123456785", "0.54480000000000000001", "123456789012345678", "-0", '"0.5"', "null"]
+    simple = [as_json(fx(rate="?")).replace(b'"?"', rate.encode()) for rate in rates]
+    mutants = [mutated(chance, as_json(fx()).decode()) for _ in range(60)]
+    mutants.append(as_json(fx())[:-1] + b', "rate": 0.6}')
+    for batch in (simple, *([each.encode() if isinstance(each, str) else each] for each in mutants)):
+        (good, bad), (slow_good, slow_bad) = normalised(FX, *batch), normalised(FX, *batch, b"\xff")
+        assert (good.rows(), list(bad["error_code"])) == (slow_good.rows(), list(slow_bad["error_code"][:-1]))

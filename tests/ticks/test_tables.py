@@ -51,14 +51,17 @@ def test_only_exact_resends_are_dropped_and_a_reject_is_kept_once(brp):
     replay(brp, fx(rate="x")).failed("NO_GOOD_ROWS")
 
 
-def test_writers_at_once_store_each_tick_once(brp):
+@pytest.mark.parametrize("retries", ["0", "9", None])
+def test_writers_at_once_store_each_tick_once_whatever_the_table_says_of_retries(brp, retries):
     replay(brp, *(fx(age) for age in range(100))).succeeded()
+    with table().transaction() as change:
+        name = "commit.retry.num-retries"
+        change.set_properties({name: retries}) if retries else change.remove_properties(name)
     later = rows().with_columns(rows()["timestamp"] + timedelta(milliseconds=1))
     with ThreadPoolExecutor(4) as pool:
-        stored = pool.map(
-            lambda each: appending.append_ticks(each, later, FX.identity, {}), [table() for _ in range(4)]
-        )
+        stored = pool.map(lambda each: appending.append_ticks(each, later, FX, {}).height, [table() for _ in range(4)])
     assert (sorted(stored), rows().height) == ([0, 0, 0, 100], 200)
+    assert table().properties.get(name) == retries
 
 
 def test_volatility_and_large_moves(brp):
@@ -80,7 +83,7 @@ def test_the_newest_fresh_tick_of_each_pair_goes_through_the_gate_to_payments(br
     replay(brp, fx(5, 0.55), fx(60, 0.54), fx(9, 0.66, "AUDUSD"), fx(1900, 1.1, "EURUSD")).succeeded()
     brp.writeback().succeeded()
     assert (brp.delivered()["NZD/AUD"], "EUR/USD" in brp.delivered()) == ("0.83333333", False)
-    replay(brp, fx(1, 5.5)).succeeded()
+    replay(brp, fx(1, 0.59)).succeeded()
     assert ("1 held" in brp.writeback().succeeded().out, brp.delivered()["NZD/USD"]) == (True, "0.55000000")
 
 
@@ -109,7 +112,7 @@ def test_maintenance_keeps_a_year_in_few_files_and_forgets_no_offset_or_tick(brp
         stack.enter_context(only_allowing("ticks"))
     for age in range(1, 5):
         replay(brp, fx(age), fx(364 * 86_400), fx(368 * 86_400 + age)).succeeded()
-    appending.append_ticks(table(), rows().head(0), FX.identity, {"brp.next-offset.t.0": "7"})
+    appending.append_ticks(table(), rows().head(0), FX, {"brp.next-offset.t.0": "7"})
     stray = appending.write_files(table(), rows().head(1))[0].file_path
     assert (
         "deleted 4 old rows, merged away 3 files, expired 0 snapshots, removed 0"
@@ -117,7 +120,7 @@ def test_maintenance_keeps_a_year_in_few_files_and_forgets_no_offset_or_tick(brp
     )
     assert table().io.new_input(stray).exists()
 
-    monkeypatch.setattr(upkeep, "SNAPSHOT_LIFE", timedelta(0))
+    brp.set(iceberg_snapshot_minutes="0")
     monkeypatch.setattr(upkeep, "ORPHAN_GRACE", timedelta(0))
     brp.flow("tick_maintenance").succeeded()
     assert (len(table().snapshots()), len(list(table().scan().plan_files())), table().io.new_input(stray).exists()) == (
