@@ -44,9 +44,11 @@ def measure() -> dict[str, float]:
                 return fresh.submit(_in_environment, settings, way, *arguments).result()
 
         (_, small_gb), (seconds, large_gb) = run(_ours, small, _TICKS), run(_ours, large, 10 * _TICKS)
+        bare_seconds = run(_bare, large, 10 * _TICKS)
         return {
             "ticks_per_s": 10 * _TICKS / seconds,
-            "ticks_bare_consume_per_s": 10 * _TICKS / run(_bare, large, 10 * _TICKS),
+            "ticks_bare_consume_per_s": 10 * _TICKS / bare_seconds,
+            "ticks_vs_bare": bare_seconds / seconds,
             **({"ticks_bytewax_per_s": 10 * _TICKS / run(_bytewax, large)} if find_spec("bytewax") else {}),
             "ticks_peak_gb": small_gb,
             "ticks_10x_peak_gb": large_gb,
@@ -69,7 +71,8 @@ def _message(number: int, timestamp: int) -> bytes:
 
 
 def _in_environment(settings: dict[str, str], way: Callable[..., Any], *arguments: object) -> Any:
-    import tasks.ticks  # noqa: F401  # Imports are no part of the rate.
+    import expectations.suites  # noqa: F401  # Imports are no part of the rate.
+    import tasks.ticks  # noqa: F401
 
     os.environ |= settings | {"BRP_KAFKA_GROUP": uuid4().hex}
     with redirect_stdout(StringIO()):

@@ -5,6 +5,8 @@ consume -> normalise -> validate -> flag -> store with the offsets
 
 import time
 from collections import Counter
+from contextlib import closing
+from typing import TYPE_CHECKING
 
 from prefect import flow
 
@@ -19,6 +21,9 @@ from flows.runtime.stopping import until_stopped
 from flows.runtime.summary import summarised
 from tasks.alerting import raise_alerts
 from tasks.retries import quietly
+
+if TYPE_CHECKING:
+    from brp.ticks.storing import TickStore
 
 TIDY_SECONDS = 300
 """Each commit leaves a file and a snapshot, which cannot wait for the daily maintenance."""
@@ -35,32 +40,36 @@ def tick_ingest(seconds: float | None = None) -> None:
     """
     with summarised() as summary, until_stopped(seconds) as is_stopping:
         platform, counts = connect(), Counter[str]()
-        from brp.ticks import brokers, kafka, lake
-        from brp.ticks.storing import TickStore, described, topics
+        from brp.ticks import brokers, kafka
+        from brp.ticks.storing import described, topics
         from tasks.ticks import compact, expire_snapshots, store_messages
 
         feeds, tidied = topics(platform.settings), time.monotonic()
         with locks.in_use(platform.settings.tick_consumers), brokers.connected(platform.settings) as connection:
-            tables = lake.open_tables(platform.settings, create=True)
-            store = TickStore(tables, platform.settings, platform.incoming_context, expectations.check_ticks)
-            reader = kafka.Reader(connection, {topic: tables[feed.table] for topic, feed in feeds.items()}, store.has)
+            store, lookup = _open_store(platform), _open_store(platform)
+            reader = kafka.Reader(connection, {name: lookup.tables[feeds[name].table] for name in feeds}, lookup.has)
             summary.add(*(f"Consuming {name}" + " once it exists" * (name not in connection.topics) for name in feeds))
-            while not is_stopping():
-                batch = reader.batch(is_stopping)
-                if reader.alerts:
-                    alerts = list(dict.fromkeys(reader.alerts))
-                    raised = raise_alerts(platform.warehouse, alerts, platform.alert_topic, platform.now())
-                    summary.add(*wording.alerts(raised))
-                    reader.alerts.clear()
-                for topic, messages in batch.items():
-                    counts += quietly(store_messages)(store, topic, messages)
-                    reader.report(topic, messages)
-                if time.monotonic() - tidied > TIDY_SECONDS:
-                    for table in tables.values():
-                        quietly(compact)(table, _FILES_WORTH_MERGING)
-                        quietly(expire_snapshots)(table, platform.settings.snapshot_life)
-                    tidied = time.monotonic()
+            with closing(reader.batches(is_stopping)) as batches:
+                for batch in batches:
+                    if batch.alerts:
+                        raised = raise_alerts(platform.warehouse, batch.alerts, platform.alert_topic, platform.now())
+                        summary.add(*wording.alerts(raised))
+                    for topic, messages in batch.topics.items():
+                        counts += quietly(store_messages)(store, topic, messages)
+                    if time.monotonic() - tidied > TIDY_SECONDS:
+                        for table in store.tables.values():
+                            quietly(compact)(table, _FILES_WORTH_MERGING)
+                            quietly(expire_snapshots)(table, platform.settings.snapshot_life)
+                        tidied = time.monotonic()
         summary.add(described(counts))
+
+
+def _open_store(platform: Platform) -> "TickStore":
+    from brp.ticks.lake import open_tables
+    from brp.ticks.storing import TickStore
+
+    tables = open_tables(platform.settings, create=True)
+    return TickStore(tables, platform.settings, platform.incoming_context, expectations.check_ticks)
 
 
 def connect() -> Platform:

@@ -5,53 +5,43 @@ That makes each tick land once, whatever brings it back: a resend, a restart, or
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
-from functools import reduce
-from typing import Any
+from functools import partial
 
 import polars as pl
-from pyiceberg.expressions import And, BooleanExpression, GreaterThanOrEqual, In, LessThanOrEqual, Or
+from pyiceberg.expressions import And, BooleanExpression, In
 from pyiceberg.io.pyarrow import ArrowScan
 from pyiceberg.manifest import DataFile
 from pyiceberg.table import Table
 
-from brp.ticks import spikes
+from brp.ticks import resends, spikes
 from brp.ticks.feeds import Feed
 from brp.ticks.iceberg_internals import write_data_files
-from brp.ticks.lake import SUSPECT, until_committed
+from brp.ticks.lake import until_committed
 
 NEWEST, OLDEST, LAG = "brp.newest-tick", "brp.oldest-tick", "brp.lag-seconds"
-_MOST_RANGES = 48
 
 
 def append_ticks(table: Table, rows: pl.DataFrame, feed: Feed, properties: Mapping[str, str]) -> pl.DataFrame:
     """Append the ticks that the table lacks and set `properties`, in one commit. Return the ticks that were new."""
-    hour = pl.col("timestamp").dt.truncate("1h").alias("hour")
-    hours = rows.group_by(hour).agg(a=pl.min("timestamp"), b=pl.max("timestamp"))
-    ranges = hours.select("a", "b") if hours.height <= _MOST_RANGES else hours.select(pl.min("a"), pl.max("b"))
-    near = [_between("timestamp", a.isoformat(), b.isoformat()) for a, b in ranges.rows()]
-
-    def without_stored(rows: pl.DataFrame) -> pl.DataFrame:
-        for there in stored(table, reduce(Or, near), (*feed.identity, SUSPECT)) if near else ():
-            rows = _without(rows, there, feed.identity)
-            if feed.optional and there[SUSPECT].has_nulls():
-                # Format 1 dropped a message's optional fields, so its ticks are matched without them.
-                bare = there.filter(pl.all_horizontal(pl.col(SUSPECT, *feed.optional).is_null()))
-                rows = _without(rows, bare, [name for name in feed.identity if name not in feed.optional])
-        return rows
 
     def with_summaries(rows: pl.DataFrame) -> dict[str, str]:
         return {**properties, **_extremes(table, rows), **spikes.remembered(feed, table.properties, rows)}
 
-    return _append(table, rows.unique(feed.identity, keep="first", maintain_order=True), without_stored, with_summaries)
+    return _append(
+        table,
+        rows.unique(feed.identity, keep="first", maintain_order=True),
+        partial(resends.without_stored, table, feed),
+        with_summaries,
+    )
 
 
 def append_rejects(table: Table, rows: pl.DataFrame) -> None:
     identity = ("origin", "partition", "offset", "message")
-    near = And(In("origin", set(rows["origin"])), _between("offset", rows["offset"].min(), rows["offset"].max()))
+    near = And(In("origin", set(rows["origin"])), resends.between("offset", rows["offset"].min(), rows["offset"].max()))
 
     def without_stored(rows: pl.DataFrame) -> pl.DataFrame:
         for there in stored(table, near, identity):
-            rows = _without(rows, there, identity)
+            rows = resends.without(rows, there, identity)
         return rows
 
     _append(table, rows.unique(identity, keep="first", maintain_order=True), without_stored, lambda rows: {})
@@ -71,10 +61,6 @@ def write_files(table: Table, rows: pl.DataFrame) -> list[DataFile]:
     schema = table.schema().as_arrow()
     columns = [pl.col(name) if name in rows.columns else pl.lit(None).alias(name) for name in schema.names]
     return write_data_files(table, rows.select(columns).to_arrow().cast(schema))
-
-
-def _without(rows: pl.DataFrame, others: pl.DataFrame, identity: Sequence[str]) -> pl.DataFrame:
-    return rows.join(others, on=identity, how="anti", nulls_equal=True) if others.height else rows
 
 
 def _append(
@@ -110,7 +96,3 @@ def _extremes(table: Table, rows: pl.DataFrame) -> dict[str, str]:
     times = [*rows.select(a=pl.min("timestamp"), b=pl.max("timestamp")).row(0)]
     times += [datetime.fromisoformat(table.properties[name]) for name in (OLDEST, NEWEST) if name in table.properties]
     return {OLDEST: min(times).isoformat(), NEWEST: max(times).isoformat()}
-
-
-def _between(column: str, first: Any, last: Any) -> BooleanExpression:
-    return And(GreaterThanOrEqual(column, first), LessThanOrEqual(column, last))

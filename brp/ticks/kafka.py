@@ -5,7 +5,8 @@ Wherever an offset is in doubt, its partition is read from the start. That is sa
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import compress, filterfalse
 from typing import Any
@@ -19,7 +20,9 @@ from brp.ticks import brokers, offsets
 from brp.ticks.lake import named_failures
 
 BATCH_SECONDS = 4.0
-BATCH_MESSAGES = 100_000
+BATCH_MESSAGES = 150_000
+_WORTH_A_COMMIT = 10_000
+"""Once a backlog is read, a batch of this many messages does not wait for more."""
 _IDENTITY_SECONDS = 4.0
 """The topics' identities are checked this often, and the check may take this long."""
 _FATAL = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
@@ -48,11 +51,21 @@ class Messages:
         self.last_sent_ms = received[-1].timestamp()[1]
 
 
+@dataclass(frozen=True)
+class Batch:
+    topics: dict[str, Messages]
+    alerts: list[Alert]
+    """These must be raised before the batch is stored, since its offsets move past what they report."""
+
+
 class Reader:
     def __init__(
         self, connection: brokers.Connection, tables: Mapping[str, Table], is_stored: Callable[[str, Messages], bool]
     ) -> None:
-        """Subscribe to the topics of `tables`. `is_stored` says whether a message is in its table, at its offset."""
+        """Subscribe to the topics of `tables`. `is_stored` says whether a message is in its table, at its offset.
+
+        Both are used in the reading thread, so neither may share a Table object with whatever stores the batches.
+        """
         self._connection, self._consumer, self._tables = connection, connection.consumer, tables
         self._is_stored = is_stored
         self._identities: dict[str, str] = {}
@@ -61,13 +74,22 @@ class Reader:
         self._unproven: dict[Place, int] = {}
         """These offsets of format 1 are believed only if the message before each turns out to be the stored one."""
         self._batch: dict[str, Messages] = defaultdict(Messages)
-        self.alerts: list[Alert] = []
-        """The caller raises these before it stores the batch, whose offsets move past what they report."""
+        self._alerts: list[Alert] = []
         self._consumer.subscribe(list(tables), on_assign=self._on_assign, on_revoke=self._on_revoke)
 
-    def batch(self, is_stopping: Callable[[], bool]) -> dict[str, Messages]:
+    def batches(self, is_stopping: Callable[[], bool]) -> Generator[Batch, None, None]:
+        """Yield batches until the consumer is stopping. Each is read, in a thread, while the one before is stored."""
+        with ThreadPoolExecutor(1) as thread:
+            reading: Future[Batch] | None = thread.submit(self._read, is_stopping)
+            while reading:
+                batch = reading.result()
+                reading = None if is_stopping() else thread.submit(self._read, is_stopping)
+                yield batch
+                thread.submit(self._report, {topic: each.next_offsets for topic, each in batch.topics.items()})
+
+    def _read(self, is_stopping: Callable[[], bool]) -> Batch:
         """Collect messages by topic until the batch is full, its time is up, or the consumer is stopping."""
-        self._batch = defaultdict(Messages)
+        self._batch, self._alerts = defaultdict(Messages), []
         self._follow_replaced_topics()
         deadline, count = time.monotonic() + BATCH_SECONDS, 0
         while count < BATCH_MESSAGES and time.monotonic() < deadline and not is_stopping():
@@ -79,11 +101,13 @@ class Reader:
             if restarts := self._heed(events) | restarts:
                 self._restart(restarts)
             count += len(received)
-        return self._batch
+            if count >= _WORTH_A_COMMIT and not received:
+                break
+        return Batch(self._batch, list(dict.fromkeys(self._alerts)))
 
-    def report(self, topic: str, messages: Messages) -> None:
+    def _report(self, stored: Mapping[str, Mapping[int, int]]) -> None:
         """Commit offsets to Kafka. This serves only to let Kafka's own tools show the group's lag."""
-        if places := [TopicPartition(topic, *each) for each in messages.next_offsets.items()]:
+        if places := [TopicPartition(topic, *each) for topic in stored for each in stored[topic].items()]:
             self._consumer.commit(offsets=places, asynchronous=True)
 
     def _collect(self, received: list[Message]) -> None:
@@ -131,7 +155,7 @@ class Reader:
             elif offset is not None and then == now:
                 starts[topic, partition] = offset
             elif now and then not in (None, "unknown"):
-                self.alerts.append(ticks_topic_replaced(topic, now))
+                self._alerts.append(ticks_topic_replaced(topic, now))
         return starts
 
     def _follow_replaced_topics(self) -> None:
@@ -174,7 +198,7 @@ class Reader:
         if (first := self._first_offset(place)) is None:
             return self._next[place]  # The broker or the topic has gone, so the client is to try again.
         if 0 <= (wanted := self._unproven.pop(place, self._next[place])) < first:
-            self.alerts.append(ticks_lost(*place, wanted, first - 1))
+            self._alerts.append(ticks_lost(*place, wanted, first - 1))
         return first
 
     def _first_offset(self, place: Place) -> int | None:

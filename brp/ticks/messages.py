@@ -19,8 +19,10 @@ _CONFLUENT_HEADER = 5
 """Confluent's header is this many bytes long: a zero, and then the four-byte id of a schema."""
 _PLAIN = {str: pl.String, float: pl.Float64, int: pl.Int128}
 _UNREADABLE: dict[str, Any] = {}
-_SIMPLE_VALUE = r'(?:"[ !#-\[\]-~]*"|-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]{1,20})?|null)'
-"""This matches a JSON value that is an ASCII string with no escapes, a plain number, or null."""
+_WHOLE = "-?(?:0|[1-9][0-9]{0,17})"
+_SIMPLE_VALUE = rf'(?:"[ A-Za-z0-9_./^&+-]*"|{_WHOLE}(?:\.[0-9]{{1,20}})?)'
+"""This matches a JSON value that is a plain number, or a string with none of JSON's own punctuation in it."""
+_COLONS_TO_COMMAS = bytes.maketrans(b":", b",")
 
 
 def read_messages(feed: Feed, messages: Sequence[bytes | None], schemas: Schemas) -> pl.DataFrame:
@@ -29,24 +31,30 @@ def read_messages(feed: Feed, messages: Sequence[bytes | None], schemas: Schemas
     A double is written in the shortest form that reads back as the same value.
     """
     names, raw = [*feed.fields, *feed.optional], pl.Series("message", messages, dtype=pl.Binary)
-    text = _all_at_once(names, raw)
+    text = _all_at_once(names, messages, raw)
     if text is None:
         text = _one_by_one(feed, names, messages, schemas)
     return text.with_columns(pl.col(names).str.strip_chars().replace("", None), raw)
 
 
-def _all_at_once(names: list[str], raw: pl.Series) -> pl.DataFrame | None:
-    """Decode a batch in Polars, which is twice as fast, or give None.
+def _all_at_once(names: list[str], messages: Sequence[Any], raw: pl.Series) -> pl.DataFrame | None:
+    """Decode a batch whose messages are all alike, several times as fast as one by one. Give None for any other.
 
-    Every message must be a JSON object with simple values, and with the keys of the first in the same order.
+    Each must be a JSON object with simple values, and with the keys of the first in the same order. Without its braces
+    and quotation marks, such an object is a line of CSV in which keys and values alternate.
     """
     with suppress(orjson.JSONDecodeError, pl.exceptions.PolarsError):  # It is not JSON, or not UTF-8.
-        first = orjson.loads(raw[0] or b"") if raw.len() else None
-        if isinstance(first, dict) and first and all(key.isidentifier() for key in first):
-            members = ",".join(f' *"{key}" *: *{_SIMPLE_VALUE} *' for key in first)
-            if (lines := raw.cast(pl.String)).str.contains(rf"^\{{{members}\}}$").fill_null(False).all():
-                fields = lines.str.json_decode(pl.Struct(dict.fromkeys(names, pl.String))).struct.unnest()
-                return fields.with_columns(fault=pl.lit(None, pl.String))
+        first = orjson.loads(messages[0] or b"") if messages else None
+        if not (isinstance(first, dict) and first.keys() & names and all(key.isidentifier() for key in first)):
+            return None
+        members = ",".join(f' *"{key}" *: *{_WHOLE if key == "timestamp" else _SIMPLE_VALUE} *' for key in first)
+        if raw.cast(pl.String).str.contains(rf"^\{{{members}\}}$").fill_null(False).all():
+            lines = b"\n".join(messages).translate(_COLONS_TO_COMMAS, b'{}"')
+            found = {key: 2 * at + 1 for at, key in enumerate(first) if key in names}
+            fields = pl.read_csv(lines, has_header=False, infer_schema=False, columns=list(found.values()))
+            fields.columns = list(found)
+            absent = dict.fromkeys([*(name for name in names if name not in found), "fault"], pl.lit(None, pl.String))
+            return fields.with_columns(**absent)
     return None
 
 

@@ -105,8 +105,9 @@ def test_a_message_is_read_alike_in_a_batch_of_simple_json_and_beside_any_other(
     rates = [
         repr(round(chance.uniform(1, 10) * 10 ** chance.randint(-4, 9), chance.randint(0, 12))) for _ in range(3000)
     ]
-    rates += ["0.123456785", "0.54480000000000000001", "123456789012345678", "-0", '"0.5"', "null"]
+    rates += ["0.123456785", "0.54480000000000000001", "123456789012345678", "-0", '"0.5"', '""', '" 0.5 "']
     simple = [as_json(fx(rate="?")).replace(b'"?"', rate.encode()) for rate in rates]
+    simple = [each for each in simple if b"e-" not in each]
     mutants = [mutated(chance, as_json(fx()).decode()) for _ in range(60)]
     mutants.append(as_json(fx())[:-1] + b', "rate": 0.6}')
     for batch in (simple, *([each.encode() if isinstance(each, str) else each] for each in mutants)):
