@@ -30,16 +30,23 @@ def wide(history: Path) -> pl.DataFrame:
     return table.select(name for name in table.columns if name)
 
 
+def _scaled(old: str, new: str) -> pl.Expr:
+    """Give one currency's rates at the size of another's, since a rate of the wrong size may be held as inverted."""
+    factor = UNITS_FOR_A_DOLLAR.get(new, 1) / UNITS_FOR_A_DOLLAR[old]
+    return (pl.col(old).cast(pl.Float64) * float(factor)).round(8).round_sig_figs(5).cast(pl.String)
+
+
 def tenfold(folder: Path) -> Path:
     """Write a file with ten times the rates: five times as many each day, over twice the days.
 
-    Each added currency is in use and copies a whole series. The added days mirror the real ones, so nothing jumps.
+    Each added currency is in use and copies a whole series, scaled to its own usual size. The added days mirror the
+    real ones, so nothing jumps.
     """
     table = wide(ecb_history())
     whole = [name for name in table.columns[1:] if not table[name].null_count()]
     spare = sorted(real_currencies() - withdrawal_dates().keys() - {"EUR", "CNH", *table.columns})
     count = round(4 * sum(table.drop("Date").count().row(0)) / table.height)
-    table = table.with_columns(**{new: pl.col(old) for new, old in zip(spare[:count], cycle(whole))})
+    table = table.with_columns(**{new: _scaled(old, new) for new, old in zip(spare[:count], cycle(whole))})
     earlier = table.reverse().with_columns(table["Date"].str.to_date().dt.offset_by("-28y").cast(pl.String))
     pl.concat([table, earlier]).write_csv(path := folder / "tenfold.csv", null_value="N/A")
     return path

@@ -44,7 +44,7 @@ class Connection:
 @contextmanager
 def connected(settings: Settings) -> Iterator[Connection]:
     faults: list[KafkaError] = []
-    login = _login(settings) | {"logger": _quiet}
+    login: dict[str, Any] = _login(settings) | {"logger": _quiet}
     try:
         consumer, admin = Consumer(login | _consuming(settings) | {"error_cb": faults.append}), AdminClient(login)
     except KafkaException as error:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime, timedelta
+from typing import Any
 
 import duckdb
 import polars as pl
@@ -14,7 +15,7 @@ from pyiceberg.expressions import AlwaysTrue, LessThanOrEqual
 from pyiceberg.io.pyarrow import ArrowScan, PyArrowFileIO
 from pyiceberg.manifest import DataFile
 from pyiceberg.table import Table
-from pyiceberg.types import NestedField
+from pyiceberg.types import NestedField, TimestamptzType
 
 from brp.adapters import duckdb_file
 from brp.domain.datasets.pairs import PAIR_PATTERN
@@ -126,8 +127,8 @@ def _files(table: Table, as_of: datetime | None) -> dataset.Dataset:
 
 
 def _time_range(file: DataFile, time: NestedField) -> dataset.Expression:
-    bounds = [(each or {}).get(time.field_id) for each in (file.lower_bounds, file.upper_bounds)]
+    bounds: list[Any] = [(each or {}).get(time.field_id) for each in (file.lower_bounds, file.upper_bounds)]
     if None in bounds:
         return dataset.scalar(True)
-    first, last = (pa.scalar(from_bytes(time.field_type, each), pa.timestamp("us", "UTC")) for each in bounds)
+    first, last = (pa.scalar(from_bytes(TimestamptzType(), each), pa.timestamp("us", "UTC")) for each in bounds)
     return (dataset.field(time.name) >= first) & (dataset.field(time.name) <= last)
