@@ -96,7 +96,8 @@ _add_group(
     "Extras",
     "categories",
     "Transaction categories: postings, labels, corrections, models and maps.",
-    *(categories.list_, files.post, files.label, categories.correct, models.models, models.restore, maps.maps),
+    *(categories.list_, files.post, files.label, categories.correct, models.models, models.restore),
+    *(models.promote, maps.maps),
 )
 
 

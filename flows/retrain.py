@@ -29,6 +29,7 @@ def retrain() -> None:
         summary.add(
             f"{version} {verdict}.",
             f"It learnt from {card['trained_on']:,} labels, and was judged on the next {card['judged_on']:,}.",
+            card["verdict"],
         )
         rows = [[name, *_shares(**card[name])] for name in ("champion", "challenger")]
         summary.show([["Model", "Right", "Automatic", "Right when automatic"], *rows])

@@ -11,7 +11,11 @@ from brp.categorisation.model import Model, train
 from brp.domain.rows import Row
 
 LEAST_TO_TRAIN, LEAST_TO_JUDGE = 200, 50
-_PRECISION_TO_KEEP = 0.95
+_LOWEST_BAR, _HIGHEST_BAR = 0.8, 0.95
+"""The precision that a challenger's automatic answers need lies between these, unless the champion's is lower."""
+_Z = 1.645
+"""Chance exceeds this many standard deviations one time in twenty."""
+_IS_AUTOMATIC = pl.col("confidence").fill_null(0) >= float(AUTOMATIC)
 
 
 @dataclass(frozen=True)
@@ -33,25 +37,45 @@ def hold_contest(champion: Enricher, champion_saw: int, labelled: pl.DataFrame) 
     rows = champion.describe(labelled)
     model, later = train(rows[:cut]), rows[cut:]
     old, new = (_marked(each.classify(later), later["label"]) for each in (champion, replace(champion, model=model)))
-    gained, lost = (int((one["is_right"] & ~other["is_right"]).sum()) for one, other in ((new, old), (old, new)))
-    before, after = scores(old), scores(new)
-    # The challenger must win by more than chance would give (McNemar's test, one-sided at 5%), and its automatic
-    # answers must be precise enough.
-    is_better = gained - lost > 1.645 * sqrt(gained + lost)
-    is_careful = after["automatic_precision"] >= min(before["automatic_precision"], _PRECISION_TO_KEEP)
-    card = {"trained_on": cut, "judged_on": later.height, "categories": len(model.text.classes), "challenger": after}
-    return Contest(
-        model, is_better and is_careful, card | {"champion": before, "champion_version": champion.model_version}
-    )
+    has_won, verdict = judge(old, new)
+    card = {"trained_on": cut, "judged_on": later.height, "categories": len(model.text.classes), "verdict": verdict}
+    figures = {"challenger": scores(new), "champion": scores(old), "champion_version": champion.model_version}
+    return Contest(model, has_won, card | figures)
+
+
+def judge(champion: pl.DataFrame, challenger: pl.DataFrame) -> tuple[bool, str]:
+    """Say whether the challenger wins, and why. Each frame has `is_right` and `confidence` for the same labels.
+
+    It must win by more than chance would give, by McNemar's test, and its automatic answers must be precise enough.
+    """
+    gained = int((challenger["is_right"] & ~champion["is_right"]).sum())
+    lost = int((champion["is_right"] & ~challenger["is_right"]).sum())
+    tally = f"It got {gained:,} right that the champion got wrong, and {lost:,} wrong that the champion got right"
+    if gained - lost <= _Z * sqrt(gained + lost):
+        return False, f"{tally}, which does not show that it is better."
+    precision, bar = scores(challenger)["automatic_precision"], _precision_needed(champion)
+    if precision < bar:
+        return False, f"{tally}, but only {precision:.1%} of its automatic answers were right, and {bar:.1%} must be."
+    return True, f"{tally}, and its automatic answers were precise enough."
+
+
+def _precision_needed(champion: pl.DataFrame) -> float:
+    """Give the precision that the champion has shown, as Wilson's lower bound. A few automatic answers show little."""
+    is_right = champion.filter(_IS_AUTOMATIC)["is_right"]
+    if not (count := is_right.len()):
+        return _LOWEST_BAR
+    share = int(is_right.sum()) / count
+    margin = _Z * sqrt(share * (1 - share) / count + _Z**2 / (4 * count**2))
+    shown = (share + _Z**2 / (2 * count) - margin) / (1 + _Z**2 / count)
+    return min(max(shown, _LOWEST_BAR), _HIGHEST_BAR, share)
 
 
 def scores(marked: pl.DataFrame) -> dict[str, float]:
     """Work out the accuracy, and the share and precision of automatic answers, from `is_right` and `confidence`."""
-    is_automatic = pl.col("confidence").fill_null(0) >= float(AUTOMATIC)
     figures = marked.select(
         accuracy=pl.mean("is_right"),
-        automatic_share=is_automatic.mean(),
-        automatic_precision=pl.col("is_right").filter(is_automatic).mean().fill_null(1),
+        automatic_share=_IS_AUTOMATIC.mean(),
+        automatic_precision=pl.col("is_right").filter(_IS_AUTOMATIC).mean().fill_null(1),
     )
     return {name: round(value, 4) for name, value in figures.row(0, named=True).items()}
 

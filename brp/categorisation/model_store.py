@@ -34,16 +34,16 @@ def load(session: Session, version: str) -> Model | None:
 
 
 def record(session: Session, contest: Contest, now: datetime) -> str:
-    """Store a contest's card, and the challenger's file if it won. Return the challenger's version."""
+    """Store a contest's card, and the challenger's file. Return the challenger's version."""
     data = contest.challenger.to_bytes()
     version = f"v{now:%Y-%m-%d}-{sha256(data + str(len(versions(session))).encode()).hexdigest()[:6]}"
-    for part, start in enumerate(range(0, len(data) * contest.has_won, _PART_BYTES)):
+    for part, start in enumerate(range(0, len(data), _PART_BYTES)):
         session.append(
             "risk_customer.model_files",
             [{"model_version": version, "part": part, "content": data[start : start + _PART_BYTES]}],
         )
     outcome = "promoted" if contest.has_won else "rejected"
-    _append(session, version, outcome, contest.card, Signature(PLATFORM, "judged on later labels", now))
+    _append(session, version, outcome, contest.card, Signature(PLATFORM, contest.card["verdict"], now))
     return version
 
 
@@ -58,6 +58,17 @@ def restore(session: Session, version: str, signed: Signature) -> None:
             Code.ID_NOT_FOUND, f"{version} has never been the champion", f"Choose from {', '.join(cards)}."
         )
     _append(session, version, "restored", cards[version], signed)
+
+
+def promote(session: Session, version: str, signed: Signature) -> None:
+    """Make a challenger that was rejected the champion after all."""
+    cards = {row["model_version"]: row["card"] for row in versions(session) if row["outcome"] == "rejected"}
+    if version not in cards:
+        raise PlatformError(Code.ID_NOT_FOUND, f"{version} is no rejected model", "`brp categories models` lists them.")
+    if not load(session, version):
+        cause = f"{version} was rejected by a release that did not keep such models"
+        raise PlatformError(Code.ID_NOT_FOUND, cause, "Add some labels, and run retrain again.")
+    _append(session, version, "promoted", cards[version], signed)
 
 
 def _append(session: Session, version: str, outcome: str, card: Row, signed: Signature) -> None:

@@ -1,4 +1,4 @@
-"""The models, and going back to one."""
+"""The models, and choosing one."""
 
 import json
 from typing import Annotated
@@ -27,3 +27,12 @@ def restore(version: Annotated[str, typer.Argument(help="An earlier champion, or
 
         model_store.restore(session, version, Signature(warehouse.identity(), reason, platform.now()))
     print(f"{version} is the champion again.")
+
+
+def promote(version: Annotated[str, typer.Argument(help="A model that was rejected.")], reason: Reason) -> None:
+    """Overrule a contest, and make its challenger the champion."""
+    with customers() as (platform, warehouse), warehouse.writing() as session:
+        from brp.categorisation import model_store
+
+        model_store.promote(session, version, Signature(warehouse.identity(), reason, platform.now()))
+    print(f"{version} is the champion.")

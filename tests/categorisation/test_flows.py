@@ -140,6 +140,13 @@ def test_a_challenger_is_promoted_only_if_it_wins_and_can_be_rolled_back(brp, ea
     brp("categories", "restore", "starter", "--reason", "complaints").succeeded()
     assert ("too few" in brp.flow("retrain").out, guess(brp)) == (True, (None, "OTHER", "s"))
 
+    assert "does not show that it is better" in loser["reason"]
+    brp("categories", "promote", winner["model_version"], "--reason", "x").failed("ID_NOT_FOUND")
+    brp("categories", "promote", loser["model_version"], "--reason", "checked a sample").succeeded()
+    newest = json.loads(brp("categories", "models", "--format", "json").succeeded().out)[0]
+    assert (newest["reason"], newest["decided_by"] != loser["decided_by"]) == ("checked a sample", True)
+    assert guess(brp) == ("TAXI", "AUTO", "v")
+
 
 @pytest.mark.slow
 def test_killed_at_any_call_it_categorises_each_posting_once_and_announces_it(brp, bus):
