@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from datetime import datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -10,10 +12,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from brp.adapters.extras import require_extra
+from brp.adapters.masking import shown
 from brp.adapters.settings import Settings
 from brp.bootstrap import bootstrap
 from brp.domain.errors import Code, PlatformError
-from brp.domain.rows import Row
+from brp.domain.rows import Row, printable
 from brp.ticks.feeds import FEEDS, FX
 from cli.options import AsOf, parse_time
 from cli.output import Format, FormatOption, note, print_rows
@@ -22,7 +25,13 @@ from cli.query import print_answer
 if TYPE_CHECKING:
     from pyiceberg.table import Table
 
+_SERIES_SHOWN = 10
 Days = Annotated[int, typer.Option(min=1, max=36_500, help="How far back to look.")]
+
+
+def _time_or_date(text: str) -> datetime:
+    """Read a time with its zone, or a date, which stands for its start in UTC."""
+    return parse_time(f"{text}T00:00Z" if re.fullmatch("[0-9]{4}-[0-9]{2}-[0-9]{2}", text) else text)
 
 
 def replay(
@@ -34,25 +43,42 @@ def replay(
     day_first: Annotated[
         bool | None, typer.Option("--day-first/--month-first", help="How to read a date such as 01/02/2026.")
     ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show how the files are read, and store no tick.")] = False,
 ) -> None:
     """Load ticks from files, by the same path as from Kafka."""
     require_extra("ticks")
     import expectations
     from brp.ticks.lake import open_tables
     from brp.ticks.layouts import Stated
-    from brp.ticks.storing import TickStore, described
+    from brp.ticks.storing import TickStore
 
     platform = bootstrap()
     platform.require()
     tables = open_tables(platform.settings, create=True)
     store = TickStore(tables, platform.settings, platform.incoming_context, expectations.check_ticks)
-    for file in files:
-        counts = store.replay(file, Stated(pair, timezone, day_first))
-        print(described(counts))
-        if counts.total() == counts["rejected"]:
-            raise PlatformError(Code.NO_GOOD_ROWS, f"{file} has no good tick", "`brp ticks rejects` gives the reasons.")
-        if counts["rejected"]:
-            print("`brp ticks rejects` gives the reasons.")
+    stated = Stated(pair, timezone, day_first, is_for_several=len(files) > 1)
+    for number, file in enumerate(files, 1):
+        try:
+            _report(file, *store.replay(file, stated, dry_run), dry_run)
+        except PlatformError as error:
+            if untried := ", ".join(printable(str(each)) for each in files[number:]):
+                error.remedy += f" Not tried: {untried}"
+            raise error.at(str(file)) from None
+
+
+def _report(file: Path, counts: Counter[str], extents: list[Row], is_dry: bool) -> None:
+    """Say what became of a file's ticks, and show their times and prices, so that a wrong zone or pair can be seen."""
+    from brp.ticks.storing import described
+
+    print(shown(f"{printable(str(file))}: {described(counts, is_dry)}"))
+    reasons = "A replay keeps them, and " * is_dry + "`brp ticks rejects` gives the reasons."
+    if not extents:
+        raise PlatformError(Code.NO_GOOD_ROWS, f"{file} has no good tick", reasons)
+    print_rows(extents[:_SERIES_SHOWN], list(extents[0]), Format.TABLE)
+    if extents[_SERIES_SHOWN:]:
+        print(f"There are {len(extents):,} series in all.")
+    if counts["rejected"]:
+        print(reasons)
 
 
 def stats(style: FormatOption = Format.TABLE) -> None:
@@ -98,10 +124,11 @@ def bars(
     series: Annotated[str | None, typer.Argument(help="A pair, an ISIN or an index. By default, every pair.")] = None,
     every: Annotated[str, typer.Option(help="The length of a bar, such as 30s, 5m, 1h or 1d.")] = "1m",
     start: Annotated[
-        datetime | None, typer.Option("--from", parser=parse_time, metavar="TIME", help="An ISO time with its zone.")
+        datetime | None,
+        typer.Option("--from", parser=_time_or_date, metavar="TIME", help="A time with its zone, or a UTC date."),
     ] = None,
     end: Annotated[
-        datetime | None, typer.Option("--to", parser=parse_time, metavar="TIME", help="Only ticks before this time.")
+        datetime | None, typer.Option("--to", parser=_time_or_date, metavar="TIME", help="Only ticks before this time.")
     ] = None,
     as_of: AsOf = None,
     style: FormatOption = Format.TABLE,

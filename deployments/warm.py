@@ -18,7 +18,10 @@ from prefect.events.filters import EventFilter
 from prefect.flow_engine import run_flow
 
 import expectations
+from brp.adapters.platform import Platform
+from brp.adapters.warehouse.mirrored import read_rows
 from brp.bootstrap import bootstrap
+from brp.domain.delivery.fx_rates import FX_RATES
 from deployments.definition import deployment_name
 from deployments.keeping import AGAIN, end_with_keeper, take_run
 from deployments.schedules import definitions
@@ -33,13 +36,17 @@ _RETRY_SECONDS = 5
 def serve(is_first: bool) -> None:
     """Run the write-backs of the changes that come. Those that come during a run are taken together after it.
 
-    The first process also runs each scheduled write-back and then the monitor, whenever no change is waiting.
+    The first process also runs each write-back that has a schedule or data, and then the monitor.
     """
     platform, changes = bootstrap(), queue.SimpleQueue[Event]()
     env = platform.settings.env
     threading.Thread(target=_listen, args=[env, changes], daemon=True).start()
     expectations.prepare()
     first_runs = [each for each in definitions(platform) if is_first and each.flow.name in _AT_START and not each.lacks]
+    is_unscheduled = all(each.flow.name != FX_RATES.name for each in first_runs)
+    if is_first and is_unscheduled and _has_fx_rates(platform):
+        # No schedule would deliver the FX rates that were loaded while there was no server to tell.
+        _run(WRITE_BACKS[FX_RATES.name], deployment_name(env, FX_RATES.name), without_loading(FX_RATES.name, None))
     while True:
         if first_runs and changes.empty():
             first = first_runs.pop(0)
@@ -52,6 +59,11 @@ def serve(is_first: bool) -> None:
         for flow, datasets in by_flow(traces, platform).items():
             _run(WRITE_BACKS[flow], deployment_name(env, flow), without_loading(flow, traces[datasets[0]]))
             prefect_events.emit(signals.WRITE_BACK_ENDED, datasets)
+
+
+def _has_fx_rates(platform: Platform) -> bool:
+    with platform.warehouse.reading() as session:
+        return bool(read_rows(session, FX_RATES))
 
 
 def _run(flow: Flow[..., None], name: str, parameters: dict[str, Any] | None = None) -> None:

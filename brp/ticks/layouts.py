@@ -14,6 +14,7 @@ _ROLES = {
     "ask": "(ask|offer)(price|rate|px)?",
     "rate": "rate|mid(price|rate|px)?",
     "source": "source",
+    "zone": "(time)?zone|tz",
     "volume": "askvol(ume)?",
 }
 """This maps what a column holds to the pattern of its heading, in lower case and with only its letters."""
@@ -26,6 +27,8 @@ class Stated:
     pair: str | None = None
     timezone: str | None = None
     day_first: bool | None = None
+    is_for_several: bool = False
+    """If this is set, the same was said of other files, and may not have been meant for this one."""
 
 
 @dataclass(frozen=True)
@@ -77,8 +80,8 @@ def _from_headings(headings: list[str]) -> Layout | None:
             both = " and ".join(heading for heading, its in zip(headings, roles, strict=True) if its == role)
             raise PlatformError(Code.FILE_AMBIGUOUS, f"{both} could each be the {role}", "Remove or rename one.")
     time_heading = headings[columns.get("time", columns.get("date", 0))].strip().lower()
-    says_utc = bool(re.search(r"(utc|gmt)(?! ?[+-])", time_heading))
-    layout = Layout("file", columns, len(headings), "UTC" if says_utc else None)
+    in_heading = re.search(r"(?:utc|gmt)(?: ?[+-][0-9:]+)?", time_heading)
+    layout = Layout("file", columns, len(headings), in_heading[0].upper() if in_heading else None)
     if time_heading == "<time>":
         return replace(layout, source="metatrader", has_only_changes=True)
     is_plain = time_heading.isalpha() and "local" not in time_heading

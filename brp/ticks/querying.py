@@ -72,13 +72,15 @@ def _feed_of(series: str) -> tuple[Feed, str]:
     letters = re.sub("[^A-Z]", "", name)
     if re.match(PAIR_PATTERN, name) and {letters[:3], letters[3:]} <= real_currencies():
         return FX, letters
+    if re.fullmatch("[A-Z]{3}/[A-Z]{3}", name):
+        raise UsageError(f"{name} is not a pair of known currencies", "Check its spelling.")
     return BONDS if is_isin(name) else INDICES, name
 
 
 def _require_zones(*moments: datetime | None) -> None:
     for moment in moments:
         if moment is not None and not getattr(moment, "tzinfo", None):
-            raise UsageError(f"{moment} is not a time with its zone", "Give a datetime that has a tzinfo.")
+            raise UsageError(f"{moment!r} is not a datetime with its zone", "Give a datetime that has a tzinfo.")
 
 
 def _interval(text: str) -> timedelta:

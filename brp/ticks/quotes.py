@@ -15,7 +15,7 @@ from brp.ticks.layouts import Layout, Stated
 from brp.ticks.rules import INSTANT, instant_of_count
 
 _PRICES = ("bid", "ask", "rate")
-_ROLES = ("currency_pair", "date", "time", "source", *_PRICES)
+_ROLES = ("currency_pair", "date", "time", "zone", "source", *_PRICES)
 
 
 def read_quotes(grid: Grid, layout: Layout, first_line: int, name: str, stated: Stated) -> pl.DataFrame:
@@ -95,11 +95,12 @@ def _with_instants(rows: pl.DataFrame, layout: Layout, stated: Stated) -> pl.Dat
     spelled = rows["timestamp"].str.replace(
         "^([0-9]{8} [0-9]{2})([0-9]{2})([0-9]{2})([0-9]{3})$", "${1}:${2}:${3}.${4}"
     )
+    spelled = spelled.str.replace("^(20[0-9]{6}) ?([0-9]{2})([0-9]{2})([0-9]{2})$", "${1} ${2}:${3}:${4}")
     spelled = spelled.str.replace("(?i) ?(?:GMT|UTC)([+-][0-9:]+)$", "${1}")
     stamps = read_stamps(spelled, layout.day_first if stated.day_first is None else stated.day_first)
     stamps = stamps.with_columns(wall=pl.col("date").cast(pl.Datetime("us")) + pl.col("time"))
 
-    zone = stated.timezone or layout.timezone
+    zone = _zone(rows, layout, stated)
     if not zone and (unzoned := spelled.filter(stamps["wall"].is_not_null() & stamps["offset"].is_null())).len():
         remedy = "Give it, as in --timezone UTC, Pacific/Auckland or +02:00. MetaTrader's is the broker's server's."
         raise PlatformError(Code.FILE_AMBIGUOUS, f"the file does not say which time zone {unzoned[0]} is in", remedy)
@@ -115,6 +116,23 @@ def _with_instants(rows: pl.DataFrame, layout: Layout, stated: Stated) -> pl.Dat
         .otherwise(pl.lit("the time is not a date with a time of day, such as 2026-11-23 18:00:00.295"))
     )
     return rows.with_columns(stamps["instant"], fault=pl.coalesce("fault", stamps.select(unread).to_series()))
+
+
+def _zone(rows: pl.DataFrame, layout: Layout, stated: Stated) -> str | None:
+    """Choose the zone of the times that name none. The user may overrule a vendor's custom, but not the file itself."""
+    written = rows["zone"].drop_nulls().unique(maintain_order=True).to_list()
+    if written[1:]:
+        raise PlatformError(
+            Code.FILE_AMBIGUOUS, f"the file has both {written[0]} and {written[1]}", "Split it by zone."
+        )
+    own = written[0] if written else layout.timezone
+    if own and stated.timezone and own.lower() != stated.timezone.strip().lower():
+        cause = f"the file's times are in {own}, and --timezone says {stated.timezone}"
+        if written or layout.source == "file":
+            raise UsageError(cause, "Leave out --timezone.")
+        if stated.is_for_several:
+            raise UsageError(cause, "Replay this file alone, with --timezone only if its times have been converted.")
+    return stated.timezone or own
 
 
 def _in_zone(wall: pl.Expr, zone: str) -> pl.Expr:

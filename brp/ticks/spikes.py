@@ -4,12 +4,13 @@ The table's property RECENT holds a few of each series' ticks, so that a batch i
 """
 
 import math
-from collections.abc import Mapping
-from datetime import timedelta
+from collections.abc import Collection, Mapping
+from datetime import datetime, timedelta
 
 import orjson
 import polars as pl
 
+from brp.domain.holds.magnitudes import UNITS_FOR_A_DOLLAR
 from brp.ticks.feeds import Feed
 from brp.ticks.lake import SUSPECT
 
@@ -18,8 +19,13 @@ _SPIKE = math.log(1.1)
 """A tick is suspect if it is this far from the median of itself and the two ticks on each side."""
 _WRONG_SCALE = math.log(1.5)
 """A tick is suspect if it is this far from its series' level. That catches a run of ticks, which is its own median."""
-_LEVEL_LIFE_MS = timedelta(hours=1) // timedelta(milliseconds=1)
+LEVEL_LIFE = timedelta(hours=1)
 """A level counts for this long, so that a change that lasts is believed in the end."""
+_LEVEL_LIFE_MS = LEVEL_LIFE // timedelta(milliseconds=1)
+_ABSURD = math.log(50)
+"""An FX tick is suspect if it is this far from its pair's usual size, whatever its neighbours say."""
+_STEADY = frozenset({"AUD", "CAD", "CHF", "CNH", "CNY", "EUR", "GBP", "HKD", "JPY", "NZD", "SGD", "USD"})
+"""Only these currencies' usual sizes are relied on, since others have lost as much to inflation."""
 _NEIGHBOUR_MS = timedelta(days=4) // timedelta(milliseconds=1)
 """Ticks that are further apart than this, which is a long weekend, say nothing about each other."""
 _MOST_REMEMBERED = 10_000
@@ -31,12 +37,26 @@ def flagged(feed: Feed, properties: Mapping[str, str], rows: pl.DataFrame) -> pl
     """Add the column that says whether each tick is suspect. `properties` are those of the feed's table."""
     recent, points = _recent(properties), _points(feed, rows)
     both = pl.concat([recent.select(_POINT), points])
-    spreads = both.group_by("series").agg(spread=(pl.max("price") / pl.min("price")).log())
-    if (wide := spreads.filter(pl.col("spread") > _SPIKE)).is_empty():
-        return rows.with_columns(pl.lit(False).alias(SUSPECT))
-    verdicts = _verdicts(both.join(wide, on="series", how="semi").unique(), recent.filter("is_level"))
-    judged = points.join(verdicts, on=_POINT, how="left", maintain_order="left")
-    return rows.with_columns(judged[SUSPECT].fill_null(False))
+    extremes = both.group_by("series").agg(low=pl.min("price"), high=pl.max("price"))
+    is_suspect = _is_absurd(feed, extremes["series"])
+    if (wide := extremes.filter(_distance("high", "low") > _SPIKE)).height:
+        sane = both.join(wide, on="series", how="semi").filter(~is_suspect).unique()
+        points = points.join(_verdicts(sane, recent.filter("is_level")), on=_POINT, how="left", maintain_order="left")
+        is_suspect |= pl.col(SUSPECT).fill_null(False)
+    return rows.with_columns(points.with_columns(is_suspect.alias(SUSPECT))[SUSPECT])
+
+
+def behind(feed: Feed, properties: Mapping[str, str], rows: pl.DataFrame) -> dict[str, datetime]:
+    """Give the first time of each series whose ticks are too long before its recent ones to be judged beside them."""
+    newest = _recent(properties).group_by("series").agg(pl.max("ms"))
+    firsts = rows.group_by(series=feed.series).agg(pl.min("timestamp")).join(newest, on="series")
+    is_behind = pl.col("timestamp").dt.epoch("ms") < pl.col("ms") - _LEVEL_LIFE_MS
+    return dict(firsts.filter(is_behind).select("series", "timestamp").rows())
+
+
+def forgetting(properties: Mapping[str, str], series: Collection[str]) -> dict[str, str]:
+    """Give the property RECENT without the ticks of some series."""
+    return {RECENT: orjson.dumps(_recent(properties).filter(~pl.col("series").is_in(list(series))).rows()).decode()}
 
 
 def remembered(feed: Feed, properties: Mapping[str, str], rows: pl.DataFrame) -> dict[str, str]:
@@ -48,9 +68,9 @@ def remembered(feed: Feed, properties: Mapping[str, str], rows: pl.DataFrame) ->
         return {}
     recent, points = _recent(properties), _points(feed, rows)
     last = _newest(pl.concat([recent.select(_POINT), _newest(points, 2)]).unique(), 2)
-    candidates = _newest(points.filter(~rows[SUSPECT]), 1)
+    trusted = _newest(points.filter(~rows[SUSPECT]), 2)
     is_witness = (pl.col("ms") != pl.col("ms_right")) & (_distance("price", "price_right") <= _SPIKE)
-    agreed = candidates.join(last, on="series").filter(is_witness).select(_POINT)
+    agreed = _newest(trusted, 1).join(pl.concat([last, trusted]), on="series").filter(is_witness).select(_POINT)
     levels = _newest(pl.concat([recent.filter("is_level").select(_POINT), agreed]), 1)
     kept = pl.concat([levels.with_columns(is_level=True), last.with_columns(is_level=False)])
     kept = kept.unique(_POINT, keep="first").sort("ms", "series", "price").tail(_MOST_REMEMBERED)
@@ -72,6 +92,14 @@ def _verdicts(points: pl.DataFrame, levels: pl.DataFrame) -> pl.DataFrame:
     in_scale = pl.when(~is_off_scale).then(logarithm)
     points = points.with_columns(around=in_scale.rolling_median(5, center=True, min_samples=1).over("run").exp())
     return points.select(*_POINT, (is_off_scale | (_distance("price", "around") > _SPIKE)).alias(SUSPECT))
+
+
+def _is_absurd(feed: Feed, names: pl.Series) -> pl.Expr:
+    """Test whether a point's price is nowhere near its pair's usual size. No point of another feed is."""
+    pairs = [name for name in names if feed.series_kind == "pair" and {name[:3], name[3:]} <= _STEADY]
+    sizes = {pair: float(UNITS_FOR_A_DOLLAR[pair[3:]] / UNITS_FOR_A_DOLLAR[pair[:3]]) for pair in pairs}
+    usual = pl.col("series").replace_strict(sizes, default=None, return_dtype=pl.Float64)
+    return ((pl.col("price") / usual).log().abs() > _ABSURD).fill_null(False)
 
 
 def _distance(one: str, other: str) -> pl.Expr:

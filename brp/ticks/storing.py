@@ -4,21 +4,20 @@ import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 
 import polars as pl
-from pyiceberg.expressions import EqualTo, GreaterThanOrEqual
+from pyiceberg.expressions import EqualTo
 from pyiceberg.table import Table
 
 from brp.adapters import files
 from brp.adapters.settings import Settings
 from brp.domain.datasets.dataset import Context
 from brp.domain.reading.spelling import Epoch
-from brp.domain.rows import counted
-from brp.ticks import offsets, schemas, spikes
-from brp.ticks.appending import LAG, NEWEST, append_rejects, append_ticks, stored
+from brp.domain.rows import Row, counted
+from brp.ticks import offsets, resends, schemas, surroundings
+from brp.ticks.appending import LAG, append_rejects, append_ticks, stored
 from brp.ticks.feeds import FEEDS, Feed
 from brp.ticks.files import read_ticks
 from brp.ticks.kafka import Messages
@@ -32,12 +31,13 @@ def topics(settings: Settings) -> dict[str, Feed]:
     return {topic: feed for feed in FEEDS if (topic := getattr(settings, f"kafka_{feed.name}_topic"))}
 
 
-def described(counts: Counter[str]) -> str:
+def described(counts: Counter[str], is_dry: bool = False) -> str:
     """Say in a line what became of some ticks."""
     new = " and ".join(counted(counts[feed.table], feed.noun) for feed in FEEDS if counts[feed.table])
     suspect = f", {counts['suspect']:,} of them flagged as suspect" if counts["suspect"] else ""
     dropped = counted(counts["repeated"], "resend")
-    return f"Stored {new or 'no ticks'}{suspect}; dropped {dropped}; rejected {counts['rejected']:,}"
+    store, drop, reject = ("Would store", "drop", "reject") if is_dry else ("Stored", "dropped", "rejected")
+    return f"{store} {new or 'no ticks'}{suspect}; {drop} {dropped}; {reject} {counts['rejected']:,}"
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class TickStore:
         if messages.values:
             lag_seconds = time.time() - messages.last_sent_ms / 1000 if messages.last_sent_ms > 0 else 0
             properties[LAG] = str(max(0, round(lag_seconds)))
-        return self._store(feed, self._text(feed, topic, messages), properties)
+        return self._store(feed, *self._checked(feed, self._text(feed, topic, messages)), properties)
 
     def has(self, topic: str, messages: Messages) -> bool:
         """Say whether the one message in `messages` is a tick that was stored from the same offset."""
@@ -71,13 +71,19 @@ class TickStore:
             parts = stored(self.tables[feed.table], EqualTo("timestamp", good["timestamp"][0].isoformat()), same)
             return any(there.join(good, on=same, how="semi").height for there in parts)
 
-    def replay(self, path: Path, stated: Stated) -> Counter[str]:
-        """Store a file's ticks, and count the outcomes."""
-        counts = Counter[str]()
+    def replay(self, path: Path, stated: Stated, is_dry: bool = False) -> tuple[Counter[str], list[Row]]:
+        """Store a file's ticks, unless `is_dry`. Count the outcomes, and give each series' times and prices as read."""
+        counts, extents = Counter[str](), list[pl.DataFrame]()
         for feed, text in read_ticks(files.read_file(path), path.name, stated):
             text = text.with_columns(origin=pl.lit(files.origin(Path(path.name))), partition=pl.lit(0, pl.Int64))
-            counts += self._store(feed, text, {})
-        return counts
+            good, bad = self._checked(feed, text)
+            extents.append(_extents(good.select(series=feed.series, time="timestamp", price=feed.price)))
+            if is_dry:
+                new = resends.without_stored(self.tables[feed.table], feed, good.unique(feed.identity))
+                counts += _outcomes(feed, good, bad, new)
+            else:
+                counts += self._store(feed, good, bad, {})
+        return counts, _joined(extents)
 
     def _text(self, feed: Feed, topic: str, messages: Messages) -> pl.DataFrame:
         return read_messages(feed, messages.values, self.schemas).with_columns(
@@ -86,32 +92,38 @@ class TickStore:
             offset=pl.Series(messages.offsets, dtype=pl.Int64),
         )
 
-    def _store(self, feed: Feed, text: pl.DataFrame, properties: Mapping[str, str]) -> Counter[str]:
-        """Normalise, validate, flag and store one batch.
-
-        The rejects are stored first, because the ticks' commit moves the offsets past them.
-        """
-        context, table = self.context(), self.tables[feed.table]
+    def _checked(self, feed: Feed, text: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Normalise, validate and flag one batch, and give its good ticks and its rejects."""
+        context = self.context()
         good, bad = normalise_ticks(feed, text, self._unit(feed), context)
         if good.height:
             self.gate(feed.table, good, context)
+        return surroundings.flagged(feed, self.tables[feed.table], good), bad
+
+    def _store(self, feed: Feed, good: pl.DataFrame, bad: pl.DataFrame, properties: Mapping[str, str]) -> Counter[str]:
+        """Store one batch. The rejects go first, because the ticks' commit moves the offsets past them."""
         if bad.height:
             append_rejects(self.tables[REJECTS], bad)
-        new = append_ticks(table, spikes.flagged(feed, _with_recent_ticks(feed, table), good), feed, properties)
-        outcomes = {"suspect": int(new[SUSPECT].sum()), "repeated": good.height - new.height, "rejected": bad.height}
-        return Counter({feed.table: new.height, **outcomes})
+        return _outcomes(feed, good, bad, append_ticks(self.tables[feed.table], good, feed, properties))
 
     def _unit(self, feed: Feed) -> Epoch:
         unit: Epoch = getattr(self.settings, f"kafka_{feed.name}_timestamps")
         return unit
 
 
-def _with_recent_ticks(feed: Feed, table: Table) -> dict[str, str]:
-    """Give a table's properties. One of format 1 has no recent ticks among them, so its last hour is read."""
-    with named_failures():
-        properties = dict(table.refresh().properties)
-        if spikes.RECENT not in properties and NEWEST in properties:
-            since = datetime.fromisoformat(properties[NEWEST]) - timedelta(hours=1)
-            for rows in stored(table, GreaterThanOrEqual("timestamp", since.isoformat()), feed.identity):
-                properties |= spikes.remembered(feed, properties, spikes.flagged(feed, properties, rows))
-    return properties
+def _outcomes(feed: Feed, good: pl.DataFrame, bad: pl.DataFrame, new: pl.DataFrame) -> Counter[str]:
+    others = {"suspect": int(new[SUSPECT].sum()), "repeated": good.height - new.height, "rejected": bad.height}
+    return Counter({feed.table: new.height, **others})
+
+
+def _extents(ticks: pl.DataFrame) -> pl.DataFrame:
+    return ticks.group_by("series").agg(
+        ticks=pl.len(), first=pl.min("time"), last=pl.max("time"), low=pl.min("price"), high=pl.max("price")
+    )
+
+
+def _joined(extents: list[pl.DataFrame]) -> list[Row]:
+    if not extents:
+        return []
+    whole = pl.concat(extents).group_by("series").agg(pl.sum("ticks"), pl.min("first", "low"), pl.max("last", "high"))
+    return whole.select(extents[0].columns).sort("series").to_dicts()

@@ -43,6 +43,13 @@ def test_two_failed_days_end_in_one_sns_message_and_one_day_or_easter_in_none(br
         assert "AUTOMATION" in {run.created_by and run.created_by.type for run in up.runs("send_alerts")}
 
 
+def test_a_rate_that_was_loaded_before_it_started_is_delivered_with_no_schedule(brp):
+    brp.table("NZD,USD,0.55,2026-11-23").succeeded()
+    with running(brp.folder) as up:
+        wait_for(lambda: [run for run in up.runs("fx_writeback") if run.state.is_completed()])
+    assert brp.delivered()["NZD/USD"] == "0.55000000"
+
+
 def test_dropped_files_reach_postgres_and_failures_alert_without_looping(brp, postgres, bus, aws):
     brp.set(alert_topic_arn="arn:aws:sns:ap-southeast-2:123456789012:absent")
     with running(brp.folder) as up:

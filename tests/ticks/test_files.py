@@ -72,6 +72,11 @@ FILES = {
     "milliseconds": (quotes("timestamp,askPrice,bidPrice", 1578002400065, 1578002401065, True), {}),
     "seconds": (quotes("ts,bid,offer", 1578002400.065, 1578002401.065), {}),
     "nanoseconds": (quotes("ts,bid,ask", 1578002400065000000, 1578002401065000000), {}),
+    "a zone in the heading": (PLAIN.replace("Time", "Time (GMT+1)").replace(" 22:", " 23:"), {}),
+    "a zone's column": (
+        quotes("Zone,Time,Bid,Ask", *(f"Pacific/Auckland,2020-01-03 11:00:0{n}.065" for n in "01")),
+        {},
+    ),
     "gzip": (gzip.compress(PLAIN.encode()), {"timezone": "utc"}),
     "day first": (SLASHED, {"timezone": "UTC", "day_first": True}),
     "a pair's column": (
@@ -100,6 +105,8 @@ def test_each_layout_gives_the_same_ticks(kind):
         (PLAIN, {"timezone": "Auckland"}, "not a time zone"),
         (SLASHED, {"timezone": "UTC"}, "day or the month"),
         (HISTDATA, {"name": "ticks.csv"}, "which pair"),
+        (HISTDATA, {"timezone": "UTC", "is_for_several": True}, "times are in -05:00"),
+        (PLAIN.replace("Time", "UTC time"), {"timezone": "+13"}, "times are in UTC"),
         (HISTDATA, {"pair": "NZDUSD"}, "name says EURUSD"),
         ("USD/JPY,20130101 22:00:00.295,86.655,86.728\n", {"pair": "NZDUSD"}, "ticks of USDJPY"),
         ('ts,bid,ask\n1578002400,"16,250","16,255"\n', {}, "group thousands"),
@@ -122,6 +129,9 @@ def test_a_cut_row_and_a_time_that_came_twice_are_rejected():
 
 def test_the_command_takes_the_pair_and_the_zone(brp):
     file = brp.file(METATRADER)
-    brp("ticks", "replay", file, "--pair", "EURUSD").failed("FILE_AMBIGUOUS")
+    error = brp("ticks", "replay", file, "later.csv", "--pair", "EURUSD").failed("FILE_AMBIGUOUS").err
+    assert (f"{file}: the file" in error, "Not tried: later.csv" in error) == (True, True)
+    preview = brp("ticks", "replay", file, "--pair", "EURUSD", "--timezone", "UTC", "--dry-run").succeeded().out
+    assert ("Would store 2 FX ticks" in preview, "2020-01-03 00:00:01Z" in preview) == (True, True)
     brp("ticks", "replay", file, "--pair", "EURUSD", "--timezone", "+02:00").succeeded()
     assert counts(brp) == (2, 0, 0)

@@ -43,7 +43,8 @@ def test_a_true_jump_is_believed_and_a_wrong_first_tick_does_not_spoil_the_rest(
     assert suspects([1.2] * 3 + [1.0] * 3) == []
     assert suspects(*[[1.2]] * 3, *[[1.0]] * 4) == [3]
     assert max(suspects(*[[1.0]] * 3, *[[3.0]] * 12, seconds_apart=600)) < 11
-    assert suspects([5448], *[[GOOD]] * 5) == [1]
+    assert suspects([5.448], *[[GOOD]] * 5) == [1]
+    assert suspects([5448], *[[GOOD]] * 5) == [0]
 
 
 def test_a_random_walk_has_no_suspect():
@@ -63,3 +64,11 @@ def test_a_suspect_tick_is_stored_but_left_out_of_bars_volatility_moves_and_the_
     brp.set(fx_sources="ticks")
     brp.writeback().succeeded()
     assert brp.delivered()["NZD/USD"] == "0.54480000"
+
+
+def test_ticks_that_fill_in_the_past_are_judged_beside_the_ticks_of_their_own_time(brp):
+    day = 86_400
+    replay(brp, fx(day + 700), fx(day + 600), fx(20), fx(10)).succeeded()
+    assert "3 of them flagged" in replay(brp, *(fx(day + age, 1.8355) for age in (1, 2, 3))).succeeded().out
+    assert "flagged" not in replay(brp, fx(day, 0.545)).succeeded().out
+    assert "3 of them flagged" in replay(brp, *(fx(9 * day + age, 155.11) for age in (1, 2, 3))).succeeded().out
