@@ -56,3 +56,8 @@ def set_defaults(defaults: Mapping[str, str]) -> None:
     for name, value in defaults.items():
         if not os.environ.get(name):
             os.environ[name] = value
+
+
+def aws_region() -> str | None:
+    """Give the region that AWS's own variables name, for a library that does not read them itself."""
+    return os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")

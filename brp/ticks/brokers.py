@@ -1,7 +1,6 @@
 """Connects to Kafka, and asks which cluster and which topic a name now stands for."""
 
 import logging
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicCollection
 from confluent_kafka.admin import AdminClient
 
+from brp.adapters import process
 from brp.adapters.loopback import require_loopback
 from brp.adapters.settings import Settings
 from brp.domain.errors import Code, PlatformError
@@ -103,7 +103,7 @@ def _login(settings: Settings) -> dict[str, Any]:
 
 def _sasl(settings: Settings, has_tls: bool) -> dict[str, Any]:
     if settings.kafka_sasl_mechanism == "aws-msk-iam":
-        if not (region := os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")):
+        if not (region := process.aws_region()):
             raise PlatformError(Code.ENV_MISSING, "MSK's IAM login needs AWS_REGION")
         if not has_tls:
             raise PlatformError(Code.SETTING_INVALID, "MSK's IAM login needs BRP_KAFKA_TLS to be on")

@@ -7,7 +7,8 @@ from urllib.parse import urlsplit
 
 from pyiceberg.catalog import Catalog, load_catalog
 
-from brp.adapters.loopback import is_loopback, require_loopback
+from brp.adapters import process
+from brp.adapters.loopback import require_loopback, would_expose_a_secret
 from brp.adapters.settings import Settings
 from brp.domain.errors import Code, PlatformError
 
@@ -29,7 +30,7 @@ def remote(settings: Settings) -> Catalog:
             [urlsplit(str(each or "")).hostname for each in ([settings.iceberg_uri, aws] if is_rest else [aws])],
             "the catalog, or its S3,",
         )
-    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+    region = process.aws_region()
     properties = {
         "type": settings.iceberg_catalog,
         "uri": settings.iceberg_uri and str(settings.iceberg_uri),
@@ -59,10 +60,9 @@ def _oauth(settings: Settings) -> dict[str, Any]:
     if not (settings.iceberg_client_id and secret and url):
         needed = "BRP_ICEBERG_CLIENT_ID, BRP_ICEBERG_CLIENT_SECRET and BRP_ICEBERG_TOKEN_URL"
         raise PlatformError(Code.ENV_MISSING, f"OAuth2 needs all of {needed}")
-    host = urlsplit(str(url)).hostname
     if settings.is_local:
-        require_loopback([host], "the catalog's token address")
-    if url.scheme != "https" and not is_loopback(host or ""):
+        require_loopback([urlsplit(str(url)).hostname], "the catalog's token address")
+    if would_expose_a_secret(str(url)):
         raise PlatformError(Code.SETTING_INVALID, "BRP_ICEBERG_TOKEN_URL is not https, and would be sent a secret")
     return {
         "client_id": settings.iceberg_client_id,

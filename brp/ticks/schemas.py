@@ -13,7 +13,7 @@ import orjson
 from fastavro.schema import SchemaParseException, UnknownType
 
 from brp.adapters import files
-from brp.adapters.loopback import is_loopback, require_loopback
+from brp.adapters.loopback import require_loopback, would_expose_a_secret
 from brp.adapters.settings import Settings
 from brp.domain.errors import Code, PlatformError, TransientError
 from brp.domain.reading.text import decode
@@ -73,7 +73,7 @@ def configured(settings: Settings) -> Schemas:
         if settings.is_local:
             require_loopback([host], "the schema registry")
         if password := settings.kafka_registry_password:
-            if url.scheme != "https" and not is_loopback(host or ""):
+            if would_expose_a_secret(str(url)):
                 raise PlatformError(Code.SETTING_INVALID, "BRP_KAFKA_REGISTRY_URL is not https, and has a password")
             login = f"{settings.kafka_registry_username or ''}:{password.get_secret_value()}"
             schemas.headers["Authorization"] = f"Basic {b64encode(login.encode()).decode()}"

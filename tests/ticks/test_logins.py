@@ -4,6 +4,7 @@ import json
 import time
 from base64 import urlsafe_b64decode
 
+from brp.adapters.loopback import would_expose_a_secret
 from brp.adapters.settings import read_settings
 from brp.ticks import brokers
 
@@ -52,3 +53,8 @@ def test_the_msk_login_is_a_signed_token_that_says_when_it_expires(brp, monkeypa
     assert "Action=kafka-cluster%3AConnect" in signed
     assert "X-Amz-Signature=" in signed
     assert 0 < expires_at - time.time() <= 900
+
+
+def test_a_secret_may_go_only_over_https_or_to_this_machine():
+    addresses = ("https://catalog.invalid", "http://127.0.0.1:1", "http://[::1]:1", "http://catalog.invalid")
+    assert list(map(would_expose_a_secret, addresses)) == [False, False, False, True]
