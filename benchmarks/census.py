@@ -1,0 +1,59 @@
+"""The businesses in the City of Melbourne's census, split once into those to learn from and those to be judged on."""
+
+import os
+import random
+import tomllib
+from pathlib import Path
+from zlib import crc32
+
+import polars as pl
+
+from brp.categorisation.descriptors import words_of
+
+CONSUMER_TRADES = ("GROCERIES", "EATING_OUT", "SHOPPING", "HEALTH", "PERSONAL_CARE", "TRAVEL")
+_LOTS = 5
+_PREFIXES = ("", "", "", "", "SQ *", "ZLR*", "SMP*", "EFTPOS ", "POS W/D ", "VISA DEBIT PURCHASE CARD 4821 ")
+_WIDTHS = (12, 16, 20, 22, 22, 25, 25, 40)
+_ENDINGS = ("", "", " AU", " AUS", " VIC", " NZ", " NSW AUS Card xx4821", "-14:32")
+_PLACES = """
+Melbourne, Melbourne, Sydney, Auckland, Wellington, Carlton, Southbank, Docklands, Kensington, Parkville, Glen Iris,
+Ponsonby, Riccarton, Te Aro, Mt Eden, Surry Hills, Toowong, Subiaco, Glenelg, Yarrawonga, Kurri Kurri, Ohakune, Waipu,
+Pimpama, Wendouree, Tikipunga, Balcatta, Ulverstone, Gungahlin, Mosgiel
+"""
+
+
+def businesses() -> pl.DataFrame | None:
+    """Read each business's `name`, `label` and `lot`, or give None if BRP_REAL_FILES does not have the census.
+
+    The lot comes from the name's first word, so that the branches of one business are all in one lot. Lot 0 is held
+    out: nothing is trained or tuned on it.
+    """
+    file = Path(os.environ.get("BRP_REAL_FILES", "absent"), "cards", "melbourne_businesses_2021.csv.gz")
+    if not file.exists():
+        return None
+    rows = pl.read_csv(file).select(
+        name="trading_name", label=pl.col("anzsic_code").replace_strict(_labels(), default=None)
+    )
+    lots = [crc32(_first_word(name).encode()) % _LOTS for name in rows["name"]]
+    return rows.with_columns(lot=pl.Series(lots)).drop_nulls()
+
+
+def as_on_a_statement(name: str, chance: random.Random) -> str:
+    """Cut a name to the width of a bank's field, and perhaps add a processor's prefix, a number and a place."""
+    text = name.upper()[: chance.choice(_WIDTHS)].strip()
+    if chance.random() < 0.15:
+        text += f" {chance.randrange(100, 9999)}"
+    if chance.random() < 0.6:
+        text += f" {chance.choice(_PLACES.split(',')).strip()}"
+    return chance.choice(_PREFIXES) + text + chance.choice(_ENDINGS)
+
+
+def _first_word(name: str) -> str:
+    return next((word for word in words_of(name) if word != "THE"), "")
+
+
+def _labels() -> dict[int, str]:
+    table = tomllib.loads(Path(__file__).with_name("industries.toml").read_text("utf-8"))
+    entries = [(entry, label) for label, classes in table.items() for entry in classes.split()]
+    entries.sort(key=lambda each: "-" not in each[0])
+    return {code: label for entry, label in entries for code in range(int(entry[:4]), int(entry[-4:]) + 1)}
