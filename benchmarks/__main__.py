@@ -8,7 +8,7 @@ from importlib import import_module
 from tempfile import TemporaryDirectory
 
 PARTS = ["backfill", "growth", "large_files", "cold_start", "latency", "conversions", "holds", "ticks"]
-PARTS += ["categorisation", "merchants"]
+PARTS += ["first_install", "categorisation", "merchants"]
 
 
 def main() -> None:
@@ -24,7 +24,7 @@ def main() -> None:
         for part in arguments.parts or PARTS:
             print(f"Measuring {part}...", file=sys.stderr)
             figures |= {name: round(value, 3) for name, value in import_module(f"benchmarks.{part}").measure().items()}
-    lines = (f"{name:56}{value:,}" for name, value in figures.items())
+    lines = (f"{name:64}{value:,}" for name, value in figures.items())
     print(json.dumps(figures) if arguments.json else "\n".join(lines))
 
 

@@ -49,7 +49,7 @@ def measure() -> dict[str, float]:
 def _answers(model: Model, rows: pl.DataFrame, is_asked: pl.Series) -> pl.DataFrame:
     """Mark each method's answers to the asked rows as right or wrong. The baselines learn from the other rows."""
     known, asked = rows.filter(~is_asked), rows.filter(is_asked)
-    answers = {"ours": model.predict(asked), "lookup": _lookup(known, asked), "tfidf": _tfidf(known, asked)}
+    answers = {"ours": model.predict(asked), "lookup": _lookup(known, asked), "tfidf": tfidf(known, asked)}
     return pl.concat(
         answer.select(
             "confidence", asked["one_word"], is_right=asked["label"] == answer["category"], method=pl.lit(name)
@@ -82,7 +82,7 @@ def _lookup(known: pl.DataFrame, asked: pl.DataFrame) -> pl.DataFrame:
     return found.with_columns(pl.col("category").fill_null(known["label"].mode()[0]))
 
 
-def _tfidf(known: pl.DataFrame, asked: pl.DataFrame) -> pl.DataFrame:
+def tfidf(known: pl.DataFrame, asked: pl.DataFrame) -> pl.DataFrame:
     """Predict with a logistic regression on the descriptor's character n-grams."""
     distinct = known.group_by("description", "label", maintain_order=True).len()
     grams = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), min_df=2, sublinear_tf=True)
@@ -100,8 +100,7 @@ def _speed(model: bytes, files: list[Path]) -> dict[str, float]:
     The rows have no MCC, so the classifier handles every row that the directory does not settle.
     """
     text, enricher = _transactions(files), replace(Enricher(Matcher(chains([]))), model=Model.from_bytes(model))
-    none = pl.DataFrame(schema=dict.fromkeys(["customer_id", "merchant_key", "corrected"], pl.String))
     start = time.perf_counter()
     for batch in text.iter_slices(20_000):
-        enricher.enrich(typed(batch, Spelling()), none)
+        enricher.enrich(typed(batch, Spelling()))
     return {"categories_rows_per_s": text.height / (time.perf_counter() - start), "categories_peak_gb": peak_gb()}

@@ -15,11 +15,19 @@ _LOTS = 5
 _PREFIXES = ("", "", "", "", "SQ *", "ZLR*", "SMP*", "EFTPOS ", "POS W/D ", "VISA DEBIT PURCHASE CARD 4821 ")
 _WIDTHS = (12, 16, 20, 22, 22, 25, 25, 40)
 _ENDINGS = ("", "", " AU", " AUS", " VIC", " NZ", " NSW AUS Card xx4821", "-14:32")
-_PLACES = """
-Melbourne, Melbourne, Sydney, Auckland, Wellington, Carlton, Southbank, Docklands, Kensington, Parkville, Glen Iris,
-Ponsonby, Riccarton, Te Aro, Mt Eden, Surry Hills, Toowong, Subiaco, Glenelg, Yarrawonga, Kurri Kurri, Ohakune, Waipu,
-Pimpama, Wendouree, Tikipunga, Balcatta, Ulverstone, Gungahlin, Mosgiel
+_CITIES = "Melbourne, Melbourne, Sydney, Auckland, Wellington, Perth, Dunedin"
+_SUBURBS_TO_LEARN = """
+Carlton, Southbank, Docklands, Kensington, Parkville, Glen Iris, Te Aro, Mt Eden, Surry Hills, Toowong, Subiaco,
+Glenelg, Yarrawonga, Kurri Kurri, Ohakune, Waipu, Pimpama, Wendouree, Tikipunga, Balcatta, Ulverstone,
+Gungahlin, Mosgiel, North Ryde, South Yarra, West End, East Tamaki, Port Chalmers, Royal Oak, Grey Lynn, Lower Hutt,
+Palm Beach, Albert Park, Mount Barker, Spring Creek, Golden Grove, Lake Haven, Fortitude Valley,
+Wheelers Heights, Flat Bush, Three Kings
 """
+_SUBURBS_TO_ASK = """
+Malvern, Elsternwick, Leichhardt, Nundah, Unley, Cottesloe, Mt Albert, Te Awamutu, Merivale, Hataitai, Orakei, Kiama,
+Broadbeach, Moonee Ponds, North Lakes, Victoria Park, Raglan, Otorohanga, Greytown, Sandy Bay
+"""
+"""The businesses that are held out are in suburbs that training never shows, as a real statement's would be."""
 
 
 def businesses() -> pl.DataFrame | None:
@@ -34,21 +42,22 @@ def businesses() -> pl.DataFrame | None:
     rows = pl.read_csv(file).select(
         name="trading_name", label=pl.col("anzsic_code").replace_strict(_labels(), default=None)
     )
-    lots = [crc32(_first_word(name).encode()) % _LOTS for name in rows["name"]]
+    lots = [crc32(first_word(name).encode()) % _LOTS for name in rows["name"]]
     return rows.with_columns(lot=pl.Series(lots)).drop_nulls()
 
 
-def as_on_a_statement(name: str, chance: random.Random) -> str:
+def as_on_a_statement(name: str, chance: random.Random, is_held_out: bool = False) -> str:
     """Cut a name to the width of a bank's field, and perhaps add a processor's prefix, a number and a place."""
     text = name.upper()[: chance.choice(_WIDTHS)].strip()
     if chance.random() < 0.15:
         text += f" {chance.randrange(100, 9999)}"
     if chance.random() < 0.6:
-        text += f" {chance.choice(_PLACES.split(',')).strip()}"
+        places = _CITIES if chance.random() < 0.4 else _SUBURBS_TO_ASK if is_held_out else _SUBURBS_TO_LEARN
+        text += f" {chance.choice(places.split(',')).strip()}"
     return chance.choice(_PREFIXES) + text + chance.choice(_ENDINGS)
 
 
-def _first_word(name: str) -> str:
+def first_word(name: str) -> str:
     return next((word for word in words_of(name) if word != "THE"), "")
 
 

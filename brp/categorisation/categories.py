@@ -10,8 +10,8 @@ from typing import Any
 OTHER = "OTHER"
 AUTOMATIC, ASKING = Decimal("0.85"), Decimal("0.60")
 """A category is applied silently from AUTOMATIC up. From ASKING up the customer is asked. Below that it is OTHER."""
-MCC_CONFIDENCE, VAGUE_MCC_CONFIDENCE, WORD_CONFIDENCE = 0.9, 0.6, 0.7
-"""These confidences are set by judgement. Only the classifier's confidence is calibrated on labels."""
+MCC_CONFIDENCE, VAGUE_MCC_CONFIDENCE = 0.9, 0.6
+"""These confidences are set by judgement. Only a model's confidence is calibrated on labels."""
 
 
 @cache
@@ -32,7 +32,17 @@ def category_of(first: str | None, second: str | None = None) -> str | None:
     For example, `Eating out` and `fast food` give EATING_OUT/FAST_FOOD.
     """
     name = "/".join(re.sub(r"[\s-]+", "_", part.strip().upper()) for part in (first, second) if part)
+    name = moved_categories().get(name, name)
     return name if name in known_categories() else None
+
+
+def moved_categories() -> dict[str, str]:
+    """Map each category that stored data may have, but that has since moved, to where it is now."""
+    return dict(starter("mcc")["moved"])
+
+
+def first_level(category: str) -> str:
+    return category.partition("/")[0]
 
 
 @cache
@@ -44,19 +54,3 @@ def by_mcc() -> dict[str, tuple[str, float]]:
         for code in (f"{number:04}" for number in range(int(entry[:4]), int(entry[-4:]) + 1)):
             found[code] = category, VAGUE_MCC_CONFIDENCE if code in table["vague"].split() else MCC_CONFIDENCE
     return found
-
-
-def by_word(name: str) -> str | None:
-    """Return the category of the last word in a cleaned name that names a trade, so that a HOTEL CAFE is a cafe."""
-    return next(filter(None, map(_trade_of, reversed(name.split()))), None)
-
-
-def _trade_of(word: str) -> str | None:
-    """Look up a word's category, by the whole word or else by a prefix that the table ends with `*`."""
-    words = _words()
-    return words.get(word) or next(filter(None, (words.get(f"{word[:n]}*") for n in range(4, len(word) + 1))), None)
-
-
-@cache
-def _words() -> dict[str, str]:
-    return {word: category for category, words in starter("words").items() for word in words.split()}

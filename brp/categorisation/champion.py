@@ -11,6 +11,7 @@ from brp.adapters.warehouse.database import Warehouse
 from brp.adapters.warehouse.session import Session
 from brp.adapters.warehouse.statements import query
 from brp.categorisation import model_store
+from brp.categorisation.categories import moved_categories
 from brp.categorisation.contest import Contest, hold_contest
 from brp.categorisation.directory import chains, read_directory
 from brp.categorisation.enrichment import Enricher
@@ -48,7 +49,7 @@ def gather_labels(warehouse: Warehouse, starter: Enricher) -> Challenge | None:
     """
     with warehouse.reading() as session:
         champion, past = with_champion(session, starter), model_store.versions(session)
-        labels = session.frame(query("customers.labels"))
+        labels = session.frame(query("customers.labels")).with_columns(pl.col("label").replace(moved_categories()))
         seen_up_to = model_store.champion(session)["card"].get("trained_up_to", 0)
     if any(each["card"].get("judged_up_to") == labels["label_seq"].max() for each in past):
         return None

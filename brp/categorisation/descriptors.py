@@ -1,47 +1,53 @@
-"""Strips from a card descriptor whatever is not the merchant's name."""
+"""Strips from a descriptor whatever is not the other party's name."""
 
 import re
 import unicodedata
 
-from brp.categorisation.categories import by_word
+from brp.categorisation.words import is_where, trade_of
 
-_PREFIX = re.compile(
-    r"^(?:\W*(?:(?:SQ|SP|SMP|ZLR|ZTL|LS|LSP|TST|PP|PAYPAL|SUMUP|IZ|EZI|WINDCAVE|POLI|AFTERPAY|ZIP|WPY|IN|BLS) ?\*"
-    r"|(?:POS(?: W/D)?|EFTPOS|VISA|MASTERCARD|DEBIT|CREDIT|CARD|PURCHASE|DIRECT DEBIT|PAYWAVE|CONTACTLESS|SP|SQ"
-    r"|DF|DD|REFUND|AFTERPAY|V[0-9]{4}|[0-9]{1,2} ?(?:JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)[0-9]*)\b"
-    r"|(?=[0-9X*-]*[0-9]{4})[0-9X*-]{4,}\b|[0-9]{1,2}/[0-9]{1,2}(?:/[0-9]{2,4})?\b))+"
+_PROCESSORS = "SQ|SP|SMP|ZLR|ZTL|LS|LSP|TST|PP|PAYPAL|SUMUP|IZ|EZI|WINDCAVE|POLI|AFTERPAY|ZIP|WPY|IN|BLS|PY|DNH|LIV|DBS"
+_CARD_WORDS = (
+    "POS(?: W/D)?|EFT-?POS|VISA|MASTERCARD|DEBIT|CREDIT|CARD|PURCHASE|AUTHORISATION|PAYWAVE|CONTACTLESS|SP|SQ|DF"
+    "|AFTERPAY|(?:APPLE|GOOGLE) PAY|REFUND|RETURN|REVERSAL|PENDING|V[0-9]{4}"
 )
-_TAIL = re.compile(r"\b(?:CARD|VALUE DATE|REF)\b:? *[0-9X*].*|\bWWW\.")
+_PAYMENT_WORDS = (
+    "DIRECT (?:DEBIT|CREDIT)|D/?D|D/C|DC(?! SHOES)|A/?P|B/P|AUTO(?:MATIC)? (?:PAYMENT|DRAWING)|BILL ?PAY(?:MENT)?|BPAY"
+    "|PAY ?TO|PAY ?ID|OSKO|NPP|(?:FAST |MB |FUNDS )?TRANSFER|TFR|PAYMENT(?: BY AUTHORITY)?|PYMT|PMT|PAY(?! ?LESS)"
+    "|WITHDRAWAL(?: ONLINE| MOBILE)?|DEPOSIT(?: ONLINE)?|ANZ (?:INTERNET|MOBILE|M-)[ ]?BANKING"
+    "|(?:INTERNET|ONLINE)(?= (?:BPAY|BILL|TRANSFER|PAYMENT|BANKING))(?: BANKING)?|TO|FROM"
+)
+_DATE = "[0-9]{1,2} ?(?:JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)[0-9]*|[0-9]{1,2}/[0-9]{1,2}(?:/[0-9]{2,4})?"
+_PREFIX = re.compile(
+    rf"^(?:\W*(?:(?:{_PROCESSORS}) ?\*|(?:{_CARD_WORDS}|{_PAYMENT_WORDS}|{_DATE})\b"
+    r"|(?=[0-9X*-]*[0-9]{4})[0-9X*-]{4,}\b))+"
+)
+_TAIL = re.compile(
+    r"\b(?:CARD(?: NO\.)?|VALUE DATE|REF|RECEIPT(?: NO)?)\b:? *[0-9X*~].*|\bWWW\.|-[0-9]{2}:[0-9]{2}\b"
+    r"|(?: - (?:VISA|EFTPOS|DIRECT|BPAY|OSKO)| (?:COMMBANK APP|NETBANK|BPAY|TAP AND PAY))\b.*"
+)
 _NUMBER = re.compile(r"\S*[0-9]\S*[0-9]\S*[0-9]\S*|(?=\S{8})\S*[0-9][A-Z]+[0-9]\S*")
 """This matches the id of a card, terminal, store or order: a word with three digits or more, or a long jumble."""
 _GLUED_NUMBER = re.compile(r"^([A-Z]{4,})[0-9]{3,}$")
-_PLACES = """
-NZ NZL AU AUS NSW VIC QLD WA SA TAS ACT NT LTD LIMITED PTY INC AUCKLAND WELLINGTON CHRISTCHURCH HAMILTON TAURANGA
-DUNEDIN QUEENSTOWN NAPIER NELSON ROTORUA SYDNEY MELBOURNE BRISBANE PERTH ADELAIDE CANBERRA HOBART DARWIN
-NEWCASTLE GEELONG
-"""
+_WORD, _MARKS = re.compile(r"[^\W_]+"), re.compile("[\u0300-\u036f'\N{RIGHT SINGLE QUOTATION MARK}]")
 _BANK_WORDS = "TRANSFER TFR TO FROM PAYMENT PAY BILL BPAY OSKO PAYID AP AUTOMATIC INTERNET ONLINE ACCOUNT PAYPAL SQ THE"
-_SUFFIXES = frozenset(_PLACES.split())
 
 
 def words_of(text: str) -> list[str]:
     """Split text into words in capitals, without accents or punctuation."""
-    plain = re.sub("[\u0300-\u036f'\N{RIGHT SINGLE QUOTATION MARK}]", "", unicodedata.normalize("NFKD", text.upper()))
-    return re.findall(r"[^\W_]+", plain)
+    return _WORD.findall(_MARKS.sub("", unicodedata.normalize("NFKD", text.upper())))
 
 
 def without_noise(description: str) -> list[str]:
-    """Return a descriptor's words without payment processors' prefixes and numbers. Place names are kept."""
+    """Return a descriptor's words without what banks and payment processors add to a name. Place names are kept."""
     text = description.upper()
     words = words_of(_TAIL.sub(" ", _PREFIX.sub("", text)))
-    words = [word for word in (_GLUED_NUMBER.sub(r"\1", word) for word in words) if not _NUMBER.fullmatch(word)]
-    return words or words_of(text)
+    return [kept for word in words if (kept := word if word.isalpha() else _without_number(word))] or words_of(text)
 
 
 def merchant_key(words: list[str]) -> str:
     """Join the words into a merchant's name, dropping any trailing place, company suffix or store number."""
     end = len(words)
-    while end > 1 and (words[end - 1] in _SUFFIXES or words[end - 1].isdigit()):
+    while end > 1 and is_where(words[end - 1]):
         end -= 1
     return " ".join(words[:end])
 
@@ -51,5 +57,9 @@ def names_someone(merchant: str) -> bool:
 
     TRANSFER TO and CAFE do not: only the numbers that were stripped tell one such payee from another.
     """
-    words = [word for word in merchant.split() if word not in _BANK_WORDS.split() and not word.isdigit()]
-    return any(not by_word(word) for word in words)
+    return not all(word in _BANK_WORDS.split() or word.isdigit() or trade_of(word) for word in merchant.split())
+
+
+def _without_number(word: str) -> str:
+    word = _GLUED_NUMBER.sub(r"\1", word)
+    return "" if _NUMBER.fullmatch(word) else word

@@ -33,6 +33,8 @@ class Chain:
     logo_path: str | None = None
     locations: dict[str, str | None] = field(default_factory=dict)
     """This maps each location's name to the path of its map, or to None if no map has been made."""
+    is_category_own: bool = False
+    """If true, the bank's directory states the category."""
 
 
 def read_directory(data: bytes) -> list[Row]:
@@ -64,6 +66,7 @@ def chains(own: list[Row]) -> list[Chain]:
                 Code.SETTING_INVALID, f"the merchant directory gives {row['chain']} no category", "Correct it."
             )
         chain.name, chain.category = row["chain"], stated or chain.category
+        chain.is_category_own |= bool(stated)
         chain.mcc = row["mcc"].zfill(4) if row["mcc"] else chain.mcc
         chain.logo_path = row["logo_path"] or chain.logo_path
         chain.aliases += [alias for alias in (row["aliases"] or "").split("|") if words_of(alias)]

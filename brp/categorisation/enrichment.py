@@ -1,25 +1,25 @@
-"""Gives each row its merchant and category, from a correction, the directory, the MCC or the classifier."""
+"""Gives each row its kind, its merchant and its category."""
 
-from dataclasses import dataclass
-from urllib.parse import quote
+from dataclasses import dataclass, field
 
 import polars as pl
 
 from brp.categorisation import categories
-from brp.categorisation.descriptors import merchant_key, names_someone, without_noise
-from brp.categorisation.levels import as_levels
-from brp.categorisation.matching import Match, Matcher
+from brp.categorisation.kinds import SPENDING_KINDS, with_kind
+from brp.categorisation.levels import as_levels, first_level_of
+from brp.categorisation.matching import Matcher
+from brp.categorisation.merchants import with_merchants, without_chain
 from brp.categorisation.model import Model
+from brp.categorisation.offers import Offer, added_up, choose, offer
+from brp.categorisation.starter_model import Name, StarterModel, shipped
 
 STARTER = "starter"
-"""Results carry this model version while no trained model is in use."""
+"""Results carry this model version until the bank has trained a model of its own."""
 _CONFIDENCE = pl.Decimal(5, 4)
-_WORD_CONFIDENCE = pl.when(pl.col("word_category").is_not_null()).then(categories.WORD_CONFIDENCE)
-_TEXTS = ("description", "merchant", "payee", "word_category", "chain", "chain_category", "chain_mcc", "merchant_name")
-_DESCRIBED = {
-    **dict.fromkeys((*_TEXTS, "logo_url", "merchant_location_map_url"), pl.String),
-    "chain_confidence": pl.Float64,
-}
+_AUTOMATIC, _ASKING = float(categories.AUTOMATIC), float(categories.ASKING)
+_DIRECTORY = offer("directory", "chain_category", "chain_confidence")
+_MCC = offer("mcc", "mcc_category", "mcc_confidence")
+_IS_SPENDING = pl.col("kind").is_in(SPENDING_KINDS)
 
 
 @dataclass(frozen=True)
@@ -27,80 +27,101 @@ class Enricher:
     matcher: Matcher
     cdn_url: str | None = None
     model: Model | None = None
+    """This is the bank's own model, if it has trained one."""
     model_version: str = STARTER
+    starter: StarterModel = field(default_factory=shipped, repr=False)
 
     def describe(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Add each row's merchant, and the categories that its chain, its words and its MCC suggest."""
-        descriptions = rows["description"].unique().to_list()
-        words = list(map(without_noise, descriptions))
-        names, matches = map(merchant_key, words), self.matcher.match(words)
-        described = [
-            (description, name, _payee(name, description), categories.by_word(name), *self._merchant(match))
-            for description, name, match in zip(descriptions, names, matches, strict=True)
-        ]
-        codes = [(code, *found) for code, found in categories.by_mcc().items()]
-        by_mcc = pl.DataFrame(codes, schema=["mcc", "mcc_category", "mcc_confidence"], orient="row")
-        merchants = pl.DataFrame(described, schema=_DESCRIBED, orient="row")
-        rows = rows.join(merchants, on="description", maintain_order="left")
-        return rows.join(by_mcc, on="mcc", how="left", maintain_order="left")
+        """Add each row's merchant and kind, and the `merchant_key` under which a correction of it is remembered."""
+        absent = (pl.lit(None, pl.String).alias(name) for name in ("direction", "memo") if name not in rows.columns)
+        rows = with_kind(with_merchants(rows.with_columns(absent), self.matcher, self.cdn_url))
+        rows = without_chain(rows, ~_IS_SPENDING & pl.col("chain_category").ne_missing(pl.col("kind_category")))
+        # A customer who corrects a shop's category does not mean the wages that the shop pays them.
+        other_key = pl.concat_str("kind", "is_money_in", "payee", separator=":")
+        return rows.with_columns(
+            merchant_key=pl.when(_IS_SPENDING).then(pl.coalesce("chain", "payee")).otherwise(other_key)
+        )
 
     def classify(self, described: pl.DataFrame) -> pl.DataFrame:
-        """Predict each row's `category` and `confidence`. With no model, use a word that names the merchant's trade."""
-        if self.model and described.height:
-            return self.model.predict(described)
-        return described.select(category="word_category", confidence=_WORD_CONFIDENCE)
+        """Give each row the `category`, `confidence` and `category_source` that the models arrive at."""
+        first = self._first_opinion(described)
+        if not (self.model and described.height):
+            return first
+        own = self.model.predict(described).select(
+            own=pl.col("category").replace(categories.moved_categories()), own_confidence="confidence"
+        )
+        # The bank's labels outrank the starter, so the starter speaks only if they agree with it or say little.
+        agrees = first_level_of("own") == first_level_of("category")
+        stands_back = ~agrees & (pl.col("own_confidence") >= _ASKING)
+        sure = pl.when(agrees).then(pl.max_horizontal("own_confidence", "confidence")).otherwise("own_confidence")
+        is_possible = ~pl.col("own").str.starts_with("INCOME") | pl.col("direction").ne_missing("debit")
+        offers = [
+            Offer(pl.lit("classifier"), pl.when(is_possible).then("own"), sure),
+            Offer(
+                pl.col("category_source"), pl.when(~stands_back | ~is_possible).then("category"), pl.col("confidence")
+            ),
+        ]
+        return first.hstack(own).with_columns(described["direction"]).select(**choose(offers))
 
-    def enrich(self, rows: pl.DataFrame, corrections: pl.DataFrame) -> pl.DataFrame:
-        """Add each row's merchant, final category, confidence and routing.
+    def enrich(self, rows: pl.DataFrame, corrections: pl.DataFrame | None = None) -> pl.DataFrame:
+        """Add each row's kind, merchant, final category, confidence and routing.
 
-        `corrections` has the columns `customer_id`, `merchant_key` and `corrected` (a category), oldest first.
+        `corrections` has the postings that customers corrected, oldest first, each with its category in `corrected`.
         """
-        rows = self.describe(rows).with_columns(merchant_key=pl.coalesce("chain", "payee"))
-        latest = corrections.unique(["customer_id", "merchant_key"], keep="last")
-        rows = rows.join(latest, on=["customer_id", "merchant_key"], how="left", maintain_order="left").with_row_index()
-        is_settled = pl.max_horizontal("chain_confidence", "mcc_confidence", 0) >= float(categories.AUTOMATIC)
-        open_rows = rows.filter(~is_settled)
+        rows = self._with_corrections(self.describe(rows), corrections).with_row_index()
+        is_settled = pl.max_horizontal(_DIRECTORY.sureness, _MCC.sureness, 0) >= _AUTOMATIC
+        open_rows = rows.filter(_IS_SPENDING & ~is_settled)
         classified = self.classify(open_rows).with_columns(open_rows["index"])
         rows = rows.join(classified, on="index", how="left", maintain_order="left")
-        offers = {
-            "correction": (pl.col("corrected"), pl.when(pl.col("corrected").is_not_null()).then(1.0)),
-            "directory": (pl.col("chain_category"), pl.col("chain_confidence")),
-            "mcc": (pl.col("mcc_category"), pl.col("mcc_confidence")),
-            "classifier" if self.model else "word": (pl.col("category"), pl.col("confidence")),
-            "word": (pl.col("word_category"), _WORD_CONFIDENCE),
-        }
-        # Take the first offer that is sure enough to be automatic or, if there is none, the surest.
-        bar = pl.min_horizontal(pl.max_horizontal(each for _, each in offers.values()), float(categories.AUTOMATIC))
-        parts = [(sure >= bar, name, sure, pl.lit(source)) for source, (name, sure) in offers.items()]
-        category, confidence, source = (
-            pl.coalesce(pl.when(part[0]).then(part[n]) for part in parts) for n in (1, 2, 3)
+        offers = [
+            Offer(pl.lit("correction"), pl.col("corrected"), pl.lit(1.0)),
+            offer("kind", "kind_category", "kind_confidence"),
+            *(
+                Offer(each.source, pl.when(is_settled).then(each.category), each.confidence)
+                for each in (_DIRECTORY, _MCC)
+            ),
+            Offer(pl.col("category_source"), pl.col("category"), pl.col("confidence")),
+        ]
+        rows = rows.with_columns(**choose(offers))
+        is_outvoted = (first_level_of("category") != first_level_of("chain_category")) & pl.col("corrected").is_null()
+        rows = without_chain(rows, is_outvoted)
+        return _routed(rows).with_columns(
+            amount=pl.when(pl.col("kind") == "refund").then(-pl.col("amount").abs()).otherwise("amount"),
+            mcc=pl.coalesce("mcc", "chain_mcc"),
+            model_version=pl.lit(self.model_version),
         )
-        rows = rows.with_columns(
-            category=category, confidence=confidence.fill_null(0).round(4).cast(_CONFIDENCE), category_source=source
+
+    def _first_opinion(self, described: pl.DataFrame) -> pl.DataFrame:
+        """Weigh the chain, the MCC and the starter model together. A trade word gives the model its second level."""
+        if not described.height:
+            return pl.DataFrame(schema={"category": pl.String, "confidence": pl.Float64, "category_source": pl.String})
+        names = described.select("words").unique()
+        names = names.hstack(self.starter.predict([Name.of(words.split()) for words in names["words"]]))
+        rows = described.join(names, on="words", maintain_order="left")
+        is_named = first_level_of("word_category") == pl.col("category")
+        by_name = Offer(
+            pl.lit("name"), pl.when(is_named).then("word_category").otherwise("category"), pl.col("confidence")
         )
-        return _routed(rows).with_columns(mcc=pl.coalesce("mcc", "chain_mcc"), model_version=pl.lit(self.model_version))
+        return rows.select(**choose(added_up([_DIRECTORY, _MCC, by_name])))
 
-    def _merchant(self, match: Match | None) -> tuple[str | float | None, ...]:
-        """Return a match's values for the columns of `_DESCRIBED` from `chain` onwards."""
-        if not match:
-            return (None,) * 7
-        chain, location = match.chain, match.location
-        name = f"{chain.name} \N{EN DASH} {location}" if location else chain.name
-        paths = chain.logo_path, chain.locations[location] if location else None
-        urls = (
-            f"{self.cdn_url.rstrip('/')}/{quote(path.lstrip('/'))}" if path and self.cdn_url else None for path in paths
-        )
-        return chain.name, chain.category, chain.mcc, name, *urls, match.confidence
+    def _with_corrections(self, rows: pl.DataFrame, corrections: pl.DataFrame | None) -> pl.DataFrame:
+        """Add the category that the customer last chose for the same party, as `corrected`.
 
-
-def _payee(name: str, description: str) -> str | None:
-    """Choose the text that identifies a payee: the cleaned name if it names someone, or else the whole descriptor."""
-    return (name if names_someone(name) else description.upper()) or None
+        The party is worked out afresh, since the directory may have learnt its name since the correction was stored.
+        """
+        if corrections is not None:
+            corrections = corrections.join(rows, on="customer_id", how="semi", maintain_order="left")
+        if corrections is None or not corrections.height:
+            return rows.with_columns(corrected=pl.lit(None, pl.String))
+        keys = ["customer_id", "merchant_key"]
+        latest = self.describe(corrections).unique(keys, keep="last")
+        latest = latest.select(*keys, pl.col("corrected").replace(categories.moved_categories()))
+        return rows.join(latest, on=keys, how="left", maintain_order="left")
 
 
 def _routed(rows: pl.DataFrame) -> pl.DataFrame:
     """Route each row by its confidence to AUTO, ASK or OTHER, and split its category into two levels."""
-    confidence, other = pl.col("confidence"), pl.lit(categories.OTHER)
+    confidence, other = pl.col("confidence").fill_null(0).round(4).cast(_CONFIDENCE), pl.lit(categories.OTHER)
     is_automatic, is_offered = confidence >= categories.AUTOMATIC, confidence >= categories.ASKING
     return rows.with_columns(
         *as_levels(pl.when(is_offered).then("category").otherwise(other)),

@@ -57,7 +57,7 @@ class TextModel:
         weights, present = np.zeros((grams.shape[1] + 1, len(classes)), np.float32), np.unique(target)
         weights[-1] = -2
         if len(present) > 1:
-            machine = LinearSVC(C=0.5, random_state=0).fit(_weighted(grams, rarity), target)
+            machine = LinearSVC(C=0.5, random_state=0).fit(weighted(grams, rarity), target)
             fitted = np.vstack([machine.coef_.T, machine.intercept_])
             weights[:, present] = np.hstack([-fitted, fitted]) if len(present) == 2 else fitted
         typical = np.full((len(classes), 3), np.nan, np.float32)
@@ -70,7 +70,7 @@ class TextModel:
     def candidates(self, rows: pl.DataFrame) -> tuple[Array, Array]:
         """Return the likeliest classes of each row, and a vector of features for each of those candidates."""
         names, at = np.unique(rows["merchant"].to_numpy(), return_inverse=True)
-        scores = (_weighted(_grams(names), self.rarity) @ self.weights[:-1] + self.weights[-1])[at]
+        scores = (weighted(_grams(names), self.rarity) @ self.weights[:-1] + self.weights[-1])[at]
         shares, totals = zip(*(self._looked_up(rows, kind) for kind in KEYS), strict=True)
         hints = [self._agreeing(rows[name]) for name in ("word_category", "chain_category", "mcc_category")]
         blend = scores + 2 * shares[0] + 2 * shares[1] + shares[2] + shares[3] / 2 + np.nansum(hints, axis=0) / 2
@@ -110,10 +110,11 @@ def _grams(names: Any) -> Any:
     return hstack([hasher.transform(names) for hasher in _HASHERS], format="csr")
 
 
-def _weighted(grams: Any, rarity: Array) -> Any:
-    weighted = grams.copy()
-    weighted.data *= rarity[weighted.indices]
-    return normalize(weighted)
+def weighted(grams: Any, rarity: Array) -> Any:
+    """Weigh each n-gram by its rarity, and scale each row to a length of one."""
+    scaled = grams.copy()
+    scaled.data *= rarity[scaled.indices]
+    return normalize(scaled)
 
 
 def _seen(rows: pl.DataFrame, kind: str) -> pl.DataFrame:

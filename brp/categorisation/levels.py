@@ -13,3 +13,7 @@ def labels_of(first: pl.Series, second: pl.Series) -> pl.Series:
 def as_levels(category: pl.Expr) -> list[pl.Expr]:
     levels = category.str.split("/").list
     return [levels.first().alias("category_l1"), levels.get(1, null_on_oob=True).alias("category_l2")]
+
+
+def first_level_of(category: str | pl.Expr) -> pl.Expr:
+    return (pl.col(category) if isinstance(category, str) else category).str.split("/").list.first()

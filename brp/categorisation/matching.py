@@ -1,5 +1,6 @@
 """Finds a descriptor's chain: by its opening words, or else by a near spelling of them. In doubt it finds none."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,17 +9,19 @@ import numpy as np
 from rapidfuzz.distance import OSA
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from brp.categorisation.categories import by_word
+from brp.categorisation.categories import first_level
 from brp.categorisation.descriptors import merchant_key, words_of
 from brp.categorisation.directory import Chain
+from brp.categorisation.words import is_personal, is_where, listed, names_a_person, trade_in, without_address
 
-EXACT, SIMILAR = 0.98, 0.88
+EXACT, SIMILAR, GUESS = 0.98, 0.88, 0.8
 _MOST_WORDS, _CANDIDATES, _AT_A_TIME = 5, 3, 2000
 _SHORTEST_TO_MISSPELL, _SHORTEST_CUT, _SHORTEST_TAIL = 7, 8, 4
-# These chains are named with everyday words or surnames, so beside any other word a match is only a guess.
-_COMMON = "GULL SHELL TARGET FARMERS SPARK SPOTLIGHT KATHMANDU DRAKES WENDYS DIDI"
-_NOT_A_PURCHASE = {"RENT", "PAYROLL", "SALARY", "WAGES", "DIVIDEND", "MECHANIC", "MOBILE"}
-_GUESS = 0.8
+_GLUED_COUNTRY = re.compile(r"(?<=.{5})(?:COM|CO)?(?:AUS?|NZ)$")
+_NOT_A_PURCHASE = {"RENT", "PAYROLL", "SALARY", "WAGES", "DIVIDEND"}
+_BILLERS = ("UTILITIES", "FINANCE", "GOVERNMENT", "HOME/RENT", "HEALTH/FITNESS", "ENTERTAINMENT/MEDIA")
+"""Chains in these categories are paid from an account, as people are. A shop seldom is."""
+_ROUTES_TO_PEOPLE = ("transfer", "payment")
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Match:
     chain: Chain
     confidence: float
     location: str | None = None
+    is_whole: bool = False
+    """If true, the descriptor is the chain's name, spelt right, with nothing after it but where the branch is."""
 
 
 class Matcher:
@@ -34,17 +39,26 @@ class Matcher:
         self.aliases = list(self._by_alias)
         self._tails: dict[str, list[tuple[str, Chain]]] = defaultdict(list)
         """This maps an alias to the other chains whose names add one word to it, as Uber Eats does to Uber."""
+        self._first_words = set[str]()
+        """One of these alone is no cut name: AUSTRALIA is not Australia Post."""
         for chain in chains:
             for *head, tail in filter(None, map(words_of, (chain.name, *chain.aliases))):
+                self._first_words.update(head[:1])
                 if self._by_alias.get("".join(head), chain) is not chain:
                     self._tails["".join(head)].append((tail, chain))
+        self._starts = {key for alias in self.aliases for key in (alias[:4], f"{alias[:2]} {alias[5:7]}")}
         self._grams = TfidfVectorizer(analyzer="char", ngram_range=(2, 3), lowercase=False, dtype=np.float32)
         self._vectors = self._grams.fit_transform([f"^{alias}" for alias in self.aliases]).T
 
-    def match(self, descriptors: Sequence[list[str]]) -> list[Match | None]:
-        """Find each descriptor's chain, or None. A descriptor is given as the words that `without_noise` returns."""
-        found = [self._exact(words) for words in descriptors]
-        doubtful = [at for at, match in enumerate(found) if not match]
+    def match(self, descriptors: Sequence[list[str]], routes: Sequence[str | None] = ()) -> list[Match | None]:
+        """Find each descriptor's chain, or None. A descriptor is given as the words that `without_noise` returns.
+
+        `routes` says how the money of each one moved. Where it may have gone to a person, a name must be spelt right.
+        """
+        routes = routes or [None] * len(descriptors)
+        found = [self._exact(words, route) for words, route in zip(descriptors, routes, strict=True)]
+        doubtful = [at for at, match in enumerate(found) if not match and routes[at] not in _ROUTES_TO_PEOPLE]
+        doubtful = [at for at in doubtful if self._starts_like_an_alias(descriptors[at])]
         for start in range(0, len(doubtful), _AT_A_TIME):
             part = doubtful[start : start + _AT_A_TIME]
             for at, candidates in zip(part, self.nearest([descriptors[at] for at in part]), strict=True):
@@ -54,32 +68,58 @@ class Matcher:
     def nearest(self, descriptors: Sequence[list[str]]) -> list[list[str]]:
         """List, for each descriptor, the aliases that share the most character n-grams with its start."""
         scores = (self._grams.transform(["^" + "".join(words)[:16] for words in descriptors]) @ self._vectors).toarray()
-        return [[self.aliases[at] for at in best] for best in np.argsort(-scores, axis=1)[:, :_CANDIDATES]]
+        best = np.argpartition(-scores, _CANDIDATES, axis=1)[:, :_CANDIDATES]
+        return [[self.aliases[at] for at in each] for each in best.tolist()]
 
-    def _exact(self, words: list[str]) -> Match | None:
+    def _starts_like_an_alias(self, words: list[str]) -> bool:
+        """Rule out most names cheaply. After one slip, a name has an alias's first four letters, or its next ones."""
+        text = "".join(words)
+        return any(
+            each[:4] in self._starts or any(f"{each[:2]} {each[at : at + 2]}" in self._starts for at in (4, 5, 6))
+            for each in {text, text.removeprefix("THE")}
+        )
+
+    def _exact(self, words: list[str], route: str | None) -> Match | None:
         """Match a descriptor whose opening words spell an alias."""
-        for head, rest in _splits(words):
-            if chain := self._by_alias.get(head):
-                is_guess = head in _COMMON.split() and merchant_key([head, *rest]) != head
-                for tail, longer in self._tails.get(head, ()) if rest else ():
-                    is_cut = not rest[1:] and tail.startswith(rest[0])
-                    is_near = len(tail) >= _SHORTEST_TAIL and OSA.distance(rest[0], tail) <= 1
-                    if is_near or (is_cut and len(rest[0]) >= _SHORTEST_TAIL):
-                        return _matched(longer, SIMILAR, rest[1:])
-                    is_guess |= is_cut  # NEW WORLD F may be Fuel or Feilding.
-                return _matched(chain, _GUESS if is_guess else EXACT, rest)
+        for spelt, rest in _splits(words):
+            head = spelt if spelt in self._by_alias or spelt[-1] not in "USZ" else _GLUED_COUNTRY.sub("", spelt)
+            if not (chain := self._by_alias.get(head)):
+                continue
+            if head == "BP" and (billed := self._exact(rest, "payment")) and billed.chain.category.startswith(_BILLERS):
+                return billed  # Some banks write BP for a bill payment.
+            if _may_be_a_person(head, words[: len(words) - len(rest)], rest, chain, route):
+                return None
+            is_whole = all(map(is_where, without_address(rest)))
+            is_guess = head in listed("everyday_chains") and not is_whole
+            for tail, longer in self._tails.get(head, ()) if rest else ():
+                is_cut = not rest[1:] and tail.startswith(rest[0])
+                is_near = len(tail) >= _SHORTEST_TAIL and OSA.distance(rest[0], tail) <= 1
+                if is_near or (is_cut and len(rest[0]) >= _SHORTEST_TAIL):
+                    return _matched(longer, SIMILAR, rest[1:])
+                is_guess |= is_cut  # NEW WORLD F may be Fuel or Feilding.
+            is_distinctive = head not in listed("everyday_chains") and len(head) > 1
+            return _matched(chain, GUESS if is_guess else EXACT, rest, is_whole and is_distinctive)
         return None
 
     def _similar(self, words: list[str], candidates: list[str]) -> Match | None:
         """Match a descriptor that misspells an alias or cuts it short, provided that only one chain fits."""
-        if words[1:] and all(len(word) == 1 for word in words[1:]):  # A surname and initials.
+        start = "".join(words[1:] if words[:1] == ["THE"] else words)[:2]
+        candidates = [alias for alias in candidates if alias.startswith((start, "THE"))]
+        if not candidates or names_a_person(words):
             return None
         whole, fits = merchant_key(words).replace(" ", ""), {}
         for alias in candidates:
-            slips = (len(alias) >= _SHORTEST_TO_MISSPELL) + (len(alias) >= 2 * _SHORTEST_TO_MISSPELL)
-            if len(whole) >= max(_SHORTEST_CUT, 0.6 * len(alias)) and alias.startswith(whole):
+            if alias in listed("personal_chains") and words[0] == alias.removesuffix("S"):  # MCDONALD is a surname.
+                continue
+            if alias in listed("everyday_chains"):
+                continue
+            letters = len(alias.removeprefix("THE"))
+            slips = (letters >= _SHORTEST_TO_MISSPELL) + (letters >= 2 * _SHORTEST_TO_MISSPELL)
+            is_cut = alias.startswith(whole) and whole not in self._first_words
+            if is_cut and len(whole) >= max(_SHORTEST_CUT, 0.6 * len(alias)):
                 fits[self._by_alias[alias].name] = alias, list[str]()
-            for head, rest in _splits(words) if slips else ():
+            # One letter of a state's name is no slip: SERVICENOW is not Service NSW.
+            for head, rest in _splits(words) if slips and alias[-3:] not in listed("suffixes") else ():
                 if head[:2] == alias[:2] and OSA.distance(head, alias, score_cutoff=slips) <= slips:
                     fits[self._by_alias[alias].name] = alias, rest
         if len(fits) != 1:
@@ -89,8 +129,11 @@ class Matcher:
 
 
 def _splits(words: list[str]) -> list[tuple[str, list[str]]]:
-    """List each way to split the words into an opening name and the rest, longest name first. A THE is optional."""
-    starts = (0, 1) if words[:1] == ["THE"] else (0,)
+    """List each way to split the words into an opening name and the rest, longest name first.
+
+    A THE or a place may stand before the name, as in PETONE PAK N SAVE.
+    """
+    starts = (0, 1) if words[:1] == ["THE"] or not listed("places").isdisjoint(words[:1]) else (0,)
     return [
         ("".join(words[start:end]), words[end:])
         for start in starts
@@ -98,17 +141,35 @@ def _splits(words: list[str]) -> list[tuple[str, list[str]]]:
     ]
 
 
-def _matched(chain: Chain, confidence: float, rest: list[str]) -> Match | None:
+def _may_be_a_person(head: str, name: list[str], rest: list[str], chain: Chain, route: str | None) -> bool:
+    """Say whether words that spell a chain's name, such as Z or COLES, may just as well begin a person's."""
+    is_initials = all(len(word) == 1 for word in name)
+    if route in ("card", "bill") or not (is_initials or head in listed("personal_chains")):
+        return False
+    trade = trade_in(rest)
+    if not listed("suffixes").isdisjoint(rest) or (trade and first_level(trade) == first_level(chain.category)):
+        return False
+    if route in _ROUTES_TO_PEOPLE:
+        return bool(rest) or not chain.category.startswith(_BILLERS)
+    shows_a_branch = any(map(is_where, rest)) or without_address(rest) != rest or _location(chain, rest)
+    return bool(rest) and not shows_a_branch and (is_initials or is_personal(rest[0]))
+
+
+def _matched(chain: Chain, confidence: float, rest: list[str], is_whole: bool = False) -> Match | None:
     """Build a match with its location, unless the remaining words show that it is not a purchase from the chain.
 
-    COLES PLUMBING is not Coles. But a location in the directory, such as Hospital Road, is no sign of another trade.
+    COLES PLUMBING is not Coles. But an address, a landmark or a location in the directory is no sign of another trade.
     """
+    if _NOT_A_PURCHASE & set(rest) and not chain.category.startswith(_BILLERS):
+        return None
+    location = _location(chain, rest)
+    landmarks = listed("landmarks") if confidence != GUESS else frozenset()
+    trade = trade_in([word for word in without_address(rest) if word not in landmarks])
+    if trade and not location and first_level(trade) != first_level(chain.category):
+        return None
+    return Match(chain, EXACT if location and confidence == GUESS else confidence, location, is_whole or bool(location))
+
+
+def _location(chain: Chain, rest: list[str]) -> str | None:
     after = f" {' '.join(rest)} "
-    location = max(
-        (name for name in chain.locations if f" {' '.join(words_of(name))} " in after), key=len, default=None
-    )
-    if _NOT_A_PURCHASE & set(rest) and not chain.category.startswith("UTILITIES"):
-        return None
-    if not location and (trade := by_word(after)) and trade.partition("/")[0] != chain.category.partition("/")[0]:
-        return None
-    return Match(chain, EXACT if location and confidence == _GUESS else confidence, location)
+    return max((name for name in chain.locations if f" {' '.join(words_of(name))} " in after), key=len, default=None)

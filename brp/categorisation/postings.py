@@ -1,14 +1,13 @@
 """Turns transactions from a file or a table into typed rows. A reject's reason never quotes customer data."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import polars as pl
 
-from brp.domain.errors import Code, PlatformError
 from brp.domain.reading.dates import read_stamps
 from brp.domain.reading.numbers import plain_numbers
 from brp.domain.reading.spelling import Spelling
-from brp.domain.reading.tables import find_tables, label
 
 FIELDS = (
     "posting_id",
@@ -20,46 +19,44 @@ FIELDS = (
     "channel",
     "country",
     "jurisdiction",
+    "direction",
+    "memo",
 )
 ZONE = "Pacific/Auckland"
 """This zone applies to a time that names none, and to every date and hour that is derived from a time."""
+MoneyOut = Literal["positive", "negative"]
+"""This is the sign that a file gives to money that left the account."""
 _LONGEST = 500
+_DIRECTIONS = {
+    **dict.fromkeys(("debit", "dr", "d", "db", "out", "money out", "withdrawal"), "debit"),
+    **dict.fromkeys(("credit", "cr", "c", "in", "money in", "deposit"), "credit"),
+}
+_MARK = r"(?i)^(DR|CR)\.? ?|[ ]?(DR|CR)\.?$"
+"""Some statements write the direction beside the amount, as in 84.20 DR."""
 _JURISDICTIONS = {"NZ": "NZ", "NZL": "NZ", "AU": "AU", "AUS": "AU"}
 
 
-def read_file(data: bytes, more: Sequence[str] = ()) -> tuple[pl.DataFrame, str]:
-    """Read a file of transactions as text, and return the rows and the file's separator.
+def typed(
+    text: pl.DataFrame,
+    spelling: Spelling,
+    separator: str = ",",
+    required: Sequence[str] = (),
+    money_out: MoneyOut | None = None,
+) -> pl.DataFrame:
+    """Convert text to typed rows. Every row is kept, in order, and `error` is set on those that cannot be used.
 
-    The rows have FIELDS, the columns in `more`, `location` and `fault`. The file must have `description` and the first
-    column in `more`.
+    In the result, money out is positive and money in is negative. A row's direction comes from its `direction`, from
+    DR or CR beside its amount, or from its sign if `money_out` says how to read that. Otherwise it is null.
     """
-    try:
-        tables = find_tables(
-            data, lambda row: {"description", *map(label, more[:1])} <= set(map(label, row)), "", is_of_rates=False
-        )
-    except PlatformError as error:
-        if error.code is not Code.FILE_UNRECOGNISED:
-            raise
-        cause = f"the file is not a table with a column headed {' and one headed '.join(['description', *more[:1]])}"
-        raise PlatformError(error.code, cause, "Check the file and its headings.") from error
-    wanted = (*FIELDS, *more)
-    parts = (table.select({name: at for name in wanted if (at := table.find(name)) is not None}) for table in tables)
-    rows = pl.concat(parts, how="diagonal").drop("raw_row")
-    absent = (pl.lit(None, pl.String).alias(name) for name in wanted if name not in rows.columns)
-    return rows.with_columns(absent), tables[0].separator
-
-
-def typed(text: pl.DataFrame, spelling: Spelling, separator: str = ",", required: Sequence[str] = ()) -> pl.DataFrame:
-    """Convert text to typed rows. Every row is kept, in order, and `error` is set on those that cannot be used."""
     text = text.with_columns(pl.col(FIELDS).str.strip_chars().replace("", None))
-    amounts = text.select(
-        pl.col("amount").str.replace(r"(?i)(NZ|AU|A)?\$ ?|^(NZD|AUD) ?", "").str.replace("^(.+)-$", "-$1")
-    )
+    bare = pl.col("amount").str.replace(_MARK, "").str.replace(r"(?i)(NZ|AU|A)?\$ ?|^(NZD|AUD) ?", "")
+    amounts = text.select(bare.str.replace("^(.+)-$", "-$1"))
     amount = plain_numbers(amounts, spelling.decimal_mark, separator)["amount"].cast(pl.Decimal(18, 2), strict=False)
     mcc = pl.col("mcc").str.extract(r"^([0-9]{1,4})(?:[.,]0+)?$").str.zfill(4)
     rows = text.with_columns(
         amount.alias("_amount"), _instants(text["posted_at"], spelling).alias("_posted_at"), _mcc=mcc
     )
+    rows = rows.with_columns(_direction=_direction(money_out))
 
     faults = [
         *((pl.col(name).is_null(), f"{name} is empty") for name in required),
@@ -69,21 +66,35 @@ def typed(text: pl.DataFrame, spelling: Spelling, separator: str = ",", required
             (pl.col(name).is_not_null() & pl.col(f"_{name}").is_null(), f"{name} is not {what}")
             for name, what in (("amount", "a number"), ("mcc", "four digits"), ("posted_at", "a date or a time"))
         ),
+        (~pl.col("direction").str.to_lowercase().is_in(list(_DIRECTIONS)), "direction is not debit or credit"),
     ]
     place = (
         pl.coalesce("jurisdiction", "country")
         .str.to_uppercase()
         .replace_strict(_JURISDICTIONS, default=None, return_dtype=pl.String)
     )
+    size = pl.col("_amount").abs()
     return rows.with_columns(
         pl.col("description").fill_null(""),
         pl.col("channel", "country").str.to_uppercase(),
         error=pl.coalesce("fault", *(pl.when(broken).then(pl.lit(reason)) for broken, reason in faults)),
         jurisdiction=place,
-        amount="_amount",
+        amount=pl.coalesce(size * pl.col("_direction").replace_strict({"debit": 1, "credit": -1}), "_amount").cast(
+            pl.Decimal(18, 2)
+        ),
+        direction="_direction",
         mcc="_mcc",
         posted_at="_posted_at",
-    ).drop("_amount", "_mcc", "_posted_at", "fault")
+    ).drop("_amount", "_mcc", "_posted_at", "_direction", "fault")
+
+
+def _direction(money_out: MoneyOut | None) -> pl.Expr:
+    words = pl.coalesce("direction", pl.col("amount").str.extract(_MARK, 0).str.strip_chars(" ."))
+    stated = words.str.to_lowercase().replace_strict(_DIRECTIONS, default=None, return_dtype=pl.String)
+    if not money_out:
+        return stated
+    is_out = pl.col("_amount") <= 0 if money_out == "negative" else pl.col("_amount") >= 0
+    return pl.coalesce(stated, pl.when(is_out).then(pl.lit("debit")).when(~is_out).then(pl.lit("credit")))
 
 
 def _instants(texts: pl.Series, spelling: Spelling) -> pl.Series:

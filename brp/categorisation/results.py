@@ -12,6 +12,7 @@ from brp.domain.errors import Code, PlatformError
 BATCH = 20_000
 RESULTS, LABELS = "risk_customer.categorised_transactions", "risk_customer.categorisation_training"
 LABEL_COLUMNS = ("posting_id", "description", "amount", "mcc", "posted_at", "channel", "country", "label")
+_LATER_FIELDS = ("direction", "memo")
 _OVERLAP = timedelta(hours=1)
 
 
@@ -28,7 +29,8 @@ def new_postings(session: Session, table: str, is_sweep: bool) -> pl.DataFrame:
     sql = query(
         "customers.new_postings",
         fields=", ".join(f"{text} AS {name}" for name, text in texts.items()),
-        joined=" || '|' || ".join(f"COALESCE({text}, '')" for text in texts.values()),
+        joined=" || '|' || ".join(f"COALESCE({text}, '')" for name, text in texts.items() if name not in _LATER_FIELDS),
+        later=" || ".join(f"COALESCE('|{name}=' || {texts[name]}, '')" for name in _LATER_FIELDS),
         table=table,
         recent="arrived_at >= $since OR arrived_at IS NULL" if isinstance(newest, datetime) else "TRUE",
         most=str(BATCH),
@@ -42,7 +44,7 @@ def new_corrections(session: Session) -> pl.DataFrame:
 
 
 def preferences(session: Session) -> pl.DataFrame:
-    """Read the categories that customers have chosen for merchants by correcting them."""
+    """Read the postings that customers have corrected, oldest first, each with the category that they chose."""
     return session.frame(query("customers.preferences"))
 
 

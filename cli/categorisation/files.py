@@ -19,24 +19,42 @@ from cli.output import Format, FormatOption, note, print_rows
 if TYPE_CHECKING:
     import polars as pl
 
-File = Annotated[Path, typer.Argument(readable=False, help="A CSV or workbook with a description column.")]
+    from brp.categorisation.statements import Reading
+
+File = Annotated[Path, typer.Argument(readable=False, help="A bank's export, or a table with a description column.")]
 DayFirst = Annotated[bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02/2026.")]
 Mark = Annotated[Literal["point", "comma"] | None, typer.Option("--decimal-mark", help="How to read 1,234.")]
-_BRIEF = ["description", "merchant_name", "category_l1", "category_l2", "categorisation_confidence", "routing"]
+MoneyOut = Annotated[
+    Literal["positive", "negative"] | None, typer.Option("--money-out", help="The sign of a purchase's amount.")
+]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column", metavar="FIELD=HEADING", help="Which column holds a field. With no header, give its number."
+    ),
+]
+_BRIEF = ["description", "kind", "merchant_name", "category_l1", "category_l2", "categorisation_confidence", "routing"]
 _MOST_NOTES = 20
 _POSTINGS = "risk_customer.postings"
 
 
-def categorise(file: File, day_first: DayFirst = None, mark: Mark = None, style: FormatOption = Format.TABLE) -> None:
-    """Print the merchant and the category of each transaction in a file. Nothing is stored."""
+def categorise(
+    file: File,
+    day_first: DayFirst = None,
+    mark: Mark = None,
+    money_out: MoneyOut = None,
+    column: Columns = None,
+    style: FormatOption = Format.TABLE,
+) -> None:
+    """Print the kind, the merchant and the category of each transaction in a file. Nothing is stored."""
     with customers() as (platform, warehouse):
         from brp.categorisation.champion import new_enricher, with_champion
         from brp.categorisation.results import preferences
 
-        rows = _read(file, day_first, mark)
+        rows = _read(file, _reading(day_first, mark, money_out, column))
         with warehouse.reading() as session:
             enricher, corrections = with_champion(session, new_enricher(platform.settings)), preferences(session)
-        columns = [*PAYLOAD, "routing", "category_source", "description", "error"]
+        columns = [*PAYLOAD, "routing", "category_source", "description", "kind", "amount", "posted_at", "error"]
         kept = ("posting_id", "customer_id", "description", "error")
         enriched = enricher.enrich(rows, corrections).select(columns).to_dicts()
     shown = [{name: None if row["error"] and name not in kept else row[name] for name in columns} for row in enriched]
@@ -44,21 +62,25 @@ def categorise(file: File, day_first: DayFirst = None, mark: Mark = None, style:
     _note_rejects(rows)
 
 
-def post(file: File, day_first: DayFirst = None, mark: Mark = None) -> None:
+def post(
+    file: File, day_first: DayFirst = None, mark: Mark = None, money_out: MoneyOut = None, column: Columns = None
+) -> None:
     """Add a file's transactions to risk_customer.postings, for the categorise flow."""
     with customers() as (platform, warehouse):
         from brp.categorisation.postings import FIELDS
 
         if (table := platform.settings.postings_table).lower() != _POSTINGS:
             raise UsageError(f"the flow reads {table}, and would never see these", "Add them to that table instead.")
-        rows = _read(file, day_first, mark, required=["posting_id", "customer_id"])
+        rows = _read(file, _reading(day_first, mark, money_out, column), required=["posting_id", "customer_id"])
         good = rows.filter(rows["error"].is_null()).select(*FIELDS, arrived_at=platform.now())
         with warehouse.writing() as session:
             session.append_frame(_POSTINGS, good)
     _finish(f"Added {counted(good.height, 'posting')}", rows)
 
 
-def label(file: File, day_first: DayFirst = None, mark: Mark = None) -> None:
+def label(
+    file: File, day_first: DayFirst = None, mark: Mark = None, money_out: MoneyOut = None, column: Columns = None
+) -> None:
     """Add a file's transactions, with their category_l1 and any category_l2, to what retrain learns from."""
     with customers() as (platform, warehouse):
         import polars as pl
@@ -66,7 +88,7 @@ def label(file: File, day_first: DayFirst = None, mark: Mark = None) -> None:
         from brp.categorisation.levels import labels_of
         from brp.categorisation.results import append_labels
 
-        rows = _read(file, day_first, mark, more=["category_l1", "category_l2"])
+        rows = _read(file, _reading(day_first, mark, money_out, column), more=["category_l1", "category_l2"])
         labels = labels_of(rows["category_l1"], rows["category_l2"])
         unknown = pl.when(labels.is_null()).then(pl.lit("the category is not one that `brp categories list` gives"))
         rows = rows.with_columns(label=labels, error=pl.coalesce("error", unknown))
@@ -78,15 +100,28 @@ def label(file: File, day_first: DayFirst = None, mark: Mark = None) -> None:
     _finish(f"Added {counted(good.height, 'label')}" if is_new else "These labels were added before", rows)
 
 
-def _read(
-    file: Path, day_first: DayFirst, mark: Mark, more: Sequence[str] = (), required: Sequence[str] = ()
-) -> pl.DataFrame:
-    from brp.adapters.files import read_file
-    from brp.categorisation import postings
+def _reading(day_first: DayFirst, mark: Mark, money_out: MoneyOut, columns: Columns) -> Reading:
+    from brp.categorisation.statements import READABLE, Reading
     from brp.domain.reading.spelling import Spelling
 
-    text, separator = postings.read_file(read_file(file), more)
-    return postings.typed(text, Spelling(day_first, mark), separator, required)
+    headings = {}
+    for text in columns or ():
+        name, _, heading = (part.strip() for part in text.partition("="))
+        name = {"date": "posted_at"}.get(name.lower(), name.lower())
+        if name not in READABLE or not heading:
+            raise UsageError(f"--column {text} is not FIELD=HEADING", f"The fields are {', '.join(READABLE)}.")
+        headings[name] = heading
+    return Reading(Spelling(day_first, mark), money_out, headings)
+
+
+def _read(file: Path, reading: Reading, more: Sequence[str] = (), required: Sequence[str] = ()) -> pl.DataFrame:
+    from brp.adapters.files import read_file
+    from brp.categorisation.statements import read_statement
+
+    rows, bank = read_statement(read_file(file), reading, more, required)
+    if bank:
+        note(f"Read as an export from {bank}.")
+    return rows
 
 
 def _note_rejects(rows: pl.DataFrame) -> None:

@@ -1,24 +1,25 @@
 import csv
 import json
+from importlib.resources import files
 from io import StringIO
+from pathlib import Path
 
 import boto3
+import numpy as np
 import pytest
 
-from brp.categorisation.categories import by_mcc, known_categories, starter
+from brp.categorisation import starter_model
+from brp.categorisation.categories import by_mcc, known_categories, moved_categories, starter
 from brp.categorisation.descriptors import without_noise
 from brp.categorisation.directory import chains
 from brp.categorisation.events import PAYLOAD
 from brp.categorisation.matching import Matcher
+from tests.categorisation.asking import categorised
 from tests.fixtures.iam import only_allowing
 
 MATCHER = Matcher(chains([]))
 DIRECTORY = "chain,category_l1,category_l2,location,latitude,longitude,logo_path\n"
 DIRECTORY += "Caltex,,,Parnell,-36.85,174.78,logos/caltex.png\n"
-
-
-def categorised(brp, content, *options):
-    return json.loads(brp("categorise", brp.file(content), "--format", "json", *options).succeeded().out)
 
 
 @pytest.mark.parametrize(
@@ -51,6 +52,9 @@ def categorised(brp, content, *options):
         ("WAREHOUSE 13", None),
         ("MOBILE MECHANIC", None),
         ("COUNTY DOWNS FARM", None),
+        ("THE LOFT", None),
+        ("VISA AUSTRALIA", None),
+        ("SERVICENOW", None),
         ("***", None),
     ],
 )
@@ -72,18 +76,18 @@ def test_a_name_cut_where_it_could_be_two_chains_is_only_a_guess():
 def test_the_starter_tables_agree_and_every_chain_finds_itself():
     names = [chain.name for chain in chains([])]
     assert [match.chain.name for match in MATCHER.match(list(map(without_noise, names)))] == names
-    assert (len(names) >= 150, {*starter("chains"), *starter("words")} <= known_categories()) == (True, True)
+    assert (len(names) >= 600, {*starter("chains"), *starter("words")} <= known_categories()) == (True, True)
     assert (by_mcc()["5541"][0], by_mcc()["3025"][0]) == ("TRANSPORT/FUEL", "TRAVEL/FLIGHTS")
 
 
-def test_with_no_model_the_directory_wins_then_the_mcc_then_a_telling_word(brp):
-    rows = ["Countdown,5541,1", "ACME,5541,1", "JOE'S CAFE,5999,$4.50", "ACME,,1", "ACME,x,1", ",,1"]
+def test_at_first_install_the_directory_the_mcc_and_the_name_each_give_a_category(brp):
+    rows = ["Countdown,5411,1", "ACME,5541,1", "JOE'S CAFE,5999,$4.50", "XQZ LTD,,1", "ACME,x,1", ",,1"]
     found = categorised(brp, "\n".join(["description,mcc,amount", *rows, ""]))
-    assert [(row["category_l1"], row["categorisation_confidence"], row["routing"], row["error"]) for row in found] == [
-        ("GROCERIES", "0.9800", "AUTO", None),
-        ("TRANSPORT", "0.9000", "AUTO", None),
-        ("EATING_OUT", "0.7000", "ASK", None),
-        ("OTHER", "0.0000", "OTHER", None),
+    assert [(row["category_l1"], row["category_source"], row["routing"], row["error"]) for row in found] == [
+        ("GROCERIES", "directory", "AUTO", None),
+        ("TRANSPORT", "mcc", "AUTO", None),
+        ("EATING_OUT", "name", "AUTO", None),
+        ("OTHER", "name", "OTHER", None),
         (None, None, None, "mcc is not four digits"),
         (None, None, None, "description is empty"),
     ]
@@ -136,3 +140,19 @@ def test_locations_maps_and_logos_come_from_the_bank_s_directory(brp, aws, web):
     assert [elsewhere[name] for name in PAYLOAD[3:6]] == ["Caltex", "https://cdn.example.com/logos/caltex.png", None]
     brp.set(merchant_directory=brp.file(DIRECTORY.replace("-36.85", "-136.85")))
     assert "line 2: latitude" in brp("categorise", brp.file("description\nx\n")).failed("SETTING_INVALID").err
+
+
+def test_the_starter_model_is_small_holds_only_weights_and_knows_trades_that_no_table_lists(brp):
+    file = Path(starter_model.__file__).with_name("data") / starter_model.FILE
+    with np.load(file) as parts:
+        texts = {text for part in parts.values() if part.dtype.kind == "U" for text in part.tolist()}
+    assert (file.stat().st_size < 2**20, texts <= known_categories()) == (True, True)
+    rows = categorised(brp, "description\nSQ *GOLDEN WOK KITCHE PETONE\nTOTARA PHYSI\nHARBOURSIDE MOTOR LODGE\n")
+    assert [row["category_l1"] for row in rows] == ["EATING_OUT", "HEALTH", "TRAVEL"]
+
+
+def test_the_event_s_schema_lists_every_category(brp):
+    schema = json.loads((files("brp.domain.delivery") / "schemas/transactions_categorised.json").read_text())
+    first, second = (schema["properties"][name]["enum"] for name in ("category_l1", "category_l2"))
+    every = [name.split("/") for name in (*known_categories(), *moved_categories())]
+    assert (set(first), set(second)) == ({each[0] for each in every}, {(*each, None)[1] for each in every})

@@ -32,7 +32,7 @@ def ask(brp, warehouse, sql):
 
 
 def test_each_posting_is_categorised_and_announced_once_and_a_correction_wins(brp, each_warehouse, bus):
-    post(brp, "p1,c1,CALTEX 0042,60", "p1,c1,CALTEX 0042,60", "p2,c1,JOES CAFE,4.5", "p3,c2,CALTEX,10")
+    post(brp, "p1,c1,CALTEX 0042,60", "p1,c1,CALTEX 0042,60", "p2,c1,XQZ,4.5", "p3,c2,CALTEX,10")
     assert "3 postings and 0 corrections; rejected 0; sent 3 events" in run(brp)
     assert "0 postings" in run(brp)
     detail = next(event["detail"] for event in bus.take() if event["detail"]["posting_id"] == "p1")
@@ -94,7 +94,7 @@ def test_no_customer_data_gets_out_even_in_a_crash(brp, prefect, monkeypatch):
     land(brp, ("SECRET1", "SECRET2", "SECRET3 CAFE", None, None), ("SECRET4", "SECRET5", "SECRET6", "SECRET7", None))
     results = [brp.flow("categorise", engine=True).succeeded(), brp.flow("quality_monitor"), brp("report")]
     land(brp, ("SECRET8", "c", "SECRET9", None, None))
-    monkeypatch.setattr("brp.categorisation.enrichment.without_noise", int)
+    monkeypatch.setattr("brp.categorisation.merchants.without_noise", int)
     results.append(brp.flow("categorise", engine=True).failed("INTERNAL_ERROR"))
     wait_for(lambda: any("ValueError in" in log.message for log in prefect.read_logs(LogFilter())))
     pages = [page.read_text() for page in brp.folder.rglob("*.html")]
@@ -178,7 +178,7 @@ def test_a_correction_does_not_spread_to_another_payee_with_the_same_generic_wor
     post(brp, "p2,c,TRANSFER TO 12-3456-0001111-00,1", "p3,c,TRANSFER TO 06-0101-0999999-00,1")
     run(brp)
     found = ask(brp, None, "SELECT posting_id, category_l1 FROM risk_customer.v_categorised_current")
-    assert found == [("p1", "HOME"), ("p2", "HOME"), ("p3", "OTHER")]
+    assert found == [("p1", "HOME"), ("p2", "HOME"), ("p3", "TRANSFERS")]
 
 
 def test_postings_are_not_added_where_the_flow_would_never_look(brp):
@@ -214,3 +214,31 @@ def test_under_steady_postings_the_sweep_ends_and_drift_is_looked_for(brp, monke
     brp.set(now="2026-11-24T18:00:00Z")
     sweeps, _ = poll(brp, monkeypatch, 3, lambda number: post(brp, f"p{number},c1,COUNTDOWN,5"))
     assert (sweeps, [alert["kind"] for alert in brp.show("alerts")]) == ([True, False, False], ["categorisation_drift"])
+
+
+def test_the_daily_summary_has_spending_less_refunds_and_no_income_or_transfers(brp, each_warehouse, bus):
+    rows = [
+        "p1,c,COLES SUPERMARKETS PAY,1800,credit",
+        "p2,c,COLES 0584,84.20,debit",
+        "p3,c,KMART,50,debit",
+        "p4,c,KMART,20,credit",
+        "p5,c,REFUND KMART,5,",
+        "p6,c,COLES MASTERCARD BPAY,300,debit",
+        "p7,c,CASH DEPOSIT,100,credit",
+    ]
+    file = brp.file("\n".join(["posting_id,customer_id,description,amount,direction", *rows, ""]))
+    brp("categories", "post", file).succeeded()
+    run(brp)
+    summary = "SELECT category_l1, CAST(100 * total_amount AS INTEGER) FROM risk_customer.v_category_summary_daily"
+    assert ask(brp, each_warehouse, summary) == [("GROCERIES", "8420"), ("SHOPPING", "2500")]
+    assert {event["detail"]["category_l1"] for event in bus.take()} >= {"INCOME", "TRANSFERS", "CASH"}
+
+
+def test_a_correction_of_a_shop_does_not_reach_the_wages_that_it_pays(brp):
+    post(brp, "p1,c,COLES 0584,10")
+    run(brp)
+    brp("categories", "correct", "p1", "EATING_OUT/CAFE").succeeded()
+    post(brp, "p2,c,COLES 0584,-10", "p3,c,COLES PAY,-1800")
+    run(brp)
+    found = ask(brp, None, "SELECT posting_id, category_l1 FROM risk_customer.v_categorised_current")
+    assert found == [("p1", "EATING_OUT"), ("p2", "EATING_OUT"), ("p3", "INCOME")]

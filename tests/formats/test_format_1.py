@@ -97,3 +97,23 @@ def test_a_categorisation_event_that_was_waiting_is_sent_once(brp, aws):
     for _ in range(2):
         brp.flow("categorise").succeeded()
     assert [event["detail"]["posting_id"] for event in bus.take()] == ["p1"]
+
+
+def test_its_model_its_results_and_its_corrections_go_on_working(brp):
+    unpack(brp, "format_1_model.tar.xz")
+    rows = "p3,c1,SEPHORA 99,1\np4,c1,XQZ,2\np5,c2,BDFG WAKA,3\np6,c2,GFDB MONI,4\n"
+    brp("categories", "post", brp.file(f"posting_id,customer_id,description,amount\n{rows}")).succeeded()
+    assert "4 postings and 0 corrections; rejected 0" in brp.flow("categorise").succeeded().out
+    current = (
+        "SELECT category_l1, category_l2, category_source FROM risk_customer.v_categorised_current ORDER BY posting_id"
+    )
+    assert brp.sql(current) == [
+        ("SHOPPING", "GENERAL", "correction"),
+        ("FINANCE", "TRANSFERS", "correction"),
+        ("SHOPPING", "GENERAL", "correction"),  # Sephora was no known chain when it was corrected.
+        ("TRANSFERS", "TRANSFER", "correction"),
+        ("TRANSPORT", "TAXI", "classifier"),
+        ("CASH", "WITHDRAWAL", "classifier"),
+    ]
+    spent = brp.sql("SELECT DISTINCT category_l1 FROM risk_customer.v_category_summary_daily ORDER BY 1")
+    assert spent == [("CASH",), ("SHOPPING",), ("TRANSPORT",)]

@@ -4,12 +4,15 @@ Run it once for each new format, with that format's commit on the path:
 
     python tests/formats/write_home.py tests/formats/format_1.tar.xz
     python tests/formats/write_home.py tests/formats/format_1_sample.tar.xz
+    python tests/formats/write_home.py tests/formats/format_1_model.tar.xz
 
 The second home has only the bundled sample, and a categorised posting whose event could not be sent.
+The third has a trained model, and corrections.
 """
 
 import json
 import os
+import random
 import subprocess
 import sys
 import tarfile
@@ -84,14 +87,33 @@ def fill_with_sample():
     assert subprocess.run([sys.executable, "-m", "flows.categorise"], env=no_bus).returncode == 1
 
 
+def fill_with_model():
+    chance = random.Random(1)
+    trades = {"KAI": "EATING_OUT,RESTAURANT", "WAKA": "TRANSPORT,TAXI", "MONI": "FINANCE,CASH"}
+    rows = [
+        f"{''.join(chance.choices('BDFG', k=4))} {word},{trades[word]}" for word in chance.choices([*trades], k=400)
+    ]
+    Path("labels.csv").write_text("\n".join(["description,category_l1,category_l2", *rows, ""]))
+    brp("categories", "label", "labels.csv")
+    python("from flows.retrain import retrain; retrain()")
+    Path("postings.csv").write_text("posting_id,customer_id,description,amount\np1,c1,SEPHORA 12,10\np2,c1,XQZ,20\n")
+    brp("categories", "post", "postings.csv")
+    python("from flows.categorise import categorise; categorise()")
+    brp("categories", "correct", "p1", "SHOPPING/GENERAL")
+    brp("categories", "correct", "p2", "FINANCE/TRANSFERS")
+    python("from flows.categorise import categorise; categorise()")
+
+
 if __name__ == "__main__":
     archive = Path(sys.argv[1]).absolute()
     with TemporaryDirectory() as folder:
         os.chdir(folder)
         os.environ["BRP_HOME"] = "home"
-        is_sample = "sample" in archive.name
-        (fill_with_sample if is_sample else fill)()
-        questions = [] if is_sample else QUESTIONS
+        filling = {"sample": fill_with_sample, "model": fill_with_model}.get(
+            archive.name.split(".")[0].split("_")[-1], fill
+        )
+        filling()
+        questions = QUESTIONS if filling is fill else []
         answers = [[question, json.loads(brp(*question, "--format", "json"))] for question in questions]
         Path("answers.json").write_text(json.dumps(answers))
         with tarfile.open(archive, "w:xz") as tar:

@@ -115,14 +115,7 @@ def find_tables(
     Unless it `is_of_rates`, a row may be all prose, so none is taken for a footnote.
     """
     data = containers.unzip(data)
-    if containers.is_workbook(data):
-        grids = read_workbook(data, has_percentages)
-    elif kind := containers.other_kind(data):
-        raise PlatformError(Code.FILE_UNRECOGNISED, f"the file is {kind}, not a table of rates")
-    elif is_data_license(data):
-        grids = [read_data_license(data)]
-    else:
-        grids = read_delimited(data, lambda rows: any(is_header([c.strip(_PADDING) for c in row]) for row in rows))
+    grids = _grids(data, is_header, has_percentages)
     found = [(grid, _tables(grid, is_header, may_continue, is_of_rates)) for grid in grids]
     if not any(tables for _, tables in found):
         top = [row for grid in grids for row in _top_rows(grid.rows, grid)] if grids else likeliest_top_rows(data)
@@ -134,6 +127,41 @@ def find_tables(
     return [replace(table, other_sheets=other_sheets) for _, tables in found for table in tables]
 
 
+def find_headless_table(data: bytes, is_row: Callable[[list[str]], bool]) -> Table | None:
+    """Find a table with no header, from the first row that `is_row` accepts. Head its columns 1, 2 and so on."""
+    for grid in _grids(containers.unzip(data), is_row, has_percentages=False):
+        rows = _located(grid)
+        top = _top_rows(rows, grid)
+        if (at := next((index for index, row in enumerate(top) if is_row(row)), None)) is None:
+            continue
+        rows = rows.slice(at)
+        if grid.ends_in_mid_line and rows["width"][-1] < rows["width"][0]:
+            raise _cut_short(rows)
+        header = [str(number + 1) for number in range(len(grid.columns) if grid.sheet else rows["width"][0])]
+        body = rows.with_columns(fault=_overflow(grid, header, rows["width"][0]))
+        return Table(top[:at], header, body, grid.separator)
+    return None
+
+
+def _grids(data: bytes, is_wanted: Callable[[list[str]], bool], has_percentages: bool) -> list[Grid]:
+    """Read a workbook's sheets, or a text file with the separator that reveals a wanted row."""
+    if containers.is_workbook(data):
+        return read_workbook(data, has_percentages)
+    if kind := containers.other_kind(data):
+        raise PlatformError(Code.FILE_UNRECOGNISED, f"the file is {kind}, not a table of rates")
+    if is_data_license(data):
+        return [read_data_license(data)]
+    return read_delimited(data, lambda rows: any(is_wanted([c.strip(_PADDING) for c in row]) for row in rows))
+
+
+def _cut_short(rows: pl.DataFrame) -> PlatformError:
+    return PlatformError(
+        Code.FILE_DAMAGED,
+        f"the file ends in the middle of {rows['location'][-1]}",
+        "Download or export it again. If that row is complete, end it with a line break.",
+    )
+
+
 def _is_filled(index: int) -> pl.Expr:
     cell = pl.col(str(index))
     return cell.is_not_null() & ~cell.is_in(NO_VALUE)
@@ -143,15 +171,20 @@ def _top_rows(rows: pl.DataFrame, grid: Grid, count: int = HEADER_DEPTH) -> list
     return [list(row) for row in rows.head(count).select(pl.col(grid.columns).fill_null("")).rows()]
 
 
-def _tables(grid: Grid, is_header: Callable[[list[str]], bool], may_continue: bool, is_of_rates: bool) -> list[Table]:
+def _located(grid: Grid) -> pl.DataFrame:
+    """Give the rows that are not empty, with their cells trimmed, their `location` and their `raw_row`."""
     cells = pl.col(grid.columns)
     place = f"sheet {grid.sheet}, row " if grid.sheet else "line "
     joined = pl.concat_str(cells.fill_null("") if grid.sheet else cells, separator=grid.separator, ignore_nulls=True)
-    rows = grid.rows.with_columns(
+    return grid.rows.with_columns(
         cells.str.strip_chars(_PADDING).replace("", None),
         location=pl.lit(place) + pl.col("line").cast(pl.String),
         raw_row=pl.col("raw_row") if "raw_row" in grid.rows.columns else joined,
     ).filter(pl.any_horizontal(cells.is_not_null()))
+
+
+def _tables(grid: Grid, is_header: Callable[[list[str]], bool], may_continue: bool, is_of_rates: bool) -> list[Table]:
+    rows = _located(grid)
     top = _top_rows(rows, grid)
     at = next((index for index, row in enumerate(top) if is_header(row)), None)
     if at is None:
@@ -161,11 +194,7 @@ def _tables(grid: Grid, is_header: Callable[[list[str]], bool], may_continue: bo
     last = parts[-1]
     is_short = last["width"][-1] < last["width"][0]
     if grid.ends_in_mid_line and not footnotes and (is_short or (is_of_rates and _has_lost_places(last))):
-        raise PlatformError(
-            Code.FILE_DAMAGED,
-            f"the file ends in the middle of {last['location'][-1]}",
-            "Download or export it again. If that row is complete, end it with a line break.",
-        )
+        raise _cut_short(last)
     tables = list[Table]()
     for part in parts:
         (header,) = _top_rows(part, grid, 1)

@@ -1,10 +1,13 @@
 -- name: new_postings
 -- Those that have no result yet, so no order of arrival can hide one.
-WITH source AS (SELECT {fields}, MD5({joined}) AS fingerprint FROM {table} WHERE {recent})
+-- A result that was stored before direction and memo were read has the short fingerprint, which leaves them out.
+WITH source AS (
+    SELECT {fields}, MD5({joined}) AS short_fingerprint, MD5({joined} || {later}) AS fingerprint FROM {table} WHERE {recent}
+)
 SELECT source.*, CASE WHEN done.posting_id IS NOT NULL THEN 'posting_id already stands for another row' END AS fault
 FROM source
 LEFT JOIN risk_customer.categorised_transactions AS done ON done.posting_id = source.posting_id AND correction_id IS NULL
-WHERE (done.posting_id IS NULL OR posting_fingerprint <> fingerprint)
+WHERE (done.posting_id IS NULL OR (posting_fingerprint <> fingerprint AND posting_fingerprint <> short_fingerprint))
     AND NOT EXISTS (SELECT 1 FROM risk_customer.rejected_postings AS bad WHERE bad.fingerprint = source.fingerprint)
 LIMIT {most}
 
@@ -25,7 +28,9 @@ WHERE NOT EXISTS (SELECT 1 FROM risk_customer.categorised_transactions AS done W
 LIMIT {most}
 
 -- name: preferences
-SELECT customer_id, merchant_key, category_l1 || COALESCE('/' || category_l2, '') AS corrected
+SELECT
+    customer_id, description, amount, mcc, channel, direction, memo,
+    category_l1 || COALESCE('/' || category_l2, '') AS corrected
 FROM risk_customer.categorised_transactions
 WHERE correction_id IS NOT NULL
 ORDER BY result_seq

@@ -1,0 +1,158 @@
+"""Reads a file of transactions: a bank's export as it was saved, or any table with a description column."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from brp.categorisation.layouts import BASIC_KIWIBANK, COMMBANK, LAYOUTS, OLDER_NAB, USUAL_HEADINGS, Layout
+from brp.categorisation.postings import FIELDS, MoneyOut, typed
+from brp.domain.errors import Code, PlatformError, UsageError
+from brp.domain.reading.spelling import Spelling
+from brp.domain.reading.tables import Table, find_headless_table, find_tables, label
+
+READABLE = (*FIELDS, "debit", "credit")
+"""A column can be read as any of these. `debit` and `credit` are the two halves of an amount."""
+_DATE = re.compile(r"[0-9]{1,4}[-/. ](?:[0-9]{1,2}|[A-Za-z]{3,9})[-/. ][0-9]{2,4}(?:[ T][0-9:.]+)?")
+_AMOUNT = re.compile(r"[-+(\N{MINUS SIGN}]?\$?[0-9][0-9., ]*\)?")
+_NO_NAME = r"(?i)^([0-9X*#. -]+([A-Z]{1,2})?|DEBIT|CREDIT|EFTPOS|(PMT TO |FROM )?F?[CN]?[0-9-]{8,})$"
+"""A cell like this holds a card's or an account's number, or a bare channel, where a name might have been."""
+_ZERO = r"^[-+]?\$?0*[.,]?0*$"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A reading holds what the user says about a file. Whatever it leaves open is worked out from the file."""
+
+    spelling: Spelling = field(default_factory=Spelling)
+    money_out: MoneyOut | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """This gives some fields' headings or, for a file with no header, their column numbers from 1."""
+
+
+def read_statement(
+    data: bytes, reading: Reading, more: Sequence[str] = (), required: Sequence[str] = ()
+) -> tuple[pl.DataFrame, str | None]:
+    """Read a file as typed rows, and name the bank whose export it is, if it is a known one.
+
+    The rows have FIELDS, the columns in `more`, `location` and `error`. The file must have the first column in `more`.
+    """
+    tables = _tables(data, reading.columns, more[:1])
+    layout = None if "description" in reading.columns else _layout(tables[0])
+    text = pl.concat((_as_text(table, layout, reading.columns, more) for table in tables), how="diagonal")
+    spelling = reading.spelling
+    if layout and spelling.day_first is None:
+        spelling = replace(spelling, day_first=True)
+    rows = typed(
+        text, spelling, tables[0].separator, required, reading.money_out or (layout.money_out if layout else None)
+    )
+    if not {label(heading) for heading in tables[0].header if heading} <= set(map(label, (*FIELDS, *more))):
+        _refuse_unclear_signs(rows)
+    return rows, layout.name if layout else None
+
+
+def _tables(data: bytes, columns: Mapping[str, str], needed: Sequence[str]) -> list[Table]:
+    """Find the file's tables under their headers or, failing that, its one table that starts with a transaction."""
+    names = [columns["description"]] if "description" in columns else ["description", *USUAL_HEADINGS["description"]]
+
+    def is_header(row: list[str]) -> bool:
+        labels = set(map(label, row))
+        has_description = not labels.isdisjoint(map(label, names)) or any(layout.fits(row) for layout in LAYOUTS)
+        return has_description and labels >= set(map(label, needed))
+
+    is_numbered = names[0].isdigit()
+    if not is_numbered and (headless := find_headless_table(data, lambda row: is_header(row) or _is_transaction(row))):
+        if is_header(list(headless.body.select(str(n) for n in range(len(headless.header))).fill_null("").row(0))):
+            return find_tables(data, is_header, "", is_of_rates=False)
+        if not (columns or needed or any(len(list(filter(None, row))) > 2 for row in headless.above)):
+            return [headless]
+    if is_numbered and (
+        headless := find_headless_table(data, lambda row: len(row) > 1 and any(map(_is_number_or_date, row)))
+    ):
+        return [headless]
+    wanted = " and one headed ".join([names[0], *needed])
+    raise PlatformError(
+        Code.FILE_UNRECOGNISED,
+        f"the file is neither a known bank's export nor a table with a column headed {wanted}",
+        "Name the columns, as in --column description=Story --column amount=Value. With no header, use numbers.",
+    )
+
+
+def _is_number_or_date(cell: str) -> bool:
+    return bool(_DATE.fullmatch(cell) or _AMOUNT.fullmatch(cell))
+
+
+def _is_transaction(row: list[str]) -> bool:
+    return _headless_layout(row) is not None
+
+
+def _headless_layout(row: Sequence[str]) -> Layout | None:
+    """Tell from its first row which bank's export a file with no header is."""
+    date, second, third, fourth, _, sixth, *_ = (*row, *[""] * 6)
+    if not _DATE.fullmatch(date):
+        return None
+    if not _AMOUNT.fullmatch(second):
+        return BASIC_KIWIBANK if second and _AMOUNT.fullmatch(fourth) and not re.search("[.,]", third) else None
+    if third and not _AMOUNT.fullmatch(third):
+        return COMMBANK
+    return OLDER_NAB if sixth else None
+
+
+def _layout(table: Table) -> Layout | None:
+    if table.header[0] == "1":
+        return _headless_layout(table.body.select(str(n) for n in range(len(table.header))).fill_null("").row(0))
+    return next((layout for layout in LAYOUTS if layout.fits(table.header)), None)
+
+
+def _as_text(table: Table, layout: Layout | None, stated: Mapping[str, str], more: Sequence[str]) -> pl.DataFrame:
+    """Give a table's rows as text, with a column for each field whether or not the file has one."""
+    if absent := [heading for heading in stated.values() if table.find(heading) is None]:
+        raise UsageError(f"the file has no column {absent[0]}", "Check the heading that --column gives.")
+    named = {**(layout.columns if layout else {}), **stated}
+
+    def first_of(*headings: str) -> pl.Expr:
+        at = next((at for heading in headings if (at := table.find(heading)) is not None), None)
+        return pl.lit(None, pl.String) if at is None else pl.col(str(at))
+
+    cells = {
+        name: first_of(*([named[name]] if name in named else []), name, *USUAL_HEADINGS.get(name, ()))
+        for name in (*READABLE, *more)
+    }
+    if layout:
+        cells |= _name_and_memo([first_of(heading) for heading in layout.description], cells["channel"])
+        cells["jurisdiction"] = pl.lit(layout.jurisdiction, pl.String)
+    return _with_one_amount(table.body.select("location", "fault", **cells))
+
+
+def _name_and_memo(cells: list[pl.Expr], channel: pl.Expr) -> dict[str, pl.Expr]:
+    """Take the first cell that holds a name as the description, and the other such cells as the memo."""
+    names = pl.concat_list(pl.when(~cell.str.contains(_NO_NAME)).then(cell) for cell in cells).list.drop_nulls()
+    return {"description": pl.coalesce(names.list.first(), *cells, channel), "memo": names.list.slice(1).list.join(" ")}
+
+
+def _with_one_amount(text: pl.DataFrame) -> pl.DataFrame:
+    """Fold the columns `debit` and `credit` into `amount` and `direction`. A zero stands for an empty cell."""
+    has_debit, has_credit = (~pl.col(name).str.contains(_ZERO).fill_null(True) for name in ("debit", "credit"))
+    side = pl.when(has_debit).then(pl.lit("debit")).when(has_credit).then(pl.lit("credit"))
+    both = pl.when(has_debit & has_credit).then(pl.lit("the row has both a debit and a credit"))
+    return text.with_columns(
+        amount=pl.when(has_debit)
+        .then("debit")
+        .when(has_credit)
+        .then("credit")
+        .otherwise(pl.coalesce("amount", "debit", "credit")),
+        direction=pl.coalesce("direction", side),
+        fault=pl.coalesce("fault", both),
+    ).drop("debit", "credit")
+
+
+def _refuse_unclear_signs(rows: pl.DataFrame) -> None:
+    """Refuse an unknown bank's export if most of its amounts are negative, since each would be taken for a refund."""
+    amounts = rows.filter(pl.col("direction").is_null())["amount"].drop_nulls()
+    if 2 * (amounts < 0).sum() > len(amounts):
+        raise PlatformError(
+            Code.FILE_AMBIGUOUS,
+            "most amounts are negative, and the file does not say whether those are money out or money in",
+            "Add --money-out negative if a purchase is negative, or --money-out positive if it is not.",
+        )

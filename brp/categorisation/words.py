@@ -1,0 +1,105 @@
+"""What single words of a descriptor say: a trade, a place, an address or a person's name."""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache
+
+from brp.categorisation.categories import starter
+
+_SHORTEST_STEM, _SHORTEST_CUT, _SHORTEST_GLUED = 4, 5, 2
+_COMPANY_SUFFIXES = frozenset({"LTD", "LIMITED", "PTY", "INC"})
+
+
+@cache
+def listed(name: str) -> frozenset[str]:
+    """Give one of the lists of words in `data/names.toml`."""
+    return frozenset(starter("names")[name].split())
+
+
+def trade_in(words: Sequence[str]) -> str | None:
+    """Give the category of the last word that names a trade, so that a HOTEL CAFE is a cafe. An address is no trade."""
+    return next(filter(None, map(trade_of, reversed(without_address(words)))), None)
+
+
+@lru_cache(maxsize=2**16)
+def trade_of(word: str) -> str | None:
+    """Give the category of the trade that a word names, such as EATING_OUT/CAFE for ESPRESSO."""
+    return _look_up("words", word)
+
+
+@lru_cache(maxsize=2**16)
+def hint_of(word: str) -> str | None:
+    """Give the first-level category that a word leans towards, such as EATING_OUT for KITCHEN."""
+    return _look_up("hints", word)
+
+
+def trade_of_cut(word: str) -> str | None:
+    """Give the trade of a word that a bank may have cut short, such as PHYSI, if only one trade starts that way."""
+    return _trades_by_start().get(word)
+
+
+@lru_cache(maxsize=2**16)
+def trade_within(word: str) -> str | None:
+    """Give the trade of a word that has one glued to its start or its end, such as CITYDENTAL."""
+    sizes = range(len(word) - _SHORTEST_GLUED, _SHORTEST_STEM - 1, -1)
+    return next(filter(None, (trade_of(word[-size:]) or trade_of(word[:size]) for size in sizes)), None)
+
+
+def without_address(words: Sequence[str]) -> list[str]:
+    """Drop each street's name and kind, such as CHURCH ST. The ST of ST KILDA follows no street's name."""
+    streets = listed("streets")
+    if streets.isdisjoint(words):
+        return list(words)
+    dropped = set[int]()
+    for at, word in enumerate(words):
+        is_saint = word == "ST" and not listed("saints").isdisjoint(words[at + 1 : at + 2])
+        if at and word in streets and not is_saint:
+            dropped |= {at - 1, at}
+    return [word for at, word in enumerate(words) if at not in dropped]
+
+
+def is_where(word: str) -> bool:
+    """Say whether a word only tells where a merchant is: a place, a country, a company's suffix or a store number."""
+    return word in _whereabouts() or word.isdigit()
+
+
+def is_personal(word: str) -> bool:
+    """Say whether a word is an initial, a title or a given name."""
+    return (len(word) == 1 and word.isalpha()) or word in listed("titles") or word in listed("given_names")
+
+
+def is_company(words: Sequence[str]) -> bool:
+    return not _COMPANY_SUFFIXES.isdisjoint(words)
+
+
+def names_a_person(words: Sequence[str]) -> bool:
+    """Say whether a payee's name starts as a person's does: J SMITH, MRS PATEL, SARAH JONES or SMITH J R."""
+    if is_company(words) or len(words) < 2:
+        return False
+    has_trade = any(trade_of(word) and word not in listed("surnames") for word in words[:2])
+    return not has_trade and (is_personal(words[0]) or is_personal(words[1]))
+
+
+def _look_up(table: str, word: str) -> str | None:
+    """Find a word's category in a table, by the whole word or else by a stem that the table ends with a star."""
+    categories = _categories(table)
+    stems = (f"{word[:size]}*" for size in range(_SHORTEST_STEM, len(word) + 1))
+    return next((categories[key] for key in (word, *stems) if key in categories), None)
+
+
+@cache
+def _whereabouts() -> frozenset[str]:
+    return listed("places") | listed("suffixes")
+
+
+@cache
+def _categories(table: str) -> dict[str, str]:
+    return {word: category for category, words in starter(table).items() for word in words.split()}
+
+
+@cache
+def _trades_by_start() -> dict[str, str | None]:
+    found = dict[str, str | None]()
+    for word, category in _categories("words").items():
+        for start in (word[:size] for size in range(_SHORTEST_CUT, len(word))):
+            found[start] = category if found.get(start, category) == category else None
+    return found
