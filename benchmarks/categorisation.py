@@ -19,6 +19,7 @@ from brp.categorisation.contest import scores
 from brp.categorisation.directory import chains
 from brp.categorisation.enrichment import Enricher
 from brp.categorisation.features import with_keys
+from brp.categorisation.levels import first_level_of
 from brp.categorisation.matching import Matcher
 from brp.categorisation.model import Model, train
 from brp.categorisation.postings import FIELDS, typed
@@ -49,7 +50,8 @@ def measure() -> dict[str, float]:
 def _answers(model: Model, rows: pl.DataFrame, is_asked: pl.Series) -> pl.DataFrame:
     """Mark each method's answers to the asked rows as right or wrong. The baselines learn from the other rows."""
     known, asked = rows.filter(~is_asked), rows.filter(is_asked)
-    answers = {"ours": model.predict(asked), "lookup": _lookup(known, asked), "tfidf": tfidf(known, asked)}
+    ours = Enricher(Matcher(chains([])), model=model).classify(asked).with_columns(category=first_level_of("category"))
+    answers = {"ours": ours, "lookup": _lookup(known, asked), "tfidf": tfidf(known, asked)}
     return pl.concat(
         answer.select(
             "confidence", asked["one_word"], is_right=asked["label"] == answer["category"], method=pl.lit(name)

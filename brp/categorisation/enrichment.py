@@ -17,6 +17,7 @@ STARTER = "starter"
 """Results carry this model version until the bank has trained a model of its own."""
 _CONFIDENCE = pl.Decimal(5, 4)
 _AUTOMATIC, _ASKING = float(categories.AUTOMATIC), float(categories.ASKING)
+_PLAIN_TRADE_CONFIDENCE = 0.9
 _DIRECTORY = offer("directory", "chain_category", "chain_confidence")
 _MCC = offer("mcc", "mcc_category", "mcc_confidence")
 _IS_SPENDING = pl.col("kind").is_in(SPENDING_KINDS)
@@ -50,18 +51,21 @@ class Enricher:
         own = self.model.predict(described).select(
             own=pl.col("category").replace(categories.moved_categories()), own_confidence="confidence"
         )
-        # The bank's labels outrank the starter, so the starter speaks only if they agree with it or say little.
-        agrees = first_level_of("own") == first_level_of("category")
-        stands_back = ~agrees & (pl.col("own_confidence") >= _ASKING)
-        sure = pl.when(agrees).then(pl.max_horizontal("own_confidence", "confidence")).otherwise("own_confidence")
-        is_possible = ~pl.col("own").str.starts_with("INCOME") | pl.col("direction").ne_missing("debit")
-        offers = [
-            Offer(pl.lit("classifier"), pl.when(is_possible).then("own"), sure),
-            Offer(
-                pl.col("category_source"), pl.when(~stands_back | ~is_possible).then("category"), pl.col("confidence")
-            ),
-        ]
-        return first.hstack(own).with_columns(described["direction"]).select(**choose(offers))
+        rows = first.hstack(own).with_columns(described["direction"])
+        is_sure, is_offered = pl.col("own_confidence") >= _AUTOMATIC, pl.col("own_confidence") >= _ASKING
+        agrees = (first_level_of("own") == first_level_of("category")).fill_null(False)
+        # A model cannot give a second level that it has no labels of, so its other one says nothing against it.
+        is_unlearnt = pl.col("category").str.contains("/") & ~pl.col("category").is_in(self.model.text.classes)
+        is_surer = ~is_sure & (pl.col("confidence") > pl.col("own_confidence"))
+        is_impossible = pl.col("own").str.starts_with("INCOME") & pl.col("direction").eq_missing("debit")
+        # The bank's labels outrank the starter, so the starter speaks only where they agree with it or say little.
+        starter_speaks = is_impossible | (agrees & (is_unlearnt | is_surer)) | (~is_offered & is_surer)
+        surest = pl.max_horizontal("confidence", pl.when(agrees).then("own_confidence"))
+        return rows.select(
+            category=pl.when(starter_speaks).then("category").otherwise("own"),
+            confidence=pl.when(starter_speaks).then(surest).otherwise("own_confidence"),
+            category_source=pl.when(starter_speaks).then("category_source").otherwise(pl.lit("classifier")),
+        )
 
     def enrich(self, rows: pl.DataFrame, corrections: pl.DataFrame | None = None) -> pl.DataFrame:
         """Add each row's kind, merchant, final category, confidence and routing.
@@ -99,8 +103,11 @@ class Enricher:
         names = names.hstack(self.starter.predict([Name.of(words.split()) for words in names["words"]]))
         rows = described.join(names, on="words", maintain_order="left")
         is_named = first_level_of("word_category") == pl.col("category")
+        is_plain = is_named & pl.col("has_plain_trade")
         by_name = Offer(
-            pl.lit("name"), pl.when(is_named).then("word_category").otherwise("category"), pl.col("confidence")
+            source=pl.lit("name"),
+            category=pl.when(is_named).then("word_category").otherwise("category"),
+            confidence=pl.max_horizontal("confidence", pl.when(is_plain).then(_PLAIN_TRADE_CONFIDENCE)),
         )
         return rows.select(**choose(added_up([_DIRECTORY, _MCC, by_name])))
 

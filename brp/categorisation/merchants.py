@@ -4,17 +4,17 @@ from urllib.parse import quote
 
 import polars as pl
 
-from brp.categorisation.categories import AUTOMATIC, by_mcc
+from brp.categorisation.categories import AUTOMATIC, by_mcc, starter
 from brp.categorisation.descriptors import merchant_key, names_someone, without_noise
 from brp.categorisation.kinds import with_route
 from brp.categorisation.levels import first_level_of
 from brp.categorisation.matching import EXACT, Match, Matcher
-from brp.categorisation.words import is_company, names_a_person, trade_in
+from brp.categorisation.words import has_plain_trade, is_company, names_a_person, trade_in
 from brp.domain.rows import Row
 
 _NAMED = {
     **dict.fromkeys(("description", "route", "words", "merchant", "payee", "word_category"), pl.String),
-    **dict.fromkeys(("is_person", "is_company", "is_whole", "is_category_own"), pl.Boolean),
+    **dict.fromkeys(("is_person", "is_company", "has_plain_trade", "is_whole", "is_category_own"), pl.Boolean),
 }
 _SHOWN = ("chain", "chain_mcc", "merchant_name", "logo_url", "merchant_location_map_url")
 _MATCHED = {**dict.fromkeys((*_SHOWN, "chain_category"), pl.String), "chain_confidence": pl.Float64}
@@ -48,7 +48,9 @@ def _checked_against_mcc(rows: pl.DataFrame) -> pl.DataFrame:
     The chain itself is then kept only if the descriptor is plainly its name, as at a supermarket's fuel pump.
     """
     disagrees = first_level_of("mcc_category") != first_level_of("chain_category")
-    is_vouched_for = pl.col("is_category_own") & (pl.col("chain_confidence") == EXACT)
+    usual = [f"{chain} {code}" for chain, codes in starter("mcc")["also"].items() for code in codes.split()]
+    is_usual = pl.concat_str("chain", "mcc", separator=" ").is_in(usual)
+    is_vouched_for = (pl.col("is_category_own") | is_usual) & (pl.col("chain_confidence") == EXACT)
     is_overruled = (disagrees & (pl.col("mcc_confidence") >= float(AUTOMATIC)) & ~is_vouched_for).fill_null(False)
     rows = without_chain(rows.with_columns(is_overruled=is_overruled), pl.col("is_overruled") & ~pl.col("is_whole"))
     return rows.with_columns(chain_category=pl.when(~pl.col("is_overruled")).then("chain_category"))
@@ -62,6 +64,7 @@ def _named(words: list[str], description: str) -> Row:
         "merchant": name,
         "payee": (name if names_someone(name) else description.upper()) or None,
         "word_category": trade_in(words),
+        "has_plain_trade": has_plain_trade(words),
         "is_person": names_a_person(words),
         "is_company": is_company(words),
     }

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cache, lru_cache
 
-from brp.categorisation.categories import starter
+from brp.categorisation.categories import first_level, starter
 
 _SHORTEST_STEM, _SHORTEST_CUT, _SHORTEST_GLUED = 4, 5, 2
 _COMPANY_SUFFIXES = frozenset({"LTD", "LIMITED", "PTY", "INC"})
@@ -18,6 +18,15 @@ def listed(name: str) -> frozenset[str]:
 def trade_in(words: Sequence[str]) -> str | None:
     """Give the category of the last word that names a trade, so that a HOTEL CAFE is a cafe. An address is no trade."""
     return next(filter(None, map(trade_of, reversed(without_address(words)))), None)
+
+
+def has_plain_trade(words: Sequence[str]) -> bool:
+    """Say whether a name has a word such as SUPERETTE, which leaves little doubt, and no word of another trade."""
+    if listed("plain_trades").isdisjoint(words):
+        return False
+    words = without_address(words)
+    trades = {first_level(trade) for trade in map(trade_of, words) if trade}
+    return len(trades) == 1 and not listed("plain_trades").isdisjoint(words)
 
 
 @lru_cache(maxsize=2**16)
@@ -74,7 +83,7 @@ def is_company(words: Sequence[str]) -> bool:
 def names_a_person(words: Sequence[str]) -> bool:
     """Say whether a payee's name starts as a person's does: J SMITH, MRS PATEL, SARAH JONES or SMITH J R."""
     if is_company(words) or len(words) < 2:
-        return False
+        return not listed("relations").isdisjoint(words[:1]) and not words[1:]
     has_trade = any(trade_of(word) and word not in listed("surnames") for word in words[:2])
     return not has_trade and (is_personal(words[0]) or is_personal(words[1]))
 

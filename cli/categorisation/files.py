@@ -121,6 +121,8 @@ def _read(file: Path, reading: Reading, more: Sequence[str] = (), required: Sequ
     rows, bank = read_statement(read_file(file), reading, more, required)
     if bank:
         note(f"Read as an export from {bank}.")
+    elif reading.columns and rows["amount"].is_null().all():
+        note("No amounts were found, so nothing tells money in from money out. --column amount=HEADING names them.")
     return rows
 
 

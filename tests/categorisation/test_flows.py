@@ -10,6 +10,7 @@ from prefect.client.schemas.filters import LogFilter
 from brp.bootstrap import bootstrap
 from brp.categorisation.batches import Categoriser
 from brp.domain.errors import PlatformError
+from tests.categorisation.asking import answers
 from tests.faults import processes
 from tests.fixtures.up import running
 from tests.fixtures.web import wait_for
@@ -127,6 +128,8 @@ def test_a_challenger_is_promoted_only_if_it_wins_and_can_be_rolled_back(brp, ea
     assert "added before" in labels(brp, random.Random(1), 500).out
     assert "is the new champion" in brp.flow("retrain").succeeded().out
     assert guess(brp) == ("TAXI", "AUTO", "v")
+    # The model has no labels of bars, and must not turn one into the only kind of eating out that it knows.
+    assert answers(brp, "description", [("KAI TAVERN",)]) == [("purchase", "EATING_OUT/BAR", None)]
     labels(brp, random.Random(2), 300, wrong=0.3)
     assert "did not win" in brp.flow("retrain").succeeded().out
 
