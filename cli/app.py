@@ -25,6 +25,7 @@ from cli import (
     ticks,
 )
 from cli.categorisation import categories, files, maps, models
+from cli.console import commands as pages
 from cli.plain_stdout import with_plain_stdout
 from cli.show import dated, fx, logs
 
@@ -68,7 +69,7 @@ def _add_group(panel: str, name: str, summary: str, *commands: Command) -> None:
 app.command(rich_help_panel="Look", context_settings={"ignore_unknown_options": True})(
     with_plain_stdout(converting.convert)
 )
-_add("Look", explain.explain, explain.original, query.sql, exporting.export, quality.report, quality.gate)
+_add("Look", pages.console, explain.explain, explain.original, query.sql, exporting.export, pages.report, quality.gate)
 _add("Load", loading.ingest, deciding.retract)
 _add("Decide", deciding.release, deciding.dismiss, overriding.override, deciding.approve, closing.close)
 app.add_typer(ordering.order, name="order", rich_help_panel="Decide")

@@ -1,6 +1,6 @@
 """What the commands that change a rate have in common."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Annotated
@@ -21,14 +21,14 @@ from cli.waking import wake_prefect
 _NEXT_WRITE_BACK = "The next write-back carries this to the consumers' tables."
 
 
-def _stated(reason: str) -> str:
+def stated(reason: str) -> str:
     """Refuse an empty reason, and escape any characters that cannot be stored as UTF-8."""
     if not reason.strip():
         raise UsageError("--reason is empty")
     return reason.strip().encode(errors="backslashreplace").decode()
 
 
-Reason = Annotated[str, typer.Option(help="Why, for the record.", callback=_stated)]
+Reason = Annotated[str, typer.Option(help="Why, for the record.", callback=stated)]
 
 
 @dataclass
@@ -38,6 +38,7 @@ class Desk:
     platform: Platform
     session: Session
     terms: Terms
+    say: Callable[[str], None]
     lines: list[str] = field(default_factory=list)
     """These lines are printed once the transaction has committed."""
     changed: set[str] = field(default_factory=set)
@@ -46,7 +47,7 @@ class Desk:
     def say_now(self, *lines: str) -> None:
         """Print lines that are true whether or not the transaction commits."""
         for line in lines:
-            print(shown(line), flush=True)
+            self.say(shown(line))
 
     def authorise(self, request: Request, must_wait: bool = False) -> Terms | None:
         """Return the terms on which a change may be made now, or record that it awaits approval and return None."""
@@ -62,13 +63,17 @@ class Desk:
         return None
 
 
+def _print(line: str) -> None:
+    print(line, flush=True)
+
+
 @contextmanager
-def signing(reason: str) -> Iterator[Desk]:
+def signing(reason: str, platform: Platform | None = None, say: Callable[[str], None] = _print) -> Iterator[Desk]:
     """Open a transaction. When it has committed, say what was done and wake the write-backs."""
-    platform = bootstrap()
+    platform = platform or bootstrap()
     terms = platform.terms(reason)
     with platform.warehouse.writing() as session:
-        desk = Desk(platform, session, terms)
+        desk = Desk(platform, session, terms, say)
         yield desk
     desk.say_now(*desk.lines, *([_NEXT_WRITE_BACK] if desk.changed else []))
     wake_prefect(desk.changed)

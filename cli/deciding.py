@@ -23,7 +23,7 @@ Id = Annotated[str, typer.Argument(metavar="ID", callback=lambda text: text.stri
 def release(hold_id: Id, reason: Reason) -> None:
     """Accept a held rate. `brp show holds` gives the ids."""
     with signing(reason) as desk:
-        _release(desk, hold_id)
+        release_hold(desk, hold_id)
 
 
 def retract(
@@ -37,33 +37,41 @@ def retract(
 
 def dismiss(id_: Id, reason: Reason) -> None:
     """Discard a held rate, withdraw an override, or turn down a change that waits for approval."""
-    from brp.adapters.warehouse import holds
-
     with signing(reason) as desk:
-        session, signed = desk.session, desk.terms.signed
-        if holds.find(session, id_):
-            desk.lines.append(f"Dismissed hold {id_}: {holds.dismiss(session, id_, signed)['reason']}")
-        elif (request := approvals.find(session, id_)) and not _is_withdrawal_of(request, id_):
-            approvals.settle(session, request, "dismissed", signed)
-            desk.lines.append(f"Dismissed {request['kind']} {request['id']}: {request['summary']}")
-        else:
-            _withdraw(desk, id_)
+        dismiss_any(desk, id_)
 
 
 def approve(id_: Id, reason: Reason) -> None:
     """Put someone else's override or change in force. `brp show overrides` and `brp show approvals` give the ids."""
+    with signing(reason) as desk:
+        approve_any(desk, id_)
+
+
+def dismiss_any(desk: Desk, id_: str) -> None:
+    """Dismiss the hold, the request or the override that has an id."""
     from brp.adapters.warehouse import holds
 
-    with signing(reason) as desk:
-        if request := approvals.find(desk.session, id_):
-            _approve_request(desk, request)
-        elif hold := holds.find(desk.session, id_):
-            remedy = f'To accept its rates, run: brp release {id_} --reason "..."'
-            raise UsageError(
-                f"{id_} is a hold, which is {hold['status']}, and nobody has proposed to release it", remedy
-            )
-        else:
-            approve_override(desk, id_)
+    session, signed = desk.session, desk.terms.signed
+    if holds.find(session, id_):
+        desk.lines.append(f"Dismissed hold {id_}: {holds.dismiss(session, id_, signed)['reason']}")
+    elif (request := approvals.find(session, id_)) and not _is_withdrawal_of(request, id_):
+        approvals.settle(session, request, "dismissed", signed)
+        desk.lines.append(f"Dismissed {request['kind']} {request['id']}: {request['summary']}")
+    else:
+        _withdraw(desk, id_)
+
+
+def approve_any(desk: Desk, id_: str) -> None:
+    """Approve the request or the override that has an id."""
+    from brp.adapters.warehouse import holds
+
+    if request := approvals.find(desk.session, id_):
+        _approve_request(desk, request)
+    elif hold := holds.find(desk.session, id_):
+        remedy = f'To accept its rates, run: brp release {id_} --reason "..."'
+        raise UsageError(f"{id_} is a hold, which is {hold['status']}, and nobody has proposed to release it", remedy)
+    else:
+        approve_override(desk, id_)
 
 
 def _approve_request(desk: Desk, request: Row) -> None:
@@ -74,7 +82,7 @@ def _approve_request(desk: Desk, request: Row) -> None:
         _allow_write_back(desk, request)
     else:
         carry_out: dict[str, Callable[[Desk, str, bool], None]]
-        carry_out = {"release": _release, "retraction": _retract, "order": apply_order, "withdrawal": _withdraw}
+        carry_out = {"release": release_hold, "retraction": _retract, "order": apply_order, "withdrawal": _withdraw}
         carry_out |= {"close": approve_close, "removal": approve_removal}
         carry_out[request["kind"]](desk, request["subject"], True)
 
@@ -102,7 +110,7 @@ def _withdraw(desk: Desk, override_id: str, must_wait: bool = False) -> None:
         desk.changed.add("fx_spot")
 
 
-def _release(desk: Desk, hold_id: str, must_wait: bool = False) -> None:
+def release_hold(desk: Desk, hold_id: str, must_wait: bool = False) -> None:
     from brp.adapters.warehouse import holds
 
     hold = holds.require_releasable(desk.session, hold_id)

@@ -54,7 +54,7 @@ def _show(job: Job, rehearsal: Rehearsal, style: Format, say: Callable[[str], No
     say(f"Read {job.source.provider_id} from {job.origin}")
     rows = []
     for batch in rehearsal.publication.batches:
-        first = _first_rows(batch)
+        first = first_rows(batch)
         rows += first.to_dicts()
         if style is Format.TABLE and first.height:
             print_rows(first.to_dicts(), first.columns, style)
@@ -65,7 +65,7 @@ def _show(job: Job, rehearsal: Rehearsal, style: Format, say: Callable[[str], No
     return rows
 
 
-def _first_rows(batch: Batch) -> pl.DataFrame:
+def first_rows(batch: Batch) -> pl.DataFrame:
     dataset, rows = batch.dataset, batch.rows.head(_ROWS_SHOWN)
     values = [name for name in dataset.values if rows[name].is_not_null().any()]
     return rows.select(*dataset.series, *values, *dict.fromkeys([dataset.time_field, "rate_date"]), "stale_after")

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, TextIO
 
 import typer
 from rich.cells import cell_len
@@ -37,10 +37,14 @@ def print_rows(rows: Sequence[Row], columns: Sequence[str], style: Format, brief
     if style is Format.JSON:
         print(json.dumps([_as_json(row) for row in rows], indent=2, default=as_text))
     elif style is Format.CSV:
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerows([map(_as_cell, columns), *([_as_cell(row[name]) for name in columns] for row in rows)])
+        write_csv(rows, columns, sys.stdout)
     else:
         _print_table(rows, list(brief or columns))
+
+
+def write_csv(rows: Sequence[Row], columns: Sequence[str], file: TextIO) -> None:
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerows([map(_as_cell, columns), *([_as_cell(row[name]) for name in columns] for row in rows)])
 
 
 def _as_json(value: object) -> object:

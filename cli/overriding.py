@@ -9,6 +9,7 @@ import typer
 from brp.adapters.warehouse import overrides
 from brp.adapters.warehouse.session import Session
 from brp.adapters.warehouse.statements import query
+from brp.domain.fx.crosses import Pair
 from brp.domain.fx.overrides import proposal
 from brp.domain.rows import Row, as_text, quoted
 from brp.domain.validation import required_pair
@@ -31,20 +32,24 @@ def override(
     reason: Reason,
 ) -> None:
     """Propose a manual FX rate. It takes effect when someone else runs `brp approve`."""
-    base, quote = required_pair(pair)
+    wanted = required_pair(pair)
     with signing(reason) as desk:
-        signed = desk.terms.signed
-        wanted = proposal((base, quote), rate, _expiry(expires, signed.at), signed.at)
-        id_, against = overrides.propose(desk.session, wanted, signed), _against_served(desk.session, wanted)
-        desk.lines += [
-            f"Proposed override {id_}: {quoted(wanted)}{against}, until {as_text(wanted['expires_at'])}",
-            wording.awaiting_approval(id_),
-        ]
+        propose_override(desk, wanted, rate, expires)
+
+
+def propose_override(desk: Desk, pair: Pair, rate: str, expires: str) -> None:
+    signed = desk.terms.signed
+    wanted = proposal(pair, rate, _expiry(expires, signed.at), signed.at)
+    id_, against = overrides.propose(desk.session, wanted, signed), against_served(desk.session, wanted)
+    desk.lines += [
+        f"Proposed override {id_}: {quoted(wanted)}{against}, until {as_text(wanted['expires_at'])}",
+        wording.awaiting_approval(id_),
+    ]
 
 
 def approve_override(desk: Desk, override_id: str) -> None:
     before = desk.session.rows(query("holds.override"), id=override_id)
-    against = _against_served(desk.session, before[0]) if before else ""
+    against = against_served(desk.session, before[0]) if before else ""
     approved = overrides.approve(desk.session, override_id, desk.terms.signed)
     desk.lines.append(f"Approved {quoted(approved)}{against}, until {as_text(approved['expires_at'])}")
     desk.changed.add("fx_spot")
@@ -57,7 +62,7 @@ def _expiry(text: str, now: datetime) -> datetime:
     return parse_time(text)
 
 
-def _against_served(session: Session, row: Row) -> str:
+def against_served(session: Session, row: Row) -> str:
     """Describe how far a rate is from the served one, or return an empty string if none is served."""
     served = session.rows(query("holds.served_rate"), base=row["base_currency"], quote=row["quote_currency"])
     return "".join(

@@ -1,7 +1,6 @@
-"""`brp gate`, `brp config` and `brp report`."""
+"""`brp gate` and `brp config`."""
 
 from decimal import Decimal, InvalidOperation
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,10 +8,9 @@ import typer
 from brp.adapters.warehouse import quality
 from brp.adapters.warehouse.statements import query
 from brp.domain.datasets.catalogue import DATASETS
-from brp.domain.errors import Code, PlatformError, UsageError
+from brp.domain.errors import UsageError
 from brp.domain.quality.results import THRESHOLD, TOLERANCE
 from brp.domain.quality.scoring import verdict
-from brp.services.sample import is_sample
 from cli.changes import signing
 from cli.output import Format, FormatOption, print_rows
 from cli.reading import reading
@@ -40,19 +38,6 @@ def config(
     with reading(own_first=True) as (_, session):
         columns, rows = session.table(query("show.config"))
     print_rows(rows, columns, style)
-
-
-def report(out: Annotated[Path, typer.Option(help="Where to write it.")] = Path("report.html")) -> None:
-    """Write one self-contained HTML page: what needs attention, scores, rates, curves, BKBM, rejects and breaks."""
-    from cli.report.page import render  # The charts take a second to import.
-
-    with reading() as (platform, session):
-        page = render(session, platform.settings, out.absolute().parent, is_sample(platform))
-    try:
-        out.write_text(page, "utf-8", errors="backslashreplace")
-    except OSError as error:
-        raise PlatformError(Code.FILE_UNREADABLE, f"{out} cannot be written ({error.strerror})") from error
-    print(f"Wrote {out.absolute()}")
 
 
 def _share(text: str) -> Decimal:

@@ -64,6 +64,7 @@ def _announce(platform: Platform, wanted: list[Definition], port: int) -> None:
     lines = [f"  {each.title:{width}}  {each.status}" for each in wanted]
     print("", *lines, "", f"Drop files in {platform.settings.inbox}/SOURCE/", sep="\n")
     print(f"Prefect is at http://127.0.0.1:{port}. To log in, paste the line in {password_file(process.home())}")
+    print(f"To open the console, run this in another terminal: {process.command_prefix()}brp console")
     print("Ctrl-C stops everything.", flush=True)
 
 

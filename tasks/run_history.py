@@ -11,7 +11,7 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.client.schemas.sorting import FlowRunSort
 from prefect.variables import Variable
 
-from brp.domain.alerts import Alert
+from brp.domain.alerts import Alert, next_step
 from brp.domain.errors import Code
 from tasks.prefect_events import run_tag
 
@@ -28,7 +28,8 @@ def failed_run(run_id: UUID, env: str) -> Alert:
     good = _last_completed(flow, env, run.deployment_id, before=run.start_time or run.created)
     cause = " ".join((text.partition("Error: ")[2] if codes else text).split())
     incident = f"{flow}:{run.deployment_id}:{_since(good)}:{state}:{','.join(codes)}"
-    return Alert("run_failed", incident, f"The run {run.name} of {flow} ended as {state}. {cause}".strip())
+    message = f"The run {run.name} of {flow} ended as {state}. {cause}".strip()
+    return Alert("run_failed", incident, message + next_step("brp doctor", f"prefect flow-run logs {run_id}"))
 
 
 def silence(flow: str, env: str) -> Alert | None:
@@ -37,7 +38,8 @@ def silence(flow: str, env: str) -> Alert | None:
         return None
     last = f"The last ended at {good.end_time:%Y-%m-%d %H:%M} UTC." if good else "None is on record."
     minutes = SILENCE // timedelta(minutes=1)
-    return Alert("writeback_silent", _since(good), f"No {flow} run has completed for {minutes} minutes. {last}")
+    message = f"No {flow} run has completed for {minutes} minutes. {last}"
+    return Alert("writeback_silent", _since(good), message + next_step("brp doctor"))
 
 
 def _since(good: FlowRun | None) -> str:

@@ -1,13 +1,16 @@
-"""What is worth waking someone for. Each alert is one incident, however many runs see it."""
+"""What is worth waking someone for. Each alert is one incident, however many runs see it.
+
+An alert that asks for action gives the facts, and ends with the next command to run.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from brp.domain.delivery.mirror import TargetRow
 from brp.domain.fx.crosses import Pair
-from brp.domain.rows import Row, as_text, counted
+from brp.domain.rows import Row, as_text, counted, minute
 
 _MOST_NAMED = 12
 
@@ -47,6 +50,7 @@ def stale_fx(delivered: Iterable[TargetRow], now: datetime) -> list[Alert]:
     for provider_id, rows in stale.items():
         since, pairs = max(rows.values()), _named(sorted(rows))
         message = f"payments.fx_rates has {counted(len(rows), 'stale rate')} from {provider_id}: {pairs}."
+        message += f" The last went stale at {minute(since)}." + next_step("brp show runs")
         alerts.append(Alert("fx_stale", f"{provider_id}:{as_text(since)}", message))
     return alerts
 
@@ -54,33 +58,48 @@ def stale_fx(delivered: Iterable[TargetRow], now: datetime) -> list[Alert]:
 def missing_fx(delivered: Iterable[TargetRow], required: Sequence[Pair]) -> Condition:
     present = {(row["base_currency"], row["quote_currency"]) for row in delivered}
     if missing := _named([pair for pair in required if pair not in present]):
-        return Condition("fx_required", missing, "fx_missing", f"payments.fx_rates has no rate for {missing}.")
+        message = f"payments.fx_rates has no rate for {missing}." + next_step("brp show holds", "brp show rejects")
+        return Condition("fx_required", missing, "fx_missing", message)
     return Condition("fx_required", None, "fx_complete", "payments.fx_rates has every required pair again.")
 
 
-def rate_held(run_id: str, provider_id: str, holds: Sequence[Row]) -> Alert:
+def rate_held(run_id: str, provider_id: str, holds: Sequence[Row], served_until: Mapping[str, datetime]) -> Alert:
+    """Build the alert for a load's holds. `served_until` says when the rate served in place of each goes stale."""
     each = listed([f"{hold['reason']} (hold {hold['hold_id']})" for hold in holds], "; ")
-    return Alert("rate_held", run_id, f"Held from {provider_id}: {each}. Release or dismiss each.")
+    times = [served_until[hold["hold_id"]] for hold in holds if hold["hold_id"] in served_until]
+    meanwhile = (
+        f"What is served meanwhile is fresh until {minute(min(times))}." if times else "No rate is served in its place."
+    )
+    id_ = holds[0]["hold_id"] if len(holds) == 1 else "ID"
+    commands = f'brp release {id_} --reason "..."', f'brp dismiss {id_} --reason "..."'
+    message = f"Held from {provider_id}: {each}. {meanwhile} `brp console` shows it beside other providers' rates."
+    return Alert("rate_held", run_id, message + next_step(*commands))
 
 
 def write_back_held(request_id: str, summary: str) -> Alert:
-    return Alert("write_back_held", request_id, f"A write-back waits for approval {request_id}: {summary}.")
+    message = f"A write-back waits for approval {request_id}: {summary}."
+    return Alert("write_back_held", request_id, message + next_step(f'brp approve {request_id} --reason "..."'))
 
 
 def quality(halted: Sequence[str]) -> Condition:
     if names := ", ".join(sorted(halted)):
-        return Condition("quality", names, "quality_breach", f"Consumers of {names} should halt: `brp show breaks`.")
+        message = f"Consumers of {names} should halt, because it fails the monitor's checks."
+        return Condition("quality", names, "quality_breach", message + next_step("brp show breaks"))
     return Condition("quality", None, "quality_recovered", "Every dataset meets the quality threshold again.")
 
 
 def new_breaks(monitor_seq: int, breaks: Sequence[Row]) -> Alert:
     each = listed([f"{row['place']} {row['subject']}: {row['detail']}" for row in breaks], "; ")
-    return Alert("breaks_opened", str(monitor_seq), f"{counted(len(breaks), 'new break')}: {each}.")
+    return Alert(
+        "breaks_opened",
+        str(monitor_seq),
+        f"{counted(len(breaks), 'new break')}: {each}." + next_step("brp show breaks"),
+    )
 
 
 def ticks_lost(topic: str, partition: int, first: int, last: int) -> Alert:
     message = f"Kafka discarded offsets {first} to {last} of {topic}, partition {partition}, before they were read."
-    return Alert("ticks_lost", f"{topic}:{partition}:{first}", message)
+    return Alert("ticks_lost", f"{topic}:{partition}:{first}", message + next_step("brp ticks replay FILE"))
 
 
 def ticks_topic_replaced(topic: str, identity: str) -> Alert:
@@ -88,12 +107,13 @@ def ticks_topic_replaced(topic: str, identity: str) -> Alert:
         f"{topic} has been re-created, or is on another cluster, so it is being read from its start. "
         "Whatever the old topic held unread is not stored."
     )
-    return Alert("ticks_topic_replaced", f"{topic}:{identity}", message)
+    return Alert("ticks_topic_replaced", f"{topic}:{identity}", message + next_step("brp ticks stats"))
 
 
 def categorisation_drift(day: Row) -> Alert:
     share = f"{day['auto_rate_pct']}% of {counted(day['total_transactions'], 'transaction')}"
     message = f"On {day['metric_date']}, only {share} were categorised automatically."
+    message += next_step('brp sql "SELECT * FROM risk_customer.v_category_metrics_daily"')
     return Alert("categorisation_drift", as_text(day["metric_date"]), message)
 
 
@@ -105,10 +125,19 @@ def bkbm(alarm: Row) -> Condition:
     published_on = alarm["last_published_on"]
     if not alarm["alarm"]:
         return Condition("bkbm", None, "bkbm_recovered", f"BKBM is published again, most recently for {published_on}.")
-    days, missed_on = alarm["consecutive_carry_forward_days"], alarm["last_missed_on"]
+    message = bkbm_facts(alarm) + next_step("brp show runs")
+    return Condition("bkbm", as_text(alarm["last_missed_on"]), "bkbm_carry_forward", message)
+
+
+def bkbm_facts(alarm: Row) -> str:
+    days, published_on = alarm["consecutive_carry_forward_days"], alarm["last_published_on"]
     last = f"The last published one is for {published_on}." if published_on else "There is no earlier one to carry."
-    message = f"BKBM has not been published for {days} business days in a row, up to {missed_on}. {last}"
-    return Condition("bkbm", as_text(missed_on), "bkbm_carry_forward", message)
+    return f"BKBM has not been published for {days} business days in a row, up to {alarm['last_missed_on']}. {last}"
+
+
+def next_step(*commands: str) -> str:
+    """Write the sentence that ends an alert, from the commands that a person may choose among."""
+    return f" Next: {' or '.join(f'`{command}`' for command in commands)}"
 
 
 def _named(pairs: Sequence[Pair]) -> str:

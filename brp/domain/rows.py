@@ -28,6 +28,11 @@ def as_text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def minute(at: datetime) -> str:
+    """Write a time to the minute, in UTC, for a sentence."""
+    return f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
 def printable(text: str) -> str:
     """Spell out every unprintable character, so that a provider's text cannot drive a terminal."""
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)

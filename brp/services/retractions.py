@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from brp.adapters.warehouse import alerts
+from brp.adapters.warehouse import alerts, holds
 from brp.adapters.warehouse.fx_snapshots import take_snapshot
 from brp.adapters.warehouse.session import Session
 from brp.adapters.warehouse.statements import query
@@ -37,8 +37,11 @@ def retract(session: Session, runs: list[Row], terms: Terms) -> Retraction:
     """Undo some loads of one provider, and reopen the holds that they had released."""
     retraction, now = _withdraw(session, runs, terms.signed), terms.signed.at
     reopened = reopen_unwitnessed(session, retraction.run_ids, terms.policy, now)
+    until = holds.served_until(session, (hold["dataset"] for hold in reopened))
     for hold in reopened:
-        alert = rate_held(f"{runs[0]['run_id']}:{hold['id']}", hold["provider_id"], [hold | {"hold_id": hold["id"]}])
+        alert = rate_held(
+            f"{runs[0]['run_id']}:{hold['id']}", hold["provider_id"], [hold | {"hold_id": hold["id"]}], until
+        )
         alerts.record(session, alert, terms.alert_destination, now)
     return replace(retraction, reopened=reopened)
 

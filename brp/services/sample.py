@@ -40,6 +40,11 @@ def or_sample(platform: Platform) -> Platform:
     return sample if is_first_run(platform) and sample.folder.is_dir() else platform
 
 
+def as_it_was_replayed(platform: Platform) -> Platform:
+    """Give what `or_sample` does, but with the sample's clock at the sample's date, so that its rates are fresh."""
+    return platform if or_sample(platform) is platform else replay(platform)[0]
+
+
 def is_sample(platform: Platform) -> bool:
     return platform.folder != platform.settings.folder
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from brp.adapters.warehouse import alerts, downloads, runs, versions
+from brp.adapters.warehouse import alerts, downloads, holds, runs, versions
 from brp.adapters.warehouse.provider_order import read_order
 from brp.adapters.warehouse.session import Session
 from brp.domain.alerts import rate_held
@@ -49,7 +49,9 @@ def store(session: Session, publication: Publication, terms: Terms) -> Load:
 
     load.unserved = [each.dataset for each in load.counts if not order.allows_any_of(each.dataset, load.provider_id)]
     if load.holds:
-        alerts.record(session, rate_held(load.run_id, load.provider_id, load.holds), terms.alert_destination, now)
+        until = holds.served_until(session, (each.dataset for each in load.counts if each.held))
+        alert = rate_held(load.run_id, load.provider_id, load.holds, until)
+        alerts.record(session, alert, terms.alert_destination, now)
     return load
 
 

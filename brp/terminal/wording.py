@@ -71,6 +71,7 @@ def no_rates(origin: str) -> str:
 def rehearsal(load: Load, shifts: Sequence["Shift"]) -> list[str]:
     """Say what a load would do."""
     held = [f"Would hold: {hold['reason']}" for hold in [*load.holds, *load.joined][:_HOLDS_SHOWN]]
+    held += map(_repeated, load.repeated[:_HOLDS_SHOWN])
     held += [f"Would release hold {hold['id']}: {hold['reason']}" for hold in load.released]
     held += ["A second person would have to approve it."] if load.awaiting else []
     unserved = [f"`brp order` leaves {load.provider_id} out of {', '.join(load.unserved)}."] if load.unserved else []
@@ -100,7 +101,8 @@ def _holds(load: Load) -> list[str]:
 def _repeated(hold: Row) -> str:
     line = f"These were held before, in hold {hold['hold_id']}, which is {hold['status']}."
     way_out = f" If that was a mistake, retract run {hold['run_id']} and load the file again."
-    return line + (way_out if hold["status"] == "dismissed" else "")
+    settle = f" `brp release {hold['hold_id']}` or `brp dismiss {hold['hold_id']}` settles it."
+    return line + {"dismissed": way_out, "open": settle}.get(hold["status"], "")
 
 
 def awaiting_approval(id_: str) -> str:

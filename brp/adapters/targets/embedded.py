@@ -37,11 +37,17 @@ class EmbeddedTarget:
             yield Table(mirror, connection.execute, "?")
             connection.commit()
 
-    def check(self, mirror: AnyMirror) -> None:
+    @contextmanager
+    def looking(self, mirror: AnyMirror) -> Iterator[Table]:
         with duckdb_file.opened(self.path, create=False) as connection:
-            connection.begin()
+            connection.begin()  # It is never committed, so a table that is created here does not last.
             connection.execute(self.ddl)
             self._require_columns(connection, mirror)
+            yield Table(mirror, connection.execute, "?")
+
+    def check(self, mirror: AnyMirror) -> None:
+        with self.looking(mirror):
+            pass
 
     def select(self, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
         def prepare(connection: DuckDBPyConnection) -> None:

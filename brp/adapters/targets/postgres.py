@@ -63,6 +63,11 @@ class PostgresTarget:
             connection.execute("SELECT pg_advisory_xact_lock(hashtext(%s))", [mirror.table])
             yield Table(mirror, connection.execute, "%s")
 
+    @contextmanager
+    def looking(self, mirror: AnyMirror) -> Iterator[Table]:
+        with self._named_failures(mirror), self._transaction(read_only=True) as connection:
+            yield Table(mirror, connection.execute, "%s")
+
     def check(self, mirror: AnyMirror) -> None:
         with self._named_failures(mirror), self._transaction(read_only=True) as connection:
             faults = shape_faults(connection, mirror)

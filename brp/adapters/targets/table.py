@@ -68,6 +68,9 @@ class Target(Protocol):
     def locked(self, mirror: AnyMirror) -> AbstractContextManager[Table]:
         """Wait for any other writer, and open the table in a transaction. Commit unless the block raises."""
 
+    def looking(self, mirror: AnyMirror) -> AbstractContextManager[Table]:
+        """Open the table only to read it. This takes no lock that a write-back would wait long for."""
+
     def check(self, mirror: AnyMirror) -> None:
         """Raise if a write-back could not use the table. This changes nothing."""
 

@@ -1,5 +1,8 @@
 """Keeps suspect rows apart, and lets them in or discards them."""
 
+from collections.abc import Iterable
+from datetime import datetime
+
 import polars as pl
 
 from brp.adapters.warehouse.decisions import decide
@@ -76,6 +79,16 @@ def read_stored_since(session: Session, hold: Row, rows: pl.DataFrame) -> pl.Dat
     """Read every stored version of the provider's rates, from the first of a hold's rows on."""
     sql = query("holds.stored_since", table=hold["dataset"], stored=", ".join(DATASETS[hold["dataset"]].stored))
     return session.frame(sql, provider_id=hold["provider_id"], since=rows["fixing_at"].min())
+
+
+def served_until(session: Session, datasets: Iterable[str]) -> dict[str, datetime]:
+    """Give, for each open hold of some datasets, when the rate that is served in its place goes stale, if one is."""
+    found = dict[str, datetime]()
+    for dataset in (DATASETS[name] for name in set(datasets)):
+        fields = ", ".join(dataset.curve or dataset.series)
+        sql = query("holds.served_until", table=dataset.name, view=dataset.view, fields=fields)
+        found |= dict(session.run(sql)[1])
+    return found
 
 
 def _require(session: Session, hold_id: str, decision: Decision) -> Row:

@@ -15,7 +15,6 @@ NEWEST_SWAP_GRID = "market.v_swap_grid_current"
 _POINT_NAMES = {"ois_curve": "OIS", "government_yields": "yield"}
 _IN_DATES = "next_date > $first_day AND rate_date <= $last_day"
 _IS_THE_PAIR = "base_currency = $base AND quote_currency = $quote"
-_TOUCHES_THE_PAIR = "(base_currency IN ($base, $quote) OR quote_currency IN ($base, $quote))"
 _A_MONTH = {"first_day": "CAST(DATE_TRUNC('month', rate_date) AS DATE)", "last_day": "LAST_DAY(rate_date)"}
 _THE_PERIOD = {"first_day": "CAST($first_day AS DATE)", "last_day": "CAST($last_day AS DATE)"}
 
@@ -41,6 +40,11 @@ def served(dataset: Dataset, rows: str) -> str:
 
 def fx_daily(scope: FxScope) -> str:
     return query("history.daily", offers=_fx_offers(scope), digits=query("history.digits"))
+
+
+def fx_by_provider() -> str:
+    """Give every provider's rate for one pair on each of its dates in a range, whether or not it may be served."""
+    return query("history.by_provider", offers=_fx_rates(FxScope(has_dates=True, has_pair=True)))
 
 
 def fx_periods(scope: FxScope) -> str:
@@ -85,12 +89,17 @@ def worked_out_views() -> dict[str, str]:
 
 def _fx_offers(scope: FxScope) -> str:
     """Give each provider's rates on each date, with its rank."""
-    among = [_IN_DATES] * scope.has_dates + [_TOUCHES_THE_PAIR] * scope.has_pair
+    rates = _fx_rates(scope)
+    return query("history.of_provider", rows=rates) if scope.has_provider else served(FX_SPOT, rates)
+
+
+def _fx_rates(scope: FxScope) -> str:
+    among = [_IN_DATES] * scope.has_dates
+    among += [query("history.bears_on_pair", when=among[0] if among else "TRUE")] * scope.has_pair
     routes = query(
         "history.routes",
         day_closes=query("history.day_closes", weekday=query("history.weekday"), among=" AND ".join(among) or "TRUE"),
         homes="$base" if scope.has_pair else "'NZD', 'AUD'",
         wanted=_IS_THE_PAIR if scope.has_pair else "TRUE",
     )
-    rates = f"({query('layers.divided', rows=routes)})"
-    return query("history.of_provider", rows=rates) if scope.has_provider else served(FX_SPOT, rates)
+    return f"({query('layers.divided', rows=routes)})"

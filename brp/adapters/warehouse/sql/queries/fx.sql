@@ -47,3 +47,6 @@ SELECT
 FROM market_raw.fx_candidates
 WHERE provider_id = $provider_id
 ORDER BY base_currency, quote_currency
+
+-- name: overridden
+SELECT base_currency, quote_currency FROM market_raw.overrides_in_force

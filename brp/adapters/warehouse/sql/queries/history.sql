@@ -14,6 +14,18 @@ QUALIFY ROW_NUMBER() OVER (
     PARTITION BY provider_id, base_currency, quote_currency, rate_date ORDER BY fixing_at DESC, load_seq DESC
 ) = 1
 
+-- name: bears_on_pair
+-- A quote bears on a pair only if it links one of the pair's currencies to a currency that is quoted against both.
+(base_currency IN ($base, $quote) OR quote_currency IN ($base, $quote))
+AND CASE WHEN base_currency IN ($base, $quote) THEN quote_currency ELSE base_currency END IN (
+    SELECT CASE WHEN base_currency IN ($base, $quote) THEN quote_currency ELSE base_currency END AS other
+    FROM (SELECT DISTINCT base_currency, quote_currency FROM market_raw.fx_spot WHERE {when}) AS pairs
+    WHERE base_currency IN ($base, $quote) OR quote_currency IN ($base, $quote)
+    GROUP BY other
+    HAVING other IN ($base, $quote)
+        OR COUNT(DISTINCT CASE WHEN base_currency IN ($base, $quote) THEN base_currency ELSE quote_currency END) = 2
+)
+
 -- name: quotes
 -- Every version of the quotes that some dates need, for a caller that picks each date's last one itself.
 SELECT provider_id, base_currency, quote_currency, rate_date, next_date, fixing_at, valid_at, load_seq, mid_rate
@@ -105,6 +117,11 @@ QUALIFY ROW_NUMBER() OVER (
 SELECT * EXCLUDE (calendar_date) FROM ({daily}) AS daily
 WHERE calendar_date = rate_date AND rate_date BETWEEN $first_day AND $last_day
 ORDER BY base_currency, quote_currency, rate_date
+
+-- name: by_provider
+SELECT provider_id, rate_date, valid_at, quotient AS mid_rate FROM {offers} AS offers
+WHERE NOT is_too_small AND rate_date BETWEEN $first_day AND $last_day
+ORDER BY provider_id, rate_date
 
 -- name: period_sums
 -- Each provider's days in each period. A gap is a weekday before a rate on which an earlier rate no longer stands.

@@ -83,3 +83,16 @@ WHERE status = 'approved' AND base_currency IN ($base, $quote) AND quote_currenc
 
 -- name: served_rate
 SELECT * FROM market.v_fx_spot_current WHERE base_currency = $base AND quote_currency = $quote
+
+-- name: served_until
+-- For each open hold of a dataset, when the rate that is served in its place goes stale.
+SELECT hold_id, MAX(served.stale_after) AS stale_after
+FROM (
+    SELECT DISTINCT hold_id, {fields} FROM market_raw.held_{table}
+    WHERE hold_id IN (SELECT id FROM market.v_holds WHERE status = 'open')
+) AS held
+JOIN {view} AS served USING ({fields})
+GROUP BY hold_id
+
+-- name: load_of
+SELECT * FROM market.v_ingestion_log WHERE load_seq = $load_seq AND data_type = $dataset

@@ -1,0 +1,1 @@
+"""The console's pages. Each function takes a visit and gives a response."""

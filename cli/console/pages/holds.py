@@ -1,0 +1,99 @@
+"""One hold, with everything that is needed to decide it."""
+
+import re
+from contextlib import suppress
+from datetime import timedelta
+from decimal import Decimal
+
+from starlette.responses import Response
+
+from brp.domain.datasets.catalogue import FX_SPOT
+from brp.domain.datasets.tenor_names import length_in_days
+from brp.domain.errors import PlatformError
+from brp.domain.rows import Row
+from brp.services import arrival
+from brp.services.answers import excerpts, originals
+from brp.services.answers import series as any_series
+from brp.services.answers.hold_review import Review, review
+from brp.services.answers.inquiry import Inquiry, inquiring
+from cli.console.charts import Chart, Line, chart
+from cli.console.overview import unit_of
+from cli.console.pages.delivery import comparison
+from cli.console.visit import Visit
+
+
+def show(visit: Visit) -> Response:
+    with inquiring(visit.shown) as inquiry:
+        found = review(inquiry, visit.text("id").lower())
+        dataset, value = found.series.dataset, found.suspect[found.series.dataset.values[0]]
+        charts = [_history(found), _curve(inquiry, found) if dataset.curve else None]
+        data = _bytes_of(inquiry, found.load["run_id"])
+    lines = []
+    with suppress(PlatformError):  # A file that cannot be shown can still be downloaded.
+        lines = excerpts.excerpt(data, found.suspect["location"], value)
+    mirror, is_settled = arrival.mirror_of(dataset.name), found.hold["status"] != "open"
+    return visit.page(
+        "hold.html",
+        review=found,
+        hold=found.hold,
+        value=value,
+        charts=list(filter(None, charts)),
+        nearest=_nearest(found, value),
+        lines=lines,
+        mirror=mirror,
+        delivery=comparison(visit.shown, mirror, found) if mirror and is_settled else None,
+        may_override=dataset is FX_SPOT,
+    )
+
+
+def original(visit: Visit) -> Response:
+    """Give the bytes that a load read, as a download that a browser will not open as a page."""
+    with inquiring(visit.shown) as inquiry:
+        found = originals.original(inquiry, visit.text("run_id"))
+    suffix = re.search(r"\.(csv|txt|json|xml|xlsx?|zip|gz)$", found.origin.lower())
+    headers = {"Content-Disposition": f'attachment; filename="run-{found.run_id}{suffix[0] if suffix else ".dat"}"'}
+    return Response(found.data, headers=headers, media_type="application/octet-stream")
+
+
+def _bytes_of(inquiry: Inquiry, run_id: str) -> bytes:
+    with suppress(PlatformError):
+        return originals.original(inquiry, run_id).data
+    return b""
+
+
+def _history(found: Review) -> Chart | None:
+    dataset, x = found.series.dataset, "valid_at" if found.is_intraday else "rate_date"
+    held = [row for row in found.rows if row.items() >= found.series.fields.items()]
+    own_first = sorted(found.providers, key=lambda name: name != found.hold["provider_id"])
+    lines = [Line.of(name, found.providers[name], x, dataset.values[0]) for name in own_first]
+    lines.append(Line.of(f"held, from {found.hold['provider_id']}", held, x, dataset.values[0], "suspect"))
+    return chart(found.series.name, unit_of(dataset), lines)
+
+
+def _curve(inquiry: Inquiry, found: Review) -> Chart | None:
+    """Draw the held curve beside the last one that was served before its date."""
+    day, value = found.suspect["rate_date"], found.series.dataset.values[0]
+    held = sorted((row for row in found.rows if row["rate_date"] == day), key=lambda row: length_in_days(row["tenor"]))
+    is_open = found.hold["status"] == "open"
+    served = any_series.curve_up_to(inquiry, found.series, day if is_open else day - timedelta(days=1))
+    lines = [Line.of(f"served for {served[0]['rate_date']}", served, "tenor", value)] if served else []
+    lines.append(Line.of(f"held for {day}", held, "tenor", value, "suspect"))
+    return chart("The whole curve", unit_of(found.series.dataset), lines)
+
+
+def _nearest(found: Review, held: Decimal) -> list[Row]:
+    """Give each provider's accepted rate that is nearest in time to the suspect, and how far the suspect is from it."""
+    dataset, rows = found.series.dataset, []
+    for rates in found.providers.values():
+        row = min(rates, key=lambda each: abs(each["valid_at"] - found.suspect["valid_at"]))
+        value = row[dataset.values[0]]
+        if dataset.limit.is_relative:
+            gap = f"{held / value - 1:+,.2%}"
+        else:
+            gap = (
+                f"{held - value:+,.2f} points"
+                if dataset.kind == "forward"
+                else f"{(held - value) * 100:+,.0f} basis points"
+            )
+        rows.append(row | {"value": value, "gap": gap})
+    return rows

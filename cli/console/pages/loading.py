@@ -1,0 +1,95 @@
+"""Loading a file: a dry run first, and then the load itself, by the same code as `brp ingest`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from starlette.responses import Response
+
+from brp.adapters.platform import Platform
+from brp.domain.datasets.catalogue import DATASETS
+from brp.domain.errors import PlatformError, UsageError
+from brp.domain.reading.limits import check_bytes
+from brp.domain.rows import Row, printable
+from brp.domain.sources.registry import PUBLISHERS
+from brp.domain.sources.request import TABLE_OPTIONS, in_a_form_s_words, read_request
+from brp.domain.sources.source import TABLE, Document
+from brp.services import arrival, first_order
+from brp.services.loading import load_now
+from brp.services.planning import Job, mappings_of, plan_loads
+from brp.services.rehearsal import rehearse
+from brp.terminal import wording
+from cli.console.visit import Notice, Upload, Visit
+from cli.dry_run import first_rows
+from cli.waking import wake_prefect
+
+_OPTIONS = ("source", *TABLE_OPTIONS, "day_first", "decimal_mark", "daily_rates", "reason")
+_REJECTS_SHOWN = 20
+
+
+def show(visit: Visit) -> Response:
+    return _form(visit)
+
+
+def rehearse_or_load(visit: Visit) -> Response:
+    """Show what a file would do or, once that is confirmed, load it. The file is kept here in between."""
+    uploads = visit.console.uploads
+    key = uploads.put(visit.upload) if visit.upload else visit.text("upload")
+    upload = uploads.things.get(key)
+    kept = {"key": key, "file_name": upload and upload.name}
+    try:
+        if not upload:
+            raise UsageError("no file is chosen, or it has been loaded already", "Choose the file.")
+        job = _plan(visit, upload)
+        if visit.text("action") == "load":
+            return _load(visit, job, key)
+        return _form(visit, **kept, rehearsal=_rehearse(visit.console.platform, job))
+    except PlatformError as error:
+        failure = PlatformError(error.code, in_a_form_s_words(error.cause), in_a_form_s_words(error.remedy))
+        return _form(visit, **kept, notice=Notice(failure=failure))
+
+
+def _form(visit: Visit, **values: object) -> Response:
+    sources = [TABLE, *PUBLISHERS, *mappings_of(visit.console.platform.settings)]
+    empty = {"key": "", "file_name": None, "rehearsal": None}
+    options = {name: visit.text(name) for name in _OPTIONS}
+    return visit.page("load.html", 200, **empty | values, sources=sources, datasets=list(DATASETS), options=options)
+
+
+def _plan(visit: Visit, upload: Upload) -> Job:
+    check_bytes(len(upload.data))
+    is_table = visit.text("source") == TABLE
+    options = {name: visit.text(name) for name in _OPTIONS if is_table or name not in TABLE_OPTIONS}
+    (job,) = plan_loads(visit.console.platform.settings, [read_request(**options, files=[Path("upload")])])
+    return replace(job, file=Document(job.source, f"{printable(upload.name)}, sent to the console", upload.data))
+
+
+def _rehearse(platform: Platform, job: Job) -> Row:
+    import expectations  # Slow to import.
+
+    found = rehearse(platform, job, expectations.check_rates)
+    batches = found.publication.batches
+    return {
+        "lines": wording.rehearsal(found.load, found.shifts),
+        "first_rows": {each.dataset.name: first_rows(each).to_dicts() for each in batches if each.rows.height},
+        "rejects": [row for each in batches for row in each.rejects.head(_REJECTS_SHOWN).to_dicts()],
+    }
+
+
+def _load(visit: Visit, job: Job, key: str) -> Response:
+    import expectations  # Slow to import.
+
+    platform = visit.console.platform
+    platform.require("alert_topic_arn")
+    load = load_now(platform, job, expectations.check_rates)
+    del visit.console.uploads.things[key]
+    wake_prefect(load.changed, has_alerts=bool(load.holds))
+    failure = None
+    try:
+        first_order.adopt_or_check(platform.warehouse, platform.terms())
+    except PlatformError as error:
+        failure = error
+    notice = Notice(wording.load(load), failure)
+    if holds := [*load.holds, *load.joined, *load.repeated]:
+        return visit.go_to(f"/hold/{holds[0]['hold_id']}", notice)
+    delivered = [name for name in load.changed if arrival.mirror_of(name)]
+    return visit.go_to(f"/delivery/{delivered[0]}" if delivered else "/load", notice)

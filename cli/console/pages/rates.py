@@ -1,0 +1,163 @@
+"""Finding a rate, charting it, tracing it and downloading it."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, timedelta
+from io import StringIO
+
+from starlette.responses import Response
+
+from brp.adapters.masking import masked_value
+from brp.adapters.warehouse.provider_order import loaded_providers
+from brp.domain.datasets.catalogue import DATASETS, FX_SPOT
+from brp.domain.datasets.dataset import Dataset
+from brp.domain.errors import PlatformError, UsageError
+from brp.domain.fx.currencies import real_currencies
+from brp.domain.fx.periods import read_period
+from brp.domain.rows import Row
+from brp.domain.validation import currency_pair
+from brp.services.answers import explain, history, tables
+from brp.services.answers import series as any_series
+from brp.services.answers.inquiry import Inquiry, inquiring
+from brp.services.answers.series import Series
+from brp.terminal import wording
+from cli.console import overview
+from cli.console.charts import Line, chart
+from cli.console.visit import Visit
+from cli.output import write_csv
+
+_MOST_LISTED, _MOST_FOUND, _MOST_DAYS = 12, 200, 400
+_RANGES = {"1 month": 31, "3 months": 92, "1 year": 365, "5 years": 1826}
+
+
+@dataclass(frozen=True)
+class _Shown:
+    """This is a series over the range that a visit asks for."""
+
+    series: Series
+    newest: Row
+    first: date
+    last: date
+    columns: list[str]
+    rows: list[Row]
+
+
+def search(visit: Visit) -> Response:
+    words, groups = visit.text("q").upper().replace("/", " ").split(), []
+    pair = _as_pair(visit.text("q"))
+    with inquiring(visit.shown) as inquiry:
+        main = ["/".join(each) for each in ([pair] if pair else inquiry.settings.required_pairs)]
+        for dataset in DATASETS.values():
+            rows = [row | {"name": Series.of(dataset, row).name} for row in any_series.newest(inquiry, dataset)]
+            about = f"{dataset.name} {dataset.command} {overview.TITLES[dataset.name]}"
+            found = [row for row in rows if all(word in f"{row['name']} {about}".upper() for word in pair or words)]
+            found.sort(key=lambda row: (row["name"] not in main, dataset is FX_SPOT and "NZD" not in row["name"][:3]))
+            groups += [(dataset, found)] if found else []
+    most = _MOST_FOUND if words else _MOST_LISTED
+    return visit.page("rates.html", groups=groups, pair=pair and "/".join(pair), most=most, titles=overview.TITLES)
+
+
+def show(visit: Visit) -> Response:
+    with inquiring(visit.shown, as_of := visit.moment("as_of")) as inquiry:
+        shown = _read(visit, inquiry)
+        series, dataset = shown.series, shown.series.dataset
+        value = dataset.values[0]
+        lines = [Line.of("served", shown.rows, "rate_date", value), *_other_providers(inquiry, shown)]
+        charts = [chart(f"{shown.first} to {shown.last}", overview.unit_of(dataset), lines)]
+        charts += [overview.curve_chart(inquiry, series, shown.last)] if dataset.curve else []
+        siblings = (
+            [Series.of(dataset, row) for row in any_series.curve_up_to(inquiry, series, history.LATEST)]
+            if dataset.curve
+            else []
+        )
+        period, at = _period(visit, inquiry, series), inquiry.now
+    newest_day = shown.newest["rate_date"]
+    ranges = {name: newest_day - timedelta(days=days) for name, days in _RANGES.items()} | {"All": history.EARLIEST}
+    return visit.page(
+        "rate.html",
+        shown=shown,
+        value=value,
+        title=overview.TITLES[dataset.name],
+        which={"dataset": dataset.name, "name": series.name, "as_of": as_of and as_of.isoformat()},
+        as_of=as_of,
+        at=at,
+        charts=list(filter(None, charts)),
+        siblings=siblings,
+        ranges=ranges,
+        most=_MOST_DAYS,
+        **period,
+    )
+
+
+def download(visit: Visit) -> Response:
+    with inquiring(visit.shown, visit.moment("as_of")) as inquiry:
+        shown = _read(visit, inquiry)
+    write_csv(masked_value(shown.rows), shown.columns, text := StringIO())
+    name = re.sub(r"[^A-Za-z0-9]+", "-", f"{shown.series.name} {shown.first} to {shown.last}")
+    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+    return Response(text.getvalue(), headers=headers, media_type="text/csv")
+
+
+def lineage(visit: Visit) -> Response:
+    dataset, name, day = _dataset(visit), visit.text("name"), visit.day("on")
+    with inquiring(visit.shown, as_of := visit.moment("as_of")) as inquiry:
+        steps = explain.explain(inquiry, name, day, dataset.name)
+    which = {"dataset": dataset.name, "name": name, "as_of": as_of and as_of.isoformat()}
+    return visit.page(
+        "lineage.html", steps=[(step, _links(step.detail)) for step in steps], which=which, day=day, as_of=as_of
+    )
+
+
+def _links(detail: str) -> Row:
+    """Find the hold or the file that a step of a lineage names, so that the page can link to it."""
+    hold, file = (
+        re.match(r"([0-9a-f]{8}), (open|released|dismissed|superseded),", detail),
+        re.search(r"SHA-256 (\w{64})$", detail),
+    )
+    return {"hold": hold and hold[1], "file": file and file[1]}
+
+
+def _dataset(visit: Visit) -> Dataset:
+    if not (dataset := tables.dataset_named(visit.text("dataset") or FX_SPOT.name)):
+        raise UsageError(f"there is no dataset {visit.text('dataset')}", f"Choose from {', '.join(DATASETS)}.")
+    return dataset
+
+
+def _read(visit: Visit, inquiry: Inquiry) -> _Shown:
+    dataset = _dataset(visit)
+    series, newest = any_series.find(inquiry, dataset, visit.text("name"))
+    last = visit.day("to") or newest["rate_date"]
+    usual = timedelta(days=3653 if dataset.period == "quarter" else 92)
+    first = visit.day("from") or max(last, history.EARLIEST + usual) - usual
+    columns, rows = any_series.served_between(inquiry, series, first, last)
+    return _Shown(
+        series, newest, rows[0]["rate_date"] if rows and first == history.EARLIEST else first, last, columns, rows
+    )
+
+
+def _other_providers(inquiry: Inquiry, shown: _Shown) -> list[Line]:
+    """Give a line for each provider of the series, unless there is only the one that is served."""
+    if len(loaded_providers(inquiry.session)) < 2:
+        return []
+    found = any_series.by_provider(inquiry, shown.series, shown.first, shown.last)
+    only_served = served if len(served := {row["provider_id"] for row in shown.rows}) == 1 else set()
+    value = shown.series.dataset.values[0]
+    return [Line.of(name, rows, "rate_date", value) for name, rows in found.items() if name not in only_served]
+
+
+def _period(visit: Visit, inquiry: Inquiry, series: Series) -> Row:
+    """Give the average and end rates of the period that was asked for, or why there are none."""
+    if not (series.dataset is FX_SPOT and (text := visit.text("period"))):
+        return {"period": None, "period_notes": []}
+    try:
+        found = history.period_rates(inquiry, read_period(text, inquiry.settings.financial_year_end), series.pair)
+    except PlatformError as error:
+        return {"period": None, "period_notes": [f"{error.cause[0].upper()}{error.cause[1:]}. {error.remedy}"]}
+    return {"period": found[0], "period_notes": wording.period_notes(found)}
+
+
+def _as_pair(text: str) -> tuple[str, str] | None:
+    with suppress(ValueError):
+        return pair if set(pair := currency_pair(text)) <= real_currencies() else None
+    return None

@@ -1,0 +1,136 @@
+"""Serves the console's pages on loopback."""
+
+import asyncio
+import os
+import socket
+import sys
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from importlib import import_module
+from threading import Thread
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import UploadFile
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from brp.adapters import locks
+from brp.adapters.masking import shown_traceback
+from brp.adapters.platform import Platform
+from brp.domain.errors import Code, PlatformError, UsageError, named
+from brp.domain.reading.limits import MAX_BYTES, check_bytes
+from cli.console.guard import refusal
+from cli.console.pages import attention, decisions, delivery, feeds, holds, loading, rates
+from cli.console.rendering import POLICY
+from cli.console.visit import Console, Upload, Visit
+
+Page = Callable[[Visit], Response]
+_PAGES: dict[str, Page] = {
+    "GET /": attention.show,
+    "GET /hold/{id}": holds.show,
+    "GET /original/{run_id}": holds.original,
+    "GET /decisions": decisions.show,
+    "POST /decide": decisions.decide,
+    "GET /delivery/{dataset}": delivery.show,
+    "POST /deliver": delivery.deliver,
+    "GET /rates": rates.search,
+    "GET /rate": rates.show,
+    "GET /rate.csv": rates.download,
+    "GET /lineage": rates.lineage,
+    "GET /feeds": feeds.show,
+    "GET /load": loading.show,
+    "POST /load": loading.rehearse_or_load,
+}
+_HEADERS = {
+    "Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+    "X-Content-Type-Options": "nosniff",
+}
+_STATUS = {Code.USAGE: 400, Code.ID_NOT_FOUND: 404, Code.RATE_NOT_FOUND: 404, Code.RUN_NOT_FOUND: 404}
+_USUAL_PORT, _FORM_BYTES = 4300, 2**16
+
+
+def serve(platform: Platform, port: int | None) -> None:
+    console = Console(platform, platform.warehouse.identity())
+    with _listen(port) as listener:
+        print(f"The console is at http://127.0.0.1:{listener.getsockname()[1]}{console.link('/')}")
+        print(f"It acts as {console.identity}, so keep that address to yourself. Ctrl-C stops it.", flush=True)
+        Thread(target=import_module, args=["expectations"], daemon=True).start()  # The first load then need not wait.
+        with suppress(KeyboardInterrupt):
+            server_for(console).run([listener])
+
+
+def server_for(console: Console) -> uvicorn.Server:
+    """Build the server. It keeps no log of requests, since each one has the token."""
+    turn = asyncio.Lock()
+    routes = [
+        Route(where.split()[1], _endpoint(console, page, turn), methods=[where.split()[0]])
+        for where, page in _PAGES.items()
+    ]
+    routes.append(Route("/{anything:path}", _endpoint(console, _no_such_page, turn), methods=["GET", "POST"]))
+    options = uvicorn.Config(
+        Starlette(routes=routes), log_level="warning", access_log=False, proxy_headers=False, ws="none"
+    )
+    return uvicorn.Server(options)
+
+
+def _listen(port: int | None) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", _USUAL_PORT if port is None else port))
+    except OSError as error:
+        if port is None:
+            return _listen(0)
+        raise UsageError(
+            f"port {port} cannot be used ({os.strerror(error.errno or 0)})", "Leave out --port."
+        ) from error
+
+
+def _endpoint(console: Console, page: Page, turn: asyncio.Lock) -> Callable[[Request], Awaitable[Response]]:
+    async def answer(request: Request) -> Response:
+        if reason := refusal(request, console.token):
+            return PlainTextResponse(reason, 403, _HEADERS)
+        try:
+            visit = await _read(console, request)
+            async with turn:  # One page is worked out at a time, so that many open tabs cannot crowd out a load.
+                response = await run_in_threadpool(_after_waiting_runs, page, visit)
+        except Exception as error:
+            if os.environ.get("BRP_DEBUG"):
+                print(shown_traceback(error), file=sys.stderr)
+            failure = named(error)
+            status = _STATUS.get(failure.code, 400 if failure.code.name.startswith("FILE_") else 500)
+            response = Visit(console, {}).page("failure.html", status, failure=failure)
+        response.headers.update(_HEADERS)
+        return response
+
+    return answer
+
+
+async def _read(console: Console, request: Request) -> Visit:
+    fields, upload = {**request.query_params, **request.path_params}, None
+    if request.method == "POST":
+        check_bytes(int(request.headers.get("content-length", MAX_BYTES * 2)) - _FORM_BYTES)
+        async with request.form(max_files=1) as form:
+            for name, value in form.items():
+                if not isinstance(value, UploadFile):
+                    fields[name] = value
+                elif value.filename:
+                    upload = Upload(value.filename, await value.read())
+    return Visit(console, fields, upload)
+
+
+def _after_waiting_runs(page: Page, visit: Visit) -> Response:
+    """Work out a page, but first let any run that waits for an embedded warehouse have its turn."""
+    platform, deadline = visit.console.platform, time.monotonic() + locks.PATIENCE_SECONDS
+    file = platform.folder / "warehouse.duckdb"
+    while file.exists() and locks.is_awaited(file) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return page(visit)
+
+
+def _no_such_page(visit: Visit) -> Response:
+    raise PlatformError(Code.ID_NOT_FOUND, "the console has no such page", "Choose one from the menu.")
