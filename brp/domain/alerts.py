@@ -68,7 +68,7 @@ def rate_held(run_id: str, provider_id: str, holds: Sequence[Row], served_until:
     each = listed([f"{hold['reason']} (hold {hold['hold_id']})" for hold in holds], "; ")
     times = [served_until[hold["hold_id"]] for hold in holds if hold["hold_id"] in served_until]
     meanwhile = (
-        f"What is served meanwhile is fresh until {minute(min(times))}." if times else "No rate is served in its place."
+        f"What is served meanwhile is stale from {minute(min(times))}." if times else "No rate is served in its place."
     )
     id_ = holds[0]["hold_id"] if len(holds) == 1 else "ID"
     commands = f'brp release {id_} --reason "..."', f'brp dismiss {id_} --reason "..."'

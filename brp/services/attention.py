@@ -11,6 +11,7 @@ from brp.adapters.warehouse import holds, mirrored, quality
 from brp.adapters.warehouse.statements import query
 from brp.domain import alerts
 from brp.domain.datasets.catalogue import DATASETS, FX_SPOT
+from brp.domain.datasets.naming import hold_title
 from brp.domain.delivery.catalogue import MIRRORS
 from brp.domain.delivery.fx_rates import FX_RATES
 from brp.domain.quality.scoring import is_below
@@ -73,7 +74,7 @@ def _holds(inquiry: Inquiry) -> Iterator[Item]:
     until = holds.served_until(inquiry.session, (hold["dataset"] for hold in found))
     found.sort(key=lambda hold: until[hold["id"]].timestamp() if hold["id"] in until else float("inf"))
     for hold in found[:_MOST_HOLDS]:
-        title, id_ = f"{hold['series']} from {hold['provider_id']} is held", hold["id"]
+        title, id_ = f"{hold_title(hold)} is held", hold["id"]
         command = f'brp release {id_} --reason "..."  or  brp dismiss {id_} --reason "..."'
         yield Item(Urgency.HOLD, title, f"{hold['reason']}.", command, ("hold", id_), until.get(id_))
     if more := len(found[_MOST_HOLDS:]):
@@ -163,19 +164,16 @@ def _outbox(inquiry: Inquiry) -> Iterator[Item]:
 
 def _delivery(found: arrival.Arrival) -> Iterator[Item]:
     mirror, about = found.mirror, ("delivery", found.mirror.dataset)
+    command = f"python -m flows.{mirror.name}"
     if found.failure:
         yield Item(Urgency.WATCH, f"{mirror.table} cannot be checked", str(found.failure), "brp doctor", about)
+    elif found.differences and found.is_embedded and not found.has_been_written:
+        detail = f"Consumers have none of {mirror.dataset} until its write-back runs."
+        yield Item(Urgency.WATCH, f"{mirror.table} has never been written", detail, command, about)
     elif found.differences:
-        is_used = found.has_been_written or not found.is_embedded
         count = f"{'At least ' * found.is_partial}{counted(len(found.differences), 'row')}"
-        examples = listed((each.subject for each in found.differences), _MOST_NAMED)
-        yield Item(
-            Urgency.NOT_DELIVERED if is_used else Urgency.WATCH,
-            f"{mirror.table} differs from the warehouse" if is_used else f"{mirror.table} has never been written",
-            f"{count} in {found.target} must change: {examples}.",
-            f"python -m flows.{mirror.name}",
-            about,
-        )
+        detail = f"{count} must change: {listed((each.subject for each in found.differences), _MOST_NAMED)}."
+        yield Item(Urgency.NOT_DELIVERED, f"{mirror.table} differs from the warehouse", detail, command, about)
 
 
 def _providers(platform: Platform) -> Iterator[Item]:

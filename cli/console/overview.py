@@ -9,7 +9,7 @@ from brp.adapters.warehouse.statements import query
 from brp.domain.bkbm import nz_open_days
 from brp.domain.datasets.catalogue import BENCHMARK_RATES, DATASETS, FX_SPOT, PROPERTY_INDICES
 from brp.domain.datasets.dataset import Dataset
-from brp.domain.datasets.naming import series_name
+from brp.domain.datasets.naming import curve_title, series_name
 from brp.domain.errors import PlatformError
 from brp.domain.rows import Row, as_text
 from brp.services.answers import history
@@ -76,8 +76,7 @@ def curve_chart(inquiry: Inquiry, series: Series, day: date) -> Chart | None:
     earlier = any_series.curve_up_to(inquiry, series, points[0]["rate_date"] - _A_MONTH)
     lines = [Line.of(str(points[0]["rate_date"]), points, "tenor", dataset.values[0])]
     lines += [Line.of(str(earlier[0]["rate_date"]), earlier, "tenor", dataset.values[0], "earlier")] if earlier else []
-    noun = f" {dataset.command}" if dataset.names or dataset.is_of_pairs else ""
-    return chart(series_name(dataset, list(series.curve.values())) + noun, unit_of(dataset), lines)
+    return chart(curve_title(dataset, series_name(dataset, list(series.curve.values()))), unit_of(dataset), lines)
 
 
 def bkbm_timeline(inquiry: Inquiry) -> Chart | None:

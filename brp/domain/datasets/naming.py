@@ -7,6 +7,7 @@ from brp.domain.datasets.catalogue import DATASETS
 from brp.domain.datasets.coverage import Coverage
 from brp.domain.datasets.dataset import Dataset
 from brp.domain.fx.currencies import real_currencies
+from brp.domain.rows import Row
 from brp.domain.validation import currency_pair
 
 
@@ -15,6 +16,15 @@ def series_name(dataset: Dataset, series: Sequence[str]) -> str:
     if dataset.is_of_pairs:
         return " ".join([f"{series[0]}/{series[1]}", *series[2:]])
     return " ".join(part for part in series if part != "ALL")
+
+
+def curve_title(dataset: Dataset, name: str) -> str:
+    """Add to a curve's name what it is a curve of, unless the name says so: `NZ swaps`, but `AUD_OIS`."""
+    return f"{name} {dataset.command}" if dataset.curve and (dataset.names or dataset.is_of_pairs) else name
+
+
+def hold_title(hold: Row) -> str:
+    return f"{curve_title(DATASETS[hold['dataset']], hold['series'])} from {hold['provider_id']}"
 
 
 def read_subject(dataset: Dataset, text: str) -> tuple[str, ...] | None:

@@ -1,7 +1,7 @@
 """What a change of the provider order, or a load, would do to the rates that are served."""
 
 import json
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sized
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Literal
@@ -120,9 +120,14 @@ def _series_shifts(dataset: Dataset, before: list[Row], after: list[Row], limit:
             yield Shift(dataset.name, name, "jumps", f"{described(old)} to {described(new)}")
             break
     if lost := [row for day, row in was.items() if day not in now]:
-        yield Shift(dataset.name, name, "withdrawn", f"{counted(len(lost), 'date')}, the last {described(lost[-1])}")
+        yield Shift(dataset.name, name, "withdrawn", f"{_dates(lost)}{described(lost[-1])}")
     if moved:
-        detail = f"{counted(len(moved), 'date')}, the last {described(moved[-1][0])} to {described(moved[-1][1])}"
+        detail = f"{_dates(moved)}{described(moved[-1][0])} to {described(moved[-1][1])}"
         yield Shift(dataset.name, name, "moves", detail)
     if added := [row for day, row in now.items() if day not in was]:
-        yield Shift(dataset.name, name, "added", f"{counted(len(added), 'date')}, the last {described(added[-1])}")
+        yield Shift(dataset.name, name, "added", f"{_dates(added)}{described(added[-1])}")
+
+
+def _dates(rows: Sized) -> str:
+    """Begin the description of a change on some dates. One date needs no count."""
+    return f"{counted(len(rows), 'date')}, the last " if len(rows) > 1 else ""

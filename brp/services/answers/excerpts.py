@@ -16,9 +16,13 @@ _LONGEST_LINE, _AROUND = 600, 160
 
 
 class Line(NamedTuple):
+    """A line of a file is split around the rate's value, if it is the rate's line and has that value once."""
+
     number: int | None
-    text: str
-    is_the_rate_s: bool = False
+    is_the_rate_s: bool
+    before: str
+    value: str = ""
+    after: str = ""
 
 
 def excerpt(data: bytes, location: str, value: Decimal) -> list[Line]:
@@ -33,10 +37,8 @@ def excerpt(data: bytes, location: str, value: Decimal) -> list[Line]:
     if place := re.fullmatch(r"line ([0-9]+)", location):
         return _near(dict(enumerate(re.split("\r\n|\r|\n", text), 1)), int(place[1]), value)
     # A record of JSON or XML has no line of its own, so it is found by its value.
-    found = list(re.finditer(rf"(?<![0-9.]){re.escape(shown(value))}0*(?![0-9.])", text := masked(text)))
-    if len(found) != 1:
-        return []
-    return [Line(None, text[max(0, found[0].start() - _AROUND) : found[0].end() + _AROUND], is_the_rate_s=True)]
+    line = _split(None, masked(text), value)
+    return [line._replace(before=line.before[-_AROUND:], after=line.after[:_AROUND])] if line.value else []
 
 
 def _rows_of_sheet(data: bytes, sheet: str) -> dict[int, str]:
@@ -48,12 +50,25 @@ def _rows_of_sheet(data: bytes, sheet: str) -> dict[int, str]:
 def _near(lines: dict[int, str], wanted: int, value: Decimal) -> list[Line]:
     first = next((number for number, text in lines.items() if text.strip()), wanted)
     numbers = (number for number in sorted({first, wanted - 1, wanted, wanted + 1}) if lines.get(number))
-    return [Line(number, _shortened(masked(lines[number]), value), number == wanted) for number in numbers]
+    return [
+        _shortened(
+            _split(number, masked(lines[number]), value)
+            if number == wanted
+            else Line(number, False, masked(lines[number]))
+        )
+        for number in numbers
+    ]
 
 
-def _shortened(text: str, value: Decimal) -> str:
-    """Cut a long line to its start and, if the value is further on, to what lies around that."""
-    if len(text) <= _LONGEST_LINE:
-        return text
-    at = text.find(shown(value), _LONGEST_LINE - _AROUND)
-    return f"{text[:_LONGEST_LINE]} ..." + (f" {text[at - _AROUND : at + _AROUND]} ..." if at > 0 else "")
+def _split(number: int | None, text: str, value: Decimal) -> Line:
+    digits = re.escape(shown(value)).replace(r"\.", "[.,]") + ("0*" if value % 1 else r"(?:\.0+)?")
+    parts = re.split(rf"(?<![0-9.])({digits})(?![0-9.])", text, maxsplit=2)
+    return Line(number, True, *parts) if len(parts) == 3 else Line(number, True, text)
+
+
+def _shortened(line: Line) -> Line:
+    """Cut a long line to its start, and to what lies around its value."""
+    before, after = line.before, line.after
+    if len(before) > _LONGEST_LINE:
+        before = f"{before[: _LONGEST_LINE - _AROUND]} ... {before[-_AROUND:] if line.value else ''}"
+    return line._replace(before=before, after=after if len(after) <= _LONGEST_LINE else f"{after[:_AROUND]} ...")

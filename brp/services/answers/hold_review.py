@@ -72,7 +72,7 @@ def review(inquiry: Inquiry, hold_id: str) -> Review:
 
 
 def release_effect(inquiry: Inquiry, hold: Row, rows: pl.DataFrame) -> list[Shift]:
-    """Work out what releasing a hold's rows would change in what is served, with the required pairs first."""
+    """Work out what releasing a hold's rows would change in what is served, with what matters most first."""
     session, dataset, provider_id = inquiry.session, DATASETS[hold["dataset"]], hold["provider_id"]
     rows, order = _not_replaced(inquiry, dataset, hold, rows.filter("is_live")), inquiry.order()
     if rows.is_empty():
@@ -82,7 +82,8 @@ def release_effect(inquiry: Inquiry, hold: Row, rows: pl.DataFrame) -> list[Shif
         released = rows.with_columns(provider_id=pl.lit(provider_id)).select(offers.columns)
         after = pl.concat([offers, released], how="vertical_relaxed").unique(["provider_id", *dataset.key], keep="last")
         served = (choose_dated(dataset, each, order) for each in (offers, after))
-        return list(dated_shifts(dataset, next(served), next(served), lambda series: None))
+        shifts = dated_shifts(dataset, next(served), next(served), lambda series: None)
+        return sorted(shifts, key=lambda each: not hold["reason"].startswith(f"{each.series} "))
     before = read_snapshots(session)
     quotes = holds.numbered(session, dataset, rows).select(list(Quote.__dataclass_fields__))
     being_served = {rate.pair for rate in before.get(provider_id, ())}

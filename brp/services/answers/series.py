@@ -49,7 +49,8 @@ class Series:
 def newest(inquiry: Inquiry, dataset: Dataset) -> list[Row]:
     """Give the newest served row of each of a dataset's series, with tenors in order of length."""
     if dataset is FX_SPOT:
-        return fx.all_rates(inquiry)
+        least = inquiry.session.value(query("fx.least_current_row_id"))  # Knowing this saves reading the history.
+        return inquiry.session.rows(query("fx.current_with_dates"), least_row_id=least)
     rows = tables.dated_rows(inquiry, dataset, None)[1]
     if dataset.tenors:
         rows.sort(key=lambda row: ([row[name] for name in dataset.subject_fields], length_in_days(row["tenor"])))

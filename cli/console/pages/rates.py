@@ -52,7 +52,10 @@ def search(visit: Visit) -> Response:
             rows = [row | {"name": Series.of(dataset, row).name} for row in any_series.newest(inquiry, dataset)]
             about = f"{dataset.name} {dataset.command} {overview.TITLES[dataset.name]}"
             found = [row for row in rows if all(word in f"{row['name']} {about}".upper() for word in pair or words)]
-            found.sort(key=lambda row: (row["name"] not in main, dataset is FX_SPOT and "NZD" not in row["name"][:3]))
+            if dataset is FX_SPOT:
+                found.sort(
+                    key=lambda r: (r["name"] not in main, r["stale_after"] < inquiry.now, r["name"][:3] != "NZD")
+                )
             groups += [(dataset, found)] if found else []
     most = _MOST_FOUND if words else _MOST_LISTED
     return visit.page("rates.html", groups=groups, pair=pair and "/".join(pair), most=most, titles=overview.TITLES)

@@ -50,3 +50,15 @@ ORDER BY base_currency, quote_currency
 
 -- name: overridden
 SELECT base_currency, quote_currency FROM market_raw.overrides_in_force
+
+-- name: current_with_dates
+-- An override has no publisher, and so no business date.
+SELECT served.*, legs.rate_date
+FROM market.v_fx_spot_current AS served
+LEFT JOIN market_raw.fx_candidates AS offers USING (base_currency, quote_currency, provider_id)
+LEFT JOIN (SELECT row_id, rate_date FROM market_raw.fx_spot WHERE row_id >= $least_row_id) AS legs
+    ON legs.row_id = offers.first_row_id
+ORDER BY served.base_currency, served.quote_currency
+
+-- name: least_current_row_id
+SELECT COALESCE(MIN(first_row_id), 0) FROM market_raw.fx_candidates
