@@ -18,6 +18,7 @@ from brp.domain.quality.scoring import is_below
 from brp.domain.rows import counted, listed, minute, quoted
 from brp.services import arrival, monitoring
 from brp.services.answers.inquiry import Inquiry, inquiring
+from brp.services.sample import is_sample
 
 _MOST_HOLDS, _MOST_NAMED = 25, 3
 
@@ -48,7 +49,8 @@ class Item:
 
 def needing_attention(platform: Platform) -> list[Item]:
     with inquiring(platform) as inquiry:
-        finders = (_required_pairs, _holds, _approvals, _stale_feeds, _bkbm, _monitor, _loads, _outbox)
+        finders = [_required_pairs, _holds, _approvals, _stale_feeds, _bkbm, _loads, _outbox]
+        finders += [] if is_sample(platform) else [_monitor]
         items = [item for find in finders for item in find(inquiry)]
         in_use = [mirror for mirror in MIRRORS.values() if _has_rows(inquiry, mirror.dataset)]
     for mirror in in_use:
