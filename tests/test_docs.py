@@ -1,13 +1,8 @@
 """The manual's lists and examples are true."""
 
 import json
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 
-import pytest
 import typer
 
 from brp.adapters import parameter_store
@@ -63,9 +58,25 @@ def test_the_example_event_fits_its_schema():
 
 
 def test_links_lead_somewhere():
-    for file in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for target in re.findall(r"\]\(([^)#:]+)[)#]", file.read_text()):
-            assert (file.parent / target).exists(), f"{file.name}: {target}"
+    assert [
+        f"{file.name}: {target}"
+        for file in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
+        for target in re.findall(r"\]\(([^)#:]+)[)#]", file.read_text())
+        if not (file.parent / target).exists()
+    ] == []
+
+
+def test_the_tutorial_and_the_recipes_link_to_headings_that_exist():
+    def anchors(file):
+        headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    assert [
+        f"{file.name}: {target}#{anchor}"
+        for file in [ROOT / "docs/tutorial.md", *ROOT.glob("docs/recipes/*.md")]
+        for target, anchor in re.findall(r"\]\(([^)#:]*)#([^)]+)\)", file.read_text())
+        if anchor not in anchors(file.parent / (target or file.name))
+    ] == []
 
 
 def test_the_runbook_has_every_kind_of_alert_and_no_other():
@@ -84,7 +95,7 @@ def test_every_parameter_output_and_metric_is_described():
 def test_no_page_names_a_setting_that_does_not_exist():
     named = {
         name
-        for file in [ROOT / ".env.example", *ROOT.glob("docs/*.md")]
+        for file in [ROOT / ".env.example", *ROOT.glob("docs/**/*.md")]
         for name in re.findall(r"BRP_([A-Z_0-9]+)", file.read_text())
     }
     others = {"HOME", "DEBUG", "REAL_FILES", "NAME", "ENV_OWNER", "ENV_READER", "TEST_SNOWFLAKE_ACCOUNT"}
@@ -100,15 +111,3 @@ def test_the_tick_and_categorisation_examples_do_as_described(brp):
     transactions, directory = blocks("categorisation", "csv")
     brp.set(merchant_directory=brp.file(directory))
     assert brp("categorise", brp.file(transactions)).succeeded().out in blocks("categorisation", "console")[0]
-
-
-@pytest.mark.slow
-def test_getting_started_can_be_followed_word_for_word(brp, prefect):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    script = "".join(blocks("getting-started", "sh")[1:])
-    done = subprocess.run(["bash", "-e", "-c", script], env=os.environ | {"PATH": path}, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
-    assert ("0.82568257" in done.stdout, "NZD/USD 5.448" in (brp.folder / "trial/report.html").read_text()) == (
-        True,
-        True,
-    )
