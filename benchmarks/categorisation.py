@@ -33,7 +33,8 @@ def measure() -> dict[str, float]:
         print("Skipped: BRP_REAL_FILES has no card data.", file=sys.stderr)
         return {}
     text = _transactions(files)
-    rows = with_keys(Enricher(Matcher(chains([]))).describe(typed(text, Spelling())))
+    enricher = Enricher(Matcher(chains([])))
+    rows = with_keys(enricher.features(enricher.describe(typed(text, Spelling()))))
     is_later = (years := rows["posted_at"].dt.year()) == years.max()
     model = train(rows.filter(~is_later))
     figures = _figures("time", _answers(model, rows, is_later))

@@ -34,7 +34,7 @@ def hold_contest(champion: Enricher, champion_saw: int, labelled: pl.DataFrame) 
     cut = max(labelled.height * 4 // 5, champion_saw)
     if cut < LEAST_TO_TRAIN or labelled.height - cut < LEAST_TO_JUDGE or labelled[:cut]["label"].n_unique() < 2:
         return None
-    rows = champion.describe(labelled)
+    rows = champion.features(champion.describe(labelled))
     model, later = train(rows[:cut]), rows[cut:]
     old, new = (_marked(each.classify(later), later["label"]) for each in (champion, replace(champion, model=model)))
     has_won, verdict = judge(old, new)

@@ -20,6 +20,8 @@ _AUTOMATIC, _ASKING = float(categories.AUTOMATIC), float(categories.ASKING)
 _PLAIN_TRADE_CONFIDENCE = 0.9
 _DIRECTORY = offer("directory", "chain_category", "chain_confidence")
 _MCC = offer("mcc", "mcc_category", "mcc_confidence")
+_NAME = offer("name", "name_category", "name_confidence")
+_CLASSIFIED = {"category": pl.String, "confidence": pl.Float64, "category_source": pl.String}
 _IS_SPENDING = pl.col("kind").is_in(SPENDING_KINDS)
 
 
@@ -43,28 +45,39 @@ class Enricher:
             merchant_key=pl.when(_IS_SPENDING).then(pl.coalesce("chain", "payee")).otherwise(other_key)
         )
 
-    def classify(self, described: pl.DataFrame) -> pl.DataFrame:
-        """Give each row the `category`, `confidence` and `category_source` that the models arrive at."""
-        first = self._first_opinion(described)
-        if not (self.model and described.height):
-            return first
-        own = self.model.predict(described).select(
-            own=pl.col("category").replace(categories.moved_categories()), own_confidence="confidence"
+    def features(self, described: pl.DataFrame) -> pl.DataFrame:
+        """Add the starter model's `name_category` and `name_confidence`. A trade word gives it its second level."""
+        names = described.select("words").unique()
+        names = names.hstack(self.starter.predict([Name.of(words.split()) for words in names["words"]]))
+        is_named = first_level_of("word_category") == pl.col("category")
+        plain = pl.when(is_named & pl.col("has_plain_trade")).then(_PLAIN_TRADE_CONFIDENCE)
+        rows = described.join(names, on="words", maintain_order="left").with_columns(
+            name_category=pl.when(is_named).then("word_category").otherwise("category"),
+            name_confidence=pl.max_horizontal("confidence", plain),
         )
-        rows = first.hstack(own).with_columns(described["direction"])
-        is_sure, is_offered = pl.col("own_confidence") >= _AUTOMATIC, pl.col("own_confidence") >= _ASKING
-        agrees = (first_level_of("own") == first_level_of("category")).fill_null(False)
-        # A model cannot give a second level that it has no labels of, so its other one says nothing against it.
-        is_unlearnt = pl.col("category").str.contains("/") & ~pl.col("category").is_in(self.model.text.classes)
-        is_surer = ~is_sure & (pl.col("confidence") > pl.col("own_confidence"))
+        return rows.drop("category", "confidence")
+
+    def classify(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Give the `category`, `confidence` and `category_source` that the models arrive at, for rows with features.
+
+        The bank's own model has learnt how far to trust the starter, so it decides. But it cannot give a category that
+        it has no labels of, so there the starter's answer stands.
+        """
+        first = rows.select(**choose(added_up([_DIRECTORY, _MCC, _NAME])))
+        if not self.model:
+            return first
+        moved = categories.moved_categories()
+        own = self.model.predict(rows).select(own=pl.col("category").replace(moved), own_confidence="confidence")
+        learnt = [moved.get(name, name) for name in self.model.text.classes]
+        is_unlearnt = ~first_level_of("category").is_in(list(map(categories.first_level, learnt)))
+        agrees = first_level_of("own") == first_level_of("category")
+        is_finer = agrees & pl.col("category").str.contains("/") & ~pl.col("category").is_in(learnt)
         is_impossible = pl.col("own").str.starts_with("INCOME") & pl.col("direction").eq_missing("debit")
-        # The bank's labels outrank the starter, so the starter speaks only where they agree with it or say little.
-        starter_speaks = is_impossible | (agrees & (is_unlearnt | is_surer)) | (~is_offered & is_surer)
-        surest = pl.max_horizontal("confidence", pl.when(agrees).then("own_confidence"))
-        return rows.select(
-            category=pl.when(starter_speaks).then("category").otherwise("own"),
-            confidence=pl.when(starter_speaks).then(surest).otherwise("own_confidence"),
-            category_source=pl.when(starter_speaks).then("category_source").otherwise(pl.lit("classifier")),
+        stands = (is_unlearnt & (pl.col("confidence") >= _ASKING)) | is_impossible
+        return first.hstack([*own, rows["direction"]]).select(
+            category=pl.when(stands | is_finer).then("category").otherwise("own"),
+            confidence=pl.when(stands).then("confidence").otherwise("own_confidence"),
+            category_source=pl.when(stands).then("category_source").otherwise(pl.lit("classifier")),
         )
 
     def enrich(self, rows: pl.DataFrame, corrections: pl.DataFrame | None = None) -> pl.DataFrame:
@@ -75,7 +88,8 @@ class Enricher:
         rows = self._with_corrections(self.describe(rows), corrections).with_row_index()
         is_settled = pl.max_horizontal(_DIRECTORY.sureness, _MCC.sureness, 0) >= _AUTOMATIC
         open_rows = rows.filter(_IS_SPENDING & ~is_settled)
-        classified = self.classify(open_rows).with_columns(open_rows["index"])
+        classified = self.classify(self.features(open_rows)) if open_rows.height else pl.DataFrame(schema=_CLASSIFIED)
+        classified = classified.with_columns(open_rows["index"])
         rows = rows.join(classified, on="index", how="left", maintain_order="left")
         offers = [
             Offer(pl.lit("correction"), pl.col("corrected"), pl.lit(1.0)),
@@ -94,22 +108,6 @@ class Enricher:
             mcc=pl.coalesce("mcc", "chain_mcc"),
             model_version=pl.lit(self.model_version),
         )
-
-    def _first_opinion(self, described: pl.DataFrame) -> pl.DataFrame:
-        """Weigh the chain, the MCC and the starter model together. A trade word gives the model its second level."""
-        if not described.height:
-            return pl.DataFrame(schema={"category": pl.String, "confidence": pl.Float64, "category_source": pl.String})
-        names = described.select("words").unique()
-        names = names.hstack(self.starter.predict([Name.of(words.split()) for words in names["words"]]))
-        rows = described.join(names, on="words", maintain_order="left")
-        is_named = first_level_of("word_category") == pl.col("category")
-        is_plain = is_named & pl.col("has_plain_trade")
-        by_name = Offer(
-            source=pl.lit("name"),
-            category=pl.when(is_named).then("word_category").otherwise("category"),
-            confidence=pl.max_horizontal("confidence", pl.when(is_plain).then(_PLAIN_TRADE_CONFIDENCE)),
-        )
-        return rows.select(**choose(added_up([_DIRECTORY, _MCC, by_name])))
 
     def _with_corrections(self, rows: pl.DataFrame, corrections: pl.DataFrame | None) -> pl.DataFrame:
         """Add the category that the customer last chose for the same party, as `corrected`.

@@ -18,6 +18,7 @@ Array = NDArray[Any]
 CANDIDATES = 4
 KEYS = ("description", "merchant", "two_words", "one_word")
 """A row is compared with the labelled rows on each of these columns, from the strictest to the loosest."""
+_HABIT_LABELS, _HABIT_SHARE = 20, 0.98
 _HASHERS = [
     HashingVectorizer(n_features=2**17, alternate_sign=False, norm=None, binary=True, dtype=np.float32, **options)
     for options in ({"analyzer": "char_wb", "ngram_range": (2, 5)}, {"token_pattern": r"\S+"})
@@ -68,12 +69,19 @@ class TextModel:
         return cls(classes, rarity, weights, typical, pl.concat(_seen(rows, kind) for kind in KEYS))
 
     def candidates(self, rows: pl.DataFrame) -> tuple[Array, Array]:
-        """Return the likeliest classes of each row, and a vector of features for each of those candidates."""
+        """Return the likeliest classes of each row, and a vector of features for each of those candidates.
+
+        The starter model's opinion comes last among the features, so that a stored model without it can ignore it.
+        """
         names, at = np.unique(rows["merchant"].to_numpy(), return_inverse=True)
         scores = (weighted(_grams(names), self.rarity) @ self.weights[:-1] + self.weights[-1])[at]
         shares, totals = zip(*(self._looked_up(rows, kind) for kind in KEYS), strict=True)
         hints = [self._agreeing(rows[name]) for name in ("word_category", "chain_category", "mcc_category")]
         blend = scores + 2 * shares[0] + 2 * shares[1] + shares[2] + shares[3] / 2 + np.nansum(hints, axis=0) / 2
+        by_name, name_confidence = (
+            self._agreeing(rows["name_category"]) > 0,
+            rows["name_confidence"].to_numpy()[:, None],
+        )
         chosen = np.argsort(-blend, axis=1)[:, :CANDIDATES]
 
         def picked(matrix: Array) -> Array:
@@ -84,7 +92,13 @@ class TextModel:
         own = [*map(picked, (scores, scores - scores.max(axis=1, keepdims=True), *shares, *hints)), best - rival]
         own += [chosen, typical[..., 0], (context[:, :1] - typical[..., 1]) / (typical[..., 2] + 0.1)]
         shared = np.repeat(np.column_stack([*totals, context])[:, None, :], chosen.shape[1], axis=1)
-        return chosen, np.concatenate([np.stack(own, axis=2), shared], axis=2, dtype=np.float32)
+        starter = np.where(picked(by_name), name_confidence, -name_confidence)[:, :, None]
+        return chosen, np.concatenate([np.stack(own, axis=2), shared, starter], axis=2, dtype=np.float32)
+
+    def is_habit(self, rows: pl.DataFrame, classes: Array) -> Array:
+        """Say of each row whether its merchant has many labels, and nearly all of them are the class given for it."""
+        shares, totals = self._looked_up(rows, "merchant")
+        return np.asarray((shares[np.arange(rows.height), classes] >= _HABIT_SHARE) & (totals >= _HABIT_LABELS))
 
     def _looked_up(self, rows: pl.DataFrame, kind: str) -> tuple[Array, Array]:
         """Look up each row's key in `seen`, and return each class's share of its labels and the number of labels."""

@@ -15,11 +15,14 @@ _TREES = {
     "objective": "binary:logistic",
     "max_depth": 6,
     "eta": 0.08,
-    "min_child_weight": 3,
+    "min_child_weight": 10,
+    "colsample_bytree": 0.6,
     "subsample": 0.8,
     "seed": 0,
 }
 _ROUNDS, _FOLDS, _AT_A_TIME = 200, 3, 20_000
+_HABIT_CONFIDENCE = 0.9
+"""The trees may doubt a merchant for its looks, but not one that has always been labelled the same way."""
 
 
 @dataclass(frozen=True)
@@ -30,12 +33,12 @@ class Model:
     """The first row holds raw scores, and the second the share of predictions that were right at each score."""
 
     def predict(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Predict the `category` and `confidence` of rows that come from `Enricher.describe`."""
+        """Predict the `category` and `confidence` of rows that come from `Enricher.features`."""
         parts = [_best(self.trees, *self.text.candidates(part)) for part in with_keys(rows).iter_slices(_AT_A_TIME)]
         best, score = (np.concatenate(each) for each in zip(*parts, strict=True))
-        return pl.DataFrame(
-            {"category": np.array(self.text.classes)[best], "confidence": np.interp(score, *self.calibration)}
-        )
+        by_habit = np.where(self.text.is_habit(rows, best), _HABIT_CONFIDENCE, 0)
+        confidence = np.maximum(np.interp(score, *self.calibration), by_habit)
+        return pl.DataFrame({"category": np.array(self.text.classes)[best], "confidence": confidence})
 
     def to_bytes(self) -> bytes:
         """Serialise the model as a NumPy archive of plain arrays, so that reading it back runs no code."""
@@ -62,10 +65,11 @@ class Model:
 
 
 def train(labelled: pl.DataFrame) -> Model:
-    """Train a model on rows that come from `Enricher.describe` and have a `label`, oldest first.
+    """Train a model on rows that come from `Enricher.features` and have a `label`, oldest first.
 
     The trees must learn from text models that have not seen the answer. So the later rows are scored by a model of the
     earlier ones, and each fold of merchants by a model of the other folds, which is how a new merchant looks.
+    The confidence is calibrated in the same way, on trees that have not seen the answer.
     """
     classes = sorted(labelled["label"].unique())
     rows = with_keys(labelled).with_columns(pl.col("label").replace_strict(classes, range(len(classes))).alias("class"))
@@ -81,19 +85,25 @@ def train(labelled: pl.DataFrame) -> Model:
     )
     asked = pl.concat(asked for _, asked in splits)
 
-    truth, is_spare = asked["class"].to_numpy(), (asked["lot"] // _FOLDS % 4 == 0).to_numpy()
-    if not 0 < is_spare.mean() < 0.5:  # Too few merchants to set some aside whole.
-        is_spare = np.arange(len(truth)) % 4 == 0
-    is_right = chosen == truth[:, None]
-    matrix = xgboost.DMatrix(features[~is_spare].reshape(-1, features.shape[2]), is_right[~is_spare].ravel())
-    trees = xgboost.train(_TREES, matrix, _ROUNDS)
-    best, score = _best(trees, chosen[is_spare], features[is_spare])
+    truth, lots = asked["class"].to_numpy(), (asked["lot"] // _FOLDS % _FOLDS).to_numpy()
+    if np.bincount(lots).max() > 0.7 * len(lots):  # There are too few merchants to set some aside whole.
+        lots = np.arange(len(truth)) % _FOLDS
+    is_right, best, score = chosen == truth[:, None], np.zeros_like(truth), np.zeros(len(truth))
+    for is_spare in (lots == lot for lot in np.unique(lots)):
+        trees = _grow(features[~is_spare], is_right[~is_spare])
+        best[is_spare], score[is_spare] = _best(trees, chosen[is_spare], features[is_spare])
     # Add one miss at the top score, so that a handful of hits is never taken for certainty.
-    isotonic = IsotonicRegression(y_min=0, y_max=1).fit([*score, score.max(), 0], [*(best == truth[is_spare]), 0, 0])
-    return Model(TextModel.fit(rows, classes), trees, np.array([isotonic.X_thresholds_, isotonic.y_thresholds_], float))
+    isotonic = IsotonicRegression(y_min=0, y_max=1).fit([*score, score.max(), 0], [*(best == truth), 0, 0])
+    calibration = np.array([isotonic.X_thresholds_, isotonic.y_thresholds_], float)
+    return Model(TextModel.fit(rows, classes), _grow(features, is_right), calibration)
+
+
+def _grow(features: Array, is_right: Array) -> xgboost.Booster:
+    return xgboost.train(_TREES, xgboost.DMatrix(features.reshape(-1, features.shape[2]), is_right.ravel()), _ROUNDS)
 
 
 def _best(trees: xgboost.Booster, chosen: Array, features: Array) -> tuple[Array, Array]:
     """Return each row's best candidate and its uncalibrated score."""
-    scores = trees.inplace_predict(features.reshape(-1, features.shape[2])).reshape(chosen.shape)
+    known = features.reshape(-1, features.shape[2])[:, : trees.num_features()]
+    scores = trees.inplace_predict(np.ascontiguousarray(known)).reshape(chosen.shape)
     return chosen[np.arange(len(chosen)), scores.argmax(axis=1)], scores.max(axis=1) / np.maximum(1, scores.sum(axis=1))

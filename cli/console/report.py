@@ -26,7 +26,7 @@ def render_report(own: Platform, folder: Path) -> str:
             "bkbm": overview.bkbm_timeline(inquiry),
         }
     return render(
-        "report.html",
+        "export.html",
         platform,
         **values,
         link=None,

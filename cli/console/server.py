@@ -74,7 +74,7 @@ def server_for(console: Console) -> uvicorn.Server:
     ]
     routes.append(Route("/{anything:path}", _endpoint(console, _no_such_page, turn), methods=["GET", "POST"]))
     options = uvicorn.Config(
-        Starlette(routes=routes), log_level="warning", access_log=False, proxy_headers=False, ws="none"
+        Starlette(routes=routes), log_level="warning", access_log=False, proxy_headers=False, ws="none", lifespan="off"
     )
     return uvicorn.Server(options)
 

@@ -9,8 +9,10 @@ from typing import Generic, NamedTuple, TypeVar
 from urllib.parse import urlencode
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from markupsafe import Markup, escape
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from brp.adapters.masking import masked_value
 from brp.adapters.platform import Platform
 from brp.domain.errors import PlatformError, UsageError
 from brp.services import sample
@@ -59,6 +61,10 @@ class Console:
         given = {name: value for name, value in values.items() if value not in (None, "")}
         return f"{path}?{urlencode(given | {'token': self.token})}" + (f"#{anchor}" if anchor else "")
 
+    def link_in_page(self, path: str, anchor: str = "", /, **values: object) -> Markup:
+        """Give a link that is ready for a template, which would otherwise take its token for a secret and mask it."""
+        return escape(self.link(path, anchor, **masked_value(values)))
+
 
 @dataclass(frozen=True)
 class Visit:
@@ -94,7 +100,7 @@ class Visit:
     def page(self, template: str, status: int = 200, **values: object) -> Response:
         console = self.console
         shared = {
-            "link": console.link,
+            "link": console.link_in_page,
             "token": console.token,
             "identity": console.identity,
             "needs_second_person": console.platform.settings.needs_second_person,

@@ -26,6 +26,4 @@ def test_a_rate_is_found_in_a_workbook_a_file_with_decimal_commas_and_a_reply():
 
     assert marked(b"pair;mid\r\nNZDUSD;5,50\r\n", "line 2") == [("NZDUSD;", "5,50")]
     assert marked(b'{"a": 15.5, "NZD": 5.5}', "record 2") == [('{"a": 15.5, "NZD": ', "5.5")]
-    assert marked(workbook({"Rates": [["pair", "mid"], ["NZDUSD", 5.5]]}), "sheet Rates, row 2") == [
-        ("NZDUSD | ", "5.5")
-    ]
+    assert marked(workbook(Rates=[["pair", "mid"], ["NZDUSD", 5.5]]), "sheet Rates, row 2") == [("NZDUSD | ", "5.5")]
