@@ -7,17 +7,18 @@ from datetime import datetime
 from enum import IntEnum
 
 from brp.adapters.platform import Platform
-from brp.adapters.warehouse import holds, mirrored, quality
+from brp.adapters.warehouse import holds, quality
 from brp.adapters.warehouse.statements import query
 from brp.domain import alerts
 from brp.domain.datasets.catalogue import DATASETS, FX_SPOT
 from brp.domain.datasets.naming import hold_title
 from brp.domain.delivery.catalogue import MIRRORS
-from brp.domain.delivery.fx_rates import FX_RATES
 from brp.domain.quality.scoring import is_below
-from brp.domain.rows import counted, listed, minute, quoted
+from brp.domain.rows import Row, counted, listed, minute, quoted
 from brp.services import arrival, monitoring
+from brp.services.answers import series
 from brp.services.answers.inquiry import Inquiry, inquiring
+from brp.services.answers.series import Series
 from brp.services.sample import is_sample
 
 _MOST_HOLDS, _MOST_NAMED = 25, 3
@@ -47,27 +48,36 @@ class Item:
     """This is when a served rate goes stale, or went stale, if nobody acts."""
 
 
-def needing_attention(platform: Platform) -> list[Item]:
+@dataclass(frozen=True)
+class Attention:
+    items: list[Item]
+    required_rates: list[Row]
+    """These are the served rates of the required pairs."""
+    has_loaded: bool
+
+
+def needing_attention(platform: Platform) -> Attention:
     with inquiring(platform) as inquiry:
-        finders = [_required_pairs, _holds, _approvals, _stale_feeds, _bkbm, _loads, _outbox]
-        finders += [] if is_sample(platform) else [_monitor]
+        served = {Series.of(FX_SPOT, row).name: row for row in series.newest(inquiry, FX_SPOT)}
+        required = ["/".join(pair) for pair in inquiry.settings.required_pairs]
+        has_loaded = inquiry.session.value(query("quality.has_loaded"))
+        finders = [_holds, _approvals, _stale_feeds, _bkbm, _providers, _loads, _outbox]
+        finders += [_monitor] if has_loaded and not is_sample(platform) else []
         items = [item for find in finders for item in find(inquiry)]
         in_use = [mirror for mirror in MIRRORS.values() if _has_rows(inquiry, mirror.dataset)]
-    for mirror in in_use:
-        items += _delivery(arrival.compare(platform, mirror))
-    items += _providers(platform)
-    return sorted(items, key=lambda item: (item.urgency, item.due.timestamp() if item.due else float("inf")))
+        expected = [arrival.expected(inquiry.session, mirror) for mirror in in_use]
+    items += [item for each in expected for item in _delivery(arrival.compare(platform, each))]
+    items += _without_a_price(required, served, platform.now()) if served else ()
+    items.sort(key=lambda item: (item.urgency, item.due.timestamp() if item.due else float("inf")))
+    return Attention(items, [served[name] | {"name": name} for name in required if name in served], has_loaded)
 
 
-def _required_pairs(inquiry: Inquiry) -> Iterator[Item]:
-    served = {rate.pair: rate for rate in mirrored.read_rows(inquiry.session, FX_RATES)}
+def _without_a_price(required: list[str], served: dict[str, Row], now: datetime) -> Iterator[Item]:
     detail = "Payments cannot be priced from it. Load a newer rate, or override it."
-    for pair in inquiry.settings.required_pairs if served else ():
-        name = "/".join(pair)
-        if pair not in served:
+    for name in required:
+        if name not in served:
             yield Item(Urgency.NO_PRICE, f"{name} has no rate", detail, "brp show runs")
-        elif not served[pair].is_fresh(inquiry.now):
-            due = served[pair].stale_after
+        elif (due := served[name]["stale_after"]) < now:
             yield Item(Urgency.NO_PRICE, f"{name} is stale", detail, f"brp explain {name}", ("rate", name), due)
 
 
@@ -137,7 +147,7 @@ def _monitor(inquiry: Inquiry) -> Iterator[Item]:
     if scores and scores[0]["overdue_at"] < inquiry.now:
         detail = f"It last ran at {minute(scores[0]['checked_at'])}, so `brp gate` tells consumers to halt."
         yield Item(Urgency.HALT, "The quality monitor has stopped", detail, command)
-    elif not scores and session.value(query("quality.has_loaded")):
+    elif not scores:
         detail = "It has never run. Until it does, `brp gate` tells consumers to halt."
         yield Item(Urgency.WATCH, "The quality monitor is not running", detail, command)
     for score in filter(is_below, scores):
@@ -169,17 +179,17 @@ def _delivery(found: arrival.Arrival) -> Iterator[Item]:
     command = f"python -m flows.{mirror.name}"
     if found.failure:
         yield Item(Urgency.WATCH, f"{mirror.table} cannot be checked", str(found.failure), "brp doctor", about)
-    elif found.differences and found.is_embedded and not found.has_been_written:
+    elif found.differences and found.is_embedded and found.is_empty:
         detail = f"Consumers have none of {mirror.dataset} until its write-back runs."
-        yield Item(Urgency.WATCH, f"{mirror.table} has never been written", detail, command, about)
+        yield Item(Urgency.WATCH, f"{mirror.table} is empty", detail, command, about)
     elif found.differences:
         count = f"{'At least ' * found.is_partial}{counted(len(found.differences), 'row')}"
         detail = f"{count} must change: {listed((each.subject for each in found.differences), _MOST_NAMED)}."
         yield Item(Urgency.NOT_DELIVERED, f"{mirror.table} differs from the warehouse", detail, command, about)
 
 
-def _providers(platform: Platform) -> Iterator[Item]:
-    found = monitoring.compare_providers(platform.warehouse, platform.now()).breaks
+def _providers(inquiry: Inquiry) -> Iterator[Item]:
+    found = monitoring.provider_breaks(inquiry.session, inquiry.now)
     for kind, title in (("divergence", "Providers disagree on"), ("frozen", "A live feed has stopped moving for")):
         if these := [each for each in found if each.break_type == kind]:
             detail = "; ".join(f"{each.subject.split()[0]}: {each.detail}" for each in these[:_MOST_NAMED])

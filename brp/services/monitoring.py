@@ -8,10 +8,11 @@ from brp.adapters.targets.embedded import EmbeddedTarget
 from brp.adapters.warehouse import alerts as outbox_alerts
 from brp.adapters.warehouse import mirrored, outbox, quality
 from brp.adapters.warehouse.database import Warehouse
+from brp.adapters.warehouse.session import Session
 from brp.domain import alerts
 from brp.domain.delivery.mirror import R
 from brp.domain.quality import breaks
-from brp.domain.quality.results import TOLERANCE, Score, Survey
+from brp.domain.quality.results import TOLERANCE, Break, Score, Survey
 from brp.domain.rows import Row
 from brp.services.write_back import Route, dates_to_compare
 
@@ -60,10 +61,14 @@ def _is_on_its_way(route: Route[R]) -> bool:
 
 
 def compare_providers(warehouse: Warehouse, now: datetime) -> Survey:
-    """Find FX providers that disagree, and live feeds that have stopped moving."""
     with warehouse.reading() as session:
-        recent = quality.recent_fx(session, now - _RECENT, now - _LAST_HOURS)
-    return Survey("fx_spot", "providers", [*breaks.divergences(recent, now), *breaks.frozen(recent, now)])
+        return Survey("fx_spot", "providers", provider_breaks(session, now))
+
+
+def provider_breaks(session: Session, now: datetime) -> list[Break]:
+    """Find FX providers that disagree, and live feeds that have stopped moving."""
+    recent = quality.recent_fx(session, now - _RECENT, now - _LAST_HOURS)
+    return [*breaks.divergences(recent, now), *breaks.frozen(recent, now)]
 
 
 def record_findings(

@@ -42,7 +42,8 @@ def or_sample(platform: Platform) -> Platform:
 
 def as_it_was_replayed(platform: Platform) -> Platform:
     """Give what `or_sample` does, but with the sample's clock at the sample's date, so that its rates are fresh."""
-    return platform if or_sample(platform) is platform else replay(platform)[0]
+    is_replayed = (platform.folder / SAMPLE_FOLDER).is_dir()
+    return replay(platform)[0] if is_replayed and is_first_run(platform) else platform
 
 
 def is_sample(platform: Platform) -> bool:

@@ -35,16 +35,6 @@ def unit_of(dataset: Dataset) -> str:
     return _UNITS.get(dataset.kind, "Per cent a year")
 
 
-def has_loaded(inquiry: Inquiry) -> bool:
-    return bool(inquiry.session.value(query("quality.has_loaded")))
-
-
-def required_rates(inquiry: Inquiry) -> list[Row]:
-    """Give the served rate of each required pair that has one."""
-    served = {(row["base_currency"], row["quote_currency"]): row for row in any_series.newest(inquiry, FX_SPOT)}
-    return [served[pair] | {"name": "/".join(pair)} for pair in inquiry.settings.required_pairs if pair in served]
-
-
 def histories(inquiry: Inquiry) -> Iterator[Chart | None]:
     """Chart a year of each required pair, three years of the main benchmarks, and twenty of national house prices."""
     for pair in inquiry.settings.required_pairs:

@@ -19,8 +19,6 @@ def render_report(own: Platform, folder: Path) -> str:
     index = platform.settings.data_docs / "index.html"
     with inquiring(platform) as inquiry:
         values = state_of_feeds(inquiry) | {
-            "is_empty": not overview.has_loaded(inquiry),
-            "rates": overview.required_rates(inquiry),
             "histories": list(filter(None, overview.histories(inquiry))),
             "curves": list(filter(None, overview.curves(inquiry))),
             "bkbm": overview.bkbm_timeline(inquiry),
@@ -30,7 +28,7 @@ def render_report(own: Platform, folder: Path) -> str:
         platform,
         **values,
         link=None,
-        items=needing_attention(platform),
+        found=needing_attention(platform),
         ticks=tick_healths(platform.settings),
         data_docs=quote(Path(os.path.relpath(index, folder)).as_posix()) if index.exists() else None,
     )

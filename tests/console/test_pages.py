@@ -116,6 +116,14 @@ def test_a_hold_that_has_grown_since_it_was_shown_is_not_decided(brp, start_cons
     assert "needs a reason" in console.post("/decide", action="release", id=hold, rows_seen=2, reason=" ").words
 
 
+def test_a_released_rate_that_is_stale_is_not_said_to_have_been_delivered(brp, start_console):
+    hold = with_fx_hold(brp)
+    brp.writeback().succeeded()
+    brp.set(now="2026-11-30T18:00Z")
+    page = start_console().post("/decide", action="release", id=hold, rows_seen=1, reason="x", back=f"/hold/{hold}")
+    assert "A stale rate is never delivered: AUD/USD, EUR/NZD, NZD/AUD, NZD/USD." in titles(page)
+
+
 def test_a_rate_s_chart_period_and_download_agree_with_the_commands(brp, start_console):
     brp("ingest", "ecb", brp.file(ecb_csv("2026-11-20,1.1,2,1.65", "2026-11-19,1.1,2.05,1.65"))).succeeded()
     brp.set(now="2026-11-23T19:00Z")

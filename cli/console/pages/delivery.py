@@ -40,15 +40,21 @@ def comparison(platform: Platform, mirror: AnyMirror, review: Review | None = No
         dates = frozenset(
             as_text(row[mirror.names_in_view.get(mirror.dated_by, mirror.dated_by)]) for row in review.rows
         )
-    found = arrival.compare(platform, mirror, dates)
+    with platform.warehouse.reading() as session:
+        expected = arrival.expected(session, mirror, dates)
+    found = arrival.compare(platform, expected)
+    stale = []
     if mirror.dated_by:
         wanted = {name: review.suspect[name] for name in mirror.key if name in review.suspect} if review else {}
         rows = [row for row in found.target_rows.values() if review and row.items() >= wanted.items()]
     else:
         pairs = dict.fromkeys([*([review.series.pair] if review else []), *platform.settings.required_pairs])
         rows = [found.target_rows[pair] for pair in pairs if pair in found.target_rows]
+        stale = [
+            "/".join(rate.pair) for rate in expected.rows if rate.pair in pairs and not rate.is_fresh(platform.now())
+        ]
     columns = [name for name in mirror.columns if name not in _NOT_SHOWN]
-    return {"arrival": found, "rows": rows[-_MOST_ROWS:], "columns": columns, "most": _MOST_ROWS}
+    return {"arrival": found, "rows": rows[-_MOST_ROWS:], "columns": columns, "stale": stale, "most": _MOST_ROWS}
 
 
 def _mirror(visit: Visit) -> AnyMirror:

@@ -49,7 +49,9 @@ def search(visit: Visit) -> Response:
     with inquiring(visit.shown) as inquiry:
         main = ["/".join(each) for each in ([pair] if pair else inquiry.settings.required_pairs)]
         for dataset in DATASETS.values():
-            rows = [row | {"name": Series.of(dataset, row).name} for row in any_series.newest(inquiry, dataset)]
+            rows: list[Row] = [
+                row | {"name": Series.of(dataset, row).name} for row in any_series.newest(inquiry, dataset)
+            ]
             about = f"{dataset.name} {dataset.command} {overview.TITLES[dataset.name]}"
             found = [row for row in rows if all(word in f"{row['name']} {about}".upper() for word in pair or words)]
             if dataset is FX_SPOT:
