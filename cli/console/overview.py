@@ -2,15 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import date, timedelta
 
 from brp.adapters.warehouse.statements import query
 from brp.domain.bkbm import nz_open_days
-from brp.domain.datasets.catalogue import BENCHMARK_RATES, DATASETS, FX_SPOT, PROPERTY_INDICES
+from brp.domain.datasets.catalogue import BENCHMARK_RATES, DATASETS, PROPERTY_INDICES
 from brp.domain.datasets.dataset import Dataset
 from brp.domain.datasets.naming import curve_title, series_name
-from brp.domain.errors import PlatformError
+from brp.domain.fx.dated import rates_from
 from brp.domain.rows import Row, as_text
 from brp.services.answers import history
 from brp.services.answers import series as any_series
@@ -37,11 +36,7 @@ def unit_of(dataset: Dataset) -> str:
 
 def histories(inquiry: Inquiry) -> Iterator[Chart | None]:
     """Chart a year of each required pair, three years of the main benchmarks, and twenty of national house prices."""
-    for pair in inquiry.settings.required_pairs:
-        with suppress(PlatformError):  # A pair with no rate is among the things that need attention.
-            series, newest = any_series.find(inquiry, FX_SPOT, "/".join(pair))
-            caption = f"{as_text(newest['mid_rate'])} on {newest['rate_date']}, from {newest['provider_id']}"
-            yield chart(series.name, caption, [_line(inquiry, FX_SPOT, newest, _A_YEAR)])
+    yield from _pair_histories(inquiry)
     benchmarks = [row for row in any_series.newest(inquiry, BENCHMARK_RATES) if row["tenor"] in ("ON", "3M")]
     lines = [_line(inquiry, BENCHMARK_RATES, row, 3 * _A_YEAR) for row in benchmarks]
     yield chart("Cash rates and three-month bills", unit_of(BENCHMARK_RATES), lines)
@@ -84,6 +79,19 @@ def bkbm_timeline(inquiry: Inquiry) -> Chart | None:
         [Line.of("per cent a year", (known[day] for day in days if day in known), "rate_date", "rate")],
         [Band("carried forward", "warn", carried), Band("missing", "bad", missing)],
     )
+
+
+def _pair_histories(inquiry: Inquiry) -> Iterator[Chart | None]:
+    """Chart every required pair from one reading of the year's quotes, which for a live feed are very many."""
+    pairs, order, days = inquiry.settings.required_pairs, inquiry.order(), defaultdict(list)
+    currencies = " ".join({"EUR", "USD", "AUD", "NZD", *(currency for pair in pairs for currency in pair)})
+    for quote in inquiry.session.rows(query("report.fx_quotes"), currencies=currencies):
+        days[quote["rate_date"]].append(quote)
+    for pair in pairs:
+        if rates := [rate for day in sorted(days) for rate in rates_from(days[day], pair, order)]:
+            name, last = "/".join(pair), rates[-1]
+            caption = f"{as_text(last.mid_rate)} on {last.rate_date}, from {last.provider_id}"
+            yield chart(name, caption, [Line(name, [(rate.rate_date, rate.mid_rate) for rate in rates])])
 
 
 def _line(inquiry: Inquiry, dataset: Dataset, newest: Row, length: timedelta) -> Line:

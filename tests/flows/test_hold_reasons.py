@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.fixtures.files import ecb_csv
+
 SIDES = "base_currency,quote_currency,mid_rate,bid_rate,ask_rate,valid_at"
 
 
@@ -56,3 +58,14 @@ def test_a_side_that_jumps_by_itself_is_held(brp, before, sides, held):
 def test_an_index_of_years_ago_is_compared_with_the_later_ones(brp):
     brp.indices("NZ,,,,2026-Q2,150").succeeded()
     assert "1 held" in brp.indices("NZ,,,,2024-Q2,1450").succeeded().out
+
+
+def test_a_provider_that_is_left_out_is_not_said_to_move_a_served_rate_and_a_question_names_its_own_hold(brp):
+    brp.set(provider_order="desk")
+    brp.table("NZD,USD,0.5504,2026-11-20", "AUD,USD,0.6666,2026-11-20").succeeded()
+    brp.table("AUD,USD,6.652,2026-11-23").succeeded()
+    brp("ingest", "ecb", brp.file(ecb_csv("2026-11-23,1.16,1.9952,1.7438"))).succeeded()
+    theirs = [hold for hold in brp.show("holds") if hold["provider_id"] == "ecb"]
+    assert {hold["reason"].endswith("if this provider were ever served") for hold in theirs} == {True}
+    refusal = brp("show", "fx", "NZD/USD", "--on", "2026-11-23", "--provider", "ecb").failed("RATE_NOT_FOUND").err
+    assert any(hold["id"] in refusal for hold in theirs)

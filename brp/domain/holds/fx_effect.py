@@ -107,10 +107,14 @@ class _Effect:
         for rate in filter(None, [chosen if chosen != served else None, offer if is_reserve else None]):
             if has_jumped(rate, served, limit, self._steps_allowed(offer, rate, served, limit)):
                 move = limit.describe(_point(rate), _point(served), "served")
+                move += "" if self._may_be_served(pair) else ", if this provider were ever served"
                 yield self._doubt(pair, Cause.JUMP, f"would make {name} {shown(rate.mid_rate)}, {move}", served)
                 return
         if is_new and earlier and (side := _side_that_jumped(offer, earlier, limit)):
             yield self._doubt(pair, Cause.INCONSISTENT, f"would move the {side} of {name} far from its mid", served)
+
+    def _may_be_served(self, pair: Pair) -> bool:
+        return self.screen.order.allows(FX_SPOT.name, pair, self.screen.provider_id)
 
     def _is_agreed(self, offer: Rate) -> bool:
         """Say whether a witness has agreed with the rate, or with one leg of a cross whose other leg is as before."""

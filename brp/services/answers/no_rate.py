@@ -32,12 +32,17 @@ def no_rate(
         why = f"only {unserved.provider_id} has it" + ("" if provider else ", and the provider order leaves that out")
         remedy = f"Add --provider {unserved.provider_id}, or see `brp order`."
     else:
-        why, remedy = _held(inquiry, pair, when) or _not_loaded(inquiry, pair, provider)
+        why, remedy = _held(inquiry, pair, when, provider) or _not_loaded(inquiry, pair, provider)
     return PlatformError(Code.RATE_NOT_FOUND, f"{what}: {why}", remedy)
 
 
-def _held(inquiry: Inquiry, pair: Pair, when: date | str | None) -> tuple[str, str] | None:
-    for hold in inquiry.session.rows(query("explain.open_holds"), dataset="fx_spot"):
+def _held(inquiry: Inquiry, pair: Pair, when: date | str | None, provider: str | None) -> tuple[str, str] | None:
+    """Find an open hold on either currency, from the provider that was asked for if one was."""
+    provider_id, holds = (
+        inquiry.provider_id(provider),
+        inquiry.session.rows(query("explain.open_holds"), dataset="fx_spot"),
+    )
+    for hold in (each for each in holds if provider_id in (None, each["provider_id"])):
         is_then = not isinstance(when, date) or hold["rate_date"] == when
         if is_then and set(pair) & set(hold["series"].split("/")):
             return f"hold {hold['id']} is open ({hold['reason']})", "Release or dismiss it: see `brp show holds`."

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from brp.adapters.warehouse import worked_out
+from brp.adapters.warehouse.provider_order import loaded_providers
 from brp.adapters.warehouse.statements import query
 from brp.domain.datasets.catalogue import FX_SPOT
 from brp.domain.datasets.dataset import Dataset
@@ -78,6 +79,14 @@ def served_between(inquiry: Inquiry, series: Series, first: date, last: date) ->
         raise UsageError(f"the range starts on {first}, after it ends on {last}")
     sql = query("dated.of_series", view=series.dataset.view, is_series=matching(series.fields))
     return inquiry.session.table(sql, **series.fields, first_day=first, last_day=last)
+
+
+def possible_providers(inquiry: Inquiry, series: Series) -> set[str]:
+    """Name, without reading any history, every provider that may have rates of a series."""
+    if series.dataset is not FX_SPOT:
+        return loaded_providers(inquiry.session)
+    base, quote = series.pair
+    return {row["provider_id"] for row in inquiry.session.rows(query("fx.quoting_both"), base=base, quote=quote)}
 
 
 def by_provider(inquiry: Inquiry, series: Series, first: date, last: date) -> dict[str, list[Row]]:

@@ -9,7 +9,6 @@ from io import StringIO
 from starlette.responses import Response
 
 from brp.adapters.masking import masked_value
-from brp.adapters.warehouse.provider_order import loaded_providers
 from brp.domain.datasets.catalogue import DATASETS, FX_SPOT
 from brp.domain.datasets.dataset import Dataset
 from brp.domain.errors import PlatformError, UsageError
@@ -143,7 +142,7 @@ def _read(visit: Visit, inquiry: Inquiry) -> _Shown:
 
 def _other_providers(inquiry: Inquiry, shown: _Shown) -> list[Line]:
     """Give a line for each provider of the series, unless there is only the one that is served."""
-    if len(loaded_providers(inquiry.session)) < 2:
+    if len(any_series.possible_providers(inquiry, shown.series)) < 2:
         return []
     found = any_series.by_provider(inquiry, shown.series, shown.first, shown.last)
     only_served = served if len(served := {row["provider_id"] for row in shown.rows}) == 1 else set()

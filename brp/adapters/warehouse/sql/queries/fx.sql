@@ -62,3 +62,9 @@ ORDER BY served.base_currency, served.quote_currency
 
 -- name: least_current_row_id
 SELECT COALESCE(MIN(first_row_id), 0) FROM market_raw.fx_candidates
+
+-- name: quoting_both
+-- The providers that have quoted each of two currencies. Their newest rates have every pair that they ever published.
+SELECT provider_id FROM market_raw.fx_candidates
+GROUP BY provider_id
+HAVING COUNT_IF($base IN (base_currency, quote_currency)) > 0 AND COUNT_IF($quote IN (base_currency, quote_currency)) > 0

@@ -1,3 +1,14 @@
+-- name: fx_quotes
+-- Each day's last quotes among the currencies named, for the year up to the newest.
+SELECT
+    row_id, load_seq, base_currency, quote_currency, mid_rate, bid_rate, ask_rate, fixing_at, valid_at,
+    stale_after, rate_date, provider_id, source_version, ingested_at
+FROM market_raw.live_fx_spot
+WHERE POSITION(base_currency IN $currencies) > 0 AND POSITION(quote_currency IN $currencies) > 0
+QUALIFY rate_date > MAX(rate_date) OVER () - 366 AND ROW_NUMBER() OVER (
+    PARTITION BY provider_id, base_currency, quote_currency, rate_date ORDER BY fixing_at DESC, load_seq DESC
+) = 1
+
 -- name: freshness
 SELECT provider_id, MAX(rate_date) AS rate_date, MAX(valid_at) AS valid_at, MAX(stale_after) AS stale_after
 FROM {rows} AS rates
