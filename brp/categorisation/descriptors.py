@@ -40,7 +40,7 @@ def words_of(text: str) -> list[str]:
 
 def without_noise(description: str) -> list[str]:
     """Return a descriptor's words without what banks and payment processors add to a name. Place names are kept."""
-    text = description.upper()
+    text = " ".join(description.upper().split())
     words = words_of(_TAIL.sub(" ", _PREFIX.sub("", text)))
     return [kept for word in words if (kept := word if word.isalpha() else _without_number(word))] or words_of(text)
 

@@ -18,6 +18,7 @@ _DATE = re.compile(r"[0-9]{1,4}[-/. ](?:[0-9]{1,2}|[A-Za-z]{3,9})[-/. ][0-9]{2,4
 _AMOUNT = re.compile(r"[-+(\N{MINUS SIGN}]?\$?[0-9][0-9., ]*\)?")
 _NO_NAME = r"(?i)^([0-9X*#. -]+([A-Z]{1,2})?|DEBIT|CREDIT|EFTPOS|(PMT TO |FROM )?F?[CN]?[0-9-]{8,})$"
 """A cell like this holds a card's or an account's number, or a bare channel, where a name might have been."""
+_ROWS_THAT_SHOW_A_LAYOUT = 5
 _ZERO = r"^[-+]?\$?0*[.,]?0*$"
 
 
@@ -61,16 +62,15 @@ def _tables(data: bytes, columns: Mapping[str, str], needed: Sequence[str]) -> l
         has_description = not labels.isdisjoint(map(label, names)) or any(layout.fits(row) for layout in LAYOUTS)
         return has_description and labels >= set(map(label, needed))
 
-    is_numbered = names[0].isdigit()
-    if not is_numbered and (headless := find_headless_table(data, lambda row: is_header(row) or _is_transaction(row))):
-        if is_header(list(headless.body.select(str(n) for n in range(len(headless.header))).fill_null("").row(0))):
+    if names[0].isdigit():
+        if table := find_headless_table(data, _has_a_number_or_a_date):
+            return [table]
+    elif table := find_headless_table(data, lambda row: is_header(row) or _starts_with_a_date(row)):
+        if is_header(_first_rows(table)[0]):
             return find_tables(data, is_header, "", is_of_rates=False)
-        if not (columns or needed or any(len(list(filter(None, row))) > 2 for row in headless.above)):
-            return [headless]
-    if is_numbered and (
-        headless := find_headless_table(data, lambda row: len(row) > 1 and any(map(_is_number_or_date, row)))
-    ):
-        return [headless]
+        has_unknown_header = any(len(list(filter(None, row))) > 2 for row in table.above)
+        if _layout(table) and not (columns or needed or has_unknown_header):
+            return [table]
     wanted = " and one headed ".join([names[0], *needed])
     raise PlatformError(
         Code.FILE_UNRECOGNISED,
@@ -79,16 +79,21 @@ def _tables(data: bytes, columns: Mapping[str, str], needed: Sequence[str]) -> l
     )
 
 
-def _is_number_or_date(cell: str) -> bool:
-    return bool(_DATE.fullmatch(cell) or _AMOUNT.fullmatch(cell))
+def _has_a_number_or_a_date(row: list[str]) -> bool:
+    return len(row) > 1 and any(_DATE.fullmatch(cell) or _AMOUNT.fullmatch(cell) for cell in row)
 
 
-def _is_transaction(row: list[str]) -> bool:
-    return _headless_layout(row) is not None
+def _starts_with_a_date(row: list[str]) -> bool:
+    return any(row[1:]) and bool(_DATE.fullmatch(row[0]))
+
+
+def _first_rows(table: Table) -> list[list[str]]:
+    cells = table.body.head(_ROWS_THAT_SHOW_A_LAYOUT).select(map(str, range(len(table.header))))
+    return [list(row) for row in cells.fill_null("").rows()]
 
 
 def _headless_layout(row: Sequence[str]) -> Layout | None:
-    """Tell from its first row which bank's export a file with no header is."""
+    """Tell from one of its rows which bank's export a file with no header is."""
     date, second, third, fourth, _, sixth, *_ = (*row, *[""] * 6)
     if not _DATE.fullmatch(date):
         return None
@@ -101,7 +106,7 @@ def _headless_layout(row: Sequence[str]) -> Layout | None:
 
 def _layout(table: Table) -> Layout | None:
     if table.header[0] == "1":
-        return _headless_layout(table.body.select(str(n) for n in range(len(table.header))).fill_null("").row(0))
+        return next(filter(None, map(_headless_layout, _first_rows(table))), None)
     return next((layout for layout in LAYOUTS if layout.fits(table.header)), None)
 
 
@@ -134,7 +139,7 @@ def _name_and_memo(cells: list[pl.Expr], channel: pl.Expr) -> dict[str, pl.Expr]
 def _with_one_amount(text: pl.DataFrame) -> pl.DataFrame:
     """Fold the columns `debit` and `credit` into `amount` and `direction`. A zero stands for an empty cell."""
     has_debit, has_credit = (~pl.col(name).str.contains(_ZERO).fill_null(True) for name in ("debit", "credit"))
-    side = pl.when(has_debit).then(pl.lit("debit")).when(has_credit).then(pl.lit("credit"))
+    side = pl.when(has_debit).then(_side("debit", "credit")).when(has_credit).then(_side("credit", "debit"))
     both = pl.when(has_debit & has_credit).then(pl.lit("the row has both a debit and a credit"))
     return text.with_columns(
         amount=pl.when(has_debit)
@@ -145,6 +150,13 @@ def _with_one_amount(text: pl.DataFrame) -> pl.DataFrame:
         direction=pl.coalesce("direction", side),
         fault=pl.coalesce("fault", both),
     ).drop("debit", "credit")
+
+
+def _side(column: str, opposite: str) -> pl.Expr:
+    """Give the direction of a column's amounts. One whose sign differs from most in the column is a reversal."""
+    cell = pl.when(~pl.col(column).str.contains(_ZERO)).then(column)
+    is_negative = cell.str.contains("[-(\N{MINUS SIGN}]")
+    return pl.when(is_negative == (is_negative.mean() > 0.5)).then(pl.lit(column)).otherwise(pl.lit(opposite))
 
 
 def _refuse_unclear_signs(rows: pl.DataFrame) -> None:

@@ -155,3 +155,14 @@ def test_a_file_that_cannot_be_read_says_how_to_name_its_columns(brp):
     brp("categorise", unknown, "--column", "description=Story", "--column", "amount=Much").failed("USAGE", 2)
     brp("categorise", unknown, "--column", "descripton=Story").failed("USAGE", 2)
     brp("categorise", brp.file(EXPORTS["NAB, older"][:-20])).failed("FILE_DAMAGED")
+
+
+def test_a_faulty_first_row_is_not_taken_for_a_title_and_a_reversed_debit_is_money_in(brp):
+    rows = categorised(brp, '01/11/2026,"-5.00",\n02/11/2026,"-84.20",WOOLWORTHS\n')
+    assert [row["error"] for row in rows] == ["description is empty", None]
+    rows = categorised(brp, "description,debit,credit\nKMART,5,\nKMART,6,\nKMART,-5,\n")
+    assert [(row["kind"], row["amount"]) for row in rows] == [
+        ("purchase", "5.00"),
+        ("purchase", "6.00"),
+        ("refund", "-5.00"),
+    ]
