@@ -24,6 +24,7 @@ def readings(page):
     return {name: {found["labels"][int(at)]: value for at, value in values.items()} for name, values in found["lines"]}
 
 
+@pytest.mark.slow
 def test_every_page_of_an_empty_home_says_what_to_do_and_creates_nothing(brp, start_console):
     console = start_console()
     hints = {
@@ -40,6 +41,7 @@ def test_every_page_of_an_empty_home_says_what_to_do_and_creates_nothing(brp, st
     assert list(brp.folder.rglob("*.duckdb")) == []
 
 
+@pytest.mark.slow
 def test_the_sample_is_shown_as_on_its_own_date_and_says_so(brp, start_console):
     brp.writeback().succeeded()
     brp.set(now="2026-12-30T00:00Z")
@@ -47,6 +49,7 @@ def test_the_sample_is_shown_as_on_its_own_date_and_says_so(brp, start_console):
     assert ("bundled sample" in page.words, "Nothing needs attention." in titles(page)) == (True, True)
 
 
+@pytest.mark.slow
 def test_attention_is_worked_out_live_with_the_most_urgent_first(brp, postgres, start_console):
     with_curve_hold(brp), with_fx_hold(brp)
     brp.writeback().succeeded()
@@ -142,6 +145,7 @@ def test_a_rate_s_chart_period_and_download_agree_with_the_commands(brp, start_c
         assert "USAGE" in console.get(f"/rate?name=NZD/USD&{wrong}", 400).words
 
 
+@pytest.mark.slow
 def test_a_business_date_is_the_publisher_s_own(brp, start_console):
     brp.swaps("NZ,1Y,2026-11-20,3.1", options=["--timezone", "Pacific/Auckland"]).succeeded()
     brp("report").succeeded()
@@ -178,6 +182,7 @@ def test_a_held_file_that_is_loaded_again_names_its_hold_or_says_that_it_was_dis
     assert f"hold {hold}, which is dismissed" in brp("ingest", "ecb", "slip.csv").succeeded().out
 
 
+@pytest.mark.slow
 def test_no_page_shows_a_key_or_a_value_from_a_table_of_the_bank_s_own(brp, start_console):
     brp("ingest", "ecb", brp.file(FRIDAY)).succeeded()
     platform = bootstrap()
@@ -194,6 +199,7 @@ def test_no_page_shows_a_key_or_a_value_from_a_table_of_the_bank_s_own(brp, star
     assert ("credit.exposures" in pages[0], [page for page in pages if "CUSTOMER" in page]) == (True, [])
 
 
+@pytest.mark.slow
 def test_a_run_that_waits_for_the_warehouse_goes_before_a_page(brp, start_console):
     with_fx_hold(brp)
     console, order = start_console(), []
