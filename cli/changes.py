@@ -13,6 +13,7 @@ from brp.adapters.warehouse import approvals
 from brp.adapters.warehouse.session import Session
 from brp.bootstrap import bootstrap
 from brp.domain.approvals import Request
+from brp.domain.delivery.catalogue import MIRRORS
 from brp.domain.errors import UsageError
 from brp.domain.terms import Terms
 from brp.terminal import wording
@@ -75,5 +76,6 @@ def signing(reason: str, platform: Platform | None = None, say: Callable[[str], 
     with platform.warehouse.writing() as session:
         desk = Desk(platform, session, terms, say)
         yield desk
-    desk.say_now(*desk.lines, *([_NEXT_WRITE_BACK] if desk.changed else []))
+    written_back = desk.changed if platform.settings.writebacks else {mirror.dataset for mirror in MIRRORS.values()}
+    desk.say_now(*desk.lines, *([_NEXT_WRITE_BACK] if desk.changed & written_back else []))
     wake_prefect(desk.changed)

@@ -107,7 +107,7 @@ def _withdraw(desk: Desk, override_id: str, must_wait: bool = False) -> None:
     if terms := desk.authorise(request, must_wait) if override["status"] == "approved" else desk.terms:
         overrides.dismiss(desk.session, override_id, terms.signed)
         desk.lines.append(f"Withdrew {request.summary}")
-        desk.changed.add("fx_spot")
+        desk.changed |= {"fx_spot"} if override["status"] == "approved" else set()
 
 
 def release_hold(desk: Desk, hold_id: str, must_wait: bool = False) -> None:

@@ -60,7 +60,7 @@ def _show(job: Job, rehearsal: Rehearsal, style: Format, say: Callable[[str], No
             print_rows(first.to_dicts(), first.columns, style)
         for reject in batch.rejects.head(_REJECTS_SHOWN).iter_rows(named=True):
             say(f"Would reject {reject['location']}: {reject['reason']} ({reject['error_code']})")
-    for line in wording.rehearsal(rehearsal.load, rehearsal.shifts):
+    for line in wording.rehearsal(rehearsal.load, rehearsal.shifts, rehearsal.known_providers):
         say(line)
     return rows
 

@@ -7,11 +7,10 @@ from typing import Annotated
 import typer
 
 from brp.adapters.warehouse import overrides
-from brp.adapters.warehouse.session import Session
 from brp.adapters.warehouse.statements import query
 from brp.domain.fx.crosses import Pair
 from brp.domain.fx.overrides import proposal
-from brp.domain.rows import Row, as_text, quoted
+from brp.domain.rows import as_text, quoted
 from brp.domain.validation import required_pair
 from brp.terminal import wording
 from cli.changes import Desk, Reason, signing
@@ -40,7 +39,7 @@ def override(
 def propose_override(desk: Desk, pair: Pair, rate: str, expires: str) -> None:
     signed = desk.terms.signed
     wanted = proposal(pair, rate, _expiry(expires, signed.at), signed.at)
-    id_, against = overrides.propose(desk.session, wanted, signed), against_served(desk.session, wanted)
+    id_, against = overrides.propose(desk.session, wanted, signed), overrides.against_served(desk.session, wanted)
     desk.lines += [
         f"Proposed override {id_}: {quoted(wanted)}{against}, until {as_text(wanted['expires_at'])}",
         wording.awaiting_approval(id_),
@@ -49,7 +48,7 @@ def propose_override(desk: Desk, pair: Pair, rate: str, expires: str) -> None:
 
 def approve_override(desk: Desk, override_id: str) -> None:
     before = desk.session.rows(query("holds.override"), id=override_id)
-    against = against_served(desk.session, before[0]) if before else ""
+    against = overrides.against_served(desk.session, before[0]) if before else ""
     approved = overrides.approve(desk.session, override_id, desk.terms.signed)
     desk.lines.append(f"Approved {quoted(approved)}{against}, until {as_text(approved['expires_at'])}")
     desk.changed.add("fx_spot")
@@ -60,11 +59,3 @@ def _expiry(text: str, now: datetime) -> datetime:
     if length := re.fullmatch(r"([0-9]+) ?([mhd])", text.strip().lower()):
         return now + timedelta(**{_UNITS[length[2]]: min(int(length[1]), 10**5)})
     return parse_time(text)
-
-
-def against_served(session: Session, row: Row) -> str:
-    """Describe how far a rate is from the served one, or return an empty string if none is served."""
-    served = session.rows(query("holds.served_rate"), base=row["base_currency"], quote=row["quote_currency"])
-    return "".join(
-        f" ({row['mid_rate'] / r['mid_rate'] - 1:+,.2%} from the served {as_text(r['mid_rate'])})" for r in served
-    )

@@ -7,7 +7,7 @@ from datetime import datetime
 from enum import IntEnum
 
 from brp.adapters.platform import Platform
-from brp.adapters.warehouse import holds, quality
+from brp.adapters.warehouse import holds, overrides, quality
 from brp.adapters.warehouse.statements import query
 from brp.domain import alerts
 from brp.domain.datasets.catalogue import DATASETS, FX_SPOT
@@ -101,7 +101,8 @@ def _approvals(inquiry: Inquiry) -> Iterator[Item]:
         about = ("hold", row["subject"]) if row["kind"] == "release" else ("request", id_)
         yield Item(Urgency.APPROVAL, title, f"{row['requested_by']} proposed {summary}.", _approve(id_), about)
     for row in inquiry.session.rows(query("show.overrides")):
-        detail = f"{row['proposed_by']} proposed it, until {minute(row['expires_at'])}: {row['reason']}"
+        against = overrides.against_served(inquiry.session, row) if row["status"] == "proposed" else ""
+        detail = f"{row['proposed_by']} proposed it{against}, until {minute(row['expires_at'])}: {row['reason']}"
         title, about = f"An override, {quoted(row)},", ("request", row["id"])
         if row["status"] == "proposed":
             yield Item(Urgency.APPROVAL, f"{title} awaits approval", detail, _approve(row["id"]), about)

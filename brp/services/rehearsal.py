@@ -7,7 +7,7 @@ import polars as pl
 from brp.adapters.masking import masking_errors
 from brp.adapters.platform import Platform
 from brp.adapters.warehouse.fx_snapshots import read_snapshots
-from brp.adapters.warehouse.provider_order import read_order
+from brp.adapters.warehouse.provider_order import loaded_providers, read_order
 from brp.adapters.warehouse.screens import read_offers
 from brp.adapters.warehouse.session import Session
 from brp.domain.datasets.catalogue import FX_SPOT
@@ -28,6 +28,8 @@ class Rehearsal:
     load: Load
     shifts: list[Shift]
     """These served series would change."""
+    known_providers: set[str]
+    """These providers had been loaded before."""
 
 
 @masking_errors()
@@ -37,14 +39,14 @@ def rehearse(platform: Platform, job: Job, gate: loading.Gate) -> Rehearsal:
     dated = [batch.dataset for batch in publication.batches if batch.dataset is not FX_SPOT]
     with platform.warehouse.rehearsing() as session:
         first_order.adopt_if_new(session, terms)
-        order = read_order(session)
+        order, known = read_order(session), loaded_providers(session)
         fx_before, before = choose_fx(read_snapshots(session), order), [_served(session, each) for each in dated]
         load = storing.store(session, publication, terms)
         shifts = list(fx_shifts(fx_before, choose_fx(read_snapshots(session), order), lambda pair: None))
         for dataset, rows in zip(dated, before, strict=True):
             shifts += dated_shifts(dataset, rows, _served(session, dataset), lambda series: None)
     main_pairs = ["/".join(pair) for pair in platform.settings.required_pairs]
-    return Rehearsal(publication, load, sorted(shifts, key=lambda shift: shift.series not in main_pairs))
+    return Rehearsal(publication, load, sorted(shifts, key=lambda shift: shift.series not in main_pairs), known)
 
 
 def _served(session: Session, dataset: Dataset) -> pl.DataFrame:

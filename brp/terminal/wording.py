@@ -1,7 +1,7 @@
 """Puts what a run or a command did into lines for a person to read."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -37,8 +37,8 @@ def load(load: Load) -> list[str]:
         )
     if load.stays_retracted:
         details.append("This download was retracted, so it stays out. To load it again, name it as a file.")
-    elif load.outdated:
-        details.append(f"Skipped {counted(load.outdated, 'rate')}: corrected by a later file, or retracted.")
+    else:
+        details += _outdated(load)
     if load.unserved:
         details.append(
             f"Stored but not served: `brp order` leaves {load.provider_id} out of {', '.join(load.unserved)}."
@@ -68,17 +68,25 @@ def no_rates(origin: str) -> str:
     return f"No rates from {origin}"
 
 
-def rehearsal(load: Load, shifts: Sequence["Shift"]) -> list[str]:
+def rehearsal(load: Load, shifts: Sequence["Shift"], known_providers: Collection[str]) -> list[str]:
     """Say what a load would do."""
     held = [f"Would hold: {hold['reason']}" for hold in [*load.holds, *load.joined][:_HOLDS_SHOWN]]
     held += map(_repeated, load.repeated[:_HOLDS_SHOWN])
     held += [f"Would release hold {hold['id']}: {hold['reason']}" for hold in load.released]
     held += ["A second person would have to approve it."] if load.awaiting else []
     unserved = [f"`brp order` leaves {load.provider_id} out of {', '.join(load.unserved)}."] if load.unserved else []
-    changes = [f"  {shift.series} {shift.kind}: {shift.detail}" for shift in shifts[:_SHIFTS_SHOWN]]
+    notes = [*load.unread, *_outdated(load)]
+    if known_providers and load.provider_id not in known_providers:
+        notes.append(f"{load.provider_id} would be a new provider, beside {listed(sorted(known_providers))}.")
+    has_several = len({shift.dataset for shift in shifts}) > 1
+    changes = [f"  {f'{s.dataset} ' * has_several}{s.series} {s.kind}: {s.detail}" for s in shifts[:_SHIFTS_SHOWN]]
     changes += [f"  and {len(shifts) - _SHIFTS_SHOWN:,} more"] if len(shifts) > _SHIFTS_SHOWN else []
     served = ["What is served would change:", *changes] if shifts else ["No current rate or curve would change."]
-    return [*(_counts(each, "would be stored") for each in load.counts), *load.unread, *held, *unserved, *served]
+    return [*(_counts(each, "would be stored") for each in load.counts), *notes, *held, *unserved, *served]
+
+
+def _outdated(load: Load) -> list[str]:
+    return [f"Skipped {counted(load.outdated, 'rate')}: corrected by a later file, or retracted."] * bool(load.outdated)
 
 
 def _counts(counts: Counts, stored: str = "stored") -> str:

@@ -34,7 +34,9 @@ def date_ticks(first: date, last: date) -> list[Tick]:
         days = (last - timedelta(days=back) for back in range(0, span + 1, max(1, math.ceil(span / (_MOST - 1)))))
         return [Tick(day.toordinal(), f"{day.day} {day:%b}") for day in days]
     step = next(
-        months for months in (1, 2, 3, 6, 12, 24, 60, 120, 240, 360, 600, 1200, 2400, 60_000) if span / (30.4 * months) <= _MOST + 0.1
+        months
+        for months in (1, 2, 3, 6, 12, 24, 60, 120, 240, 360, 600, 1200, 2400, 60_000)
+        if span / (30.4 * months) <= _MOST + 0.1
     )
     months = range(12 * first.year + first.month - (first.day == 1), 12 * last.year + last.month)
     starts = (date(month // 12, month % 12 + 1, 1) for month in months if month % step == 0)

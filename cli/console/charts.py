@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
+from itertools import pairwise
+from statistics import median_low
 from typing import Literal, NamedTuple
 
 from brp.adapters.masking import masked
@@ -16,7 +18,7 @@ from cli.console.axes import Tick, date_ticks, evenly, time_ticks, value_ticks
 X = date | datetime | str
 """A point is at a business date, a time or a tenor."""
 Look = Literal["plain", "suspect", "earlier"]
-_MOST_DOTS = 40
+_MOST_DOTS, _GAP_STEPS = 40, 14
 
 
 @dataclass(frozen=True)
@@ -74,9 +76,11 @@ def chart(title: str, caption: str, lines: Sequence[Line], bands: Sequence[Band]
     drawn, index = [], {x: number for number, x in enumerate(xs)}
     for colour, line in enumerate(lines):
         spots = [(left[x], down(float(value))) for x, value in line.points]
-        dots = spots if len(spots) <= _MOST_DOTS or line.look == "suspect" else spots[-1:]
+        runs = [spots[start:end] for start, end in pairwise([0, *_after_gaps(line), len(spots)])]
+        paths = [" ".join(f"{x},{y}" for x, y in run) for run in runs]
+        dots = spots if len(spots) <= _MOST_DOTS or line.look == "suspect" else [run[-1] for run in runs]
         look = f"colour{colour % 6}" if line.look == "plain" else line.look
-        drawn.append({"name": line.name, "look": look, "path": " ".join(f"{x},{y}" for x, y in spots), "dots": dots})
+        drawn.append({"name": line.name, "look": look, "paths": paths, "dots": dots})
     readings = {
         "labels": [as_text(x) for x in xs],
         "lefts": list(left.values()),
@@ -85,6 +89,15 @@ def chart(title: str, caption: str, lines: Sequence[Line], bands: Sequence[Band]
     shaded = [{"name": b.name, "look": b.look, "lefts": [left[day] for day in b.days]} for b in bands if b.days]
     x_ticks = [tick._replace(at=across(tick.at)) for tick in _ticks(xs)]
     return Chart(title, caption, drawn, shaded, x_ticks, [t._replace(at=down(t.at)) for t in y_ticks], readings)
+
+
+def _after_gaps(line: Line) -> list[int]:
+    """Find the points that follow a gap in a daily history, so that no line is drawn where there were no rates."""
+    if type(line.points[0][0]) is not date or len(line.points) < 3:
+        return []
+    steps = [_number(later) - _number(earlier) for (earlier, _), (later, _) in pairwise(line.points)]
+    longest = _GAP_STEPS * median_low(steps)
+    return [at for at, step in enumerate(steps, 1) if step > longest]
 
 
 def _number(x: X) -> float:

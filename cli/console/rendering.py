@@ -14,6 +14,7 @@ from markupsafe import Markup
 from brp.adapters.masking import masked
 from brp.adapters.platform import Platform
 from brp.domain.datasets.naming import hold_title
+from brp.domain.errors import Code
 from brp.domain.holds.limits import shown
 from brp.domain.rows import as_text, counted, minute, without_controls
 from brp.services.sample import is_sample
@@ -51,6 +52,7 @@ def _environment() -> Environment:
     environment.globals |= {"style": Markup(_STYLE), "script": Markup(_SCRIPT), "policy": POLICY}
     environment.globals |= {"counted": counted, "hold_title": hold_title}
     environment.filters |= {"prose": _prose, "length_of_time": _length_of_time, "short": _short}
+    environment.filters["remedy"] = lambda error: "" if error.remedy == Code.USAGE.value else _prose(error.remedy)
     environment.filters["as_headings"] = lambda names: {name: name for name in names}
     return environment
 

@@ -43,7 +43,8 @@ _PAGES: dict[str, Page] = {
     "GET /lineage": rates.lineage,
     "GET /feeds": feeds.show,
     "GET /load": loading.show,
-    "POST /load": loading.rehearse_or_load,
+    "POST /load": loading.receive,
+    "POST /load/confirm": loading.confirm,
 }
 _HEADERS = {
     "Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'",

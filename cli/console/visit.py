@@ -15,6 +15,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from brp.adapters.masking import masked_value
 from brp.adapters.platform import Platform
 from brp.domain.errors import PlatformError, UsageError
+from brp.domain.rows import minute
 from brp.services import sample
 from cli.console.rendering import render
 
@@ -93,9 +94,12 @@ class Visit:
             return None
         try:
             moment = datetime.fromisoformat(text)
-            return moment.replace(tzinfo=moment.tzinfo or ZoneInfo(self.text("zone") or "UTC")).astimezone(UTC)
+            moment = moment.replace(tzinfo=moment.tzinfo or ZoneInfo(self.text("zone") or "UTC")).astimezone(UTC)
         except (OSError, OverflowError, ValueError, ZoneInfoNotFoundError):
             raise UsageError(f"{text} is not a time in a known zone", "Write it as 2026-11-23T18:00Z.") from None
+        if moment > self.console.platform.horizon():
+            raise UsageError(f"{minute(moment)} has not come yet", "Choose a time in the past, or leave it empty.")
+        return moment
 
     def page(self, template: str, status: int = 200, **values: object) -> Response:
         console = self.console

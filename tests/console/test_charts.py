@@ -27,3 +27,9 @@ def test_a_rate_is_found_in_a_workbook_a_file_with_decimal_commas_and_a_reply():
     assert marked(b"pair;mid\r\nNZDUSD;5,50\r\n", "line 2") == [("NZDUSD;", "5,50")]
     assert marked(b'{"a": 15.5, "NZD": 5.5}', "record 2") == [('{"a": 15.5, "NZD": ', "5.5")]
     assert marked(workbook(Rates=[["pair", "mid"], ["NZDUSD", 5.5]]), "sheet Rates, row 2") == [("NZDUSD | ", "5.5")]
+
+
+def test_no_line_is_drawn_across_a_gap_in_a_daily_history():
+    days = [date(2025, 7, 23), date(2025, 7, 24), date(2025, 7, 25), date(2025, 7, 28), date(2026, 11, 20)]
+    (line,) = chart("", "", [Line("x", [(day, Decimal(3)) for day in days])]).lines
+    assert [len(path.split()) for path in line["paths"]] == [4, 1]

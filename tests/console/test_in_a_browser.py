@@ -147,6 +147,9 @@ def test_a_file_is_chosen_rehearsed_confirmed_and_delivered(brp, postgres, start
     expect(browser.locator("main")).to_contain_text("NZD/USD added: 0.55 from treasury")
     assert brp.show("runs") == []
     decide(browser, "Load it")
+    browser.go_back()
+    expect(browser.get_by_role("alert")).to_contain_text("loaded already")
+    browser.go_forward()
     deliver(browser)
     assert postgres(NZD_USD) == [(Decimal("0.55"), "treasury")]
 

@@ -107,6 +107,27 @@ def test_what_a_hold_says_releasing_would_change_is_what_it_changes(brp, each_wa
     assert [name for name, value in changed.items() if f" {value} from" not in promised[name]] == []
 
 
+def test_a_hold_shows_a_change_to_a_date_s_rate_and_a_tenor_that_would_be_lost(brp, start_console):
+    brp.table("NZD,USD,0.55,2026-11-19", "NZD,USD,0.551,2026-11-20", "NZD,USD,0.552,2026-11-23").succeeded()
+    brp.table("NZD,USD,5.51,2026-11-20").succeeded()
+    header, console = "Date,Country,1Y,2Y,5Y", start_console()
+    for row in ("2026-11-20,AU,4.1,4.2,4.5", "2026-11-23,AU,4.1,4.2,"):
+        brp.table(row, header=header, dataset="swap_curve").succeeded()
+    fx, curve = (console.get(f"/hold/{hold['id']}") for hold in brp.show("holds"))
+    assert "NZD/USD for 2026-11-20 moves: 0.551 from desk to 5.51 from desk" in fx.words
+    assert "AU 5Y withdrawn: the newest curve would no longer have it" in curve.words
+    assert [line.span.get_text() for line in curve.select("pre.marked")] == ["2"]
+    assert "is open" not in console.get("/rate?name=NZD/USD&period=2027-01").words
+
+
+def test_a_page_says_so_when_the_current_rate_is_not_the_rate_for_its_date(brp, start_console):
+    brp.table("NZD,USD,0.551,2026-11-20").succeeded()
+    assert "ecb would be a new provider, beside desk" in brp("ingest", "ecb", brp.file(FRIDAY), "--dry-run").out
+    brp("ingest", "ecb", brp.file(FRIDAY)).succeeded()
+    page = start_console().get("/rate?name=NZD/USD")
+    assert (page.select_one(".figure").get_text(), "use, is 0.551 from desk" in page.words) == ("0.55038061", True)
+
+
 def test_a_hold_that_has_grown_since_it_was_shown_is_not_decided(brp, start_console):
     brp.table("NZD,USD,0.55,2026-11-19").succeeded()
     brp.table("NZD,USD,0.7,2026-11-20").succeeded()
@@ -141,7 +162,14 @@ def test_a_rate_s_chart_period_and_download_agree_with_the_commands(brp, start_c
     then = console.get("/rate?name=NZD/USD&as_of=2026-11-24T07:30&zone=Pacific/Auckland")
     download = console.client.get(then.find("a", string="Download as CSV")["href"]).text
     assert [row["mid_rate"] for row in csv.DictReader(StringIO(download))] == ["0.53658537", "0.55000000"]
-    for wrong in ("from=soon", "from=2026-12-01", "as_of=noon", "as_of=2026-11-24T07:30&zone=Mars", "dataset=bonds"):
+    for wrong in (
+        "from=soon",
+        "from=2026-12-01",
+        "as_of=noon",
+        "as_of=2999-01-01T00:00",
+        "as_of=2026-11-24T07:30&zone=Mars",
+        "dataset=bonds",
+    ):
         assert "USAGE" in console.get(f"/rate?name=NZD/USD&{wrong}", 400).words
 
 
@@ -163,8 +191,8 @@ def test_a_file_is_rehearsed_then_loaded_once_and_an_ambiguous_one_need_not_be_s
     table |= {"upload": page.find("input", attrs={"name": "upload"})["value"], "day_first": "true"}
     page = console.post("/load", **table)
     assert ("1 would be stored, 1 rejected" in page.words, brp.show("runs")) == (True, [])
-    assert "1 stored" in console.post("/load", **table, action="load", reason="month end").words
-    assert "loaded already" in console.post("/load", **table, action="load").words
+    assert "1 stored" in console.post("/load/confirm", **table, reason="month end").words
+    assert "loaded already" in console.post("/load/confirm", **table).words
     (run,) = brp.show("runs")
     assert (run["origin"], run["load_reason"]) == ("mine.csv, sent to the console", "month end")
 

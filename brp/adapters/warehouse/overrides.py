@@ -7,7 +7,7 @@ from brp.adapters.warehouse.session import Session
 from brp.adapters.warehouse.statements import query
 from brp.domain.approvals import require_second_person
 from brp.domain.errors import Code, PlatformError
-from brp.domain.rows import Row
+from brp.domain.rows import Row, as_text
 from brp.domain.terms import Signature
 from brp.domain.transitions import Decision, require_allowed
 
@@ -33,6 +33,14 @@ def dismiss(session: Session, override_id: str, signed: Signature) -> Row:
     override = require(session, override_id, "dismissed")
     decide(session, override_id, "dismissed", signed)
     return override
+
+
+def against_served(session: Session, row: Row) -> str:
+    """Describe how far a rate is from the served one, or return an empty string if none is served."""
+    served = session.rows(query("holds.served_rate"), base=row["base_currency"], quote=row["quote_currency"])
+    return "".join(
+        f" ({row['mid_rate'] / r['mid_rate'] - 1:+,.2%} from the served {as_text(r['mid_rate'])})" for r in served
+    )
 
 
 def require(session: Session, override_id: str, decision: Decision) -> Row:

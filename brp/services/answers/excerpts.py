@@ -31,10 +31,10 @@ def excerpt(data: bytes, location: str, value: Decimal) -> list[Line]:
     if len(data) > (LARGEST_WORKBOOK if containers.is_workbook(data) else LARGEST_TEXT):
         return []
     if containers.is_workbook(data):
-        place = re.fullmatch(r"sheet (.+), row ([0-9]+)", location)
+        place = re.match(r"sheet (.+?), row ([0-9]+)", location)
         return _near(_rows_of_sheet(data, place[1]), int(place[2]), value) if place else []
     text = decode(data)
-    if place := re.fullmatch(r"line ([0-9]+)", location):
+    if place := re.match(r"line ([0-9]+)", location):
         return _near(dict(enumerate(re.split("\r\n|\r|\n", text), 1)), int(place[1]), value)
     # A record of JSON or XML has no line of its own, so it is found by its value.
     line = _split(None, masked(text), value)

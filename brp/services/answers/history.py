@@ -78,7 +78,7 @@ def nothing_between(
         query("history.last_date"), first_day=first or EARLIEST, last_day=last or LATEST, base=pair[0], quote=pair[1]
     )
     is_too_small, unserved = fx.wider_search(inquiry, pair, day, inquiry.order(provider)) if day else (False, None)
-    return no_rate(inquiry, pair, when, provider, is_too_small, unserved)
+    return no_rate(inquiry, pair, when, provider, is_too_small, unserved, (first or EARLIEST, last or LATEST))
 
 
 def _cross_as_closed(session: Session, period: Period, pair: Pair) -> list[PeriodRates]:

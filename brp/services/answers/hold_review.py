@@ -3,22 +3,16 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-import polars as pl
-
 from brp.adapters.warehouse import approvals, holds
-from brp.adapters.warehouse.fx_snapshots import read_legs, read_snapshots
-from brp.adapters.warehouse.screens import read_offers
 from brp.adapters.warehouse.statements import query
 from brp.domain.datasets.catalogue import DATASETS, FX_SPOT
 from brp.domain.datasets.dataset import Dataset
 from brp.domain.errors import Code, PlatformError
-from brp.domain.fx.crosses import Market, Quote
 from brp.domain.rows import Row
-from brp.domain.serving.changes import Shift, dated_shifts, fx_shifts
-from brp.domain.serving.dated import choose_dated
-from brp.domain.serving.fx import choose_fx
+from brp.domain.serving.changes import Shift
 from brp.services.answers import series as any_series
 from brp.services.answers.inquiry import Inquiry
+from brp.services.answers.release_effect import release_effect
 from brp.services.answers.series import Series
 
 _REACH = {"instant": timedelta(days=45), "day": timedelta(days=45), "quarter": timedelta(days=4 * 365)}
@@ -45,6 +39,8 @@ class Review:
     requests: list[Row]
     """These proposals to release the hold wait for a second person."""
     decisions: list[Row]
+    overrides: list[Row]
+    """These overrides of the same pair are proposed or in force."""
 
 
 def review(inquiry: Inquiry, hold_id: str) -> Review:
@@ -68,41 +64,13 @@ def review(inquiry: Inquiry, hold_id: str) -> Review:
         effect=release_effect(inquiry, hold, rows) if may_be_released else [],
         requests=approvals.waiting_for(session, hold_id),
         decisions=session.rows(query("explain.decisions"), id=hold_id),
+        overrides=_overrides(inquiry, series) if dataset is FX_SPOT else [],
     )
 
 
-def release_effect(inquiry: Inquiry, hold: Row, rows: pl.DataFrame) -> list[Shift]:
-    """Work out what releasing a hold's rows would change in what is served, with what matters most first."""
-    session, dataset, provider_id = inquiry.session, DATASETS[hold["dataset"]], hold["provider_id"]
-    rows, order = _not_replaced(inquiry, dataset, hold, rows.filter("is_live")), inquiry.order()
-    if rows.is_empty():
-        return []
-    if dataset is not FX_SPOT:
-        offers = read_offers(session, dataset).join(rows, on=dataset.subject_fields, how="semi")
-        released = rows.with_columns(provider_id=pl.lit(provider_id)).select(offers.columns)
-        after = pl.concat([offers, released], how="vertical_relaxed").unique(["provider_id", *dataset.key], keep="last")
-        served = (choose_dated(dataset, each, order) for each in (offers, after))
-        shifts = dated_shifts(dataset, next(served), next(served), lambda series: None)
-        return sorted(shifts, key=lambda each: not hold["reason"].startswith(f"{each.series} "))
-    before = read_snapshots(session)
-    quotes = holds.numbered(session, dataset, rows).select(list(Quote.__dataclass_fields__))
-    being_served = {rate.pair for rate in before.get(provider_id, ())}
-    rates = Market(read_legs(session, provider_id, quotes)).rates(being_served=being_served)
-    shifts = fx_shifts(choose_fx(before, order), choose_fx(before | {provider_id: rates}, order), lambda pair: None)
-    overridden = {f"{row['base_currency']}/{row['quote_currency']}" for row in session.rows(query("fx.overridden"))}
-    main = [*("/".join(pair) for pair in inquiry.settings.required_pairs), hold["series"]]
-    return sorted((each for each in shifts if each.series not in overridden), key=lambda each: each.series not in main)
-
-
-def _not_replaced(inquiry: Inquiry, dataset: Dataset, hold: Row, rows: pl.DataFrame) -> pl.DataFrame:
-    """Leave out the held rows of which the same load or a later one has a stored version, which would stand."""
-    if rows.is_empty():
-        return rows
-    stored = (
-        holds.read_stored_since(inquiry.session, hold, rows).group_by(dataset.key).agg(stored_seq=pl.max("load_seq"))
-    )
-    rows = rows.sort("load_seq").unique(dataset.key, keep="last").join(stored, on=dataset.key, how="left")
-    return rows.filter(pl.col("load_seq") > pl.col("stored_seq").fill_null(0))
+def _overrides(inquiry: Inquiry, series: Series) -> list[Row]:
+    live = (row for row in inquiry.session.rows(query("show.overrides")) if row["status"] in ("proposed", "approved"))
+    return [row for row in live if {row["base_currency"], row["quote_currency"]} == set(series.pair)]
 
 
 def _suspect(dataset: Dataset, hold: Row, rows: list[Row]) -> Row:

@@ -18,8 +18,12 @@ def no_rate(
     provider: str | None,
     is_too_small: bool = False,
     unserved: SpotRate | None = None,
+    dates: tuple[date, date] = (date.min, date.max),
 ) -> PlatformError:
-    """Build the error. `unserved` is a rate from a provider that the question left out, if there is one."""
+    """Build the error. `unserved` is a rate from a provider that the question left out, if there is one.
+
+    If `when` names a period or a range, `dates` has its first and last days.
+    """
     name = "/".join(pair)
     what = f"there is no {name} rate" + (f" from {provider}" if provider else "")
     what += (f" for {when}" if when else "") + (" as it was known then" if inquiry.as_of else "")
@@ -32,18 +36,20 @@ def no_rate(
         why = f"only {unserved.provider_id} has it" + ("" if provider else ", and the provider order leaves that out")
         remedy = f"Add --provider {unserved.provider_id}, or see `brp order`."
     else:
-        why, remedy = _held(inquiry, pair, when, provider) or _not_loaded(inquiry, pair, provider)
+        why, remedy = _held(inquiry, pair, (when, when) if isinstance(when, date) else dates, provider) or _not_loaded(
+            inquiry, pair, provider
+        )
     return PlatformError(Code.RATE_NOT_FOUND, f"{what}: {why}", remedy)
 
 
-def _held(inquiry: Inquiry, pair: Pair, when: date | str | None, provider: str | None) -> tuple[str, str] | None:
+def _held(inquiry: Inquiry, pair: Pair, dates: tuple[date, date], provider: str | None) -> tuple[str, str] | None:
     """Find an open hold on either currency, from the provider that was asked for if one was."""
     provider_id, holds = (
         inquiry.provider_id(provider),
         inquiry.session.rows(query("explain.open_holds"), dataset="fx_spot"),
     )
     for hold in (each for each in holds if provider_id in (None, each["provider_id"])):
-        is_then = not isinstance(when, date) or hold["rate_date"] == when
+        is_then = dates[0] <= hold["rate_date"] <= dates[1]
         if is_then and set(pair) & set(hold["series"].split("/")):
             return f"hold {hold['id']} is open ({hold['reason']})", "Release or dismiss it: see `brp show holds`."
     return None

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from starlette.responses import Response
 
-from brp.adapters.warehouse import holds
+from brp.adapters.warehouse import holds, overrides
 from brp.adapters.warehouse.statements import query
 from brp.domain.errors import PlatformError, UsageError
 from brp.domain.validation import required_pair
@@ -28,14 +28,16 @@ def show(visit: Visit) -> Response:
         session = inquiry.session
         every_hold = session.rows(query("show.holds"), everything=True)
         requests = session.rows(query("show.approvals"), everything=False)
-        overrides = [row for row in session.rows(query("show.overrides")) if row["status"] in ("proposed", "approved")]
-        overrides = [row | {"against": overriding.against_served(session, row)} for row in overrides]
+        every_override = session.rows(query("show.overrides"))
+        proposed = [row for row in every_override if row["status"] == "proposed"]
+        proposed = [row | {"against": overrides.against_served(session, row)} for row in proposed]
     return visit.page(
         "decisions.html",
         holds=[hold for hold in every_hold if hold["status"] == "open"],
         settled=[hold for hold in every_hold if hold["status"] != "open"][:_MOST_SETTLED],
         requests=requests,
-        overrides=overrides,
+        proposed=proposed,
+        in_force=[row for row in every_override if row["status"] == "approved"],
     )
 
 

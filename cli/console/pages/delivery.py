@@ -54,7 +54,14 @@ def comparison(platform: Platform, mirror: AnyMirror, review: Review | None = No
             "/".join(rate.pair) for rate in expected.rows if rate.pair in pairs and not rate.is_fresh(platform.now())
         ]
     columns = [name for name in mirror.columns if name not in _NOT_SHOWN]
-    return {"arrival": found, "rows": rows[-_MOST_ROWS:], "columns": columns, "stale": stale, "most": _MOST_ROWS}
+    return {
+        "arrival": found,
+        "rows": rows[-_MOST_ROWS:],
+        "columns": columns,
+        "stale": stale,
+        "is_of_some_dates": dates is not None,
+        "most": _MOST_ROWS,
+    }
 
 
 def _mirror(visit: Visit) -> AnyMirror:

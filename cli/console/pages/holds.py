@@ -61,12 +61,16 @@ def _bytes_of(inquiry: Inquiry, run_id: str) -> bytes:
     return b""
 
 
+def _state(found: Review) -> str:
+    return "held" if found.hold["status"] == "open" else str(found.hold["status"])
+
+
 def _history(found: Review) -> Chart | None:
     dataset, x = found.series.dataset, "valid_at" if found.is_intraday else "rate_date"
     held = [row for row in found.rows if row.items() >= found.series.fields.items()]
     own_first = sorted(found.providers, key=lambda name: name != found.hold["provider_id"])
     lines = [Line.of(name, found.providers[name], x, dataset.values[0]) for name in own_first]
-    lines.append(Line.of(f"held, from {found.hold['provider_id']}", held, x, dataset.values[0], "suspect"))
+    lines.append(Line.of(f"{_state(found)}, from {found.hold['provider_id']}", held, x, dataset.values[0], "suspect"))
     return chart(found.series.name, unit_of(dataset), lines)
 
 
@@ -77,7 +81,7 @@ def _curve(inquiry: Inquiry, found: Review) -> Chart | None:
     is_open = found.hold["status"] == "open"
     served = any_series.curve_up_to(inquiry, found.series, day if is_open else day - timedelta(days=1))
     lines = [Line.of(f"served for {served[0]['rate_date']}", served, "tenor", value)] if served else []
-    lines.append(Line.of(f"held for {day}", held, "tenor", value, "suspect"))
+    lines.append(Line.of(f"{_state(found)} for {day}", held, "tenor", value, "suspect"))
     return chart("The whole curve", unit_of(found.series.dataset), lines)
 
 

@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from brp.adapters.platform import Platform
 from brp.domain.datasets.catalogue import DATASETS
-from brp.domain.errors import PlatformError, UsageError
+from brp.domain.errors import Code, PlatformError, UsageError
 from brp.domain.reading.limits import check_bytes
 from brp.domain.rows import Row, printable
 from brp.domain.sources.registry import PUBLISHERS
@@ -18,7 +18,7 @@ from brp.services.loading import load_now
 from brp.services.planning import Job, mappings_of, plan_loads
 from brp.services.rehearsal import rehearse
 from brp.terminal import wording
-from cli.console.visit import Notice, Upload, Visit
+from cli.console.visit import Notice, Visit
 from cli.dry_run import first_rows
 from cli.waking import wake_prefect
 
@@ -27,37 +27,47 @@ _REJECTS_SHOWN = 20
 
 
 def show(visit: Visit) -> Response:
-    return _form(visit)
-
-
-def rehearse_or_load(visit: Visit) -> Response:
-    """Show what a file would do or, once that is confirmed, load it. The file is kept here in between."""
-    uploads = visit.console.uploads
-    key = uploads.put(visit.upload) if visit.upload else visit.text("upload")
-    upload = uploads.things.get(key)
-    kept = {"key": key, "file_name": upload and upload.name}
+    """Show the form and, once a file has been sent, what loading it would do."""
+    if "upload" not in visit.fields:
+        return _form(visit)
     try:
-        if not upload:
-            raise UsageError("no file is chosen, or it has been loaded already", "Choose the file.")
-        job = _plan(visit, upload)
-        if visit.text("action") == "load":
-            return _load(visit, job, key)
-        return _form(visit, **kept, rehearsal=_rehearse(visit.console.platform, job))
+        return _form(visit, rehearsal=_rehearse(visit.console.platform, _plan(visit)))
     except PlatformError as error:
-        failure = PlatformError(error.code, in_a_form_s_words(error.cause), in_a_form_s_words(error.remedy))
-        return _form(visit, **kept, notice=Notice(failure=failure))
+        return _form(visit, notice=Notice(failure=_in_the_form_s_words(error)))
+
+
+def receive(visit: Visit) -> Response:
+    """Keep a file until it is loaded, and send the browser to its dry run."""
+    key = visit.console.uploads.put(visit.upload) if visit.upload else visit.text("upload") or "none"
+    return visit.go_to("/load", Notice(), upload=key, **{name: visit.text(name) for name in _OPTIONS})
+
+
+def confirm(visit: Visit) -> Response:
+    try:
+        return _load(visit, _plan(visit))
+    except PlatformError as error:
+        return visit.go_to("/load", Notice(failure=_in_the_form_s_words(error)))
+
+
+def _in_the_form_s_words(error: PlatformError) -> PlatformError:
+    first = "Check that Source and Dataset are right for this file. " if error.code is Code.FILE_UNRECOGNISED else ""
+    return PlatformError(error.code, in_a_form_s_words(error.cause), first + in_a_form_s_words(error.remedy))
 
 
 def _form(visit: Visit, **values: object) -> Response:
     sources = [TABLE, *PUBLISHERS, *mappings_of(visit.console.platform.settings)]
-    empty = {"key": "", "file_name": None, "rehearsal": None}
     options = {name: visit.text(name) for name in _OPTIONS}
-    return visit.page("load.html", 200, **empty | values, sources=sources, datasets=list(DATASETS), options=options)
+    upload = visit.console.uploads.things.get(key := visit.text("upload"))
+    kept = {"key": key, "file_name": upload and upload.name, "rehearsal": None}
+    return visit.page("load.html", 200, **kept | values, sources=sources, datasets=list(DATASETS), options=options)
 
 
-def _plan(visit: Visit, upload: Upload) -> Job:
+def _plan(visit: Visit) -> Job:
+    if not (upload := visit.console.uploads.things.get(visit.text("upload"))):
+        raise UsageError("no file is chosen, or it has been loaded already", "Choose the file.")
     check_bytes(len(upload.data))
-    is_table = visit.text("source") == TABLE
+    if (is_table := visit.text("source") == TABLE) and not visit.text("provider"):
+        raise UsageError("a table of your own needs a provider", "Say whose rates they are, such as treasury.")
     options = {name: visit.text(name) for name in _OPTIONS if is_table or name not in TABLE_OPTIONS}
     (job,) = plan_loads(visit.console.platform.settings, [read_request(**options, files=[Path("upload")])])
     return replace(job, file=Document(job.source, f"{printable(upload.name)}, sent to the console", upload.data))
@@ -69,19 +79,19 @@ def _rehearse(platform: Platform, job: Job) -> Row:
     found = rehearse(platform, job, expectations.check_rates)
     batches = found.publication.batches
     return {
-        "lines": wording.rehearsal(found.load, found.shifts),
+        "lines": wording.rehearsal(found.load, found.shifts, found.known_providers),
         "first_rows": {each.dataset.name: first_rows(each).to_dicts() for each in batches if each.rows.height},
         "rejects": [row for each in batches for row in each.rejects.head(_REJECTS_SHOWN).to_dicts()],
     }
 
 
-def _load(visit: Visit, job: Job, key: str) -> Response:
+def _load(visit: Visit, job: Job) -> Response:
     import expectations  # Slow to import.
 
     platform = visit.console.platform
     platform.require("alert_topic_arn")
     load = load_now(platform, job, expectations.check_rates)
-    del visit.console.uploads.things[key]
+    del visit.console.uploads.things[visit.text("upload")]
     wake_prefect(load.changed, has_alerts=bool(load.holds))
     failure = None
     try:

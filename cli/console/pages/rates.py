@@ -88,6 +88,9 @@ def show(visit: Visit) -> Response:
         at=at,
         charts=list(filter(None, charts)),
         siblings=siblings,
+        for_its_date=next(
+            (r for r in shown.rows if r["rate_date"] == newest_day and r[value] != shown.newest[value]), None
+        ),
         ranges=ranges,
         most=_MOST_DAYS,
         **period,
