@@ -104,10 +104,13 @@ def _withdraw(desk: Desk, override_id: str, must_wait: bool = False) -> None:
     """Withdraw an override. One that is in force is a served rate, so that may need a second person."""
     override = overrides.require(desk.session, override_id, "dismissed")
     request = Request("withdrawal", override_id, f"override {override_id}: {quoted(override)}")
-    if terms := desk.authorise(request, must_wait) if override["status"] == "approved" else desk.terms:
+    if override["status"] != "approved":
+        overrides.dismiss(desk.session, override_id, desk.terms.signed)
+        desk.lines.append(f"Dismissed {request.summary}. It was not in force.")
+    elif terms := desk.authorise(request, must_wait):
         overrides.dismiss(desk.session, override_id, terms.signed)
         desk.lines.append(f"Withdrew {request.summary}")
-        desk.changed |= {"fx_spot"} if override["status"] == "approved" else set()
+        desk.changed.add("fx_spot")
 
 
 def release_hold(desk: Desk, hold_id: str, must_wait: bool = False) -> None:

@@ -36,7 +36,8 @@ def quality_monitor() -> None:
         findings = record_findings(warehouse, scores, surveys, platform.alert_topic.destination, platform.now())
 
         for each in scores:
-            summary.add(*(f"{each.dataset} fails: {r.name} ({r.detail})" for r in each.results if not r.passed))
+            failed = [result for result in each.results if not result.passed]
+            summary.add(*(f"{each.dataset} fails the check that {result.name} ({result.detail})" for result in failed))
         summary.add(*(f"{each.place}: {counted(len(each.breaks), 'break')}" for each in surveys if each.breaks))
         summary.add(*wording.alerts(findings.alerts))
         summary.show(wording.scores(findings.scores))

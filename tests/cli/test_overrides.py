@@ -35,9 +35,17 @@ def test_an_override_needs_a_second_person_and_ends_when_it_is_withdrawn(brp, ea
     brp.writeback().succeeded()
     assert brp.delivered() == {"NZD/USD": "0.60000000", "USD/NZD": "1.66666667"}
     assert "approved by os:54321" in brp("explain", "USD/NZD").succeeded().out
-    brp("dismiss", id_, "--reason", "mended").succeeded()
+    assert "Withdrew override" in brp("dismiss", id_, "--reason", "mended").succeeded().out
     brp.writeback().succeeded()
     assert brp.delivered()["NZD/USD"] == "0.55000000"
+
+
+def test_an_override_that_is_dismissed_before_approval_is_never_in_force(brp, approve):
+    brp.table("NZD,USD,0.55,2026-11-23").succeeded()
+    id_ = propose(brp)
+    assert "It was not in force" in brp("dismiss", id_, "--reason", "not needed").succeeded().out
+    approve(id_).failed("ALREADY_DECIDED")
+    assert brp.rate("NZD/USD") == "0.55000000"
 
 
 def test_at_its_expiry_the_provider_s_rate_returns_or_the_row_goes(brp, approve):

@@ -57,7 +57,7 @@ def test_a_withdrawn_currency_or_an_unused_dataset_halts_nothing(brp):
 def test_a_recent_gap_on_the_publisher_s_calendar_halts_until_it_is_filled(brp):
     brp("ingest", "ecb", brp.file(MONDAY + "2026-11-19,1.0992,1.989,1.6378,\n")).succeeded()
     brp.swaps("NZ,2Y,2026-11-19,3", "NZ,2Y,2026-11-23,3", "AU,2Y,2026-11-20,4", "AU,2Y,2026-11-23,4").succeeded()
-    assert "swap_curve fails: no recent publication day is missing (not so for NZ)" in monitor(brp).out
+    assert "swap_curve fails the check that no recent publication day is missing (not so for NZ)" in monitor(brp).out
     assert sorted(halted(brp)) == ["fx_spot", "swap_curve"]
     brp("ingest", "ecb", brp.file(FRIDAY)).succeeded()
     brp.set(unmonitored="nz")

@@ -66,9 +66,9 @@ def verdict(standing: Standing, unmonitored: Collection[str], now: datetime) -> 
         cause = f"the quality monitor last ran at {score['checked_at']:%Y-%m-%d %H:%M} UTC"
         raise PlatformError(Code.HALT_REQUIRED, cause, _RUN_IT)
     if must_halt(score, now):
-        checks = "; ".join(f"{row['subject']} ({row['detail']})" for row in standing.failed_checks)
-        cause = f"{dataset} scores {score['quality_score']}, under {score['threshold'].normalize()}. It fails: {checks}"
-        raise PlatformError(Code.HALT_REQUIRED, cause)
+        checks = "; and that ".join(f"{row['subject']} ({row['detail']})" for row in standing.failed_checks)
+        cause = f"{dataset} scores {score['quality_score']}, under {score['threshold'].normalize()}"
+        raise PlatformError(Code.HALT_REQUIRED, f"{cause}. It fails the check that {checks}")
     if score["total_checks"]:
         return f"{dataset} scores {score['quality_score']}: go ahead"
     if dataset in map(str.lower, unmonitored):
