@@ -120,12 +120,14 @@ class Matcher:
                 fits[self._by_alias[alias].name] = alias, list[str]()
             # One letter of a state's name is no slip: SERVICENOW is not Service NSW.
             for head, rest in _splits(words) if slips and alias[-3:] not in listed("suffixes") else ():
-                if head[:2] == alias[:2] and OSA.distance(head, alias, score_cutoff=slips) <= slips:
+                is_near = head[:2] == alias[:2] and OSA.distance(head, alias, score_cutoff=slips) <= slips
+                if is_near and head not in listed("plain_trades"):  # CAR PARK is spelt right, and is not Care Park.
                     fits[self._by_alias[alias].name] = alias, rest
         if len(fits) != 1:
             return None
         ((alias, rest),) = fits.values()
-        return _matched(self._by_alias[alias], SIMILAR, rest)
+        chain = self._by_alias[alias]
+        return _matched(chain, SIMILAR if _is_explained(rest, chain) else GUESS, rest)
 
 
 def _splits(words: list[str]) -> list[tuple[str, list[str]]]:
@@ -153,6 +155,15 @@ def _may_be_a_person(head: str, name: list[str], rest: list[str], chain: Chain, 
         return bool(rest) or not chain.category.startswith(_BILLERS)
     shows_a_branch = any(map(is_where, rest)) or without_address(rest) != rest or _location(chain, rest)
     return bool(rest) and not shows_a_branch and (is_initials or is_personal(rest[0]))
+
+
+def _is_explained(rest: list[str], chain: Chain) -> bool:
+    """Say whether what follows a misspelt name is nothing, a branch or a trade.
+
+    Any other word may belong to another business, whose name is spelt right: NET WORLD SPORTS is not New World.
+    """
+    words = without_address(rest)
+    return bool(not words or is_where(words[0]) or _location(chain, rest) or trade_in(rest))
 
 
 def _matched(chain: Chain, confidence: float, rest: list[str], is_whole: bool = False) -> Match | None:

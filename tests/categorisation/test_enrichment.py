@@ -55,6 +55,7 @@ DIRECTORY += "Caltex,,,Parnell,-36.85,174.78,logos/caltex.png\n"
         ("THE LOFT", None),
         ("VISA AUSTRALIA", None),
         ("SERVICENOW", None),
+        ("CAR PARK LOT 115", None),
         ("***", None),
     ],
 )
@@ -71,6 +72,13 @@ def test_an_everyday_word_is_sure_only_alone():
 def test_a_name_cut_where_it_could_be_two_chains_is_only_a_guess():
     matches = MATCHER.match([without_noise(each) for each in ("NEW WORLD F", "NEW WORLD FEILDING")])
     assert [(match.chain.name, match.confidence) for match in matches] == [("New World", 0.8), ("New World", 0.98)]
+
+
+def test_a_name_that_is_a_letter_from_a_chain_s_is_automatic_only_if_no_other_word_casts_doubt(brp):
+    strangers = ["NET WORLD SPORTS", "STARLINE PRODUCTION RE", "BAILEY'S HOME H'WR 123", "SERVICES DE TRANSPORTA"]
+    rows = categorised(brp, "\n".join(["description", "NEW WOLRD PETONE", "BUNNIGS 456 CHURCH ST", *strangers, ""]))
+    named = [row["merchant_name"] if row["routing"] == "AUTO" else None for row in rows]
+    assert named == ["New World", "Bunnings", None, None, None, None]
 
 
 def test_the_starter_tables_agree_and_every_chain_finds_itself():
