@@ -7,7 +7,8 @@ from zlib import crc32
 import numpy as np
 import polars as pl
 import xgboost
-from sklearn.isotonic import IsotonicRegression
+from scipy.special import expit, logit
+from sklearn.linear_model import LogisticRegression
 
 from brp.categorisation.features import Array, TextModel, with_keys
 
@@ -21,6 +22,7 @@ _TREES = {
     "seed": 0,
 }
 _ROUNDS, _FOLDS, _AT_A_TIME = 200, 3, 20_000
+_LEAST_SCORE, _CURVE_POINTS = 0.001, 100
 _HABIT_CONFIDENCE = 0.9
 """The trees may doubt a merchant for its looks, but not one that has always been labelled the same way."""
 
@@ -30,7 +32,7 @@ class Model:
     text: TextModel
     trees: xgboost.Booster
     calibration: Array
-    """The first row holds raw scores, and the second the share of predictions that were right at each score."""
+    """The first row holds raw scores, and the second the chance that a prediction with each score is right."""
 
     def predict(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Predict the `category` and `confidence` of rows that come from `Enricher.features`."""
@@ -92,10 +94,20 @@ def train(labelled: pl.DataFrame) -> Model:
     for is_spare in (lots == lot for lot in np.unique(lots)):
         trees = _grow(features[~is_spare], is_right[~is_spare])
         best[is_spare], score[is_spare] = _best(trees, chosen[is_spare], features[is_spare])
-    # Add one miss at the top score, so that a handful of hits is never taken for certainty.
-    isotonic = IsotonicRegression(y_min=0, y_max=1).fit([*score, score.max(), 0], [*(best == truth), 0, 0])
-    calibration = np.array([isotonic.X_thresholds_, isotonic.y_thresholds_], float)
-    return Model(TextModel.fit(rows, classes), _grow(features, is_right), calibration)
+    return Model(TextModel.fit(rows, classes), _grow(features, is_right), calibration_of(score, best == truth))
+
+
+def calibration_of(scores: Array, is_right: Array) -> Array:
+    """Fit a smooth curve from raw scores to the chance of being right, and give points on it.
+
+    A curve with steps would be unsteady: whenever one step crossed the threshold, many merchants would cross with it.
+    Below the lowest score that was seen, the curve falls straight to zero.
+    """
+    # A miss and a hit are added at the top, so that a handful of answers is never taken for certainty.
+    odds = logit(np.clip([*scores, scores.max(), scores.max(), 0], _LEAST_SCORE, 1 - _LEAST_SCORE))[:, None]
+    curve = LogisticRegression().fit(odds, [*is_right, False, True, False])
+    points = np.linspace(odds[:-1].min(), odds.max(), _CURVE_POINTS)
+    return np.array([[0, *expit(points)], [0, *curve.predict_proba(points[:, None])[:, 1]]])
 
 
 def _grow(features: Array, is_right: Array) -> xgboost.Booster:
