@@ -1,4 +1,4 @@
-"""The classifier: XGBoost chooses among a row's candidates, and an isotonic fit makes its score a probability."""
+"""The classifier: XGBoost chooses among a row's candidates, and a fitted curve makes its score a probability."""
 
 from dataclasses import dataclass
 from io import BytesIO
