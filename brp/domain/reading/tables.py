@@ -13,6 +13,7 @@ import polars as pl
 from brp.domain.errors import Code, PlatformError
 from brp.domain.reading import containers
 from brp.domain.reading.bloomberg import is_data_license, read_data_license
+from brp.domain.reading.cut_numbers import is_cut_amount, is_cut_rate
 from brp.domain.reading.delimited import likeliest_top_rows, read_delimited
 from brp.domain.reading.footnotes import MOST_FOOTNOTES, count_footnotes, has_numbers
 from brp.domain.reading.grid import HEADER_DEPTH, Grid
@@ -27,7 +28,6 @@ _NO_VALUE = ["n/a", "na", "n.a.", "n.a", "#n/a", "#n/a n/a", "nd", "n.d.", "null
 _NO_VALUE += [".", "..", "...", "-", "--", "\N{EN DASH}", "\N{EM DASH}"]
 NO_VALUE = sorted({spell(text) for text in _NO_VALUE for spell in (str.lower, str.upper, str.title)} | {"NaN"})
 """In a series, each of these cells says that nothing was published."""
-_ROWS_THAT_SHOW_PLACES = 4
 _SPLIT_NUMBER = r"(?:^|,)-?[0-9]{1,3},(?:[0-9]+(?:,|$)|[0-9]{3}\.)"
 _PADDING = " \t\r\n\0\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}"
 
@@ -193,7 +193,7 @@ def _tables(grid: Grid, is_header: Callable[[list[str]], bool], may_continue: bo
     parts = _split_at_headers(rows, grid, is_header if may_continue else lambda row: False)
     last = parts[-1]
     is_short = last["width"][-1] < last["width"][0]
-    if grid.ends_in_mid_line and not footnotes and (is_short or (is_of_rates and _has_lost_places(last))):
+    if grid.ends_in_mid_line and not footnotes and (is_short or _ends_in_a_cut_number(last, is_of_rates)):
         raise _cut_short(last)
     tables = list[Table]()
     for part in parts:
@@ -203,13 +203,10 @@ def _tables(grid: Grid, is_header: Callable[[list[str]], bool], may_continue: bo
     return tables
 
 
-def _has_lost_places(rows: pl.DataFrame) -> bool:
-    """Say whether the last row ends in a number with fewer decimal places than all those just above it have."""
-    width = rows["width"][0]
-    places = rows[str(width - 1)].slice(1).tail(HEADER_DEPTH).str.extract(r"^-?[0-9]+[.,]?([0-9]*)$").str.len_chars()
-    above = places.head(-1)
-    is_even = len(above) >= _ROWS_THAT_SHOW_PLACES and above.n_unique() == 1 and not places.has_nulls()
-    return bool(is_even and places[-1] < above[0] and rows[str(width - 1)][1:-1].str.contains("[.,]").all())
+def _ends_in_a_cut_number(rows: pl.DataFrame, is_of_rates: bool) -> bool:
+    """Say whether the last cell of a header and its rows looks cut, beside the cells just above it."""
+    *above, last = rows[str(rows["width"][0] - 1)].slice(1).tail(HEADER_DEPTH).to_list() or [None]
+    return is_cut_rate(last, above) if is_of_rates else is_cut_amount(last, above)
 
 
 def _without_footnotes(rows: pl.DataFrame, grid: Grid) -> tuple[pl.DataFrame, tuple[str, ...]]:
