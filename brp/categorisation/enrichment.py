@@ -17,7 +17,7 @@ STARTER = "starter"
 """Results carry this model version until the bank has trained a model of its own."""
 _CONFIDENCE = pl.Decimal(5, 4)
 _AUTOMATIC, _ASKING = float(categories.AUTOMATIC), float(categories.ASKING)
-_PLAIN_TRADE_CONFIDENCE = 0.9
+_PLAIN_TRADE_CONFIDENCE, _GROUNDLESS_CONFIDENCE = 0.9, 0.8
 _DIRECTORY = offer("directory", "chain_category", "chain_confidence")
 _MCC = offer("mcc", "mcc_category", "mcc_confidence")
 _NAME = offer("name", "name_category", "name_confidence")
@@ -61,22 +61,30 @@ class Enricher:
         """Give the `category`, `confidence` and `category_source` that the models arrive at, for rows with features.
 
         The bank's own model has learnt how far to trust the starter, so it decides. But it cannot give a category that
-        it has no labels of, so there the starter's answer stands.
+        it has no labels of, so there the starter's answer stands for a new merchant. Its confidence holds only for
+        names like its labels, so an answer that nothing else supports is never automatic.
         """
         first = rows.select(**choose(added_up([_DIRECTORY, _MCC, _NAME])))
         if not self.model:
             return first
         moved = categories.moved_categories()
-        own = self.model.predict(rows).select(own=pl.col("category").replace(moved), own_confidence="confidence")
+        own = self.model.predict(rows).rename({"category": "own", "confidence": "own_confidence"})
+        own = own.with_columns(pl.col("own").replace(moved))
         learnt = [moved.get(name, name) for name in self.model.text.classes]
-        is_unlearnt = ~first_level_of("category").is_in(list(map(categories.first_level, learnt)))
+        is_new, is_offered = ~pl.col("is_labelled"), pl.col("confidence") >= _ASKING
         agrees = first_level_of("own") == first_level_of("category")
-        is_finer = agrees & pl.col("category").str.contains("/") & ~pl.col("category").is_in(learnt)
+        is_unlearnt = ~first_level_of("category").is_in(list(map(categories.first_level, learnt)))
+        is_groundless = is_new & ~pl.col("resembles") & ~(agrees & is_offered)
         is_impossible = pl.col("own").str.starts_with("INCOME") & pl.col("direction").eq_missing("debit")
-        stands = (is_unlearnt & (pl.col("confidence") >= _ASKING)) | is_impossible
+        stands = is_impossible | (is_new & is_unlearnt & is_offered)
+        is_covered = pl.col("category").is_in(learnt) | first_level_of("category").is_in(learnt)
+        stands |= is_groundless & ~is_covered & (pl.col("confidence") >= _AUTOMATIC)
+        may_refine = is_new | ~pl.col("own").str.contains("/")
+        is_finer = may_refine & agrees & pl.col("category").str.contains("/") & ~pl.col("category").is_in(learnt)
+        most = pl.when(is_groundless).then(_GROUNDLESS_CONFIDENCE).otherwise(1)
         return first.hstack([*own, rows["direction"]]).select(
             category=pl.when(stands | is_finer).then("category").otherwise("own"),
-            confidence=pl.when(stands).then("confidence").otherwise("own_confidence"),
+            confidence=pl.when(stands).then("confidence").otherwise(pl.min_horizontal("own_confidence", most)),
             category_source=pl.when(stands).then("category_source").otherwise(pl.lit("classifier")),
         )
 

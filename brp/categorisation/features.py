@@ -19,6 +19,7 @@ CANDIDATES = 4
 KEYS = ("description", "merchant", "two_words", "one_word")
 """A row is compared with the labelled rows on each of these columns, from the strictest to the loosest."""
 _HABIT_LABELS, _HABIT_SHARE = 20, 0.98
+_SEVERAL_MERCHANTS = 5
 _HASHERS = [
     HashingVectorizer(n_features=2**17, alternate_sign=False, norm=None, binary=True, dtype=np.float32, **options)
     for options in ({"analyzer": "char_wb", "ngram_range": (2, 5)}, {"token_pattern": r"\S+"})
@@ -73,8 +74,7 @@ class TextModel:
 
         The starter model's opinion comes last among the features, so that a stored model without it can ignore it.
         """
-        names, at = np.unique(rows["merchant"].to_numpy(), return_inverse=True)
-        scores = (weighted(_grams(names), self.rarity) @ self.weights[:-1] + self.weights[-1])[at]
+        scores = self._scores(rows)
         shares, totals = zip(*(self._looked_up(rows, kind) for kind in KEYS), strict=True)
         hints = [self._agreeing(rows[name]) for name in ("word_category", "chain_category", "mcc_category")]
         blend = scores + 2 * shares[0] + 2 * shares[1] + shares[2] + shares[3] / 2 + np.nansum(hints, axis=0) / 2
@@ -99,6 +99,21 @@ class TextModel:
         """Say of each row whether its merchant has many labels, and nearly all of them are the class given for it."""
         shares, totals = self._looked_up(rows, "merchant")
         return np.asarray((shares[np.arange(rows.height), classes] >= _HABIT_SHARE) & (totals >= _HABIT_LABELS))
+
+    def is_labelled(self, rows: pl.DataFrame) -> Array:
+        """Say of each row whether its merchant has any label."""
+        return np.asarray(self._looked_up(rows, "merchant")[1] > 0)
+
+    def resembles(self, rows: pl.DataFrame, classes: Array) -> Array:
+        """Say of each row whether its name is like those of several merchants of the class given for it."""
+        merchants = np.bincount(self.seen.filter(kind="merchant")["class"], minlength=len(self.classes))
+        scores = self._scores(rows)[np.arange(rows.height), classes]
+        return np.asarray((scores > 0) & (merchants[classes] >= _SEVERAL_MERCHANTS))
+
+    def _scores(self, rows: pl.DataFrame) -> Array:
+        """Score each class from each row's name. Above zero, the name is more like that class than like the rest."""
+        names, at = np.unique(rows["merchant"].to_numpy(), return_inverse=True)
+        return np.asarray((weighted(_grams(names), self.rarity) @ self.weights[:-1] + self.weights[-1])[at])
 
     def _looked_up(self, rows: pl.DataFrame, kind: str) -> tuple[Array, Array]:
         """Look up each row's key in `seen`, and return each class's share of its labels and the number of labels."""

@@ -173,6 +173,8 @@ def _matched(chain: Chain, confidence: float, rest: list[str], is_whole: bool = 
     """
     if _NOT_A_PURCHASE & set(rest) and not chain.category.startswith(_BILLERS):
         return None
+    if chain.category.startswith(_BILLERS) and not listed("venues").isdisjoint(without_address(rest)[:1]):
+        return None
     location = _location(chain, rest)
     landmarks = listed("landmarks") if confidence != GUESS else frozenset()
     trade = trade_in([word for word in without_address(rest) if word not in landmarks])

@@ -35,12 +35,16 @@ class Model:
     """The first row holds raw scores, and the second the chance that a prediction with each score is right."""
 
     def predict(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Predict the `category` and `confidence` of rows that come from `Enricher.features`."""
+        """Predict the `category` and `confidence` of rows that come from `Enricher.features`.
+
+        The result also says whether a row's merchant `is_labelled`, and whether its name `resembles` that category's.
+        """
         parts = [_best(self.trees, *self.text.candidates(part)) for part in with_keys(rows).iter_slices(_AT_A_TIME)]
         best, score = (np.concatenate(each) for each in zip(*parts, strict=True))
         by_habit = np.where(self.text.is_habit(rows, best), _HABIT_CONFIDENCE, 0)
         confidence = np.maximum(np.interp(score, *self.calibration), by_habit)
-        return pl.DataFrame({"category": np.array(self.text.classes)[best], "confidence": confidence})
+        grounds = {"is_labelled": self.text.is_labelled(rows), "resembles": self.text.resembles(rows, best)}
+        return pl.DataFrame({"category": np.array(self.text.classes)[best], "confidence": confidence, **grounds})
 
     def to_bytes(self) -> bytes:
         """Serialise the model as a NumPy archive of plain arrays, so that reading it back runs no code."""

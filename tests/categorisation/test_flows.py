@@ -151,6 +151,19 @@ def test_a_challenger_is_promoted_only_if_it_wins_and_can_be_rolled_back(brp, ea
     assert guess(brp) == ("TAXI", "AUTO", "v")
 
 
+def test_the_bank_s_model_keeps_to_its_labels_and_is_not_sure_of_names_unlike_them(brp):
+    trades = {"TAVERN": "EATING_OUT,RESTAURANT", "WHARE": "HOME,GARDEN", "WAKA": "TRANSPORT,TAXI"}
+    chance, rows = random.Random(1), ["description,category_l1,category_l2", "J MCDONALD,EDUCATION,TUITION"]
+    for trade in chance.choices(list(trades), k=400):
+        rows.append(f"{''.join(chance.choices('AEHKMNOPRTU', k=6))} {trade},{trades[trade]}")
+    brp("categories", "label", brp.file("\n".join([*rows, ""]))).succeeded()
+    assert "is the new champion" in brp.flow("retrain").succeeded().out
+    labelled = next(row.partition(",")[0] for row in rows if "TAVERN" in row)
+    names = [labelled, "RIMU WAKA", "GOLDEN SUSHI", "MCDONALD JONES HOMES", "PINTEREST ADS", "BLUE WIDGETS"]
+    found = [category for _, category, _ in answers(brp, "description", [(name,) for name in names])]
+    assert found == ["EATING_OUT/RESTAURANT", "TRANSPORT/TAXI", "EATING_OUT/FAST_FOOD", None, None, None]
+
+
 @pytest.mark.slow
 def test_killed_at_any_call_it_categorises_each_posting_once_and_announces_it(brp, bus):
     for number in count(1):

@@ -71,6 +71,33 @@ def test_money_out_that_is_no_purchase_is_told_by_its_wording(brp):
     check(brp, "description,direction", {(text, OUT): expected for text, expected in cases.items()})
 
 
+def test_a_move_between_a_customer_s_own_accounts_is_a_transfer_whatever_its_reference(brp):
+    cases = {
+        ("MB TRANSFER", "TO 12-3011-0456789-50 rent money", OUT): TRANSFER,
+        ("MB TRANSFER", "EX 12-3011-0456789-50 wages", IN): TRANSFER,
+        ("Transfer from xx8812 CommBank app rent", "", IN): TRANSFER,
+        ("TRANSFER TO SAVINGS", "rent", OUT): TRANSFER,
+        ("TFR FROM ONLINE SAVER", "wages", IN): TRANSFER,
+        ("TRANSFER TO SAVINGS", "for IRD", OUT): TRANSFER,
+        ("Fast Transfer From TOM WU thanks for the interest", "", IN): TRANSFER,
+        ("Transfer To J SMITH", "rent", OUT): ("rent", "HOME/RENT", None),
+        ("TRANSFER FROM ACME PTY LTD", "wages", IN): WAGES,
+    }
+    check(brp, "description,memo,direction", cases)
+
+
+def test_a_sushi_bar_is_no_pub_and_a_stadium_is_not_its_sponsor(brp):
+    cases = {
+        ("SAKURA SUSHI BAR",): bought("EATING_OUT/FAST_FOOD"),
+        ("ESPRESSO BAR 21",): bought("EATING_OUT/CAFE"),
+        ("LANEWAY COCKTAIL BAR",): bought("EATING_OUT/BAR"),
+        ("TELSTRA ALBERT PARK",): bought("UTILITIES/PHONE_AND_INTERNET", "Telstra"),
+    }
+    check(brp, "description", cases)
+    venues = [("OPTUS STADIUM BURSWOOD",), ("AAMI PARK MELBOURNE",), ("SPARK ARENA",), ("ONE NZ STADIUM",)]
+    assert {merchant for _, _, merchant in answers(brp, "description", venues)} == {None}
+
+
 def test_those_words_in_a_shop_s_name_or_on_money_out_change_nothing(brp):
     texts = [
         *("BUDGET RENT A CAR", "CASH CONVERTERS", "PINTEREST ADS", "ST MARYS SCHOOL FEES", "NANNY WAGES"),
@@ -78,6 +105,7 @@ def test_those_words_in_a_shop_s_name_or_on_money_out_change_nothing(brp):
         *(
             "Osko Payment to JOES PLUMBING",
             "PAYLESS SHOES",
+            "DEBIT CARD PURCHASE ATM AUTO REPAIRS PENRITH AUS",
             "RETURN TO EDEN CAFE",
             "DC SHOES",
             "EFTPOS THE TAX OFFICE BAR",
