@@ -8,6 +8,7 @@ import typer
 
 from brp.adapters.warehouse import overrides
 from brp.adapters.warehouse.statements import query
+from brp.domain.errors import UsageError
 from brp.domain.fx.crosses import Pair
 from brp.domain.fx.overrides import proposal
 from brp.domain.rows import as_text, quoted
@@ -56,6 +57,9 @@ def approve_override(desk: Desk, override_id: str) -> None:
 
 def _expiry(text: str, now: datetime) -> datetime:
     """Read an expiry that is either a time or a length from now, such as 4h."""
-    if length := re.fullmatch(r"([0-9]+) ?([mhd])", text.strip().lower()):
-        return now + timedelta(**{_UNITS[length[2]]: min(int(length[1]), 10**5)})
-    return parse_time(text)
+    if length := re.fullmatch(r"([0-9]+) ?(m|mins?|minutes?|h|hrs?|hours?|d|days?)", text.strip().lower()):
+        return now + timedelta(**{_UNITS[length[2][0]]: min(int(length[1]), 10**5)})
+    try:
+        return parse_time(text)
+    except UsageError as error:
+        raise UsageError(error.cause, f"{error.remedy} Or give a length from now, such as 90m, 4h or 2d.") from None

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from brp.categorisation.statements import Reading
 
 File = Annotated[Path, typer.Argument(readable=False, help="A bank's export, or a table with a description column.")]
+Postings = Annotated[Path, typer.Argument(readable=False, help="A table with posting_id, customer_id and description.")]
 DayFirst = Annotated[bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02/2026.")]
 Mark = Annotated[Literal["point", "comma"] | None, typer.Option("--decimal-mark", help="How to read 1,234.")]
 MoneyOut = Annotated[
@@ -63,7 +64,7 @@ def categorise(
 
 
 def post(
-    file: File, day_first: DayFirst = None, mark: Mark = None, money_out: MoneyOut = None, column: Columns = None
+    file: Postings, day_first: DayFirst = None, mark: Mark = None, money_out: MoneyOut = None, column: Columns = None
 ) -> None:
     """Add a file's transactions to risk_customer.postings, for the categorise flow."""
     with customers() as (platform, warehouse):

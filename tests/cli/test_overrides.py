@@ -40,6 +40,12 @@ def test_an_override_needs_a_second_person_and_ends_when_it_is_withdrawn(brp, ea
     assert brp.delivered()["NZD/USD"] == "0.55000000"
 
 
+def test_an_expiry_may_be_a_length_in_words_and_a_bare_number_is_told_how_to_be_one(brp):
+    assert "until 2026-11-23T22:00" in brp("override", "NZD/USD", "0.6", "--expires", "4 hours", "--reason", "x").out
+    refused = brp("override", "NZD/USD", "0.6", "--expires", "4", "--reason", "x").failed("USAGE", 2)
+    assert "such as 90m, 4h" in refused.err
+
+
 def test_an_override_that_is_dismissed_before_approval_is_never_in_force(brp, approve):
     brp.table("NZD,USD,0.55,2026-11-23").succeeded()
     id_ = propose(brp)

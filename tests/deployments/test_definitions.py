@@ -97,6 +97,7 @@ def test_silence_is_watched_only_while_fx_is_scheduled():
     assert (silence.enabled, wanted(["fx_writeback"])["alert when FX goes silent"].enabled) == (True, False)
 
 
+@pytest.mark.slow
 def test_applying_automations_again_updates_them_and_removes_what_is_gone(prefect):
     everything = list(wanted().values())
     try:
@@ -115,6 +116,7 @@ def test_a_write_back_with_a_bus_and_no_database_is_off_with_that_reason(brp):
     assert by_title()["swap_writeback"].lacks == "BRP_EVENT_BUS is set, and BRP_CREDIT_DSN is not"
 
 
+@pytest.mark.slow
 def test_a_run_left_by_a_power_cut_is_crashed_and_gives_its_place_up(prefect):
     deployment = prefect.read_deployment(by_title()["send_alerts"].deployment("cut").apply())
     left, waiting = (prefect.create_flow_run_from_deployment(deployment.id) for _ in range(2))
@@ -127,6 +129,7 @@ def test_a_run_left_by_a_power_cut_is_crashed_and_gives_its_place_up(prefect):
     prefect.delete_deployment(deployment.id)
 
 
+@pytest.mark.slow
 def test_late_runs_collapse_into_one_but_a_person_s_stays(prefect):
     deployment = by_title()["send_alerts"].deployment("late").apply()
 

@@ -54,7 +54,8 @@ def _without_a_name(mapping: ProviderMapping, data: bytes, error: PlatformError)
     except PlatformError:
         return None
     example = "NZD/USD" if dataset.is_of_pairs else next(iter(dataset.names or ["NZD_OIS"]))
-    remedy = f"Add a {field} column, or name it for the whole file, as in --series {example} (constants in a mapping)."
+    remedy = f"Add a {field} column, or name it for the whole file, as in --series {example}."
+    remedy += " If the source has a mapping, name it there under constants."
     return PlatformError(Code.FILE_UNRECOGNISED, f"{error.cause}; nothing says which {field} it is for", remedy)
 
 

@@ -50,8 +50,10 @@ def confirm(visit: Visit) -> Response:
 
 
 def _in_the_form_s_words(error: PlatformError) -> PlatformError:
-    first = "Check that Source and Dataset are right for this file. " if error.code is Code.FILE_UNRECOGNISED else ""
-    return PlatformError(error.code, in_a_form_s_words(error.cause), first + in_a_form_s_words(error.remedy))
+    remedy = in_a_form_s_words(error.remedy)
+    if error.code is Code.FILE_UNRECOGNISED:
+        remedy = f"Check that Source and Dataset are right for this file. {remedy.removeprefix(error.code.value)}"
+    return PlatformError(error.code, in_a_form_s_words(error.cause), remedy.strip())
 
 
 def _form(visit: Visit, **values: object) -> Response:
