@@ -12,14 +12,16 @@ from brp.adapters.warehouse.database import Warehouse
 from brp.adapters.warehouse.session import Session
 from brp.categorisation import results
 from brp.categorisation.announcing import queue_events
+from brp.categorisation.categories import AUTOMATIC
 from brp.categorisation.champion import with_champion
 from brp.categorisation.enrichment import Enricher
-from brp.categorisation.levels import as_levels, labels_of
+from brp.categorisation.levels import as_levels, first_level_of, labels_of
 from brp.categorisation.postings import ZONE, typed
 from brp.domain.datasets.dataset import Context
 from brp.domain.reading.spelling import Spelling
 
 _WAREHOUSE_SPELLING = Spelling(day_first=True, decimal_mark="point")
+_MERCHANT = ("merchant_name", "logo_url", "merchant_location_map_url", "normalisation_confidence")
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class Categoriser:
         )
         results.append_rejects(session, bad, self.clock())
         if good.height:
-            corrected = good.with_columns(
+            corrected = _without_wrong_guesses(good).with_columns(
                 *as_levels(pl.col("label")),
                 categorisation_confidence=pl.lit(1, pl.Decimal(5, 4)),
                 routing=pl.lit("AUTO"),
@@ -91,3 +93,10 @@ class Categoriser:
             categorised_at=now,
         )
         queue_events(session, results.append_results(session, rows), self.event_destination, now)
+
+
+def _without_wrong_guesses(corrected: pl.DataFrame) -> pl.DataFrame:
+    """Forget each merchant that was only a guess, if the customer has chosen a category of another first level."""
+    is_guess = pl.col("normalisation_confidence").cast(pl.Decimal(5, 4)) < AUTOMATIC
+    is_wrong = (is_guess & (first_level_of("label") != pl.col("category_l1"))).fill_null(False)
+    return corrected.with_columns(pl.when(~is_wrong).then(pl.col(name)) for name in _MERCHANT)

@@ -22,6 +22,7 @@ _DIRECTORY = offer("directory", "chain_category", "chain_confidence")
 _MCC = offer("mcc", "mcc_category", "mcc_confidence")
 _NAME = offer("name", "name_category", "name_confidence")
 _CLASSIFIED = {"category": pl.String, "confidence": pl.Float64, "category_source": pl.String}
+_IS_CHAIN_SURE = pl.col("chain_confidence") >= _AUTOMATIC
 _IS_SPENDING = pl.col("kind").is_in(SPENDING_KINDS)
 
 
@@ -41,9 +42,9 @@ class Enricher:
         rows = without_chain(rows, ~_IS_SPENDING & pl.col("chain_category").ne_missing(pl.col("kind_category")))
         # A customer who corrects a shop's category does not mean the wages that the shop pays them.
         other_key = pl.concat_str("kind", "is_money_in", "payee", separator=":")
-        return rows.with_columns(
-            merchant_key=pl.when(_IS_SPENDING).then(pl.coalesce("chain", "payee")).otherwise(other_key)
-        )
+        # Nor do they mean every branch of a chain whose name the shop's only resembles.
+        party = pl.coalesce(pl.when(_IS_CHAIN_SURE).then("chain"), "payee")
+        return rows.with_columns(merchant_key=pl.when(_IS_SPENDING).then(party).otherwise(other_key))
 
     def features(self, described: pl.DataFrame) -> pl.DataFrame:
         """Add the starter model's `name_category` and `name_confidence`. A trade word gives it its second level."""
@@ -109,8 +110,8 @@ class Enricher:
             Offer(pl.col("category_source"), pl.col("category"), pl.col("confidence")),
         ]
         rows = rows.with_columns(**choose(offers))
-        is_outvoted = (first_level_of("category") != first_level_of("chain_category")) & pl.col("corrected").is_null()
-        rows = without_chain(rows, is_outvoted)
+        disagrees = first_level_of("category") != first_level_of("chain_category")
+        rows = without_chain(rows, disagrees & (pl.col("corrected").is_null() | ~_IS_CHAIN_SURE))
         return _routed(rows).with_columns(
             amount=pl.when(pl.col("kind") == "refund").then(-pl.col("amount").abs()).otherwise("amount"),
             mcc=pl.coalesce("mcc", "chain_mcc"),

@@ -17,6 +17,7 @@ from brp.categorisation.words import is_personal, is_where, listed, names_a_pers
 EXACT, SIMILAR, GUESS = 0.98, 0.88, 0.8
 _MOST_WORDS, _CANDIDATES, _AT_A_TIME = 5, 3, 2000
 _SHORTEST_TO_MISSPELL, _SHORTEST_CUT, _SHORTEST_TAIL = 7, 8, 4
+_MOST_INITIALS = 3
 _GLUED_COUNTRY = re.compile(r"(?<=.{5})(?:COM|CO)?(?:AUS?|NZ)$")
 _NOT_A_PURCHASE = {"RENT", "PAYROLL", "SALARY", "WAGES", "DIVIDEND"}
 _BILLERS = ("UTILITIES", "FINANCE", "GOVERNMENT", "HOME/RENT", "HEALTH/FITNESS", "ENTERTAINMENT/MEDIA")
@@ -87,7 +88,7 @@ class Matcher:
                 continue
             if head == "BP" and (billed := self._exact(rest, "payment")) and billed.chain.category.startswith(_BILLERS):
                 return billed  # Some banks write BP for a bill payment.
-            if _may_be_a_person(head, words[: len(words) - len(rest)], rest, chain, route):
+            if _may_be_a_person(head, words[: len(words) - len(rest)], rest, chain, route) or _is_a_place(head, rest):
                 return None
             is_whole = all(map(is_where, without_address(rest)))
             is_guess = head in listed("everyday_chains") and not is_whole
@@ -126,6 +127,8 @@ class Matcher:
         if len(fits) != 1:
             return None
         ((alias, rest),) = fits.values()
+        if _is_a_place(alias, rest):
+            return None
         chain = self._by_alias[alias]
         return _matched(chain, SIMILAR if _is_explained(rest, chain) else GUESS, rest)
 
@@ -154,7 +157,20 @@ def _may_be_a_person(head: str, name: list[str], rest: list[str], chain: Chain, 
     if route in _ROUTES_TO_PEOPLE:
         return bool(rest) or not chain.category.startswith(_BILLERS)
     shows_a_branch = any(map(is_where, rest)) or without_address(rest) != rest or _location(chain, rest)
-    return bool(rest) and not shows_a_branch and (is_initials or is_personal(rest[0]))
+    if not rest or shows_a_branch:
+        return False
+    return is_initials or is_personal(rest[0]) or (len(rest) == 1 and rest[0] in listed("family_names"))
+
+
+def _is_a_place(head: str, rest: list[str]) -> bool:
+    """Say whether a chain's name, which is a surname too, is here the name of a street or a town, as in COLES BAY.
+
+    It is not if the next word only begins the name of a branch, as in COLES BAY ST and COLES BAY VILLAGE.
+    """
+    may_name_a_place = head in listed("personal_chains") and len(head) > _MOST_INITIALS
+    if not may_name_a_place or listed("named_after").isdisjoint(rest[:1]):
+        return False
+    return (listed("streets") | listed("centres")).isdisjoint(rest[1:2])
 
 
 def _is_explained(rest: list[str], chain: Chain) -> bool:

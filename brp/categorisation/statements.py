@@ -19,6 +19,8 @@ _AMOUNT = re.compile(r"[-+(\N{MINUS SIGN}]?\$?[0-9][0-9., ]*\)?")
 _NO_NAME = r"(?i)^([0-9X*#. -]+([A-Z]{1,2})?|DEBIT|CREDIT|EFTPOS|(PMT TO |FROM )?F?[CN]?[0-9-]{8,})$"
 """A cell like this holds a card's or an account's number, or a bare channel, where a name might have been."""
 _ROWS_THAT_SHOW_A_LAYOUT = 5
+_BALANCE = r"(?i)^((opening|closing|available|ledger) balance|(balance )?(brought|carried) forward|balance [bc]/?f)\W*$"
+_TOTAL = r"(?i)^((grand|sub)[- ]?)?totals?( (debits|credits|withdrawals|deposits|spent|amount))?\W*$"
 _ZERO = r"^[-+]?\$?0*[.,]?0*$"
 
 
@@ -127,7 +129,7 @@ def _as_text(table: Table, layout: Layout | None, stated: Mapping[str, str], mor
     if layout:
         cells |= _name_and_memo([first_of(heading) for heading in layout.description], cells["channel"])
         cells["jurisdiction"] = pl.lit(layout.jurisdiction, pl.String)
-    return _with_one_amount(table.body.select("location", "fault", **cells))
+    return _with_totals_rejected(_with_one_amount(table.body.select("location", "fault", **cells)))
 
 
 def _name_and_memo(cells: list[pl.Expr], channel: pl.Expr) -> dict[str, pl.Expr]:
@@ -150,6 +152,15 @@ def _with_one_amount(text: pl.DataFrame) -> pl.DataFrame:
         direction=pl.coalesce("direction", side),
         fault=pl.coalesce("fault", both),
     ).drop("debit", "credit")
+
+
+def _with_totals_rejected(text: pl.DataFrame) -> pl.DataFrame:
+    """Reject each row that is a balance or a total. A TOTAL that has a date, an id or an MCC may be a shop's name."""
+    description = pl.col("description")
+    is_bare = pl.all_horizontal(pl.col("posted_at", "posting_id", "mcc").fill_null("") == "")
+    is_sum = description.str.contains(_BALANCE) | (description.str.contains(_TOTAL) & is_bare)
+    reason = pl.when(is_sum).then(pl.lit("the row is a balance or a total, not a transaction"))
+    return text.with_columns(fault=pl.coalesce(reason, "fault"))
 
 
 def _side(column: str, opposite: str) -> pl.Expr:

@@ -18,12 +18,13 @@ def listed(name: str) -> frozenset[str]:
 def trade_in(words: Sequence[str]) -> str | None:
     """Give the category of the last word that names a trade, so that a HOTEL CAFE is a cafe. An address is no trade.
 
-    The word BAR gives way to a kind of food or drink just before it, so that a SUSHI BAR is no pub.
+    The word BAR gives way to a food or a treatment just before it, so that neither a SUSHI BAR nor a NAIL BAR is a pub.
     """
     words = without_address(words)
     if "BAR" in words[1:]:
         at = words.index("BAR", 1)
-        if first_level(trade_of(words[at - 1]) or "") == "EATING_OUT":
+        served = words[at - 1]
+        if served in listed("bar_foods") or first_level(trade_of(served) or "") in ("EATING_OUT", "PERSONAL_CARE"):
             del words[at]
     return next(filter(None, map(trade_of, reversed(words))), None)
 

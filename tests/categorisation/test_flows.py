@@ -197,6 +197,16 @@ def test_a_correction_does_not_spread_to_another_payee_with_the_same_generic_wor
     assert found == [("p1", "HOME"), ("p2", "HOME"), ("p3", "TRANSFERS")]
 
 
+def test_a_correction_of_a_shop_that_only_resembles_a_chain_does_not_spread_to_the_chain(brp):
+    post(brp, "p1,c,TARGET ARCHERY,20")
+    run(brp)
+    brp("categories", "correct", "p1", "ENTERTAINMENT/EVENTS").succeeded()
+    post(brp, "p2,c,TARGET ARCHERY,20", "p3,c,TARGET 5123,20")
+    run(brp)
+    found = ask(brp, None, "SELECT posting_id, category_l1, merchant_name FROM risk_customer.v_categorised_current")
+    assert found == [("p1", "ENTERTAINMENT", "None"), ("p2", "ENTERTAINMENT", "None"), ("p3", "SHOPPING", "Target")]
+
+
 def test_postings_are_not_added_where_the_flow_would_never_look(brp):
     brp.set(postings_table="ledger.postings")
     brp("categories", "post", brp.file("posting_id,customer_id,description\np1,c1,COLES\n")).failed("USAGE", 2)

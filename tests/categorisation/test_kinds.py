@@ -90,6 +90,8 @@ def test_a_sushi_bar_is_no_pub_and_a_stadium_is_not_its_sponsor(brp):
     cases = {
         ("SAKURA SUSHI BAR",): bought("EATING_OUT/FAST_FOOD"),
         ("ESPRESSO BAR 21",): bought("EATING_OUT/CAFE"),
+        ("SALAD BAR",): bought("EATING_OUT"),
+        ("NAIL BAR",): bought("PERSONAL_CARE/BEAUTY"),
         ("LANEWAY COCKTAIL BAR",): bought("EATING_OUT/BAR"),
         ("TELSTRA ALBERT PARK",): bought("UTILITIES/PHONE_AND_INTERNET", "Telstra"),
     }
@@ -154,6 +156,7 @@ def test_a_person_is_no_chain(brp):
     ]
     assert set(answers(brp, "description", [(text,) for text in paid])) == {TRANSFER}
     bare = ["Z SMITH", "Z Wang", "COLES J R", "MYER SARAH", "MR DAVID JONES", "H M PATEL", "MCDONALD", "SPARK J"]
+    bare += ["BP SINGH", "AA NGUYEN"]
     assert {found[1:] for found in answers(brp, "description", [(text,) for text in bare])} == {(None, None)}
     assert answers(brp, "description,channel", [("Z NELSON", "Osko"), ("Z NELSON", "EFTPOS")]) == [
         TRANSFER,

@@ -149,6 +149,13 @@ def test_a_bad_row_says_why_and_the_others_are_read(brp):
     ]
 
 
+def test_a_balance_or_a_total_is_no_purchase(brp):
+    lines = ["2026-11-01,Opening Balance,90", "2026-11-02,TOTAL,30", ",TOTAL TOOLS,5", ",Total:,35", ",Balance C/F,55"]
+    rows = categorised(brp, "\n".join(["date,description,amount", *lines, ""]))
+    reason = "the row is a balance or a total, not a transaction"
+    assert [row["error"] for row in rows] == [reason, None, None, reason, reason]
+
+
 def test_a_file_that_cannot_be_read_says_how_to_name_its_columns(brp):
     unknown = brp.file("When,How much,Story\n02/11/2026,84.20,WOOLWORTHS\n")
     assert "--column description=" in brp("categorise", unknown).failed("FILE_UNRECOGNISED").err
