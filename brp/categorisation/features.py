@@ -72,9 +72,11 @@ class TextModel:
     def candidates(self, rows: pl.DataFrame) -> tuple[Array, Array]:
         """Return the likeliest classes of each row, and a vector of features for each of those candidates.
 
+        The first feature is the name's score, which is above zero if the name is more like that class than the rest.
         The starter model's opinion comes last among the features, so that a stored model without it can ignore it.
         """
-        scores = self._scores(rows)
+        names, at = np.unique(rows["merchant"].to_numpy(), return_inverse=True)
+        scores = (weighted(_grams(names), self.rarity) @ self.weights[:-1] + self.weights[-1])[at]
         shares, totals = zip(*(self._looked_up(rows, kind) for kind in KEYS), strict=True)
         hints = [self._agreeing(rows[name]) for name in ("word_category", "chain_category", "mcc_category")]
         blend = scores + 2 * shares[0] + 2 * shares[1] + shares[2] + shares[3] / 2 + np.nansum(hints, axis=0) / 2
@@ -95,25 +97,21 @@ class TextModel:
         starter = np.where(picked(by_name), name_confidence, -name_confidence)[:, :, None]
         return chosen, np.concatenate([np.stack(own, axis=2), shared, starter], axis=2, dtype=np.float32)
 
-    def is_habit(self, rows: pl.DataFrame, classes: Array) -> Array:
-        """Say of each row whether its merchant has many labels, and nearly all of them are the class given for it."""
+    def grounds(self, rows: pl.DataFrame, classes: Array, name_scores: Array) -> pl.DataFrame:
+        """Say what supports the class given for each row. `name_scores` has that class's score from the row's name.
+
+        The merchant `is_labelled` if it has any label. The class `is_habit` if the merchant has many labels, and nearly
+        all of them are that class. The name `resembles` the class if it is like those of several of its merchants.
+        """
         shares, totals = self._looked_up(rows, "merchant")
-        return np.asarray((shares[np.arange(rows.height), classes] >= _HABIT_SHARE) & (totals >= _HABIT_LABELS))
-
-    def is_labelled(self, rows: pl.DataFrame) -> Array:
-        """Say of each row whether its merchant has any label."""
-        return np.asarray(self._looked_up(rows, "merchant")[1] > 0)
-
-    def resembles(self, rows: pl.DataFrame, classes: Array) -> Array:
-        """Say of each row whether its name is like those of several merchants of the class given for it."""
         merchants = np.bincount(self.seen.filter(kind="merchant")["class"], minlength=len(self.classes))
-        scores = self._scores(rows)[np.arange(rows.height), classes]
-        return np.asarray((scores > 0) & (merchants[classes] >= _SEVERAL_MERCHANTS))
-
-    def _scores(self, rows: pl.DataFrame) -> Array:
-        """Score each class from each row's name. Above zero, the name is more like that class than like the rest."""
-        names, at = np.unique(rows["merchant"].to_numpy(), return_inverse=True)
-        return np.asarray((weighted(_grams(names), self.rarity) @ self.weights[:-1] + self.weights[-1])[at])
+        return pl.DataFrame(
+            {
+                "is_labelled": totals > 0,
+                "is_habit": (shares[np.arange(rows.height), classes] >= _HABIT_SHARE) & (totals >= _HABIT_LABELS),
+                "resembles": (name_scores > 0) & (merchants[classes] >= _SEVERAL_MERCHANTS),
+            }
+        )
 
     def _looked_up(self, rows: pl.DataFrame, kind: str) -> tuple[Array, Array]:
         """Look up each row's key in `seen`, and return each class's share of its labels and the number of labels."""

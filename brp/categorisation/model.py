@@ -39,12 +39,15 @@ class Model:
 
         The result also says whether a row's merchant `is_labelled`, and whether its name `resembles` that category's.
         """
-        parts = [_best(self.trees, *self.text.candidates(part)) for part in with_keys(rows).iter_slices(_AT_A_TIME)]
-        best, score = (np.concatenate(each) for each in zip(*parts, strict=True))
-        by_habit = np.where(self.text.is_habit(rows, best), _HABIT_CONFIDENCE, 0)
-        confidence = np.maximum(np.interp(score, *self.calibration), by_habit)
-        grounds = {"is_labelled": self.text.is_labelled(rows), "resembles": self.text.resembles(rows, best)}
-        return pl.DataFrame({"category": np.array(self.text.classes)[best], "confidence": confidence, **grounds})
+        return pl.concat(map(self._predict_part, with_keys(rows).iter_slices(_AT_A_TIME)))
+
+    def _predict_part(self, rows: pl.DataFrame) -> pl.DataFrame:
+        chosen, features = self.text.candidates(rows)
+        best, score = _best(self.trees, chosen, features)
+        grounds = self.text.grounds(rows, best, name_scores=features[chosen == best[:, None], 0])
+        confidence = np.maximum(np.interp(score, *self.calibration), grounds["is_habit"].to_numpy() * _HABIT_CONFIDENCE)
+        answers = pl.DataFrame({"category": np.array(self.text.classes)[best], "confidence": confidence})
+        return answers.hstack(grounds.drop("is_habit"))
 
     def to_bytes(self) -> bytes:
         """Serialise the model as a NumPy archive of plain arrays, so that reading it back runs no code."""
