@@ -13,7 +13,7 @@ import polars as pl
 from brp.domain.errors import Code, PlatformError
 from brp.domain.reading import containers
 from brp.domain.reading.bloomberg import is_data_license, read_data_license
-from brp.domain.reading.cut_numbers import is_cut_amount, is_cut_rate
+from brp.domain.reading.cut_numbers import cut_short, is_cut_amount, is_cut_rate
 from brp.domain.reading.delimited import likeliest_top_rows, read_delimited
 from brp.domain.reading.footnotes import MOST_FOOTNOTES, count_footnotes, has_numbers
 from brp.domain.reading.grid import HEADER_DEPTH, Grid
@@ -135,8 +135,9 @@ def find_headless_table(data: bytes, is_row: Callable[[list[str]], bool]) -> Tab
         if (at := next((index for index, row in enumerate(top) if is_row(row)), None)) is None:
             continue
         rows = rows.slice(at)
-        if grid.ends_in_mid_line and rows["width"][-1] < rows["width"][0]:
-            raise _cut_short(rows)
+        is_short = rows["width"][-1] < rows["width"][0]
+        if grid.ends_in_mid_line and (is_short or _ends_in_a_cut_number(rows, is_of_rates=False)):
+            raise cut_short(rows["location"][-1])
         header = [str(number + 1) for number in range(len(grid.columns) if grid.sheet else rows["width"][0])]
         body = rows.with_columns(fault=_overflow(grid, header, rows["width"][0]))
         return Table(top[:at], header, body, grid.separator)
@@ -152,14 +153,6 @@ def _grids(data: bytes, is_wanted: Callable[[list[str]], bool], has_percentages:
     if is_data_license(data):
         return [read_data_license(data)]
     return read_delimited(data, lambda rows: any(is_wanted([c.strip(_PADDING) for c in row]) for row in rows))
-
-
-def _cut_short(rows: pl.DataFrame) -> PlatformError:
-    return PlatformError(
-        Code.FILE_DAMAGED,
-        f"the file ends in the middle of {rows['location'][-1]}",
-        "Download or export it again. If that row is complete, end it with a line break.",
-    )
 
 
 def _is_filled(index: int) -> pl.Expr:
@@ -194,7 +187,7 @@ def _tables(grid: Grid, is_header: Callable[[list[str]], bool], may_continue: bo
     last = parts[-1]
     is_short = last["width"][-1] < last["width"][0]
     if grid.ends_in_mid_line and not footnotes and (is_short or _ends_in_a_cut_number(last, is_of_rates)):
-        raise _cut_short(last)
+        raise cut_short(last["location"][-1])
     tables = list[Table]()
     for part in parts:
         (header,) = _top_rows(part, grid, 1)
@@ -204,7 +197,7 @@ def _tables(grid: Grid, is_header: Callable[[list[str]], bool], may_continue: bo
 
 
 def _ends_in_a_cut_number(rows: pl.DataFrame, is_of_rates: bool) -> bool:
-    """Say whether the last cell of a header and its rows looks cut, beside the cells just above it."""
+    """Say whether a table's last cell looks cut, beside the cells just above it. The first row may be a header."""
     *above, last = rows[str(rows["width"][0] - 1)].slice(1).tail(HEADER_DEPTH).to_list() or [None]
     return is_cut_rate(last, above) if is_of_rates else is_cut_amount(last, above)
 

@@ -13,6 +13,8 @@ from brp.domain.datasets.tenor_names import canonical, months
 from brp.domain.datasets.vocabulary import PAIR, PIP_SIZES
 from brp.domain.errors import Code, PlatformError
 from brp.domain.reading import containers
+from brp.domain.reading.cut_numbers import cut_short, is_cut_rate
+from brp.domain.reading.grid import HEADER_DEPTH
 from brp.domain.reading.numbers import WIDE
 from brp.domain.reading.text import decode
 from brp.domain.rows import counted, listed
@@ -48,7 +50,9 @@ def _read(data: bytes) -> list[Extract]:
     found = [(d, rows.rename({"date": d.time_field, "value": d.values[0]})) for d, rows in frames if rows.height]
     if not found:
         raise PlatformError(Code.FILE_UNRECOGNISED, "no line has an ORE key for FX, or for AUD or NZD interest rates")
-    skipped = lines.filter(~pl.col("location").is_in(pl.concat(rows["location"] for _, rows in found).implode()))
+    is_taken = pl.col("location").is_in(pl.concat(rows["location"] for _, rows in found).implode())
+    _require_a_whole_last_rate(lines.filter(is_taken))
+    skipped = lines.filter(~is_taken)
     keys = skipped["key"].drop_nulls()
     named = keys if keys.n_unique() <= _KEYS_NAMED else keys.str.extract("^([^/]+(?:/[^/]+)?)").sort()
     notes = (
@@ -64,11 +68,21 @@ def _lines(data: bytes) -> pl.DataFrame:
     data = containers.unzip(data)
     if kind := "a workbook" if containers.is_workbook(data) else containers.other_kind(data):
         raise PlatformError(Code.FILE_UNRECOGNISED, f"the file is {kind}, not ORE's lines of text")
-    lines = pl.DataFrame({"raw_row": decode(data).splitlines()}, {"raw_row": pl.String}).with_row_index("line", 1)
+    content = decode(data)
+    lines = pl.DataFrame({"raw_row": content.splitlines()}, {"raw_row": pl.String}).with_row_index("line", 1)
+    is_unended = (pl.col("line") == lines.height) & (not content.endswith(("\r", "\n")))
     text = pl.col("raw_row").str.strip_chars(_PADDING).str.to_uppercase()
     lines = lines.filter(text != "", ~text.str.starts_with("#"))
     parts = (text.str.extract_groups(_LINE).struct.field(name).replace("", None) for name in ("date", "key", "value"))
-    return lines.select("raw_row", *parts, location=pl.format("line {}", "line"), fault=pl.lit(None, pl.String))
+    location = pl.format("line {}", "line")
+    return lines.select("raw_row", *parts, location=location, fault=pl.lit(None, pl.String), is_unended=is_unended)
+
+
+def _require_a_whole_last_rate(taken: pl.DataFrame) -> None:
+    """Refuse a file that stops inside a rate that a dataset takes. A line that is skipped can do no harm."""
+    *above, last = taken["value"].tail(HEADER_DEPTH)
+    if taken["is_unended"][-1] and is_cut_rate(last, above):
+        raise cut_short(taken["location"][-1])
 
 
 def _matching(lines: pl.DataFrame, pattern: str) -> pl.DataFrame:
