@@ -11,7 +11,7 @@ from pathlib import Path
 import tests.fixtures.plain_tasks  # noqa: F401
 from benchmarks.inputs import hundred_currencies
 from brp.bootstrap import bootstrap
-from brp.domain.sources.request import LoadRequest
+from brp.sources.request import LoadRequest
 from flows.fx_writeback import fx_writeback
 
 CYCLE = timedelta(minutes=5)

@@ -13,18 +13,18 @@ import duckdb
 import polars as pl
 
 from benchmarks.inputs import ecb_history, new_platform, wide
-from brp.adapters.platform import Platform
-from brp.domain.sources.ecb import ECB
-from brp.domain.sources.source import Document
-from brp.services import loading
-from brp.services.planning import Job
+from brp.bootstrap import Platform
+from brp.changes import loading
+from brp.sources.ecb import ECB
+from brp.sources.planning import Job
+from brp.sources.source import Document
 from expectations import check_rates
 
 _REPEATS = 7
 
 
 def load(platform: Platform, file: Path) -> int:
-    return loading.load_now(platform, Job(ECB, file), check_rates).counts[0].stored
+    return loading.load_now(platform.loader, Job(ECB, file), check_rates).counts[0].stored
 
 
 def ours(file: Path) -> tuple[float, int]:
@@ -61,7 +61,7 @@ def _gate_alone(history: Path) -> Callable[[], object]:
     """Give a function that runs our suite on the history. Its rows are normalised beforehand, at no cost to dlt."""
     with new_platform() as platform:
         context, document = platform.incoming_context(), Document(ECB, history.name, history.read_bytes())
-    (batch,) = loading.normalise(document, context).batches
+    (batch,) = loading.normalise(platform.loader, document).batches
     return partial(check_rates, batch.dataset.name, batch.rows, context)
 
 
@@ -71,7 +71,7 @@ def _stages(history: Path) -> dict[str, float]:
     for _ in range(_REPEATS):
         with new_platform() as platform:
             marks: list[float] = []
-            loading.load_now(platform, Job(ECB, history), check_rates, partial(_mark, marks))
+            loading.load_now(platform.loader, Job(ECB, history), check_rates, partial(_mark, marks))
             marks = [marks[0], *marks[2:], time.perf_counter()]  # Fetching counts as part of normalising.
         rounds.append([end - start for start, end in pairwise(marks)])
     names = ("backfill_normalise_s", "backfill_validate_s", "backfill_store_s")

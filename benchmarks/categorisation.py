@@ -14,16 +14,14 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.inputs import peak_gb
-from brp.categorisation.categories import by_mcc
-from brp.categorisation.contest import scores
+from brp.categorisation.categories import by_mcc, first_level_of
+from brp.categorisation.champion import scores
 from brp.categorisation.directory import chains
 from brp.categorisation.enrichment import Enricher
-from brp.categorisation.features import with_keys
-from brp.categorisation.levels import first_level_of
 from brp.categorisation.matching import Matcher
-from brp.categorisation.model import Model, train
+from brp.categorisation.model import Model, train, with_keys
 from brp.categorisation.postings import FIELDS, typed
-from brp.domain.reading.spelling import Spelling
+from brp.files.cells import Spelling
 
 _FOLDS = 5
 

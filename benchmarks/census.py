@@ -8,7 +8,7 @@ from zlib import crc32
 
 import polars as pl
 
-from brp.categorisation.descriptors import words_of
+from brp.categorisation.words import words_of
 
 CONSUMER_TRADES = ("GROCERIES", "EATING_OUT", "SHOPPING", "HEALTH", "PERSONAL_CARE", "TRAVEL")
 _LOTS = 5

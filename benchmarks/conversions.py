@@ -13,10 +13,10 @@ from currency_converter import CurrencyConverter
 import brp
 import expectations
 from benchmarks.inputs import ecb_history, new_platform, wide
-from brp.domain.fx.money import in_currency
-from brp.domain.sources.request import LoadRequest
-from brp.services.loading import load_now
-from brp.services.planning import plan_loads
+from brp.answers.fx import in_currency
+from brp.changes.loading import load_now
+from brp.sources.planning import plan_loads
+from brp.sources.request import LoadRequest
 
 _COUNT = 100_000
 _REPEATS = 5
@@ -29,7 +29,7 @@ def measure() -> dict[str, float]:
     frame = pl.DataFrame(asked, ["amount", "from_currency", "to_currency", "on"], orient="row")
     with new_platform() as platform:
         (job,) = plan_loads(platform.settings, [LoadRequest(source="ecb", files=[ecb_history()])])
-        load_now(platform, job, expectations.check_rates)
+        load_now(platform.loader, job, expectations.check_rates)
         ours = _least_seconds(lambda: brp.connect().convert_frame(frame))
         converted = brp.connect().convert_frame(frame)["converted"]
 

@@ -8,13 +8,13 @@ import polars as pl
 
 from benchmarks.categorisation import tfidf
 from benchmarks.census import CONSUMER_TRADES, as_on_a_statement, businesses
-from brp.categorisation.contest import scores
+from brp.categorisation.categories import first_level_of
+from brp.categorisation.champion import scores
 from brp.categorisation.directory import chains
 from brp.categorisation.enrichment import Enricher
-from brp.categorisation.levels import first_level_of
 from brp.categorisation.matching import Matcher
 from brp.categorisation.postings import FIELDS, typed
-from brp.domain.reading.spelling import Spelling
+from brp.files.cells import Spelling
 
 _COPIES, _PRECISION = 4, 0.95
 

@@ -15,7 +15,7 @@ import tests.fixtures.plain_tasks  # noqa: F401
 from benchmarks import ageing, mirroring
 from benchmarks.backfill import load, ours
 from benchmarks.inputs import ecb_history, new_platform, peak_gb, tenfold, wide
-from brp.domain.sources.request import LoadRequest
+from brp.sources.request import LoadRequest
 from flows.fx_writeback import fx_writeback
 
 _CYCLES = 9

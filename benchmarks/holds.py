@@ -8,21 +8,18 @@ from itertools import pairwise
 import polars as pl
 
 from benchmarks.inputs import ecb_history
-from brp.domain.datasets.catalogue import FX_SPOT
-from brp.domain.datasets.dataset import Context
-from brp.domain.fx.crosses import Market, Quote
-from brp.domain.fx.currencies import real_currencies
-from brp.domain.holds.fx_effect import FxServed
-from brp.domain.holds.history import History
-from brp.domain.holds.judging import Evidence, judge
-from brp.domain.holds.limits import Point, weekdays_between
-from brp.domain.holds.policy import Policy
-from brp.domain.holds.screen import Screen
-from brp.domain.holds.screening import screen_rows
-from brp.domain.holds.stretches import Stretch
-from brp.domain.serving.order import Order
-from brp.domain.sources.ecb import ECB
-from brp.domain.sources.source import Document, read_document
+from brp.checks.effects import FxServed
+from brp.checks.judging import Evidence, Stretch, judge
+from brp.checks.limits import Policy
+from brp.checks.screen import History, Screen
+from brp.checks.screening import screen_rows
+from brp.core.vocabulary import real_currencies
+from brp.datasets.catalogue import FX_SPOT
+from brp.datasets.dataset import Context, Point, weekdays_between
+from brp.rates.crosses import Market, Quote
+from brp.rates.order import Order
+from brp.sources.ecb import ECB
+from brp.sources.source import Document, read_document
 
 
 def measure() -> dict[str, float]:

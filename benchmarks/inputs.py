@@ -13,10 +13,9 @@ from zipfile import ZipFile
 
 import polars as pl
 
-from brp.adapters.platform import Platform
-from brp.bootstrap import bootstrap
-from brp.domain.fx.currencies import real_currencies, withdrawal_dates
-from brp.domain.holds.magnitudes import UNITS_FOR_A_DOLLAR
+from brp.bootstrap import Platform, bootstrap
+from brp.core.vocabulary import real_currencies, withdrawal_dates
+from brp.datasets.usual_sizes import UNITS_FOR_A_DOLLAR
 
 
 def ecb_history() -> Path:

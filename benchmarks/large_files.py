@@ -11,9 +11,9 @@ import polars as pl
 
 import expectations
 from benchmarks.inputs import hundred_currencies, new_platform, peak_gb
-from brp.domain.sources.request import LoadRequest
-from brp.services.loading import load_now
-from brp.services.planning import plan_loads
+from brp.changes.loading import load_now
+from brp.sources.planning import plan_loads
+from brp.sources.request import LoadRequest
 
 _TIMES = {"long": 7_400, "largest": 66_400}
 
@@ -47,7 +47,9 @@ def _load(file: Path) -> None:
     with new_platform() as platform:
         request = LoadRequest(source="table", files=[file], dataset="fx_spot", provider="desk")
         (job,) = plan_loads(platform.settings, [request])
-        load = load_now(platform, job, expectations.check_rates, lambda step: began.update({step: time.perf_counter()}))
+        load = load_now(
+            platform.loader, job, expectations.check_rates, lambda step: began.update({step: time.perf_counter()})
+        )
         end = time.perf_counter()
     assert load.counts[0].held + load.counts[0].rejected == 0
     print(end - began["fetch"], end - began["store"], peak_gb())

@@ -14,13 +14,13 @@ from prefect.settings import temporary_settings
 
 import expectations
 import flows  # noqa: F401  # It must prepare the settings before Prefect reads them.
-from brp.adapters.targets.ddl import reference_ddl
 from brp.bootstrap import bootstrap
-from brp.domain.delivery.catalogue import MIRRORS
-from brp.domain.sources.request import LoadRequest
-from brp.services.loading import load_now
-from brp.services.planning import plan_loads
-from cli.waking import wake_prefect
+from brp.changes.loading import load_now
+from brp.delivery.declared import MIRRORS
+from brp.delivery.targets import reference_ddl
+from brp.sources.planning import plan_loads
+from brp.sources.request import LoadRequest
+from cli.changes import wake_prefect
 from flows.fx_writeback import fx_writeback
 from tests.fixtures import aws, postgres, up
 
@@ -61,7 +61,7 @@ def _load(rate: str) -> list[str]:
     file.write_text(f"pair,rate,timestamp\nNZDUSD,{rate},{datetime.now(UTC).isoformat()}\n")
     request = LoadRequest(source="table", files=[file], dataset="fx_spot", provider="desk")
     (job,) = plan_loads(platform.settings, [request])
-    return load_now(platform, job, expectations.check_rates).changed
+    return load_now(platform.loader, job, expectations.check_rates).changed
 
 
 def _wait(database: postgres.Database, bus: aws.Bus, rate: str) -> float:

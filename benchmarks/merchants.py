@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from brp.categorisation.categories import AUTOMATIC
-from brp.categorisation.descriptors import without_noise, words_of
 from brp.categorisation.directory import chains
 from brp.categorisation.matching import SIMILAR, Matcher
+from brp.categorisation.words import without_noise, words_of
 
 _PLACES = ["", " PONSONBY", " 4412 RICCARTON", " BONDI JUNCTION NSW", " PETONE NZL"]
 

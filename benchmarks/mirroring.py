@@ -9,9 +9,9 @@ from statistics import median
 
 import tests.fixtures.plain_tasks  # noqa: F401
 from benchmarks.inputs import new_platform
-from brp.adapters.targets.ddl import reference_ddl
-from brp.domain.delivery.catalogue import MIRRORS
-from brp.domain.sources.request import LoadRequest
+from brp.delivery.declared import MIRRORS
+from brp.delivery.targets import reference_ddl
+from brp.sources.request import LoadRequest
 from flows.ingest import ingest
 from flows.swap_writeback import swap_writeback
 from tests.fixtures import postgres

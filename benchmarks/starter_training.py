@@ -15,9 +15,9 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.census import CONSUMER_TRADES, as_on_a_statement, businesses, first_word
 from brp.categorisation import starter_model
-from brp.categorisation.descriptors import without_noise
-from brp.categorisation.features import Array
+from brp.categorisation.model import Array
 from brp.categorisation.starter_model import VOTES, Name, StarterModel, buckets, signs, text_features, votes
+from brp.categorisation.words import without_noise
 
 COPIES = 4
 """Each business is seen once under its own name, and this many times as a statement might show it."""

@@ -18,9 +18,9 @@ from confluent_kafka import Consumer, Producer
 
 import tests.fixtures.plain_tasks  # noqa: F401
 from benchmarks.inputs import peak_gb
-from brp.adapters.settings import read_settings
+from brp.bootstrap import read_settings
 from brp.ticks.lake import open_tables
-from brp.ticks.questions import count
+from brp.ticks.queries import count
 from flows.tick_ingest import tick_ingest
 from tests.fixtures import kafka
 

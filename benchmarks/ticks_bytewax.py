@@ -13,8 +13,8 @@ from bytewax.connectors.kafka import KafkaSource
 from bytewax.dataflow import Dataflow
 from bytewax.testing import run_main
 
-from brp.adapters.settings import Settings
-from brp.domain.fx.currencies import real_currencies
+from brp.core.settings import Settings
+from brp.core.vocabulary import real_currencies
 from brp.ticks.lake import open_tables
 
 

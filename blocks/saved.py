@@ -6,7 +6,7 @@ from prefect.blocks.core import Block
 from prefect.exceptions import ObjectNotFound
 from pydantic import Field, SecretStr
 
-from brp.adapters.outlets import AwsLogin
+from brp.core.aws import AwsLogin
 
 B = TypeVar("B", bound=Block)
 

@@ -7,17 +7,16 @@ subpackages may change.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from brp.domain.errors import Code, PlatformError
-from brp.domain.reading.text import decode
+from brp.core.errors import Code, PlatformError
+from brp.core.text import decode
 
 if TYPE_CHECKING:
+    from brp.answers.curves import CurvePoint
+    from brp.answers.fx import Conversion
+    from brp.answers.lineage import Original
+    from brp.answers.periods import PeriodRates
     from brp.api import Rates, connect
-    from brp.domain.fx.money import Conversion
-    from brp.domain.fx.periods import PeriodRates
-    from brp.domain.fx.spot_rate import SpotRate
-    from brp.services.answers.curves import CurvePoint
-    from brp.services.answers.lineage import Step
-    from brp.services.answers.originals import Original
+    from brp.rates.daily import SpotRate
 
 __all__ = [
     "Code",

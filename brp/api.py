@@ -9,24 +9,22 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from brp.adapters.extras import require_extra
-from brp.adapters.masking import masked
-from brp.adapters.platform import Platform
-from brp.adapters.warehouse.format_1 import SAMPLE_FOLDER
-from brp.bootstrap import bootstrap
-from brp.domain.datasets.dataset import Dataset
-from brp.domain.errors import UsageError
-from brp.domain.fx import money
-from brp.domain.fx.money import Conversion
-from brp.domain.fx.periods import PeriodRates, read_period
-from brp.domain.fx.spot_rate import SpotRate
-from brp.domain.validation import required_pair
-from brp.services.answers import curves, explain, fx, history, originals, tables
-from brp.services.answers.curves import CurvePoint
-from brp.services.answers.inquiry import Inquiry, inquiring
-from brp.services.answers.lineage import Step
-from brp.services.answers.originals import Original
-from brp.services.sample import or_sample
+from brp.answers import curves, fx, lineage, periods
+from brp.answers.curves import CurvePoint
+from brp.answers.explain import explain_rate
+from brp.answers.fx import Conversion, spot_rate
+from brp.answers.inquiry import Inquiry, dataset_named, table_query
+from brp.answers.lineage import Original, Step
+from brp.answers.periods import PeriodRates, read_period
+from brp.bootstrap import Platform, bootstrap
+from brp.core.errors import UsageError
+from brp.core.imports import require_extra
+from brp.core.secrets import masked
+from brp.core.validation import required_pair
+from brp.datasets.dataset import Dataset
+from brp.rates.daily import SpotRate
+from brp.sample import or_sample
+from brp.warehouse.embedded import SAMPLE_FOLDER
 
 if TYPE_CHECKING:
     import polars as pl
@@ -72,7 +70,7 @@ class Rates:
     ) -> SpotRate:
         """Give the rate of any pair, such as `NZD/USD`: the current one, or that for a date."""
         with self._asking(as_of) as inquiry:
-            return fx.rate(inquiry, required_pair(pair), _day(on), provider, allow_stale)
+            return spot_rate(inquiry, required_pair(pair), _day(on), provider, allow_stale)
 
     def fx_history(
         self,
@@ -86,7 +84,7 @@ class Rates:
         """Give a row for each publication day, both ends included. With no pair, give all those of NZD and AUD."""
         with self._asking(as_of) as inquiry:
             wanted = required_pair(pair) if pair else None
-            sql, values = history.daily_query(inquiry, wanted, _day(start), _day(end), provider)
+            sql, values = periods.daily_query(inquiry, wanted, _day(start), _day(end), provider)
             return inquiry.session.frame(sql, **values)
 
     def fx_period(
@@ -95,7 +93,7 @@ class Rates:
         """Give the average and end rates for a period such as `2026-03`, `2026-Q1`, `2026` or `FY2026`."""
         with self._asking(as_of) as inquiry:
             wanted = read_period(str(period), inquiry.settings.financial_year_end)
-            return history.period_rates(inquiry, wanted, required_pair(pair), provider)[0]
+            return periods.period_rates(inquiry, wanted, required_pair(pair), provider)[0]
 
     def convert(
         self,
@@ -109,9 +107,9 @@ class Rates:
         as_of: datetime | None = None,
     ) -> Conversion:
         """Convert an amount at the unrounded mid, and round it once to its new currency's minor unit."""
-        pair = money.read_currency(from_currency), money.read_currency(to_currency)
+        pair = fx.read_currency(from_currency), fx.read_currency(to_currency)
         with self._asking(as_of) as inquiry:
-            return fx.convert(inquiry, money.read_amount(amount), pair, _day(on), provider, allow_stale)
+            return fx.convert(inquiry, fx.read_amount(amount), pair, _day(on), provider, allow_stale)
 
     def convert_frame(
         self,
@@ -125,7 +123,7 @@ class Rates:
 
         The frame comes back in its own order, with `rate`, `converted`, `rate_date` and `provider_id` added.
         """
-        from brp.services.answers.conversions import convert_frame  # Polars is slow to import.
+        from brp.answers.conversions import convert_frame  # Polars is slow to import.
 
         with self._asking(as_of) as inquiry:
             return convert_frame(inquiry, frame, provider, allow_missing)
@@ -164,28 +162,28 @@ class Rates:
         self, name: str, start: Day | None = None, end: Day | None = None, *, as_of: datetime | None = None
     ) -> pl.DataFrame:
         """Give the rows of any table that `brp export` writes, such as `benchmark_rates`, between two dates."""
-        sql, values = tables.table_query(name, _day(start), _day(end))
+        sql, values = table_query(name, _day(start), _day(end))
         with self._asking(as_of) as inquiry:
             return inquiry.session.frame(sql, **values)
 
     def explain(self, name: str, on: Day | None = None, *, as_of: datetime | None = None) -> list[Step]:
         """Trace a rate, such as `NZD/USD` or `NZ 2Y`, to its files, its authors and its holds."""
         with self._asking(as_of) as inquiry:
-            return [Step(step, masked(detail)) for step, detail in explain.explain(inquiry, name, _day(on))]
+            return [Step(step, masked(detail)) for step, detail in explain_rate(inquiry, name, _day(on))]
 
     def original(self, run_id: str) -> Original:
         """Give the bytes that a load read, checked against their hash. A `source_version` finds them too."""
         with self._asking(None) as inquiry:
-            return originals.original(inquiry, run_id)
+            return lineage.original(inquiry, run_id)
 
     def ticks_sql(self, query: str, *, as_of: datetime | None = None) -> pl.DataFrame:
         """Run one SELECT on the tick tables, such as `market_data.fx_rates`. This needs the extra `ticks`."""
         tick_tables = self._tick_tables()
         import polars as pl
 
-        from brp.ticks import querying
+        from brp.ticks import queries
 
-        answer = querying.select(tick_tables, query, as_of or self.as_of)
+        answer = queries.select(tick_tables, query, as_of or self.as_of)
         if len(set(answer.column_names)) < answer.num_columns:
             raise UsageError("two of the query's columns have the same name", "Name each with AS.")
         return pl.DataFrame(answer)
@@ -201,9 +199,9 @@ class Rates:
     ) -> pl.DataFrame:
         """Give the open, high, low and close of a pair, an ISIN or an index, from `start` until just before `end`."""
         tick_tables = self._tick_tables()
-        from brp.ticks import querying
+        from brp.ticks import queries
 
-        return querying.bars(tick_tables, series, every, (start, end), as_of or self.as_of)
+        return queries.bars(tick_tables, series, every, (start, end), as_of or self.as_of)
 
     def _tick_tables(self) -> dict[str, Table]:
         require_extra("ticks")
@@ -213,7 +211,7 @@ class Rates:
 
     def _asking(self, as_of: datetime | None) -> AbstractContextManager[Inquiry]:
         has_sample = self.may_be_sample and (self._platform.folder / SAMPLE_FOLDER).is_dir()
-        return inquiring(or_sample(self._platform) if has_sample else self._platform, as_of or self.as_of)
+        return (or_sample(self._platform) if has_sample else self._platform).inquiring(as_of or self.as_of)
 
 
 def _day(day: Day | None) -> date | None:
@@ -226,7 +224,7 @@ def _day(day: Day | None) -> date | None:
 
 
 def _curves(name: str) -> Dataset:
-    dataset = tables.dataset_named(name)
+    dataset = dataset_named(name)
     if not (dataset and dataset.kind == "curve"):
         raise UsageError(f"{name} is not a dataset of curves", "Choose swap_curve, ois_curve or government_yields.")
     return dataset

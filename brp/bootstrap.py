@@ -1,25 +1,193 @@
-"""Wires the settings to the outside systems. Every entry point starts here, and nothing else chooses among them."""
+"""Turns the settings into a `Platform`, which has one run's warehouse, databases and publishers.
+
+Every entry point starts here, and nothing else chooses among the outside systems.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from functools import partial
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
-from pydantic import SecretStr
+from pydantic import SecretStr, ValidationError
 
-from brp.adapters import process
-from brp.adapters.configured_secrets import remember_secrets
-from brp.adapters.extras import require_extra
-from brp.adapters.outlets import AwsLogin
-from brp.adapters.platform import Platform
-from brp.adapters.settings import Settings, read_settings
-from brp.adapters.warehouse.database import Warehouse
-from brp.adapters.warehouse.on_duckdb import DuckDBWarehouse
+from brp.answers.inquiry import Inquiry, inquiring
+from brp.changes.approvals import ChangeContext, Signature
+from brp.checks.limits import Policy, subject
+from brp.core import process, setting_names
+from brp.core.aws import AwsLogin
+from brp.core.errors import Code, PlatformError
+from brp.core.imports import require_extra
+from brp.core.parameter_store import EVERYTHING, OWN_PATH
+from brp.core.settings import EMBEDDED, NONE, Settings
+from brp.core.telemetry import current_trace_id
+from brp.core.validation import describe, require_loopback
+from brp.core.vocabulary import real_currencies
+from brp.datasets.dataset import Context
+from brp.delivery.credit import SWAP_GRID
+from brp.delivery.declared import DeclaredMirror, read_write_backs
+from brp.delivery.mirror import AnyMirror, Bus, Mirror, R
+from brp.delivery.targets import EmbeddedTarget, Target, reference_ddl
+from brp.delivery.write_back import Route
+from brp.outbox.publishers import Publisher
+from brp.sources import secrets
+from brp.sources.endpoint import secret_names
+from brp.sources.secrets import look_up, names_in_use, remember_secrets
+from brp.warehouse.embedded import DuckDBWarehouse
+from brp.warehouse.session import Warehouse
 
 if TYPE_CHECKING:
-    from brp.domain.sources.source import Document, Source
+    from brp.changes.loading import Loader
+    from brp.sources.source import Document, Source
+
+
+@dataclass(frozen=True)
+class Platform:
+    """A platform gives one run its settings and outside systems. `bootstrap` builds it. It holds no connection."""
+
+    settings: Settings
+    folder: Path
+    """The embedded databases are kept in this folder."""
+    choose_warehouse: Callable[[Settings, Path, str], Warehouse]
+    saved_aws_login: Callable[[], AwsLogin | None]
+    feeds: Mapping[str, Callable[[Source], Document]]
+    """These functions fetch the sources that an extra supplies, by the source's name."""
+    trace_id: str = field(default_factory=current_trace_id)
+
+    def now(self) -> datetime:
+        return self.settings.clock()
+
+    def horizon(self) -> datetime:
+        """Give the later of the platform's time and the real time, since BRP_NOW may have turned the clock back."""
+        return max(self.now(), datetime.now(UTC))
+
+    def incoming_context(self) -> Context:
+        """Give the time, the currencies and the coverage against which incoming rows are validated."""
+        return Context(self.now(), frozenset(self.settings.currencies) or real_currencies(), self.settings.coverage)
+
+    def stored_context(self) -> Context:
+        """Give the time and the currencies against which stored rows are validated.
+
+        They are wide enough that neither a narrower setting nor a replay makes a stored row invalid.
+        """
+        return Context(self.horizon(), real_currencies() | frozenset(self.settings.currencies), is_for_stored_rows=True)
+
+    def view_context(self, mirror: AnyMirror) -> Context:
+        """Give the context for a write-back's gate. A declared view's freshness is judged by the platform's time."""
+        return self.incoming_context() if isinstance(mirror, DeclaredMirror) else self.stored_context()
+
+    @cached_property
+    def chosen_warehouse(self) -> Warehouse:
+        """Give the warehouse even if its settings are incomplete, as a dry run of a deploy needs."""
+        return self.choose_warehouse(self.settings, self.folder, self.trace_id)
+
+    @property
+    def warehouse(self) -> Warehouse:
+        self.settings.require()
+        return self.chosen_warehouse
+
+    @cached_property
+    def mirrors(self) -> dict[str, AnyMirror]:
+        """Give every write-back, built in or declared, by its name."""
+        optional = {SWAP_GRID.name: SWAP_GRID} if self.settings.swap_grid else {}
+        return read_write_backs(self.settings.writebacks) | optional
+
+    def target(self, database: str) -> Target:
+        """Give a consumer's database: its Postgres if a connection string is set, or else an embedded one."""
+        self.settings.require(f"{database}_dsn")
+        dsn, setting = self.settings.dsns.get(database), f"BRP_{database.upper()}_DSN"
+        if dsn is None or dsn.get_secret_value().lower() == EMBEDDED:
+            return EmbeddedTarget(self.folder, database, reference_ddl(self.mirrors.values(), database))
+        from brp.delivery.postgres import PostgresTarget  # Most commands never need the driver.
+
+        target = PostgresTarget(dsn.get_secret_value().strip(), setting)
+        if self.settings.is_local:
+            require_loopback(target.hosts, f"the database in {setting}")
+        return target
+
+    def publisher(self, setting: Bus | Literal["alert_topic_arn"]) -> Publisher:
+        """Give the bus or the topic that a setting names."""
+        name: str = (getattr(self.settings, setting) or NONE).strip()
+        return Publisher(None if name.lower() == NONE else name, self.settings.env, self.saved_aws_login)
+
+    @property
+    def alert_topic(self) -> Publisher:
+        return self.publisher("alert_topic_arn")
+
+    def change_context(self, reason: str = "", by: str | None = None) -> ChangeContext:
+        """Gather what a change needs. It is signed by `by`, or else by whoever runs this process."""
+        settings = self.settings
+        return ChangeContext(
+            signed=Signature(by or self.warehouse.identity(), reason, self.now()),
+            policy=Policy(settings.hold_limits, settings.hold_ranges, settings.needs_second_person),
+            trace_id=self.trace_id,
+            alert_destination=self.alert_topic.destination,
+            first_order=settings.provider_order,
+        )
+
+    @property
+    def loader(self) -> Loader:
+        """Give what the steps of a load need."""
+        from brp.changes.loading import Loader  # These import Polars, which a command that only reads never needs.
+        from brp.sources.fetching import FetchContext
+        from brp.sources.registry import publishers
+
+        settings = self.settings
+        secret = partial(look_up, stored=settings.stored_secrets)
+        return Loader(
+            FetchContext(settings.http_timeout_seconds, self.warehouse, self.feeds, self.now, secret),
+            row_context=self.incoming_context,
+            change_context=self.change_context,
+            publishers=partial(publishers, settings.providers),
+        )
+
+    def route(self, mirror: Mirror[R]) -> Route[R]:
+        """Give what the steps of a write-back need."""
+        return Route(
+            mirror,
+            self.warehouse,
+            self.target(mirror.database),
+            bus=self.publisher(mirror.bus),
+            alert_destination=self.alert_topic.destination,
+            trace_id=self.trace_id,
+            clock=self.now,
+            horizon=self.horizon,
+            context=partial(self.view_context, mirror),
+        )
+
+    def inquiring(self, as_of: datetime | None = None) -> AbstractContextManager[Inquiry]:
+        """Open the warehouse to answer a question, now or as it was known at a moment."""
+        return inquiring(self.warehouse, self.settings, as_of)
+
+    def require(self, *needs: str, mirror: AnyMirror | None = None) -> None:
+        """Refuse, before anything is done, a run whose settings are incomplete or unsafe."""
+        self.settings.require(*(mirror.needs if mirror else ()), *needs)
+        if mirror and self.would_announce_embedded(mirror):
+            raise PlatformError(
+                Code.ENV_UNSAFE,
+                f"BRP_{mirror.bus.upper()} would announce rows that are only in this machine's embedded database",
+                f"Set BRP_{mirror.database.upper()}_DSN too, or unset the bus.",
+            )
+        if mirror and (bus := self.publisher(mirror.bus)).name:
+            bus.client("events")
+        if "alert_topic_arn" in needs and self.alert_topic.name:
+            self.alert_topic.client("sns")
+
+    def would_announce_embedded(self, mirror: AnyMirror) -> bool:
+        """Say whether a write-back would send events about rows that are only in an embedded database."""
+        return isinstance(self.target(mirror.database), EmbeddedTarget) and bool(self.publisher(mirror.bus).name)
+
+    def why_no_target(self, mirror: AnyMirror) -> str | None:
+        """Say why a write-back has nowhere safe to write, or give None if it has somewhere."""
+        dsn = f"BRP_{mirror.database.upper()}_DSN"
+        if not self.settings.is_local:
+            return None if mirror.database in self.settings.dsns else f"{dsn} is not set"
+        return f"BRP_{mirror.bus.upper()} is set, and {dsn} is not" if self.would_announce_embedded(mirror) else None
 
 
 class SavedConnections(Protocol):
@@ -61,13 +229,78 @@ def _duckdb(settings: Settings, folder: Path, trace_id: str) -> Warehouse:
 
 
 def _snowflake(settings: Settings, folder: Path, trace_id: str) -> Warehouse:
-    from brp.adapters.snowflake.warehouse import SnowflakeWarehouse  # Slow to import.
+    from brp.warehouse.snowflake.warehouse import SnowflakeWarehouse  # Slow to import.
 
     return SnowflakeWarehouse(settings, query_tag=f"brp:{settings.env}:{trace_id}")
 
 
 def _newest_ticks(settings: Settings, source: Source) -> Document:
     require_extra("ticks")
-    from brp.ticks.questions import newest_ticks
+    from brp.ticks.queries import newest_ticks
 
     return newest_ticks(settings, source)
+
+
+def refuse_misspelt(settings: Settings) -> None:
+    """Raise SETTING_INVALID if the environment, `.env` or SSM has a `BRP_` name that nothing reads."""
+    given = [name for name, value in os.environ.items() if value] + list(settings.stored_addresses)
+    real = [f"BRP_{name.upper()}" for name, field in Settings.model_fields.items() if not field.exclude]
+    given += [f"BRP_{database.upper()}_DSN" for database in settings.dsns]
+    databases = {mirror.database for mirror in read_write_backs(settings.writebacks).values()}
+    real += [f"BRP_{database.upper()}_DSN" for database in databases]
+    real += secrets.names_in_use(settings.providers)
+    is_store_unread = EVERYTHING in settings.store_faults  # It may name the mappings file.
+    mapped = None if is_store_unread else secrets.mapped_providers(settings.providers)
+    setting_names.refuse_unknown(given, real, mapped, _publishers)
+
+
+def read_settings(*, allow_misspelt: bool = False) -> Settings:
+    """Read and check the settings. Only `brp doctor` allows a misspelt name, which it goes on to report."""
+    try:
+        settings = _with_subjects(_with_unused_parameters(Settings()))
+    except ValidationError as error:
+        raise PlatformError(Code.SETTING_INVALID, describe(error, lambda name: f"BRP_{name.upper()}")) from None
+    remember_secrets(settings)
+    if not allow_misspelt:
+        refuse_misspelt(settings)
+    if settings.now and not settings.is_local:
+        raise PlatformError(
+            Code.ENV_UNSAFE, f"BRP_NOW would make stale rates look fresh in {settings.env}", "Unset it."
+        )
+    return settings
+
+
+def _with_unused_parameters(settings: Settings) -> Settings:
+    """Note as a fault any stored parameter that is neither a setting nor a secret that a mapping names."""
+    in_addresses = (
+        name for each in settings.stored_addresses.values() for name in secret_names(each.get_secret_value())
+    )
+    named = (
+        {name.upper() for name in (*names_in_use(settings.providers), *in_addresses)}
+        if settings.stored_secrets
+        else set()
+    )
+    if not (unused := settings.stored_secrets.keys() - named):
+        return settings
+    fault = f"/bank/{settings.env}/{OWN_PATH}/{min(unused)} is no setting: correct or delete it"
+    secrets = {name: secret for name, secret in settings.stored_secrets.items() if name in named}
+    return settings.model_copy(
+        update={"stored_secrets": secrets, "store_faults": settings.store_faults | {EVERYTHING: fault}}
+    )
+
+
+def _with_subjects(settings: Settings) -> Settings:
+    """Spell the subject of each hold limit and range as the checks look it up."""
+    for setting in ("hold_limits", "hold_ranges"):
+        try:
+            spelled = {subject(name, settings.coverage): value for name, value in getattr(settings, setting).items()}
+        except ValueError as error:
+            raise PlatformError(Code.SETTING_INVALID, f"BRP_{setting.upper()}: {error}") from None
+        settings = settings.model_copy(update={setting: spelled})
+    return settings
+
+
+def _publishers() -> Iterable[str]:
+    from brp.sources.registry import PUBLISHERS  # It imports Polars.
+
+    return PUBLISHERS

@@ -1,38 +1,62 @@
-"""Puts the commands together."""
+"""Puts the commands together. Only the module of the command that is run is imported, which keeps its start short."""
 
-from collections.abc import Callable
-from importlib import metadata
-from typing import Annotated
+from importlib import import_module, metadata
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from brp.adapters.exits import exiting
-from brp.domain.datasets.catalogue import DATASETS
-from cli import (
-    backups,
-    closing,
-    converting,
-    deciding,
-    explain,
-    exporting,
-    loading,
-    operations,
-    ordering,
-    overriding,
-    quality,
-    query,
-    strays,
-    ticks,
-)
-from cli.categorisation import categories, files, maps, models
-from cli.console import commands as pages
-from cli.plain_stdout import with_plain_stdout
-from cli.show import dated, fx, logs
+from brp.core.imports import lasting_imports
+from brp.core.process import exiting
+from cli.output import with_plain_stdout
 
-Command = Callable[..., None]
+_PANELS = {
+    "Look": "console convert explain original sql export report gate show",
+    "Load": "ingest retract",
+    "Decide": "release dismiss override approve close order strays",
+    "Operate": "up deploy worker doctor backup restore config ddl schemas",
+    "Extras": "categorise ticks categories",
+}
+_MODULES = {
+    "answers": "convert explain original sql export ddl schemas",
+    "backups": "backup restore",
+    "categorisation": "categorise categories",
+    "closing": "close",
+    "deciding": "retract release dismiss override approve",
+    "loading": "ingest",
+    "operations": "console report gate up deploy worker doctor config",
+    "ordering": "order",
+    "show": "show",
+    "strays": "strays",
+    "ticks": "ticks",
+}
+"""Each of these modules has a function, or a group of commands, under each name."""
+_PANEL_OF = {name: panel for panel, names in _PANELS.items() for name in names.split()}
+_MODULE_OF = {name: module for module, names in _MODULES.items() for name in names.split()}
+
+
+class _Commands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(_PANEL_OF)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in _PANEL_OF:
+            self.commands = {name: self.get_command(ctx, name) for name in _PANEL_OF}  # Typer suggests from these.
+            return None
+        with lasting_imports():
+            command = getattr(import_module(f"cli.{_MODULE_OF[cmd_name]}"), cmd_name)
+        holder, panel = typer.Typer(add_completion=False), _PANEL_OF[cmd_name]
+        if isinstance(command, typer.Typer):
+            holder.add_typer(command, name=cmd_name, rich_help_panel=panel)
+        else:
+            settings = {"ignore_unknown_options": cmd_name == "convert"}  # A negative amount is not an option.
+            holder.command(cmd_name, rich_help_panel=panel, context_settings=settings)(with_plain_stdout(command))
+        return typer.main.get_group(holder).commands[cmd_name]
+
 
 app = typer.Typer(
     name="brp",
+    cls=_Commands,
     help="Market rates: load them, look at them, undo a mistake.\n\nThe main job is `python -m flows.fx_writeback`.",
     no_args_is_help=True,
     add_completion=False,
@@ -51,55 +75,6 @@ def _options(
     _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
     pass
-
-
-def _add(panel: str, *commands: Command) -> None:
-    for command in commands:
-        app.command(rich_help_panel=panel)(with_plain_stdout(command))
-
-
-def _add_group(panel: str, name: str, summary: str, *commands: Command) -> None:
-    group = typer.Typer(help=summary, no_args_is_help=True)
-    for command in commands:
-        group.command(command.__name__.rstrip("_"))(with_plain_stdout(command))
-    app.add_typer(group, name=name, rich_help_panel=panel)
-
-
-# A negative amount would otherwise be taken for an option.
-app.command(rich_help_panel="Look", context_settings={"ignore_unknown_options": True})(
-    with_plain_stdout(converting.convert)
-)
-_add("Look", pages.console, explain.explain, explain.original, query.sql, exporting.export, pages.report, quality.gate)
-_add("Load", loading.ingest, deciding.retract)
-_add("Decide", deciding.release, deciding.dismiss, overriding.override, deciding.approve, closing.close)
-app.add_typer(ordering.order, name="order", rich_help_panel="Decide")
-app.add_typer(strays.strays, name="strays", rich_help_panel="Decide")
-_add("Operate", operations.up, operations.deploy, operations.worker, operations.doctor, backups.backup, backups.restore)
-_add("Operate", quality.config, query.ddl, exporting.schemas)
-_add("Extras", files.categorise)
-_add_group(
-    "Look",
-    "show",
-    "Show rates, and what the platform has done.",
-    fx.fx,
-    *(dated.command_for(dataset) for dataset in DATASETS.values() if dataset.period != "instant"),
-    *(closing.closes, closing.restatements),
-    *(logs.runs, logs.rejects, logs.events, logs.alerts, logs.gaps),
-    *(logs.holds, logs.approvals, logs.overrides, logs.quality, logs.breaks),
-)
-_add_group(
-    "Extras",
-    "ticks",
-    "Tick feeds: replay a file, see their health, and query them.",
-    *(ticks.replay, ticks.stats, ticks.rejects, ticks.sql, ticks.bars, ticks.volatility, ticks.moves),
-)
-_add_group(
-    "Extras",
-    "categories",
-    "Transaction categories: postings, labels, corrections, models and maps.",
-    *(categories.list_, files.post, files.label, categories.correct, models.models, models.restore),
-    *(models.promote, maps.maps),
-)
 
 
 def main() -> None:

@@ -9,13 +9,14 @@ from typing import Annotated
 
 import typer
 
-from brp.adapters import backups, duckdb_file, inbox, locks, process
-from brp.adapters.extras import require_extra
-from brp.adapters.masking import shown
-from brp.adapters.platform import Platform
-from brp.adapters.warehouse.on_duckdb import DuckDBWarehouse
-from brp.bootstrap import bootstrap
-from brp.domain.errors import Code, PlatformError, UsageError
+from brp.bootstrap import Platform, bootstrap
+from brp.core import locks, process
+from brp.core.errors import Code, PlatformError, UsageError
+from brp.core.imports import require_extra
+from brp.core.secrets import safe_to_print
+from brp.sources import inbox
+from brp.warehouse import backups, duckdb_file
+from brp.warehouse.embedded import DuckDBWarehouse
 
 _TICKS, _INBOX, _PREFECT = "ticks", "inbox", "prefect.db"
 
@@ -36,13 +37,13 @@ def backup(path: Annotated[Path, typer.Argument(readable=False, help="A new fold
             backups.copy_databases(databases, draft)
         if has_ticks:
             require_extra("ticks")
-            from brp.ticks.backups import copy_out
+            from brp.ticks.upkeep import copy_out
 
             copy_out(settings, draft / _TICKS)
         if settings.is_local and _prefect_database().exists():
             backups.copy_sqlite(_prefect_database(), draft / _PREFECT)
         parts = sorted(each.name for each in draft.iterdir())
-    print(shown(f"Backed up {', '.join(parts)} to {path}"))
+    print(safe_to_print(f"Backed up {', '.join(parts)} to {path}"))
 
 
 def restore(path: Annotated[Path, typer.Argument(readable=False, help="A folder that `brp backup` wrote.")]) -> None:
@@ -66,9 +67,9 @@ def restore(path: Annotated[Path, typer.Argument(readable=False, help="A folder 
         if has_ticks:
             _restore_ticks(platform, path / _TICKS, replaced)
         _restore_what_is_missing(platform, path)
-    print(shown(f"Restored {folder} as it was at {manifest.made_at[:19].replace('T', ' ')} UTC."))
+    print(safe_to_print(f"Restored {folder} as it was at {manifest.made_at[:19].replace('T', ' ')} UTC."))
     if any(replaced.iterdir()):
-        print(shown(f"What it held until now is in {replaced}"))
+        print(safe_to_print(f"What it held until now is in {replaced}"))
     else:
         replaced.rmdir()
     print(
@@ -105,7 +106,7 @@ def _require_ticks_at_rest(platform: Platform, stack: ExitStack) -> None:
 
 
 def _restore_ticks(platform: Platform, source: Path, replaced: Path) -> None:
-    from brp.ticks.backups import copy_in
+    from brp.ticks.upkeep import copy_in
 
     if (lake := platform.settings.lake).exists():
         lake.replace(replaced / lake.name)

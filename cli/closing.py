@@ -1,23 +1,16 @@
-"""`brp close`, and the lists of closes and restatements."""
+"""`brp close`, and its approval."""
 
 from datetime import date
 from typing import Annotated
 
 import typer
 
-from brp.domain.approvals import Request
-from brp.domain.errors import Code, PlatformError
-from brp.domain.fx.periods import Period, read_period
-from brp.domain.rows import as_text, counted
-from brp.services.answers import history
-from brp.terminal import wording
+from brp.answers.closing import plan_close, record_close
+from brp.answers.periods import Period, period_notes, read_period
+from brp.changes.approvals import Proposal
+from brp.core.errors import Code, PlatformError
+from brp.core.text import as_text, counted
 from cli.changes import Desk, Reason, signing
-from cli.options import AsOf
-from cli.output import Format, FormatOption, note, print_rows
-from cli.reading import asking
-from cli.show.fx import print_periods
-
-_CLOSES = ["period", "first_day", "last_day", "closed_by", "closed_at", "reason", "pairs", "restated"]
 
 
 def close(period: Annotated[str, typer.Argument(help="2026-03, 2026-Q1, 2026 or FY2026.")], reason: Reason) -> None:
@@ -32,33 +25,7 @@ def approve_close(desk: Desk, subject: str, must_wait: bool) -> None:
     _close(desk, Period(name, date.fromisoformat(first_day), date.fromisoformat(last_day)), digest, must_wait)
 
 
-def closes(as_of: AsOf = None, style: FormatOption = Format.TABLE) -> None:
-    """Each closed period, who closed it, and how many of its pairs have been restated since."""
-    rows = []
-    with asking(as_of) as inquiry:
-        for period, row in history.closes_in_force(inquiry.session).items():
-            rates = [each for each in history.rates_as_closed(inquiry.session, period) if each.closed_at]
-            row |= {"closed_at": row["written_at"], "pairs": len(rates), "restated": sum(r.is_restated for r in rates)}
-            rows.append({name: row[name] for name in _CLOSES})
-    print_rows(rows, _CLOSES, style)
-    if not rows:
-        note("No period has been closed.")
-
-
-def restatements(as_of: AsOf = None, style: FormatOption = Format.TABLE) -> None:
-    """Each closed figure that the rates no longer give, beside what they give now."""
-    with asking(as_of) as inquiry:
-        periods = history.closes_in_force(inquiry.session)
-        found = [
-            each for period in periods for each in history.rates_as_closed(inquiry.session, period) if each.is_restated
-        ]
-    print_periods(found, style, with_notes=False)
-    if not found:
-        note("There are none.")
-
-
 def _close(desk: Desk, period: Period, approved: str | None = None, must_wait: bool = False) -> None:
-    from brp.services.closing import plan_close, record_close
 
     closing = plan_close(desk.session, period, desk.terms.signed.at)
     if approved and approved != closing.digest:
@@ -71,7 +38,7 @@ def _close(desk: Desk, period: Period, approved: str | None = None, must_wait: b
     if closing.changed:  # Figures that others may have booked are changed only as a served rate is.
         subject = f"{period.name} {period.first_day} {period.last_day} {closing.digest}"
         summary = f"{period.name} again, changing or adding {counted(len(closing.changed), 'pair')}"
-        if not (agreed := desk.authorise(Request("close", subject, summary), must_wait)):
+        if not (agreed := desk.authorise(Proposal("close", subject, summary), must_wait)):
             return
         terms = agreed
     record_close(desk.session, closing, terms.signed)
@@ -85,4 +52,4 @@ def _close(desk: Desk, period: Period, approved: str | None = None, must_wait: b
                 f"average {as_text(each.average_rate)} over {counted(each.days, 'day')}, end {as_text(each.end_rate)}"
             )
             desk.lines.append(f"  {each.base_currency}/{each.quote_currency}: {figures}, from {each.provider_id}")
-    desk.lines += wording.period_notes(closing.rates)
+    desk.lines += period_notes(closing.rates)

@@ -1,23 +1,30 @@
-"""`brp release`, `retract`, `dismiss` and `approve`. Each imports what it needs when it runs."""
+"""`brp release`, `retract`, `dismiss`, `override` and `approve`."""
 
+import re
 from collections.abc import Callable
+from datetime import datetime, timedelta
 from typing import Annotated
 
 import typer
 
-from brp.adapters.warehouse import approvals, overrides
-from brp.domain.approvals import Request, is_same_person
-from brp.domain.errors import Code, PlatformError, UsageError
-from brp.domain.rows import Row, counted, quoted
-from brp.domain.transitions import require_allowed
-from brp.terminal import wording
+from brp.changes import approvals, holds, overrides, retractions
+from brp.changes.approvals import Proposal, awaiting_approval, is_same_person, require_allowed
+from brp.changes.outcomes import describe_retraction
+from brp.changes.overrides import proposal
+from brp.core.errors import Code, PlatformError, UsageError
+from brp.core.text import Row, as_text, counted, quoted
+from brp.core.validation import required_pair
+from brp.core.vocabulary import Pair
+from brp.warehouse.schema import query
 from cli.changes import Desk, Reason, signing
 from cli.closing import approve_close
+from cli.options import parse_time
 from cli.ordering import apply_order
-from cli.overriding import approve_override
 from cli.strays import approve_removal
 
 Id = Annotated[str, typer.Argument(metavar="ID", callback=lambda text: text.strip().lower(), show_default=False)]
+
+_UNITS = {"m": "minutes", "h": "hours", "d": "days"}
 
 
 def release(hold_id: Id, reason: Reason) -> None:
@@ -49,7 +56,6 @@ def approve(id_: Id, reason: Reason) -> None:
 
 def dismiss_any(desk: Desk, id_: str) -> None:
     """Dismiss the hold, the request or the override that has an id."""
-    from brp.adapters.warehouse import holds
 
     session, signed = desk.session, desk.terms.signed
     if holds.find(session, id_):
@@ -63,7 +69,6 @@ def dismiss_any(desk: Desk, id_: str) -> None:
 
 def approve_any(desk: Desk, id_: str) -> None:
     """Approve the request or the override that has an id."""
-    from brp.adapters.warehouse import holds
 
     if request := approvals.find(desk.session, id_):
         _approve_request(desk, request)
@@ -89,7 +94,7 @@ def _approve_request(desk: Desk, request: Row) -> None:
 
 def _allow_write_back(desk: Desk, request: Row) -> None:
     """Let a held change through. If the platform raised the request, this person is only the first to sign it."""
-    wanted = Request("write-back", request["subject"], request["summary"])
+    wanted = Proposal("write-back", request["subject"], request["summary"])
     if terms := desk.authorise(wanted):
         for each in approvals.waiting_for(desk.session, wanted.subject):
             approvals.settle(desk.session, each, "approved", terms.signed)
@@ -103,7 +108,7 @@ def _is_withdrawal_of(request: Row, override_id: str) -> bool:
 def _withdraw(desk: Desk, override_id: str, must_wait: bool = False) -> None:
     """Withdraw an override. One that is in force is a served rate, so that may need a second person."""
     override = overrides.require(desk.session, override_id, "dismissed")
-    request = Request("withdrawal", override_id, f"override {override_id}: {quoted(override)}")
+    request = Proposal("withdrawal", override_id, f"override {override_id}: {quoted(override)}")
     if override["status"] != "approved":
         overrides.dismiss(desk.session, override_id, desk.terms.signed)
         desk.lines.append(f"Dismissed {request.summary}. It was not in force.")
@@ -114,11 +119,10 @@ def _withdraw(desk: Desk, override_id: str, must_wait: bool = False) -> None:
 
 
 def release_hold(desk: Desk, hold_id: str, must_wait: bool = False) -> None:
-    from brp.adapters.warehouse import holds
 
     hold = holds.require_releasable(desk.session, hold_id)
     summary = f"{counted(hold['rows_held'], 'rate')} from {hold['provider_id']}: {hold['reason']}"
-    if terms := desk.authorise(Request("release", hold_id, summary), must_wait):
+    if terms := desk.authorise(Proposal("release", hold_id, summary), must_wait):
         holds.release(desk.session, hold_id, terms.signed)
         desk.lines.append(f"Released {summary}")
         if hold["status"] == "superseded":
@@ -127,13 +131,57 @@ def release_hold(desk: Desk, hold_id: str, must_wait: bool = False) -> None:
 
 
 def _retract(desk: Desk, run_id: str, must_wait: bool = False) -> None:
-    from brp.services import retractions
 
     if not (runs := retractions.live_copies(desk.session, run_id)):
         desk.lines.append("Nothing to retract: that load failed, or is retracted already.")
         return
     summary = f"run {run_id}: {retractions.describe(desk.session, runs)}"
-    if terms := desk.authorise(Request("retraction", run_id, summary), must_wait):
+    if terms := desk.authorise(Proposal("retraction", run_id, summary), must_wait):
         retraction = retractions.retract(desk.session, runs, terms)
-        desk.lines += wording.retraction(retraction)
+        desk.lines += describe_retraction(retraction)
         desk.changed |= {*retraction.withdrawn, *(hold["dataset"] for hold in retraction.reopened)}
+
+
+def override(
+    pair: Annotated[str, typer.Argument(metavar="BASE/QUOTE", help="Such as NZD/USD. Its inverse follows it.")],
+    rate: Annotated[str, typer.Argument(help="Quote units for one base unit.")],
+    expires: Annotated[
+        str,
+        typer.Option(
+            "--expires", "--until", metavar="TIME", help="An ISO time with its zone, or 90m, 4h, 2d from now."
+        ),
+    ],
+    reason: Reason,
+) -> None:
+    """Propose a manual FX rate. It takes effect when someone else runs `brp approve`."""
+    wanted = required_pair(pair)
+    with signing(reason) as desk:
+        propose_override(desk, wanted, rate, expires)
+
+
+def propose_override(desk: Desk, pair: Pair, rate: str, expires: str) -> None:
+    signed = desk.terms.signed
+    wanted = proposal(pair, rate, _expiry(expires, signed.at), signed.at)
+    id_, against = overrides.propose(desk.session, wanted, signed), overrides.against_served(desk.session, wanted)
+    desk.lines += [
+        f"Proposed override {id_}: {quoted(wanted)}{against}, until {as_text(wanted['expires_at'])}",
+        awaiting_approval(id_),
+    ]
+
+
+def approve_override(desk: Desk, override_id: str) -> None:
+    before = desk.session.rows(query("holds.override"), id=override_id)
+    against = overrides.against_served(desk.session, before[0]) if before else ""
+    approved = overrides.approve(desk.session, override_id, desk.terms.signed)
+    desk.lines.append(f"Approved {quoted(approved)}{against}, until {as_text(approved['expires_at'])}")
+    desk.changed.add("fx_spot")
+
+
+def _expiry(text: str, now: datetime) -> datetime:
+    """Read an expiry that is either a time or a length from now, such as 4h."""
+    if length := re.fullmatch(r"([0-9]+) ?(m|mins?|minutes?|h|hrs?|hours?|d|days?)", text.strip().lower()):
+        return now + timedelta(**{_UNITS[length[2][0]]: min(int(length[1]), 10**5)})
+    try:
+        return parse_time(text)
+    except UsageError as error:
+        raise UsageError(error.cause, f"{error.remedy} Or give a length from now, such as 90m, 4h or 2d.") from None

@@ -1,7 +1,5 @@
 """`brp ingest`. It calls the library directly, so it needs no Prefect server."""
 
-from __future__ import annotations
-
 import inspect
 import os
 import sys
@@ -9,29 +7,36 @@ from collections.abc import Callable
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
+import polars as pl
 import typer
 
-from brp.adapters import telemetry
-from brp.adapters.imports import lasting_imports
-from brp.adapters.masking import shown, shown_traceback
-from brp.adapters.platform import Platform
+import expectations
 from brp.bootstrap import bootstrap
-from brp.domain.errors import NoRatesError, PlatformError, as_one
-from brp.domain.sources.request import LOAD_OPTIONS, TABLE_OPTIONS, LoadOption, LoadRequest, read_request
-from brp.services import first_order
-from brp.terminal import wording
-from cli.output import Format
-from cli.waking import wake_prefect
-
-if TYPE_CHECKING:
-    from brp.domain.outcomes import Load
-    from brp.services.planning import Job
-    from brp.terminal.progress import Bar
+from brp.changes import ordering
+from brp.changes.loading import Attempt, DryRun, attempts, carry_out, dry_run
+from brp.changes.outcomes import describe_dry_run
+from brp.core import telemetry
+from brp.core.errors import PlatformError, as_one
+from brp.core.progress import Bar, progress
+from brp.core.secrets import safe_to_print, shown_traceback
+from brp.core.telemetry import find_trace
+from brp.core.text import Row, counted
+from brp.datasets.normalise import Batch
+from brp.sources.backfill import Backfill, describe_no_rates, is_absence, plan_backfill
+from brp.sources.fetching import FetchContext
+from brp.sources.planning import Job, plan_loads
+from brp.sources.request import LOAD_OPTIONS, TABLE_OPTIONS, LoadOption, LoadRequest, read_request
+from cli.changes import wake_prefect
+from cli.output import Format, note, print_rows
 
 _STEPS_PER_FILE = 4
 _HELP = {name: field.description for name, field in LoadRequest.model_fields.items()}
+
+_ROWS_SHOWN = 10
+_REJECTS_SHOWN = 5
+_MOST_EMPTY_REQUESTS = 5
 
 
 def _with_load_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -70,12 +75,9 @@ def ingest(
 
     brp ingest table rates.csv --dataset fx_spot --provider treasury
     """
-    from brp.adapters.traces import find_trace  # Commands that only read never need it.
 
     request = read_request(source=source, files=files or [], **options)
     if dry_run:
-        from cli.dry_run import show_dry_run
-
         show_dry_run(request, style)
         return
     with telemetry.tracing(find_trace("ingest")):
@@ -87,62 +89,91 @@ def ingest(
 
 def _load_all(request: LoadRequest) -> list[PlatformError]:
     """Load each file of a request, check the provider order, and return the errors of whatever failed."""
-    with lasting_imports():
-        from brp.services.planning import plan_loads
-        from brp.terminal.progress import progress
-
     platform = bootstrap()
     platform.require("alert_topic_arn")
     jobs = plan_loads(platform.settings, [request])
     with progress(_STEPS_PER_FILE * len(jobs)) as bar:
-        outcomes = [outcome for job in jobs for outcome in _follow(platform, job, bar)]
-    loads = [each for each in outcomes if not isinstance(each, PlatformError)]
+
+        def plan(context: FetchContext, job: Job) -> Backfill:
+            backfill = plan_backfill(context, job)
+            bar.lengthen(_STEPS_PER_FILE * (len(backfill.jobs) - 1))
+            return backfill
+
+        made = [_load(attempt, bar) for job in jobs for attempt in attempts(platform.loader, job, _say, plan)]
+    loads = [attempt.load for attempt in made if attempt.load]
     wake_prefect({name for load in loads for name in load.changed}, has_alerts=any(load.holds for load in loads))
-    failures = [each for each in outcomes if isinstance(each, PlatformError)]
+    failures = [attempt.failure.at(attempt.job.origin) for attempt in made if attempt.failure]
     try:
-        first_order.adopt_or_check(platform.warehouse, platform.terms())
+        ordering.adopt_or_check(platform.warehouse, platform.change_context())
     except PlatformError as error:
         failures.append(error)
     return failures
 
 
-def _follow(platform: Platform, planned: Job, bar: Bar) -> list[Load | PlatformError]:
-    """Make each load that a job takes, and give the loads and the failures."""
-    from brp.services.courses import is_failure, plan_course
-    from brp.services.loading import record_failure
-
-    try:
-        course = plan_course(platform, planned)
-    except PlatformError as error:
-        return [record_failure(platform, planned, error, None)]
-    bar.lengthen(_STEPS_PER_FILE * (len(course.jobs) - 1))
-    outcomes = []
-    for job in course:
-        outcome = _load(platform, job, partial(bar.step, about=str(job.window or "")))
-        course.note(outcome)
-        outcomes += [outcome] if is_failure(outcome) or not isinstance(outcome, PlatformError) else []
-    for line in course.notes:
-        telemetry.say(shown(line))
-    if failure := course.failure():
-        outcomes.append(record_failure(platform, planned, failure, None))
-    return outcomes
+def _load(attempt: Attempt, bar: Bar) -> Attempt:
+    """Carry out one load and print its outcome. A failure is not raised, so that the other loads go on."""
+    if not attempt.failure:
+        carry_out(attempt, expectations.check_rates, partial(bar.step, about=str(attempt.job.window or "")))
+    if attempt.raised and os.environ.get("BRP_DEBUG"):
+        print(shown_traceback(attempt.raised), file=sys.stderr)
+    for line in attempt.lines():
+        _say(line)
+    return attempt
 
 
-def _load(platform: Platform, job: Job, on_step: Callable[[str], None]) -> Load | PlatformError:
-    """Run one load and print its outcome. An error is returned, not raised, so that the other loads go on."""
-    import expectations
-    from brp.services.loading import load_now
+def _say(line: str) -> None:
+    telemetry.say(safe_to_print(line))
 
-    outcome: Load | PlatformError
-    try:
-        outcome = load_now(platform, job, expectations.check_rates, on_step)
-        lines = wording.load(outcome)
-    except NoRatesError as absence:
-        outcome, lines = absence, [wording.no_rates(job.origin)]
-    except PlatformError as error:
-        if os.environ.get("BRP_DEBUG"):
-            print(shown_traceback(error), file=sys.stderr)
-        outcome, lines = error, [f"Loaded nothing from {job.origin}: {error.code.name}"]
-    for line in lines:
-        telemetry.say(shown(line))
-    return outcome
+
+def show_dry_run(request: LoadRequest, style: Format) -> None:
+    """Try each file, or the first request of a download that has rates, and print what it would do."""
+    platform, failures, rows = bootstrap(), list[PlatformError](), list[Row]()
+    say = (lambda line: print(safe_to_print(line))) if style is Format.TABLE else note
+    for planned in plan_loads(platform.settings, [request]):
+        backfill = plan_backfill(platform.loader.fetch_context, planned)
+        if len(backfill.jobs) > 1:
+            say(f"This would take {counted(len(backfill.jobs), 'load')}. Only the first that has rates is tried.")
+        for job in backfill.jobs[:_MOST_EMPTY_REQUESTS]:
+            try:
+                rows += _show(
+                    job,
+                    dry_run(platform.loader, job, expectations.check_rates, platform.settings.required_pairs),
+                    style,
+                    say,
+                )
+            except PlatformError as error:
+                if is_absence(job, error) and job is not backfill.jobs[:_MOST_EMPTY_REQUESTS][-1]:
+                    say(describe_no_rates(job.origin))
+                    continue
+                failures.append(error.at(job.origin))
+            break
+        for line in backfill.notes:
+            say(line)
+    if style is not Format.TABLE:
+        columns = list(dict.fromkeys(name for row in rows for name in row))
+        print_rows([dict.fromkeys(columns) | row for row in rows], columns, style)
+    say("This was a dry run, so nothing was stored.")
+    if failures:
+        raise as_one(failures)
+
+
+def _show(job: Job, tried: DryRun, style: Format, say: Callable[[str], None]) -> list[Row]:
+    """Describe a dry run, and give its first rows. As a table, they are printed among the lines."""
+    say(f"Read {job.source.provider_id} from {job.origin}")
+    rows = []
+    for batch in tried.publication.batches:
+        first = first_rows(batch)
+        rows += first.to_dicts()
+        if style is Format.TABLE and first.height:
+            print_rows(first.to_dicts(), first.columns, style)
+        for reject in batch.rejects.head(_REJECTS_SHOWN).iter_rows(named=True):
+            say(f"Would reject {reject['location']}: {reject['reason']} ({reject['error_code']})")
+    for line in describe_dry_run(tried.load, tried.shifts, tried.known_providers):
+        say(line)
+    return rows
+
+
+def first_rows(batch: Batch) -> pl.DataFrame:
+    dataset, rows = batch.dataset, batch.rows.head(_ROWS_SHOWN)
+    values = [name for name in dataset.values if rows[name].is_not_null().any()]
+    return rows.select(*dataset.series, *values, *dict.fromkeys([dataset.time_field, "rate_date"]), "stale_after")

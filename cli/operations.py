@@ -1,13 +1,22 @@
-"""`brp up`, `brp deploy`, `brp worker` and `brp doctor`."""
+"""The commands that run and watch the platform: `up`, `deploy`, `worker`, `doctor`, `gate`, `console` and more."""
 
 import os
 from dataclasses import asdict
+from decimal import Decimal, InvalidOperation
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from brp.adapters import process
 from brp.bootstrap import bootstrap
+from brp.core import process
+from brp.core.errors import Code, PlatformError, UsageError
+from brp.datasets.catalogue import DATASETS
+from brp.quality import record
+from brp.quality.scoring import THRESHOLD, TOLERANCE, verdict
+from brp.warehouse.schema import query
+from cli.changes import signing
+from cli.options import reading
 from cli.output import Format, FormatOption, note, print_rows
 
 Env = Literal["local", "dev", "uat", "prod"]
@@ -15,15 +24,14 @@ Env = Literal["local", "dev", "uat", "prod"]
 
 def up(port: Annotated[int, typer.Option(min=1, max=65535, help="The port of the server and its UI.")] = 4200) -> None:
     """Run a Prefect server on loopback, every flow on its schedule, and the automations, until Ctrl-C."""
-    from flows.runtime.environment import use_login
-    from flows.runtime.server.login import new_login
+    from flows.runtime.environment import new_login, use_login
 
     # Set the home and the login before Prefect is imported. The runs inherit both.
     os.environ["BRP_HOME"] = str(process.home())
     use_login(new_login(port))
-    from deployments.up import up as run
+    from deployments.up import run_everything
 
-    run(port)
+    run_everything(port)
 
 
 def deploy(
@@ -41,9 +49,9 @@ def deploy(
     os.environ["BRP_ENV"] = env
     platform = bootstrap()
     _prepare_for_prefect()
-    from deployments.deploy import deploy as run
+    from deployments.deploy import deploy_environment
 
-    run(platform, work_pool or f"brp-{env}", save_connections, dry_run)
+    deploy_environment(platform, work_pool or f"brp-{env}", save_connections, dry_run)
 
 
 def worker(
@@ -80,3 +88,59 @@ def _prepare_for_prefect() -> None:
     from flows.runtime.environment import prepare_for_prefect  # Importing `flows` makes a folder.
 
     prepare_for_prefect()
+
+
+def gate(dataset: Annotated[str, typer.Argument(help=f"{', '.join(DATASETS)}, or a registered table.")]) -> None:
+    """Exit 1 if consumers of a dataset should halt."""
+    with reading() as (platform, session):
+        standing = record.standing(session, dataset.lower(), platform.now())
+    print(f"{verdict(standing, platform.settings.unmonitored, platform.now())}.")
+
+
+def config(
+    key: Annotated[str | None, typer.Argument(help=f"{THRESHOLD} or {TOLERANCE}.")] = None,
+    value: Annotated[str | None, typer.Argument(help="From 0 to 1.")] = None,
+    reason: Annotated[str, typer.Option(help="Why, for the record.")] = "",
+    style: FormatOption = Format.TABLE,
+) -> None:
+    """Show every version of the monitor's threshold and tolerance, or add one."""
+    if key:
+        if key not in (THRESHOLD, TOLERANCE) or not value or not reason.strip():
+            raise UsageError(f"give {THRESHOLD} or {TOLERANCE}, a value and --reason")
+        with signing(reason.strip()) as desk:
+            record.configure(desk.session, key, _share(value), desk.terms.signed)
+    with reading(own_first=True) as (_, session):
+        columns, rows = session.table(query("show.config"))
+    print_rows(rows, columns, style)
+
+
+def _share(text: str) -> Decimal:
+    try:
+        if 0 <= (value := round(Decimal(text), 8)) <= 1:
+            return value
+    except InvalidOperation:
+        pass
+    raise UsageError(f"{text} is not a number from 0 to 1")
+
+
+def console(
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="By default 4300, or any free one if that is taken.")
+    ] = None,
+) -> None:
+    """Serve the operator's console on loopback until Ctrl-C: see what needs attention, decide it, and look at rates."""
+    from cli.console.server import serve
+
+    serve(bootstrap(), port)
+
+
+def report(out: Annotated[Path, typer.Option(help="Where to write it.")] = Path("report.html")) -> None:
+    """Write one self-contained HTML page: what needs attention, scores, rates, curves, BKBM, rejects and breaks."""
+    from cli.console.status import render_report
+
+    page = render_report(bootstrap(), out.absolute().parent)
+    try:
+        out.write_text(page, "utf-8", errors="backslashreplace")
+    except OSError as error:
+        raise PlatformError(Code.FILE_UNREADABLE, f"{out} cannot be written ({error.strerror})") from error
+    print(f"Wrote {out.absolute()}")

@@ -1,24 +1,21 @@
 """`brp order`: show or change which providers are served."""
 
-from __future__ import annotations
-
 from collections import Counter
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from brp.adapters.warehouse.provider_order import loaded_providers, order_history, read_order
 from brp.bootstrap import bootstrap
-from brp.domain.approvals import Request
-from brp.domain.errors import UsageError
-from brp.domain.serving.order import Scope, read_scope
-from brp.services.first_order import adopt_if_new
+from brp.changes import ordering
+from brp.changes.approvals import Proposal
+from brp.changes.ordering import OrderChange, Shift, adopt_if_new, read_providers
+from brp.core.errors import UsageError
+from brp.rates.order import Scope, read_scope
+from brp.rates.snapshots import loaded_providers, order_history, read_order
+from brp.sources.registry import publishers
 from cli.changes import Desk, Reason, signing
+from cli.options import reading
 from cli.output import Format, FormatOption, print_rows
-from cli.reading import reading
-
-if TYPE_CHECKING:
-    from brp.domain.serving.changes import OrderChange, Shift
 
 order = typer.Typer()
 
@@ -55,8 +52,6 @@ def set_(
     allow_jumps: AllowJumps = False,
 ) -> None:
     """Set the providers that may be served, best first. It first shows what would change."""
-    from brp.adapters.files import publishers
-    from brp.domain.serving.changes import OrderChange, read_providers
 
     scope = read_scope(dataset, series, bootstrap().settings.coverage)
     with signing(reason) as desk:
@@ -76,7 +71,6 @@ def clear(
     allow_jumps: AllowJumps = False,
 ) -> None:
     """Remove the order of one dataset or one series, which then follows the wider one."""
-    from brp.domain.serving.changes import OrderChange
 
     scope = read_scope(dataset, series, bootstrap().settings.coverage)
     with signing(reason) as desk:
@@ -87,25 +81,22 @@ def clear(
 
 def apply_order(desk: Desk, subject: str, must_wait: bool = False, preview: str = "") -> None:
     """Make the change that `subject` describes, or record that it waits for a second person."""
-    from brp.domain.serving.changes import OrderChange
-    from brp.services import order_changes
 
     change = OrderChange.from_json(subject)
     if terms := desk.authorise(
-        Request("order", subject, f"{change} ({preview})" if preview else str(change)), must_wait
+        Proposal("order", subject, f"{change} ({preview})" if preview else str(change)), must_wait
     ):
-        shifts = order_changes.apply(desk.session, change, terms.policy, terms.signed)
+        shifts = ordering.apply(desk.session, change, terms.policy, terms.signed)
         desk.lines += [*([] if preview else _described(shifts)), f"From now on, {change}."]
         desk.changed |= {shift.dataset for shift in shifts}
 
 
 def _propose(desk: Desk, change: OrderChange) -> None:
     """Print what a change would do, check that the user's flags allow that, and then apply it."""
-    from brp.services import order_changes
 
-    shifts = order_changes.preview(desk.session, change, desk.terms.policy, desk.terms.signed.at)
+    shifts = ordering.preview(desk.session, change, desk.terms.policy, desk.terms.signed.at)
     desk.say_now(*_described(shifts))
-    order_changes.require_consent(change, shifts)
+    ordering.require_consent(change, shifts)
     apply_order(desk, change.to_json(), preview=_tally(shifts))
 
 

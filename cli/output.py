@@ -4,17 +4,19 @@ import csv
 import json
 import math
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import redirect_stdout
 from datetime import UTC, datetime
 from decimal import Decimal
 from enum import StrEnum
-from typing import Annotated, TextIO
+from functools import wraps
+from typing import Annotated, Any, TextIO
 
 import typer
 from rich.cells import cell_len
 
-from brp.adapters.masking import masked_value, shown
-from brp.domain.rows import Row, as_text, printable, without_controls
+from brp.core.secrets import masked_value, safe_to_print
+from brp.core.text import Row, as_text, printable, without_controls
 
 
 class Format(StrEnum):
@@ -28,7 +30,7 @@ FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False, 
 
 def note(text: str) -> None:
     """Print a remark on standard error, so that standard output holds only the rows."""
-    print(shown(text), file=sys.stderr)
+    print(safe_to_print(text), file=sys.stderr)
 
 
 def print_rows(rows: Sequence[Row], columns: Sequence[str], style: Format, brief: Collection[str] = ()) -> None:
@@ -83,3 +85,39 @@ def _print_table(rows: Sequence[Row], columns: list[str]) -> None:
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
         padded = (gap + cell if right else cell + gap for cell, gap, right in zip(line, gaps, is_number, strict=True))
         print("  ".join(padded).rstrip())
+
+
+class _PlainStream:
+    """This wraps a stream, and spells out any control characters that are written to it."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        self._stream.write(without_controls(text))
+        return len(text)
+
+    def flush(self) -> None:
+        self._stream.flush()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+def with_plain_stdout(command: Callable[..., None]) -> Callable[..., None]:
+    """Make a command's output plain. Wrapping each command, not the whole app, lets the help keep its colours."""
+
+    @wraps(command)
+    def run(*arguments: object, **options: object) -> None:
+        with redirect_stdout(_PlainStream(sys.stdout)):
+            command(*arguments, **options)
+
+    return run
+
+
+def group(summary: str, *commands: Callable[..., None]) -> typer.Typer:
+    """Make a group of commands, each named as its function is."""
+    made = typer.Typer(help=summary, no_args_is_help=True)
+    for command in commands:
+        made.command(command.__name__.rstrip("_"))(with_plain_stdout(command))
+    return made

@@ -4,16 +4,14 @@ from typing import Annotated
 
 import typer
 
-from brp.adapters.platform import Platform
-from brp.adapters.warehouse import approvals
-from brp.bootstrap import bootstrap
-from brp.domain.approvals import Request
-from brp.domain.delivery.declared import DeclaredMirror
-from brp.domain.delivery.mirror import AnyMirror, TargetRow
-from brp.domain.delivery.strays import subject_of
-from brp.domain.errors import Code, PlatformError, UsageError
-from brp.domain.rows import as_text, counted, listed
-from brp.services.write_back import find_strays, route_of
+from brp.bootstrap import Platform, bootstrap
+from brp.changes import approvals
+from brp.changes.approvals import Proposal
+from brp.core.errors import Code, PlatformError, UsageError
+from brp.core.text import TargetRow, as_text, counted, listed
+from brp.delivery.declared import DeclaredMirror
+from brp.delivery.mirror import AnyMirror, subject_of
+from brp.delivery.write_back import find_strays
 from cli.changes import Desk, Reason, signing
 from cli.output import Format, FormatOption, note, print_rows
 
@@ -29,7 +27,7 @@ def show(context: typer.Context, style: FormatOption = Format.TABLE) -> None:
     rows = [
         {"table": mirror.table, "row": _described(mirror, row)}
         for mirror in _mirrors(platform).values()
-        for row in find_strays(route_of(platform, mirror))
+        for row in find_strays(platform.route(mirror))
     ]
     print_rows(rows, ["table", "row"], style)
     note('`brp strays remove TABLE --reason "..."` has them removed.' if rows else "There are none.")
@@ -48,7 +46,7 @@ def remove(
     platform = bootstrap()
     if not (mirror := _mirrors(platform).get(table.strip().lower())):
         raise UsageError(f"no write-back delivers to {table}", f"Choose from {', '.join(_mirrors(platform))}.")
-    found = find_strays(route_of(platform, mirror))
+    found = find_strays(platform.route(mirror))
     if not (rows := [row for row in found if matching.strip().lower() in _described(mirror, row).lower()]):
         print(f"{mirror.table} has no {'such ' * bool(found)}stray row.")
         return
@@ -58,14 +56,14 @@ def remove(
         raise PlatformError(Code.REMOVAL_UNCONFIRMED, f"nothing was signed for the {what} above")
     summary = f"{what}: {listed((_described(mirror, row) for row in rows), 3)}"
     with signing(reason) as desk:
-        _sign(desk, Request("removal", subject_of(mirror, rows), summary))
+        _sign(desk, Proposal("removal", subject_of(mirror, rows), summary))
 
 
 def approve_removal(desk: Desk, subject: str, must_wait: bool) -> None:
-    _sign(desk, Request("removal", subject, approvals.about(desk.session, subject)[-1]["summary"]), must_wait)
+    _sign(desk, Proposal("removal", subject, approvals.about(desk.session, subject)[-1]["summary"]), must_wait)
 
 
-def _sign(desk: Desk, request: Request, must_wait: bool = False) -> None:
+def _sign(desk: Desk, request: Proposal, must_wait: bool = False) -> None:
     """Approve a removal, or propose it. The approved request is the record that a write-back acts on."""
     is_proposed = bool(approvals.waiting_for(desk.session, request.subject))
     if not (terms := desk.authorise(request, must_wait)):

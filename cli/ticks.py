@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from brp.adapters.extras import require_extra
-from brp.adapters.masking import shown
-from brp.adapters.settings import Settings
 from brp.bootstrap import bootstrap
-from brp.domain.errors import Code, PlatformError
-from brp.domain.rows import Row, printable
+from brp.core.errors import Code, PlatformError
+from brp.core.imports import require_extra
+from brp.core.secrets import safe_to_print
+from brp.core.settings import Settings
+from brp.core.text import Row, printable
 from brp.ticks.feeds import FEEDS, FX
+from cli.answers import print_answer
 from cli.options import AsOf, parse_time
-from cli.output import Format, FormatOption, note, print_rows
-from cli.query import print_answer
+from cli.output import Format, FormatOption, group, note, print_rows
 
 if TYPE_CHECKING:
     from pyiceberg.table import Table
@@ -48,8 +48,8 @@ def replay(
     """Load ticks from files, by the same path as from Kafka."""
     require_extra("ticks")
     import expectations
+    from brp.ticks.files import Stated
     from brp.ticks.lake import open_tables
-    from brp.ticks.layouts import Stated
     from brp.ticks.storing import TickStore
 
     platform = bootstrap()
@@ -70,7 +70,7 @@ def _report(file: Path, counts: Counter[str], extents: list[Row], is_dry: bool) 
     """Say what became of a file's ticks, and show their times and prices, so that a wrong zone or pair can be seen."""
     from brp.ticks.storing import described
 
-    print(shown(f"{printable(str(file))}: {described(counts, is_dry)}"))
+    print(safe_to_print(f"{printable(str(file))}: {described(counts, is_dry)}"))
     reasons = "A replay keeps them, and " * is_dry + "`brp ticks rejects` gives the reasons."
     if not extents:
         raise PlatformError(Code.NO_GOOD_ROWS, f"{file} has no good tick", reasons)
@@ -84,11 +84,11 @@ def _report(file: Path, counts: Counter[str], extents: list[Row], is_dry: bool) 
 def stats(style: FormatOption = Format.TABLE) -> None:
     """One row: how many are stored and rejected, and each feed's freshness, lag and completeness."""
     settings, tables = _open()
-    from brp.ticks import lake, questions
+    from brp.ticks import lake, queries
 
-    healths = questions.healths(settings)
-    row: Row = {feed.table: questions.count(tables.get(feed.table)) for feed in FEEDS}
-    row["rejected"] = questions.count(tables.get(lake.REJECTS))
+    healths = queries.healths(settings)
+    row: Row = {feed.table: queries.count(tables.get(feed.table)) for feed in FEEDS}
+    row["rejected"] = queries.count(tables.get(lake.REJECTS))
     for feed in FEEDS:
         for name in ("newest_at", "freshness_seconds", "lag_seconds", "completeness_pct", "status"):
             row[f"{feed.name}_{name}"] = getattr(healths.get(feed), name, None)
@@ -101,9 +101,9 @@ def rejects(
 ) -> None:
     """Messages that were rejected, each with its offset or line and its reason."""
     _, tables = _open()
-    from brp.ticks import lake, questions
+    from brp.ticks import lake, queries
 
-    rows = questions.rejects(tables.get(lake.REJECTS), limit)
+    rows = queries.rejects(tables.get(lake.REJECTS), limit)
     _print(rows, ["feed", "error_code", "reason", "message", "origin", "partition", "offset", "ingested_at"], style)
 
 
@@ -114,9 +114,9 @@ def sql(
 ) -> None:
     """Run a read-only query on the tick tables. A condition on `timestamp` limits which files are read."""
     _, tables = _open()
-    from brp.ticks import querying
+    from brp.ticks import queries
 
-    answer = querying.select(tables, query, as_of)
+    answer = queries.select(tables, query, as_of)
     print_answer(answer.column_names, list(zip(*(column.to_pylist() for column in answer.columns), strict=True)), style)
 
 
@@ -135,19 +135,19 @@ def bars(
 ) -> None:
     """The open, high, low and close of each interval that has a tick. Suspect ticks are left out."""
     _, tables = _open()
-    from brp.ticks import querying
+    from brp.ticks import queries
 
-    frame = querying.bars(tables, series, every, (start, end), as_of)
+    frame = queries.bars(tables, series, every, (start, end), as_of)
     _print(frame.to_dicts(), frame.columns, style)
 
 
 def volatility(days: Days = 30, style: FormatOption = Format.TABLE) -> None:
     """The standard deviation and the range of each pair's rate, the most volatile first."""
     settings, tables = _open()
-    from brp.ticks import questions
+    from brp.ticks import queries
 
     now = settings.clock()
-    rows = questions.volatility(tables.get(FX.table), now - timedelta(days), now)
+    rows = queries.volatility(tables.get(FX.table), now - timedelta(days), now)
     _print(rows, ["currency_pair", "ticks", "volatility", "min_rate", "max_rate", "avg_rate", "range_pct"], style)
 
 
@@ -158,10 +158,10 @@ def moves(
 ) -> None:
     """The hours in which a pair moved far, from its first tick to its last."""
     settings, tables = _open()
-    from brp.ticks import questions
+    from brp.ticks import queries
 
     now = settings.clock()
-    rows = questions.moves(tables.get(FX.table), now - timedelta(days), now, Decimal(str(over)))
+    rows = queries.moves(tables.get(FX.table), now - timedelta(days), now, Decimal(str(over)))
     _print(rows, ["currency_pair", "hour", "open_rate", "close_rate", "move_pct"], style)
 
 
@@ -177,3 +177,9 @@ def _print(rows: list[Row], columns: list[str], style: Format) -> None:
     print_rows(rows, columns, style)
     if not rows:
         note("There are none.")
+
+
+ticks = group(
+    "Tick feeds: replay a file, see their health, and query them.",
+    *(replay, stats, rejects, sql, bars, volatility, moves),
+)

@@ -18,9 +18,9 @@ from prefect.exceptions import ObjectNotFound
 from prefect.flow_engine import run_flow
 from prefect.states import Cancelled, Crashed
 
-from brp.adapters import locks, process
-from deployments.definition import Definition, deployment_name
-from deployments.keeping import AGAIN, end_with_keeper, take_run
+from brp.core import locks, process
+from deployments.schedules import Definition, deployment_name
+from deployments.supervisor import AGAIN, end_with_supervisor, take_run
 
 _RETRY_SECONDS, _LOOK_SECONDS = 3, 15
 _JUST_MADE_SECONDS = 2
@@ -79,5 +79,5 @@ def _stop_when_cancelled(run_id: UUID) -> None:
 
 
 if __name__ == "__main__":
-    end_with_keeper()
+    end_with_supervisor()
     run(sys.argv[1], follows_another=AGAIN in sys.argv)

@@ -1,5 +1,6 @@
 """`brp deploy`: a list of changes, each safe to repeat, which is either printed or carried out."""
 
+import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -19,16 +20,17 @@ from prefect_aws import AwsCredentials
 from prefect_snowflake import SnowflakeCredentials
 
 from blocks.saved import ConsumerDatabase, block_name
-from brp.adapters import aws
-from brp.adapters.platform import Platform
-from brp.adapters.snowflake import login
-from brp.domain.errors import Code, PlatformError
-from deployments import cloudwatch
-from deployments.definition import worker_command
-from deployments.outputs import outputs
-from deployments.registration import automations_for, register
-from deployments.schedules import REQUIRED_SETTINGS, definitions
-from flows.runtime.server.connection import require_server
+from brp.bootstrap import Platform
+from brp.core import aws
+from brp.core.errors import Code, PlatformError
+from brp.core.settings import Settings
+from brp.core.telemetry import MODULE_ID, NAMESPACE
+from brp.delivery.credit import SWAP_RATES
+from brp.delivery.fx_rates import FX_RATES
+from brp.warehouse.snowflake import connection
+from deployments.automations import automations_for, register
+from deployments.schedules import REQUIRED_SETTINGS, definitions, deployment_name, worker_command
+from flows.runtime.server import require_server
 from tasks.prefect_events import has_server
 
 _NEEDS = (
@@ -36,9 +38,20 @@ _NEEDS = (
     "that --dry-run lists. Prefect Cloud's free plan does not."
 )
 
+_PERIOD_SECONDS = 300
+_CHARTS = [
+    ("Age of the oldest required FX rate", "fx_rate_age_seconds", "Maximum"),
+    ("Load to commit, p99 (budget 600 s)", "writeback_latency_seconds", "p99"),
+    ("FX rows upserted", "fx_rates_upserted_total", "Sum"),
+    ("market_rates_updated events", "market_rates_updated_emitted_total", "Sum"),
+    ("Business days without BKBM", "bkbm_carry_forward_consecutive_days", "Maximum"),
+    ("BKBM days by outcome", "bkbm_ingestion_total", "Sum", "published", "carried_forward", "failed"),
+    ("Runs by outcome", "flow_runs_total", "Sum", "completed", "failed"),
+]
+
 
 @dataclass(frozen=True)
-class Change:
+class DeployStep:
     """A change is one step of a deploy. `lines` describe it, `make` carries it out, and a dry run prints its `sql`."""
 
     lines: list[str]
@@ -46,7 +59,7 @@ class Change:
     sql: tuple[str, ...] = ()
 
 
-def deploy(platform: Platform, work_pool: str, save_connections: bool, dry_run: bool) -> None:
+def deploy_environment(platform: Platform, work_pool: str, save_connections: bool, dry_run: bool) -> None:
     settings, needs = platform.settings, REQUIRED_SETTINGS
     missing = [*settings.missing(*needs), *([] if has_server() else ["PREFECT_API_URL"])]
     if not dry_run:
@@ -71,7 +84,7 @@ def deploy(platform: Platform, work_pool: str, save_connections: bool, dry_run: 
         print(f"Deployed. Start a worker with `{worker_command(settings.env, work_pool)}`, then run `brp doctor`.")
 
 
-def _make(change: Change) -> None:
+def _make(change: DeployStep) -> None:
     """Carry out a change. If Prefect refuses it, say what it refused, and what a plan must allow."""
     try:
         change.make()
@@ -84,20 +97,20 @@ def _make(change: Change) -> None:
         raise PlatformError(Code.DEPLOY_FAILED, cause, _NEEDS) from error
 
 
-def _warehouse(platform: Platform) -> Iterator[Change]:
+def _warehouse(platform: Platform) -> Iterator[DeployStep]:
     upgrade = platform.chosen_warehouse.plan_upgrade()
-    yield Change([upgrade.description], upgrade.apply, upgrade.statements)
+    yield DeployStep([upgrade.description], upgrade.apply, upgrade.statements)
 
 
-def _prefect(platform: Platform, work_pool: str, save_connections: bool) -> Iterator[Change]:
+def _prefect(platform: Platform, work_pool: str, save_connections: bool) -> Iterator[DeployStep]:
     env, wanted = platform.settings.env, definitions(platform)
-    yield Change([f"Prefect: process work pool {work_pool}, unless there is one"], partial(_create_pool, work_pool))
+    yield DeployStep([f"Prefect: process work pool {work_pool}, unless there is one"], partial(_create_pool, work_pool))
     for kind in (ConsumerDatabase, SnowflakeCredentials, AwsCredentials):
-        yield Change([f"Prefect: block type {kind.get_block_type_name()}"], kind.register_type_and_schema)
+        yield DeployStep([f"Prefect: block type {kind.get_block_type_name()}"], kind.register_type_and_schema)
     name = block_name(env, "aws")
-    yield Change([f"Prefect: block {name}, unless there is one"], partial(_save_once, AwsCredentials(), name))
+    yield DeployStep([f"Prefect: block {name}, unless there is one"], partial(_save_once, AwsCredentials(), name))
     for name, block in _connections(platform) if save_connections else ():
-        yield Change([f"Prefect: block {name}, with its secret"], partial(block.save, name, overwrite=True))
+        yield DeployStep([f"Prefect: block {name}, with its secret"], partial(block.save, name, overwrite=True))
     lines = [
         f"Prefect: deployment {each.flow.name}/{each.name(env)}, {each.status}"
         if each.is_registered
@@ -107,7 +120,7 @@ def _prefect(platform: Platform, work_pool: str, save_connections: bool) -> Iter
     planned = automations_for(env, wanted, {each.title: uuid4() for each in wanted})
     lines += [f"Prefect: automation {automation.name}" for automation in planned]
     lines += [f"Prefect: delete any other deployment or automation of brp in {env}"]
-    yield Change(
+    yield DeployStep(
         lines, partial(register, env, wanted, lambda each: cast(UUID, each.deployment(env, work_pool).apply()))
     )
 
@@ -138,27 +151,104 @@ def _connections(platform: Platform) -> Iterator[tuple[str, Block]]:
             user=settings.snowflake_user,
             role=settings.snowflake_role,
             authenticator="snowflake_jwt",
-            private_key=login.pem(settings),
+            private_key=connection.pem(settings),
             private_key_passphrase=settings.snowflake_private_key_passphrase,
         )
         yield block_name(settings.env, "snowflake"), credentials
 
 
-def _aws(platform: Platform) -> Iterator[Change]:
+def _aws(platform: Platform) -> Iterator[DeployStep]:
     env = platform.settings.env
     if platform.settings.is_local or not platform.settings.ssm:
         return
     for name, value in outputs(platform.settings).items():
         put = partial(_call, "ssm", "put_parameter", Name=name, Value=value, Type="String", Overwrite=True)
-        yield Change([f"SSM: {name} = {value}"], put)
-    board = cloudwatch.dashboard(env, os.environ.get("AWS_REGION") or boto3.Session().region_name)
-    yield Change(
+        yield DeployStep([f"SSM: {name} = {value}"], put)
+    board = dashboard(env, os.environ.get("AWS_REGION") or boto3.Session().region_name)
+    yield DeployStep(
         [f"CloudWatch: dashboard {board['DashboardName']}"], partial(_call, "cloudwatch", "put_dashboard", **board)
     )
-    alarm = cloudwatch.dead_worker_alarm(env, platform.alert_topic.name)
-    yield Change([f"CloudWatch: alarm {alarm['AlarmName']}"], partial(_call, "cloudwatch", "put_metric_alarm", **alarm))
+    alarm = dead_worker_alarm(env, platform.alert_topic.name)
+    yield DeployStep(
+        [f"CloudWatch: alarm {alarm['AlarmName']}"], partial(_call, "cloudwatch", "put_metric_alarm", **alarm)
+    )
 
 
 def _call(service: str, operation: str, **arguments: Any) -> None:
     with aws.named_failures(Code.DEPLOY_FAILED):
         getattr(aws.client(service, is_local=False), operation)(**arguments)
+
+
+def dashboard(env: str, region: str) -> dict[str, str]:
+    """Build the arguments of CloudWatch's PutDashboard."""
+    widgets = []
+    for title, metric, statistic, *outcomes in _CHARTS:
+        whole = [NAMESPACE, metric, "env", env]
+        lines = [[*whole, "outcome", outcome] for outcome in outcomes] or [whole]
+        properties = {"title": title, "metrics": lines, "stat": statistic, "period": _PERIOD_SECONDS, "region": region}
+        widgets.append({"type": "metric", "width": 12, "height": 6, "properties": properties})
+    return {"DashboardName": dashboard_name(env), "DashboardBody": json.dumps({"widgets": widgets})}
+
+
+def dashboard_name(env: str) -> str:
+    return f"bank-{env}-{MODULE_ID}"
+
+
+def dead_worker_alarm(env: str, topic_arn: str | None) -> dict[str, Any]:
+    """Build the arguments of PutMetricAlarm, for an alarm that fires when no flow has finished for 15 minutes."""
+    return {
+        "AlarmName": f"{dashboard_name(env)}-no-runs",
+        "AlarmDescription": "No flow has finished for 15 minutes, so no other alert can go out. Check the worker.",
+        "Namespace": NAMESPACE,
+        "MetricName": "flow_runs_total",
+        "Dimensions": [{"Name": "env", "Value": env}],
+        "Statistic": "Sum",
+        "Period": _PERIOD_SECONDS,
+        "EvaluationPeriods": 3,
+        "ComparisonOperator": "LessThanThreshold",
+        "Threshold": 1,
+        "TreatMissingData": "breaching",
+        **{actions: [topic_arn] if topic_arn else [] for actions in ("AlarmActions", "OKActions")},
+    }
+
+
+def outputs(settings: Settings) -> dict[str, str]:
+    env, cdn = settings.env, str(settings.merchant_cdn_url or "").rstrip("/")
+    market = {
+        "fx-spot-table": "MARKET.V_FX_SPOT_CURRENT",
+        "fx-forward-table": "MARKET.V_FX_FORWARD_CURVE",
+        "swap-curve-table": "MARKET.V_SWAP_CURVE",
+        "ois-curve-table": "MARKET.V_OIS_CURVE",
+        "benchmark-rates-table": "MARKET.V_BENCHMARK_RATES",
+        "property-indices-view": "MARKET.V_PROPERTY_INDICES",
+        "event-source-name": FX_RATES.event_source,
+        "writeback-deployment": _deployment("fx_writeback", env),
+        "swap-curve-writeback-deployment": _deployment("swap_writeback", env),
+        "property-index-writeback-deployment": _deployment("property_writeback", env),
+    }
+    groups = {
+        "risk-platform/market": market,
+        "risk-platform/dq": {
+            "quality-scores-view": "GOVERNANCE_META.V_QUALITY_SCORES",
+            "open-breaks-view": "GOVERNANCE_META.V_OPEN_BREAKS",
+            "daily-summary-table": "GOVERNANCE_META.DAILY_QUALITY_SUMMARY",
+            "breach-alert-name": f"brp {env}: send a raised alert",
+        },
+        "risk-platform/categorisation": {
+            "categorised-current-view": "RISK_CUSTOMER.V_CATEGORISED_CURRENT",
+            "category-summary-view": "RISK_CUSTOMER.V_CATEGORY_SUMMARY_DAILY",
+            "publisher-deployment": _deployment("categorise", env),
+        },
+        "risk-platform/merchant-assets": {"cdn-base-url": cdn, "s3-bucket": settings.merchant_bucket or ""},
+        "risk/market-rates": {"swap-curve-mirror-table": SWAP_RATES.table},
+    }
+    return {
+        f"/bank/{env}/{group}/{name}": value
+        for group, named in groups.items()
+        for name, value in named.items()
+        if value
+    }
+
+
+def _deployment(flow: str, env: str) -> str:
+    return f"{flow}/{deployment_name(env, flow)}"

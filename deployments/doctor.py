@@ -10,25 +10,24 @@ from prefect.client.schemas.objects import WorkerStatus
 
 import expectations
 from blocks.saved import SavedBlocks
-from brp.adapters import eventbridge, named_secrets, sns
-from brp.adapters.extras import require_extra
-from brp.adapters.parameter_store import EVERYTHING
-from brp.adapters.platform import Platform
-from brp.adapters.plugins import find_reader
-from brp.adapters.settings import Settings, refuse_misspelt
-from brp.adapters.warehouse import shares
-from brp.bootstrap import bootstrap
-from brp.categorisation.privacy import customer_warehouse, private_errors
-from brp.domain.delivery.declared import DeclaredMirror
-from brp.domain.delivery.mirror import AnyMirror, Bus
-from brp.domain.errors import Code, PlatformError, named
-from brp.services.planning import mappings_of, plan_configured
-from brp.services.write_back import refresh_and_read
-from deployments.definition import worker_command
-from deployments.leftovers import is_running
-from deployments.registration import automations_for, registered
-from deployments.schedules import REQUIRED_SETTINGS, definitions
-from flows.runtime.server.connection import require_server
+from brp.bootstrap import Platform, bootstrap, refuse_misspelt
+from brp.categorisation.postings import customer_warehouse, private_errors
+from brp.core.errors import Code, PlatformError, named
+from brp.core.imports import require_extra
+from brp.core.parameter_store import EVERYTHING
+from brp.core.settings import Settings
+from brp.delivery.declared import DeclaredMirror
+from brp.delivery.mirror import AnyMirror, Bus
+from brp.delivery.write_back import read_served
+from brp.outbox import publishers
+from brp.outbox.publishers import check_topic
+from brp.sources import fetching, secrets
+from brp.sources.planning import mappings_of, plan_configured
+from brp.sources.registry import find_reader
+from deployments.automations import automations_for, registered
+from deployments.schedules import REQUIRED_SETTINGS, definitions, worker_command
+from deployments.supervisor import is_running
+from flows.runtime.server import require_server
 from tasks.prefect_events import has_server
 
 
@@ -126,13 +125,13 @@ def _sources(platform: Platform, has_warehouse: bool) -> str:
         definitions(platform)
         for share in filter(None, (mapping.share for mapping in mappings.values())):
             with platform.warehouse.reading() as session:
-                shares.check(session, share)
+                fetching.check(session, share)
     scheduled = [*(name for name, mapping in mappings.items() if mapping.schedule), *settings.source_schedules]
     if not (names := list(dict.fromkeys([*settings.fx_sources, *settings.ingest_sources, *scheduled]))):
         raise _NotInUseError("BRP_FX_SOURCES and BRP_INGEST_SOURCES are not set")
     for name in names:
         for secret in plan_configured(settings, name, "a source").source.endpoint.secret_names:
-            named_secrets.look_up(secret, settings.stored_secrets)
+            secrets.look_up(secret, settings.stored_secrets)
     return ", ".join(names)
 
 
@@ -140,7 +139,7 @@ def _table(platform: Platform, mirror: AnyMirror, has_warehouse: bool) -> str:
     _skip_without(platform, *mirror.needs)
     platform.require(mirror=mirror)
     if has_warehouse and isinstance(mirror, DeclaredMirror):
-        expectations.check_view(mirror, refresh_and_read(platform.warehouse, mirror), platform.view_context(mirror))
+        expectations.check_view(mirror, read_served(platform.warehouse, mirror), platform.view_context(mirror))
     target = platform.target(mirror.database)
     target.check(mirror)
     return f"fits, in {target.name}"
@@ -150,10 +149,10 @@ def _ticks(platform: Platform) -> str:
     if not (settings := platform.settings).kafka_bootstrap_servers:
         raise _NotInUseError("BRP_KAFKA_BOOTSTRAP_SERVERS is not set")
     require_extra("ticks")
-    from brp.ticks import brokers, lake, schemas, storing
+    from brp.ticks import kafka, lake, messages, storing
 
-    schemas.configured(settings)
-    with brokers.connected(settings) as connection:
+    messages.configured(settings)
+    with kafka.connected(settings) as connection:
         if not (topics := sorted(connection.topics & storing.topics(settings).keys())):
             raise PlatformError(Code.KAFKA_UNAVAILABLE, f"there is no topic {settings.kafka_fx_topic}")
     return f"{', '.join(topics)}; {len(lake.open_tables(settings, create=False))} Iceberg tables"
@@ -162,17 +161,17 @@ def _ticks(platform: Platform) -> str:
 def _categorisation(platform: Platform) -> str:
     if not platform.settings.has_postings:
         raise _NotInUseError("BRP_POSTINGS_TABLE is not set")
-    with private_errors(), customer_warehouse(platform).reading() as session:
+    with private_errors(), customer_warehouse(platform.warehouse).reading() as session:
         session.run(f"SELECT posting_id FROM {platform.settings.postings_table} LIMIT 0")
     return f"{platform.settings.postings_table} can be read"
 
 
 def _bus(platform: Platform, setting: Bus) -> str:
-    bus = platform.outlet(setting)
+    bus = platform.publisher(setting)
     if not bus.name:
         _skip_without(platform, setting)
         raise _NotInUseError("none is set, so events stay in the outbox")
-    if not eventbridge.require_bus(bus):
+    if not publishers.require_bus(bus):
         raise _UncheckedError(bus.name, ["that it exists, without events:DescribeEventBus"])
     return bus.name
 
@@ -181,7 +180,9 @@ def _topic(platform: Platform) -> str:
     if not (topic := platform.alert_topic.name):
         _skip_without(platform, "alert_topic_arn")
         raise _NotInUseError("none is set, so alerts stay in the outbox")
-    if unchecked := sns.check(platform.alert_topic, has_alarm=not platform.settings.is_local and platform.settings.ssm):
+    if unchecked := check_topic(
+        platform.alert_topic, has_alarm=not platform.settings.is_local and platform.settings.ssm
+    ):
         raise _UncheckedError(topic, unchecked)
     return topic
 

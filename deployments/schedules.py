@@ -1,24 +1,30 @@
-"""Every deployment: its flow, its schedule, and what it needs before that schedule is switched on."""
+"""Declares every deployment: its flow, its form, its schedule, and what it needs before that is switched on."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
+from prefect import Flow
+from prefect.client.schemas.objects import ConcurrencyLimitConfig
+from prefect.deployments.runner import RunnerDeployment
 from prefect.schedules import Cron, Interval, Schedule
+from prefect.types.entrypoint import EntrypointType
+from prefect.utilities.callables import ParameterSchema
 
-from brp.adapters.extras import is_installed
-from brp.adapters.platform import Platform
-from brp.adapters.settings import Settings
-from brp.adapters.warehouse.mirrored import read_rows
-from brp.domain.bkbm import DUE_AT, ZONE
-from brp.domain.delivery.catalogue import MIRRORS
-from brp.domain.delivery.declared import DeclaredMirror
-from brp.domain.delivery.fx_rates import FX_RATES
-from brp.domain.delivery.mirror import AnyMirror
-from brp.domain.errors import Code, PlatformError
-from brp.domain.sources.registry import PUBLISHERS
-from brp.domain.sources.source import TABLE
-from brp.services.planning import is_downloadable, mappings_of, plan_configured
-from deployments.definition import Definition
+from brp.bootstrap import Platform
+from brp.core.errors import Code, PlatformError
+from brp.core.imports import is_installed
+from brp.core.settings import Settings
+from brp.datasets.catalogue import DATASETS
+from brp.delivery.declared import MIRRORS, DeclaredMirror
+from brp.delivery.fx_rates import FX_RATES
+from brp.delivery.journal import read_rows
+from brp.delivery.mirror import AnyMirror
+from brp.sources.bkbm_days import DUE_AT, ZONE
+from brp.sources.planning import is_downloadable, mappings_of, plan_configured
+from brp.sources.registry import PUBLISHERS
+from brp.sources.source import TABLE
 from flows.bkbm_ingest import bkbm_ingest
 from flows.carry_forward_monitor import carry_forward_monitor
 from flows.categorise import categorise
@@ -32,11 +38,98 @@ from flows.swap_writeback import swap_writeback
 from flows.tick_ingest import tick_ingest
 from flows.tick_maintenance import tick_maintenance
 from flows.writeback import writeback
+from tasks.prefect_events import run_tag
+
+_RUNS_AT_ONCE = 2
+"""Runs can safely overlap. Allowing two lets a change start a run while a scheduled one is still going."""
+
+_FOR_AUTOMATIONS = ("trace_id", "failed_run_id", "silent_flow")
 
 INBOX = "inbox"
 REQUIRED_SETTINGS = (*FX_RATES.needs, "alert_topic_arn")
 """Every environment but `local` must have these settings."""
 _CRON_DAYS = {"daily": "*", "weekdays": "1-5", "Sundays": "0"}
+
+
+def deployment_name(env: str, subject: str) -> str:
+    """Name a deployment for its environment, and for its flow or else for what sets it apart from the flow's others."""
+    return f"{env}-{subject}"
+
+
+def worker_command(env: str, work_pool: str) -> str:
+    return f"BRP_ENV={env} brp worker" + (f" --work-pool {work_pool}" if work_pool != f"brp-{env}" else "")
+
+
+@dataclass(frozen=True)
+class Definition:
+    flow: Flow[..., None]
+    schedule: Schedule | None
+    """A continuous flow has none. `brp up` or `brp worker` keeps it running."""
+    when: str
+    """This describes the schedule in words."""
+    lacks: str | None = None
+    """If set, this says why the flow does not run by itself. It is then not registered, unless it `is_needed`."""
+    is_needed: bool = False
+    """If true, a change or an alert may start it at any time."""
+    variant: str | None = None
+    parameters: dict[str, Any] = field(default_factory=dict)
+    copies: int = 1
+    """This many runs of a continuous flow are kept going."""
+    sources: Sequence[str] = ()
+    """Its form offers these sources."""
+
+    @property
+    def is_continuous(self) -> bool:
+        return self.flow.timeout_seconds is None
+
+    @property
+    def is_registered(self) -> bool:
+        return self.is_needed or not self.lacks
+
+    @property
+    def title(self) -> str:
+        return f"{self.flow.name} {self.variant}" if self.variant else self.flow.name
+
+    @property
+    def status(self) -> str:
+        if not self.lacks:
+            return self.when
+        return f"{'only on demand' if self.is_needed else 'off'}: {self.lacks}"
+
+    def name(self, env: str) -> str:
+        return deployment_name(env, self.variant or self.flow.name)
+
+    def deployment(self, env: str, work_pool: str | None = None) -> RunnerDeployment:
+        summary = (self.flow.description or "").partition("\n")[0]
+        limit = ConcurrencyLimitConfig.model_validate({"limit": _RUNS_AT_ONCE, "collision_strategy": "ENQUEUE"})
+        deployment = RunnerDeployment.from_flow(
+            self.flow,
+            name=self.name(env),
+            work_pool_name=work_pool,
+            # A worker would start each run in an empty folder, where `.env` and relative paths mean nothing.
+            job_variables={"env": {"BRP_ENV": env}, "working_dir": "."} if work_pool else None,
+            description=f"{summary}\n\n**Runs:** {self.status}.",
+            schedules=[self.schedule] if self.schedule and not self.lacks else [],
+            paused=False,
+            parameters=self.parameters,
+            enforce_parameter_schema=False,  # The flow checks its parameters, and says what is wrong in plain words.
+            tags=[run_tag(env)],
+            # A limit is a lease, which a server forgets when it restarts. That would end a continuous run.
+            concurrency_limit=None if self.is_continuous else limit,
+            entrypoint_type=EntrypointType.MODULE_PATH,
+        )
+        deployment._parameter_openapi_schema = form_of(self.flow, self.sources)  # Private API: there is no option.
+        return deployment
+
+
+def form_of(flow: Flow[..., None], sources: Sequence[str]) -> ParameterSchema:
+    """Leave out the parameters that only automations pass, and offer the sources and the datasets as choices."""
+    form = flow.parameters.model_copy(deep=True)
+    form.properties = {name: field for name, field in form.properties.items() if name not in _FOR_AUTOMATIONS}
+    if request := (form.definitions or {}).get("LoadRequest"):
+        request["properties"]["source"]["enum"] = list(sources)
+        request["properties"]["dataset"]["anyOf"][0]["enum"] = list(DATASETS)
+    return form
 
 
 def definitions(platform: Platform) -> list[Definition]:

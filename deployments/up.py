@@ -3,29 +3,32 @@
 import asyncio
 import signal
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import cast
 from uuid import UUID
 
+from filelock import FileLock, Timeout
 from prefect import get_client
 from prefect.runner import Runner
+from prefect.settings import get_current_settings
 
 from blocks.saved import ConsumerDatabase
-from brp.adapters import inbox, process
-from brp.adapters.platform import Platform
-from brp.bootstrap import bootstrap
-from brp.domain.delivery.catalogue import MIRRORS
-from brp.domain.delivery.fx_rates import FX_RATES
-from brp.domain.sources.registry import PUBLISHERS
+from brp.bootstrap import Platform, bootstrap
+from brp.core import process
+from brp.core.errors import Code, PlatformError
+from brp.delivery.declared import MIRRORS
+from brp.delivery.fx_rates import FX_RATES
+from brp.sources import inbox
+from brp.sources.registry import PUBLISHERS
 from deployments import continuous, warm
-from deployments.definition import Definition
-from deployments.keeping import kept_running
-from deployments.leftovers import end_leftovers, tidy
-from deployments.local_server import local_server
-from deployments.registration import register
-from deployments.schedules import INBOX, definitions
-from flows.runtime.server.login import password_file
+from deployments.automations import register
+from deployments.schedules import INBOX, Definition, definitions
+from deployments.supervisor import end_leftovers, supervised, tidy
+from flows.runtime import environment
+from flows.runtime.environment import password_file
+from flows.runtime.server import current_login, launch, listen
 
 _POLL_SECONDS = 1
 _RESUME_SECONDS, _TIDY_SECONDS = 30, 10
@@ -33,7 +36,7 @@ _RUNS_AT_ONCE = 4
 """This many runs may go at once, in addition to the continuous ones."""
 
 
-def up(port: int) -> None:
+def run_everything(port: int) -> None:
     platform = bootstrap()
     platform.require("alert_topic_arn")
     for mirror in platform.mirrors.values() if platform.settings.is_local else ():
@@ -53,7 +56,7 @@ def up(port: int) -> None:
         ids = register(env, wanted, lambda each: cast(UUID, runner.add_deployment(each.deployment(env))), is_warm=True)
         end_leftovers(env)
         ConsumerDatabase.register_type_and_schema()
-        with kept_running([warm.COMMAND, *continuous.commands_for(wanted)]):
+        with supervised([warm.COMMAND, *continuous.commands_for(wanted)]):
             _announce(platform, wanted, port)
             asyncio.run(_serve(runner, platform, wanted, ids[f"ingest {INBOX}"]))
     print("Stopped.")
@@ -117,3 +120,26 @@ async def _watch(folder: Path, deployment: UUID) -> None:
                     await client.create_flow_run_from_deployment(deployment)
                 seen = waiting
             await asyncio.sleep(_POLL_SECONDS)
+
+
+@contextmanager
+def local_server(port: int) -> Iterator[None]:
+    """Run the server with this process's login, and publish that login to the other commands of this home."""
+    home, prefect_home = process.home(), get_current_settings().home
+    try:
+        held = FileLock(environment.lock_file(home)).acquire(timeout=2)
+    except Timeout as error:
+        raise PlatformError(
+            Code.PREFECT_UNAVAILABLE, "`brp up` is already running for this BRP_HOME", "Stop that one first."
+        ) from error
+    with held:
+        environment.withdraw(home)  # A `brp up` that was killed may have left its login behind.
+        with listen(prefect_home, port) as listener:
+            server = launch(prefect_home, listener, current_login(), is_temporary=False)
+        try:
+            server.wait_until_ready()
+            environment.publish(home, server.login)
+            yield
+        finally:
+            environment.withdraw(home)
+            server.stop()

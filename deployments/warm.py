@@ -18,13 +18,11 @@ from prefect.events.filters import EventFilter
 from prefect.flow_engine import run_flow
 
 import expectations
-from brp.adapters.platform import Platform
-from brp.adapters.warehouse.mirrored import read_rows
-from brp.bootstrap import bootstrap
-from brp.domain.delivery.fx_rates import FX_RATES
-from deployments.definition import deployment_name
-from deployments.keeping import AGAIN, end_with_keeper, take_run
-from deployments.schedules import definitions
+from brp.bootstrap import Platform, bootstrap
+from brp.delivery.fx_rates import FX_RATES
+from brp.delivery.journal import read_rows
+from deployments.schedules import definitions, deployment_name
+from deployments.supervisor import AGAIN, end_with_supervisor, take_run
 from flows.runtime.following import WRITE_BACKS, by_flow, without_loading
 from tasks import prefect_events, signals
 
@@ -87,5 +85,5 @@ def _listen(env: str, changes: queue.SimpleQueue[Event]) -> None:
 
 
 if __name__ == "__main__":
-    end_with_keeper()
+    end_with_supervisor()
     serve(is_first=AGAIN not in sys.argv)

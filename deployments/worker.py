@@ -9,14 +9,13 @@ from contextlib import suppress
 import httpx
 from prefect.workers.process import ProcessWorker
 
-from brp.adapters.platform import Platform
-from brp.domain.errors import Code, PlatformError
+from brp.bootstrap import Platform
+from brp.core.errors import Code, PlatformError
 from deployments import continuous
-from deployments.keeping import kept_running
-from deployments.leftovers import tidy
-from deployments.registration import registered
+from deployments.automations import registered
 from deployments.schedules import REQUIRED_SETTINGS, definitions
-from flows.runtime.server.connection import require_server
+from deployments.supervisor import supervised, tidy
+from flows.runtime.server import require_server
 from tasks.prefect_events import has_server
 
 _POLL_SECONDS = 5
@@ -33,7 +32,7 @@ def work(platform: Platform, work_pool: str, limit: int) -> None:
             Code.DEPLOY_FAILED, f"{settings.env} has no deployment on the work pool {work_pool}", remedy
         )
     commands = continuous.commands_for(definitions(platform))
-    with kept_running(commands) as is_over:
+    with supervised(commands) as is_over:
         kept = f", and keeping {', '.join(name for _, name in commands)} running" if commands else ""
         print(f"Taking runs from {work_pool}, {limit} at a time{kept}.", flush=True)
         asyncio.run(_poll(settings.env, work_pool, limit, on_stop=is_over.set))

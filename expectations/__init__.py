@@ -10,10 +10,10 @@ from importlib import import_module
 
 import polars as pl
 
-from brp.adapters.imports import lasting_imports, put_off
-from brp.domain.datasets.dataset import Context
-from brp.domain.delivery.declared import DeclaredMirror
-from brp.domain.delivery.mirror import Mirror, R
+from brp.core.imports import lasting_imports, put_off
+from brp.datasets.dataset import Context
+from brp.delivery.declared import DeclaredMirror
+from brp.delivery.mirror import Mirror, R
 
 
 @cache
@@ -53,10 +53,10 @@ def check_view(mirror: Mirror[R], rows: Sequence[R], context: Context) -> None:
 
 def check_ticks(feed_table: str, rows: pl.DataFrame, context: Context) -> None:
     prepare()
+    from expectations import ticks
     from expectations.gate import check
-    from expectations.ticks import SUITES
 
-    check(feed_table, SUITES[feed_table], rows, context)
+    check(feed_table, ticks.SUITES[feed_table], rows, context)
 
 
 def check_categorised(rows: pl.DataFrame, context: Context) -> None:

@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -11,6 +11,7 @@ from threading import RLock
 from typing import Any
 
 import great_expectations as gx
+import great_expectations.expectations as gxe
 import polars as pl
 from great_expectations.core import ExpectationValidationResult
 from great_expectations.core.batch_definition import BatchDefinition
@@ -19,13 +20,17 @@ from great_expectations.data_context.data_context.context_factory import project
 from great_expectations.data_context.types.base import ProgressBarsConfig
 from great_expectations.expectations import Expectation, ExpectColumnValuesToBeInSet, ExpectTableRowCountToBeBetween
 
-from brp.domain.datasets.dataset import Context
-from brp.domain.errors import Code, PlatformError
-from brp.domain.quality.results import Result
-from brp.domain.rows import counted
+from brp.core.errors import Code, PlatformError
+from brp.core.text import counted
+from brp.datasets.dataset import CLOCK_GRACE, Context
+from brp.files.cells import RATE
+from brp.quality.scoring import Result
 
 _ONE_AT_A_TIME = RLock()
 """Great Expectations keeps one context for the whole process."""
+
+UNIT = 10**8
+LARGEST = 10**18 - 1
 
 
 @dataclass(frozen=True)
@@ -122,3 +127,52 @@ def _result(result: ExpectationValidationResult) -> Result:
     count = result.result.get("unexpected_count")
     detail = f"{counted(count, 'row')} did not" if count else "it does not" if result.result else "it could not be run"
     return Result(str(result.expectation_config.description), bool(result.success), None if result.success else detail)
+
+
+def scaled(rate: pl.Expr) -> pl.Expr:
+    """Turn a rate into a whole number of hundred-millionths, so that it is compared exactly."""
+    return rate.cast(RATE).to_physical().cast(pl.Int64)
+
+
+def identity(*fields: str) -> pl.Expr:
+    """Hash these fields into one number, which Pandas compares far faster than a tuple."""
+    return pl.struct(fields).hash()
+
+
+def filled(*columns: str) -> list[gxe.Expectation]:
+    """Expect these columns to have no nulls. Every other kind of check ignores a null."""
+    return [gxe.ExpectColumnValuesToNotBeNull(column=name, description=f"{name} is filled") for name in columns]
+
+
+def one_of(column: str, allowed: Collection[object], what: str) -> gxe.Expectation:
+    description = f"{column} is {what}"
+    return gxe.ExpectColumnValuesToBeInSet(column=column, value_set=sorted(allowed, key=str), description=description)
+
+
+def between(column: str, least: int, most: int, description: str) -> gxe.Expectation:
+    return gxe.ExpectColumnValuesToBeBetween(column=column, min_value=least, max_value=most, description=description)
+
+
+def at_least(column: str, other: str) -> gxe.Expectation:
+    description = f"{column} is at least {other}"
+    return gxe.ExpectColumnPairValuesAToBeGreaterThanB(
+        column_A=column, column_B=other, or_equal=True, description=description
+    )
+
+
+def true(column: str, description: str) -> gxe.Expectation:
+    """Expect a column of ones and zeros to be 1 in every row.
+
+    The column should be Int64, because Great Expectations checks narrower types a row at a time.
+    """
+    return between(column, 1, 1, description)
+
+
+def unique(column: str, fields: Iterable[str]) -> gxe.Expectation:
+    return gxe.ExpectColumnValuesToBeUnique(column=column, description=f"no two rows share {', '.join(fields)}")
+
+
+def not_in_the_future(column: str, context: Context) -> gxe.Expectation:
+    """Expect no time to be later than now plus CLOCK_GRACE. The column holds microseconds since 1970."""
+    latest = int((context.now + CLOCK_GRACE).timestamp() * 10**6)
+    return gxe.ExpectColumnValuesToBeBetween(column=column, max_value=latest, description=f"{column} has come")

@@ -6,12 +6,12 @@ from datetime import timedelta
 import great_expectations.expectations as gxe
 import polars as pl
 
-from brp.domain.datasets.dataset import Context
-from brp.domain.delivery.declaration import Declaration
-from brp.domain.quality.results import Result
-from brp.domain.quality.tables import Bounds, Checks
-from brp.domain.reading.numbers import WIDE
-from expectations import checks
+from brp.datasets.dataset import Context
+from brp.datasets.own_tables import Bounds, Checks
+from brp.delivery.declared import Declaration
+from brp.files.cells import WIDE
+from brp.quality.scoring import Result
+from expectations import gate
 from expectations.gate import Suite
 
 _FLAGS = {
@@ -27,7 +27,7 @@ def with_timeliness(suite: Suite, rows: pl.DataFrame) -> Suite:
     flags = _flags(rows)
     return Suite(
         lambda context: suite.columns(context) | {f"not_{flag}": (~pl.col(flag)).cast(pl.Int64) for flag in flags},
-        lambda context: [*suite.expectations(context), *(checks.true(f"not_{f}", name) for f, name in flags.items())],
+        lambda context: [*suite.expectations(context), *(gate.true(f"not_{f}", name) for f, name in flags.items())],
     )
 
 
@@ -51,10 +51,10 @@ def declared_suite(declared: Declaration, schema: pl.Schema) -> Suite:
     own = table_suite(declared.checks, schema)
     key = table_suite(Checks(not_null=declared.key), schema)
     return Suite(
-        lambda context: own.columns(context) | key.columns(context) | {"its key": checks.identity(*declared.key)},
+        lambda context: own.columns(context) | key.columns(context) | {"its key": gate.identity(*declared.key)},
         lambda context: [
             *key.expectations(context),
-            checks.unique("its key", declared.key),
+            gate.unique("its key", declared.key),
             *own.expectations(context),
         ],
     )
@@ -63,7 +63,7 @@ def declared_suite(declared: Declaration, schema: pl.Schema) -> Suite:
 def table_suite(table: Checks, schema: pl.Schema) -> Suite:
     def columns(context: Context) -> dict[str, pl.Expr]:
         found = {name: pl.col(name) for name in table.not_null}
-        found |= {"unique key": checks.identity(*table.unique)} if table.unique else {}
+        found |= {"unique key": gate.identity(*table.unique)} if table.unique else {}
         found |= {f"{name} in range": _within(name, bounds) for name, bounds in table.ranges.items()}
         found |= {f"{name} as text": pl.col(name).cast(pl.String) for name in table.formats}
         for name, hours in table.fresh_within_hours.items():
@@ -74,9 +74,9 @@ def table_suite(table: Checks, schema: pl.Schema) -> Suite:
 
     def expectations(context: Context) -> list[gxe.Expectation]:
         return [
-            *checks.filled(*table.not_null),
-            *([checks.unique("unique key", table.unique)] if table.unique else []),
-            *(checks.true(f"{name} in range", f"{name} is in its range") for name in table.ranges),
+            *gate.filled(*table.not_null),
+            *([gate.unique("unique key", table.unique)] if table.unique else []),
+            *(gate.true(f"{name} in range", f"{name} is in its range") for name in table.ranges),
             *(
                 gxe.ExpectColumnValuesToMatchRegex(
                     column=f"{name} as text", regex=f"^(?:{form.pattern})$", description=f"{name} has its format"
@@ -84,7 +84,7 @@ def table_suite(table: Checks, schema: pl.Schema) -> Suite:
                 for name, form in table.formats.items()
             ),
             *(
-                checks.true(f"{name} is fresh", f"the newest {name} is under {hours} hours old")
+                gate.true(f"{name} is fresh", f"the newest {name} is under {hours} hours old")
                 for name, hours in table.fresh_within_hours.items()
             ),
         ]

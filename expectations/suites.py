@@ -5,12 +5,11 @@ from collections.abc import Callable
 import polars as pl
 from great_expectations.expectations import Expectation
 
-from brp.domain.datasets.catalogue import DATASETS
-from brp.domain.datasets.coverage import NAME_PATTERN, TENOR_PATTERN
-from brp.domain.datasets.dataset import Context, Dataset, Kind
-from brp.domain.datasets.interest import HIGHEST_PCT, LOWEST_PCT
-from brp.domain.datasets.vocabulary import BENCHMARKS, OVERNIGHT_RATES, PAIR
-from expectations import checks
+from brp.core.vocabulary import BENCHMARKS, NAME_PATTERN, OVERNIGHT_RATES, PAIR, TENOR_PATTERN
+from brp.datasets.catalogue import DATASETS
+from brp.datasets.dataset import Context, Dataset, Kind
+from brp.datasets.dated_rules import HIGHEST_PCT, LOWEST_PCT
+from expectations import gate
 from expectations.gate import Suite
 
 
@@ -21,25 +20,25 @@ def _spot(dataset: Dataset) -> Suite:
         "base_currency": base.cast(pl.Categorical),
         "quote_currency": quote.cast(pl.Categorical),
         "is_pair": (base != quote).cast(pl.Int64),
-        "mid_rate": checks.scaled(mid),
-        "bid_rate": checks.scaled(pl.coalesce("bid_rate", mid)),
-        "ask_rate": checks.scaled(pl.coalesce("ask_rate", mid)),
+        "mid_rate": gate.scaled(mid),
+        "bid_rate": gate.scaled(pl.coalesce("bid_rate", mid)),
+        "ask_rate": gate.scaled(pl.coalesce("ask_rate", mid)),
         "valid_at": pl.col("valid_at").dt.epoch("us"),
         "stale_after": pl.col("stale_after").dt.epoch("us"),
-        "key": checks.identity(*key),
+        "key": gate.identity(*key),
     }
     return Suite(
         lambda context: columns,
         lambda context: [
-            *checks.filled(*PAIR, "mid_rate", "valid_at", "stale_after"),
+            *gate.filled(*PAIR, "mid_rate", "valid_at", "stale_after"),
             *_supported_currencies(context),
-            checks.true("is_pair", "the two currencies differ"),
-            checks.between("bid_rate", 1, checks.LARGEST, "rates are above zero"),
-            checks.at_least("mid_rate", "bid_rate"),
-            checks.at_least("ask_rate", "mid_rate"),
-            checks.not_in_the_future("valid_at", context),
-            checks.at_least("stale_after", "valid_at"),
-            checks.unique("key", key),
+            gate.true("is_pair", "the two currencies differ"),
+            gate.between("bid_rate", 1, gate.LARGEST, "rates are above zero"),
+            gate.at_least("mid_rate", "bid_rate"),
+            gate.at_least("ask_rate", "mid_rate"),
+            gate.not_in_the_future("valid_at", context),
+            gate.at_least("stale_after", "valid_at"),
+            gate.unique("key", key),
         ],
     )
 
@@ -49,7 +48,7 @@ def _forward(dataset: Dataset) -> Suite:
         dataset,
         lambda context: [
             *_supported_currencies(context),
-            checks.true("is_priced", "an outright is above zero, or can be worked out"),
+            gate.true("is_priced", "an outright is above zero, or can be worked out"),
         ],
         is_priced=pl.coalesce(pl.col("outright_rate") > 0, pl.col("pip_size") > 0, False).cast(pl.Int64),
     )
@@ -64,7 +63,7 @@ def _benchmark(dataset: Dataset) -> Suite:
     is_known = name.is_in([*BENCHMARKS, *OVERNIGHT_RATES])
     return _dated(
         dataset,
-        lambda _: [checks.true("fits_tenor", "cash rates, and only they, are overnight"), _is_plausible_interest()],
+        lambda _: [gate.true("fits_tenor", "cash rates, and only they, are overnight"), _is_plausible_interest()],
         fits_tenor=pl.when(is_known).then(name.is_in(OVERNIGHT_RATES) == is_overnight).otherwise(True).cast(pl.Int64),
     )
 
@@ -73,8 +72,8 @@ def _index(dataset: Dataset) -> Suite:
     return _dated(
         dataset,
         lambda _: [
-            checks.between("index_value", 1, checks.LARGEST, "index_value is above zero"),
-            checks.true("is_quarter", "index_period is a quarter"),
+            gate.between("index_value", 1, gate.LARGEST, "index_value is above zero"),
+            gate.true("is_quarter", "index_period is a quarter"),
         ],
         is_quarter=pl.col("index_period").str.contains("^[0-9]{4}-Q[1-4]$").fill_null(False).cast(pl.Int64),
     )
@@ -88,9 +87,9 @@ def _dated(dataset: Dataset, own: Callable[[Context], list[Expectation]], **extr
     value, key = dataset.values[0], (*dataset.series, "rate_date")
     columns = {
         **{field: pl.col(field) for field in dataset.series},
-        value: checks.scaled(pl.col(value)),
+        value: gate.scaled(pl.col(value)),
         **{time: pl.col(time).dt.epoch("us") for time in ("valid_at", "stale_after")},
-        "key": checks.identity(*key),
+        "key": gate.identity(*key),
         "is_named": pl.col(dataset.series[0]).str.contains(NAME_PATTERN).cast(pl.Int64),
         **({"is_tenor": pl.col("tenor").str.contains(TENOR_PATTERN).cast(pl.Int64)} if dataset.tenors else {}),
         **extra_columns,
@@ -98,38 +97,38 @@ def _dated(dataset: Dataset, own: Callable[[Context], list[Expectation]], **extr
     return Suite(
         lambda context: columns,
         lambda context: [
-            *checks.filled(*dataset.series, value, "valid_at", "stale_after"),
+            *gate.filled(*dataset.series, value, "valid_at", "stale_after"),
             *(_well_formed_names(dataset) if context.is_for_stored_rows else _covered_names(context.covered(dataset))),
             *own(context),
-            checks.not_in_the_future("valid_at", context),
-            checks.at_least("stale_after", "valid_at"),
-            checks.unique("key", key),
+            gate.not_in_the_future("valid_at", context),
+            gate.at_least("stale_after", "valid_at"),
+            gate.unique("key", key),
         ],
     )
 
 
 def _well_formed_names(dataset: Dataset) -> list[Expectation]:
-    named = [checks.true("is_named", f"{dataset.series[0]} is a name")] if dataset.names else []
-    return [*named, *([checks.true("is_tenor", "tenor is a tenor")] if dataset.tenors else [])]
+    named = [gate.true("is_named", f"{dataset.series[0]} is a name")] if dataset.names else []
+    return [*named, *([gate.true("is_tenor", "tenor is a tenor")] if dataset.tenors else [])]
 
 
 def _covered_names(dataset: Dataset) -> list[Expectation]:
     found = []
     if dataset.names:
         names = list(dict.fromkeys(dataset.names.values()))
-        found.append(checks.one_of(dataset.series[0], names, " or ".join(names)))
+        found.append(gate.one_of(dataset.series[0], names, " or ".join(names)))
     if dataset.tenors:
-        found.append(checks.one_of("tenor", dataset.tenors, f"from {dataset.tenors[0]} to {dataset.tenors[-1]}"))
+        found.append(gate.one_of("tenor", dataset.tenors, f"from {dataset.tenors[0]} to {dataset.tenors[-1]}"))
     return found
 
 
 def _supported_currencies(context: Context) -> list[Expectation]:
-    return [checks.one_of(side, context.currencies, "a supported currency") for side in PAIR]
+    return [gate.one_of(side, context.currencies, "a supported currency") for side in PAIR]
 
 
 def _is_plausible_interest() -> Expectation:
     description = f"rate is from {LOWEST_PCT} to {HIGHEST_PCT} per cent"
-    return checks.between("rate", LOWEST_PCT * checks.UNIT, HIGHEST_PCT * checks.UNIT, description)
+    return gate.between("rate", LOWEST_PCT * gate.UNIT, HIGHEST_PCT * gate.UNIT, description)
 
 
 _BY_KIND: dict[Kind, Callable[[Dataset], Suite]] = {

@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-from brp.adapters.imports import lasting_imports
+from brp.core.imports import lasting_imports
 from flows.runtime.environment import prepare_for_prefect
 
 # A worker, and `python -m flows.NAME`, enter the platform by importing a flow.

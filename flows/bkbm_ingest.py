@@ -4,24 +4,20 @@ import datetime
 
 from prefect import flow
 
-from brp.adapters.exits import exiting
-from brp.adapters.platform import Platform
-from brp.bootstrap import bootstrap
-from brp.domain import bkbm
-from brp.domain.calendars import Calendar
-from brp.domain.errors import Code, PlatformError, UsageError
-from brp.domain.rows import as_text
-from brp.services.bkbm import origin, plan_nzfma
-from brp.services.fetching import inlets_of
-from brp.services.loading import record_failure, terms_of
-from brp.services.planning import Job
-from flows.runtime import command, measures, this_run
-from flows.runtime.attempts import note_if_order_differs
-from flows.runtime.guard import on_guarded_server
+from brp.bootstrap import Platform, bootstrap
+from brp.changes.loading import Attempt, log_failure
+from brp.core.calendars import Calendar
+from brp.core.errors import Code, PlatformError, UsageError
+from brp.core.process import exiting
+from brp.core.text import as_text
+from brp.sources import bkbm_days
+from brp.sources.bkbm import origin, plan_nzfma
+from brp.sources.planning import Job
+from flows.runtime import command, outcomes, this_run
+from flows.runtime.loads import note_if_order_differs, report, wake_write_backs_of
 from flows.runtime.summary import Summary, summarised
-from tasks.bkbm import fetch_fixing, find_days, settle_day
-from tasks.loading import normalise, store, validate
-from tasks.prefect_events import wake_write_backs
+from flows.runtime.this_run import on_guarded_server
+from tasks.loading import fetch_fixing, find_days, normalise, settle_day, store, validate
 
 _NEEDS_A_PERSON = (Code.NZFMA_4XX, Code.NZFMA_PAYLOAD_INVALID)
 
@@ -56,20 +52,20 @@ def connect() -> Platform:
 
 def _fetch(platform: Platform, summary: Summary, job: Job, day: datetime.date) -> PlatformError | None:
     """Fetch, normalise, validate and store one day's fixing, and give the failure if there is one."""
-    reply = None
+    loader, reply = platform.loader, None
     try:
-        document = fetch_fixing(job, day, inlets_of(platform))
-        reply = normalise(document, platform.incoming_context())
-        bkbm.check_reply(reply, day)
-        reply = validate(reply, platform.incoming_context())
+        document = fetch_fixing(job, day, loader.fetch_context)
+        reply = normalise(loader, document)
+        bkbm_days.check_reply(reply, day)
+        reply = validate(loader, reply)
     except PlatformError as error:
-        failure = error if error.code.name.startswith("NZFMA_") else bkbm.invalid(error.cause)
-        record_failure(platform, job, failure, reply, origin(job, day))
+        failure = error if error.code.name.startswith("NZFMA_") else bkbm_days.invalid(error.cause)
+        log_failure(loader, job, failure, reply, origin(job, day))
         summary.add(f"No BKBM for {day}: {failure.code.name}: {failure.cause}")
         return failure
-    load = store(platform.warehouse, reply, terms_of(platform, job))
-    wake_write_backs(load.changed)
-    summary.add_load(load)
+    attempt = Attempt(loader, job, load=store(loader, job, reply))
+    wake_write_backs_of(attempt)
+    report(summary, attempt)
     return None
 
 
@@ -82,14 +78,14 @@ def _settle(
         if flagged := [rate for rate in rates if rate["quality_flag"] == flag]:
             shown = (f"{rate['tenor']} {as_text(rate['rate'].normalize())}" for rate in flagged)
             summary.add(f"  {verb} for {day}: {', '.join(shown)}")
-    measures.bkbm_day(day, rates, failure)
+    outcomes.bkbm_day(day, rates, failure)
     if rates or is_invalid:
         return []
     return [PlatformError(Code.BKBM_NO_PRIOR_RATE, f"no provider that is served has a BKBM for {day} or before")]
 
 
 def _day(platform: Platform, asked: datetime.date | None) -> datetime.date:
-    today = bkbm.today(platform.now())
+    today = bkbm_days.today(platform.now())
     if asked and asked > today:
         raise UsageError(f"{asked} has not come: it is {today} in New Zealand")
     return asked or today

@@ -2,17 +2,17 @@
 
 from prefect import flow
 
-from brp.adapters.platform import Platform
-from brp.domain import alerts
-from brp.domain.rows import counted
-from brp.services.planning import is_downloadable
-from brp.terminal import wording
-from flows.runtime import command, measures, this_run
-from flows.runtime.attempts import note_if_order_differs
-from flows.runtime.guard import on_guarded_server
+from brp.bootstrap import Platform
+from brp.core.text import counted
+from brp.outbox import alerts
+from brp.outbox.alerts import describe_alerts
+from brp.sources.planning import is_downloadable
+from flows.runtime import command, outcomes, this_run
+from flows.runtime.loads import note_if_order_differs
 from flows.runtime.summary import summarised
+from flows.runtime.this_run import on_guarded_server
 from tasks.alerting import raise_alerts
-from tasks.bkbm import read_carry_forward_count, record_unfetched_days
+from tasks.loading import read_carry_forward_count, record_unfetched_days
 
 
 @on_guarded_server
@@ -27,8 +27,8 @@ def carry_forward_monitor() -> None:
         alarm = read_carry_forward_count(warehouse)
         missed = counted(alarm["consecutive_carry_forward_days"], "business day")
         summary.add(f"Last published BKBM: {alarm['last_published_on'] or 'none'}. Missed since: {missed}.")
-        summary.add(*wording.alerts(raise_alerts(warehouse, [alerts.bkbm(alarm)], platform.alert_topic, now)))
-        measures.bkbm_alarm(alarm)
+        summary.add(*describe_alerts(raise_alerts(warehouse, [alerts.bkbm(alarm)], platform.alert_topic, now)))
+        outcomes.bkbm_alarm(alarm)
 
 
 def connect() -> Platform:

@@ -9,15 +9,15 @@ from collections import Counter
 from prefect import flow
 
 import expectations
-from brp.adapters.extras import require_extra
-from brp.adapters.platform import Platform
-from brp.categorisation.privacy import customer_warehouse, private_errors
-from brp.domain.rows import counted
-from brp.terminal import wording
+from brp.bootstrap import Platform
+from brp.categorisation.postings import customer_warehouse, private_errors
+from brp.core.imports import require_extra
+from brp.core.text import counted
+from brp.outbox.alerts import describe_alerts
 from flows.runtime import command, this_run
-from flows.runtime.guard import on_guarded_server
-from flows.runtime.stopping import sleep_unless, until_stopped
+from flows.runtime.command import sleep_unless, until_stopped
 from flows.runtime.summary import summarised
+from flows.runtime.this_run import on_guarded_server
 from tasks.alerting import raise_alerts
 from tasks.retries import quietly
 
@@ -38,10 +38,10 @@ def categorise(seconds: float | None = 0) -> None:
         platform = connect()
         from brp.categorisation.batches import Categoriser
         from brp.categorisation.champion import new_enricher
-        from brp.categorisation.results import BATCH
+        from brp.categorisation.postings import BATCH
         from tasks.categorisation import announce, categorise_batch, find_drift
 
-        warehouse, bus = customer_warehouse(platform), platform.outlet("event_bus")
+        warehouse, bus = customer_warehouse(platform.warehouse), platform.publisher("event_bus")
         categoriser = Categoriser(
             warehouse,
             platform.settings.postings_table,
@@ -64,7 +64,7 @@ def categorise(seconds: float | None = 0) -> None:
                     if is_sweep and done.total() < BATCH:  # A full batch may have left more behind.
                         if drift := find_drift(warehouse, platform.now()):
                             raised = raise_alerts(warehouse, drift, platform.alert_topic, platform.now())
-                            summary.add(*wording.alerts(raised))
+                            summary.add(*describe_alerts(raised))
                         next_sweep = time.monotonic() + SWEEP_SECONDS
                     if done or sent:
                         pause = POLL_SECONDS

@@ -1,33 +1,23 @@
 """The main job: load FX rates, write the current ones to payments.fx_rates, and announce the change.
 
-fetch -> normalise -> validate -> store -> validate -> upsert -> emit
+Every flow that loads or writes back does so through `load` and `deliver` here.
 """
 
 from prefect import flow
 
-from brp.adapters.exits import exiting
-from brp.adapters.platform import Platform
-from brp.domain.alerts import Alert, Condition, missing_fx, stale_fx
-from brp.domain.delivery.fx_rates import FX_RATES, require_fresh
-from brp.domain.sources.request import LoadRequest
-from brp.services import sample
-from brp.services.fetching import inlets_of
-from brp.services.loading import terms_of
-from brp.services.planning import Job, plan_configured, plan_loads
-from brp.services.write_back import route_of
-from brp.terminal import wording
-from flows.runtime import command, measures, this_run
-from flows.runtime.arguments import parse_loads
-from flows.runtime.attempts import attempts, note_if_order_differs
-from flows.runtime.guard import on_guarded_server
+from brp.bootstrap import Platform
+from brp.changes.loading import Attempt
+from brp.delivery.fx_rates import FX_RATES
+from brp.delivery.mirror import R
+from brp.delivery.write_back import Route, WriteBack
+from brp.sources.request import LoadRequest
+from flows.runtime import command, loads, outcomes, this_run
 from flows.runtime.summary import Summary, summarised
-from tasks.alerting import raise_alerts
-from tasks.delivery import emit, read_served, upsert, validate_served
+from tasks.delivery import emit, find_dates, read_served, upsert, validate_served
 from tasks.loading import fetch, normalise, store, validate
-from tasks.prefect_events import wake_write_backs
 
 
-@on_guarded_server
+@this_run.on_guarded_server
 @flow(name="fx_writeback", flow_run_name=this_run.run_name, timeout_seconds=15 * 60, persist_result=False)
 def fx_writeback(sources: list[LoadRequest] | None = None, trace_id: str | None = None) -> None:
     """Load FX rates, write the current ones to payments.fx_rates, and emit market_rates_updated.
@@ -37,61 +27,43 @@ def fx_writeback(sources: list[LoadRequest] | None = None, trace_id: str | None 
         trace_id: The trace to continue. An automation passes that of the run which started it.
     """
     with summarised(trace_id) as summary:
-        # With nothing configured, this gives the bundled sample and a platform on its own warehouse.
-        platform, jobs = _plan(connect(), summary, sources)
-        warehouse, bus = platform.warehouse, platform.outlet(FX_RATES.bus)
-        note_if_order_differs(platform, summary)
+        platform, jobs = loads.plan_fx(connect(), summary, sources)
+        loads.note_if_order_differs(platform, summary)
+        for attempt in loads.attempts(platform, summary, jobs):
+            load(attempt)
+            loads.wake_write_backs_of(attempt, but=FX_RATES.dataset)
+        rates, written = deliver(platform.route(FX_RATES), summary)
+        outcomes.require_fresh_fx(platform, summary, rates, written)
 
-        # From each source to the warehouse. One that fails does not stop the others. `store` holds any slip.
-        for attempt in attempts(platform, summary, jobs):
-            with attempt:
-                document = fetch(attempt.job, inlets_of(platform))
-                attempt.publication = normalise(document, platform.incoming_context())
-                validated = validate(attempt.publication, platform.incoming_context())
-                attempt.load = store(warehouse, validated, terms_of(platform, attempt.job))
-                wake_write_backs(name for name in attempt.load.changed if name != FX_RATES.dataset)
 
-        # From the warehouse to payments. Events that earlier runs left go out whatever happens.
-        written = None
-        try:
-            rates = read_served(warehouse, FX_RATES)
-            validate_served(FX_RATES, rates, platform.view_context(FX_RATES))
-            written = upsert(route_of(platform, FX_RATES), rates)
-            summary.add(*wording.write_back(written, has_bus=bool(bus.name)))
-        finally:
-            with summary.going_on():
-                emission = emit(warehouse, FX_RATES, bus, platform.now, written)
-                summary.add(*wording.emission(emission))
-                measures.fx_emitted(emission)
+def load(attempt: Attempt) -> None:
+    """Take rates from a source to the warehouse. The attempt keeps any failure, so that other loads go on."""
+    loader, job = attempt.loader, attempt.job
+    with attempt:
+        document = fetch(loader, job)
+        attempt.publication = normalise(loader, document)
+        validated = validate(loader, attempt.publication)
+        attempt.load = store(loader, job, validated)  # A rate that looks wrong is held here.
 
-        # A stale or missing rate is never passed over in silence.
-        required, now = platform.settings.required_pairs, platform.now()
-        news: list[Alert | Condition] = [*stale_fx(written.target_rows, now), missing_fx(written.target_rows, required)]
-        summary.add(*wording.alerts(raise_alerts(warehouse, news, platform.alert_topic, now)))
-        summary.show(wording.main_pairs(rates, required, now))
-        measures.fx_writeback(rates, written, required, now)
-        require_fresh(rates, now)
+
+def deliver(route: Route[R], summary: Summary) -> tuple[list[R], WriteBack]:
+    """Take rates from the warehouse to a consumer's table, and give the rates and what was written."""
+    written = None
+    try:
+        dates = find_dates(route) if route.mirror.dated_by else None
+        rows = read_served(route, dates)
+        validate_served(route, rows)
+        written = upsert(route, rows, dates)
+        outcomes.written_back(summary, route, written)
+    finally:
+        with summary.going_on():  # Events that earlier runs left go out whatever happens.
+            outcomes.emitted(summary, route, emit(route, written))
+    return rows, written
 
 
 def connect() -> Platform:
     return this_run.connect("alert_topic_arn", mirror=FX_RATES)
 
 
-def _plan(platform: Platform, summary: Summary, sources: list[LoadRequest] | None) -> tuple[Platform, list[Job]]:
-    """List the loads: those asked for, or else those configured, or else the sample in its own warehouse."""
-    if sources is not None:
-        return platform, plan_loads(platform.settings, sources, this_run.sender())
-    if sample.is_first_run(platform):
-        platform, job = sample.replay(platform)
-        summary.add(*wording.sample_notice(platform.now()))
-        return platform, [job]
-    jobs = []
-    for name in platform.settings.fx_sources:
-        with summary.going_on():
-            jobs.append(plan_configured(platform.settings, name, "BRP_FX_SOURCES"))
-    return platform, jobs
-
-
 if __name__ == "__main__":
-    with exiting():
-        command.run(fx_writeback, connect, sources=parse_loads(command.parser_for(fx_writeback)) or None)
+    command.main_with_loads(fx_writeback, connect)

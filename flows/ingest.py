@@ -7,22 +7,20 @@ from collections.abc import Callable, Collection
 
 from prefect import flow
 
-from brp.adapters import inbox, locks
-from brp.adapters.exits import exiting
-from brp.adapters.platform import Platform
-from brp.domain.delivery.catalogue import MIRRORS
-from brp.domain.errors import PlatformError
-from brp.domain.sources.request import LoadRequest
-from brp.services.fetching import inlets_of
-from brp.services.loading import terms_of
-from brp.services.planning import plan_dropped, plan_loads
+from brp.bootstrap import Platform
+from brp.changes.loading import Attempt
+from brp.core import locks
+from brp.core.errors import PlatformError
+from brp.delivery.declared import MIRRORS
+from brp.sources import inbox
+from brp.sources.planning import plan_dropped, plan_loads
+from brp.sources.request import LoadRequest
+from flows.fx_writeback import load
 from flows.runtime import command, this_run
-from flows.runtime.arguments import parse_loads
-from flows.runtime.attempts import Attempt, attempts, note_if_order_differs
 from flows.runtime.following import write_backs_following
-from flows.runtime.guard import on_guarded_server
+from flows.runtime.loads import attempts, note_if_order_differs, report
 from flows.runtime.summary import Summary, summarised
-from tasks.loading import fetch, normalise, store, validate
+from flows.runtime.this_run import on_guarded_server
 
 _OnChange = Callable[[Collection[str]], None]
 
@@ -41,9 +39,9 @@ def ingest(sources: list[LoadRequest] | None = None) -> None:
         jobs = plan_loads(platform.settings, sources or [], this_run.sender())
         with write_backs_following(platform, summary) as on_change:
             for attempt in attempts(platform, summary, jobs):
-                _load(platform, attempt, on_change)
+                _load(attempt, on_change)
             if not sources:
-                with locks.turn(platform.settings.inbox):
+                with locks.exclusive(platform.settings.inbox):
                     _empty_inbox(platform, summary, on_change)
 
 
@@ -51,24 +49,24 @@ def connect() -> Platform:
     return this_run.connect("alert_topic_arn", databases={mirror.database for mirror in MIRRORS.values()})
 
 
-def _load(platform: Platform, attempt: Attempt, on_change: _OnChange) -> PlatformError | None:
-    """Make one load, and give its failure if it fails."""
-    with attempt:
-        document = fetch(attempt.job, inlets_of(platform))
-        attempt.publication = normalise(document, platform.incoming_context())
-        validated = validate(attempt.publication, platform.incoming_context())
-        attempt.load = store(platform.warehouse, validated, terms_of(platform, attempt.job))
+def _load(attempt: Attempt, on_change: _OnChange) -> None:
+    load(attempt)
+    if attempt.load:
         on_change(attempt.load.changed)
-    return attempt.failure
 
 
 def _empty_inbox(platform: Platform, summary: Summary, on_change: _OnChange) -> None:
     files = inbox.waiting(platform.settings.inbox)
     for file in files:
         try:
-            failure = _load(platform, Attempt(platform, summary, plan_dropped(platform.settings, file)), on_change)
+            attempt = Attempt(platform.loader, plan_dropped(platform.settings, file))
         except PlatformError as error:
-            failure = summary.fail(error, f"Loaded nothing from {file.path}")
+            summary.add(f"Loaded nothing from {file.path}: {error.code.name}")
+            failure: PlatformError | None = summary.fail(error)
+        else:
+            _load(attempt, on_change)
+            report(summary, attempt)
+            failure = attempt.failure
         if not failure or failure.is_the_file_s_fault:  # Otherwise it stays for the next run.
             with summary.going_on():
                 inbox.set_aside(file, failure, platform.now())
@@ -77,5 +75,4 @@ def _empty_inbox(platform: Platform, summary: Summary, on_change: _OnChange) -> 
 
 
 if __name__ == "__main__":
-    with exiting():
-        command.run(ingest, connect, sources=parse_loads(command.parser_for(ingest)) or None)
+    command.main_with_loads(ingest, connect)

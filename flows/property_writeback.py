@@ -4,11 +4,11 @@ from functools import partial
 
 from prefect import flow
 
-from brp.domain.delivery.dated import PROPERTY_MIRROR
+from brp.delivery.credit import PROPERTY_MIRROR
 from flows.runtime import command, this_run
-from flows.runtime.guard import on_guarded_server
 from flows.runtime.summary import summarised
-from flows.writeback import connect, deliver
+from flows.runtime.this_run import on_guarded_server
+from flows.writeback import connect, write_back
 
 
 @on_guarded_server
@@ -20,7 +20,7 @@ def property_writeback(trace_id: str | None = None) -> None:
         trace_id: The trace to continue. An automation passes that of the run which started it.
     """
     with summarised(trace_id) as summary:
-        deliver(PROPERTY_MIRROR, summary)
+        write_back(PROPERTY_MIRROR, summary)
 
 
 if __name__ == "__main__":

@@ -2,17 +2,16 @@
 
 from prefect import flow
 
-from brp.adapters.platform import Platform
-from brp.bootstrap import bootstrap
-from brp.domain.delivery.fx_rates import FX_RATES
-from brp.domain.rows import counted
-from brp.services.sample import or_sample
-from brp.services.write_back import route_of
-from brp.terminal import wording
+from brp.bootstrap import Platform, bootstrap
+from brp.core.text import counted
+from brp.delivery.fx_rates import FX_RATES
+from brp.outbox.alerts import describe_alerts
+from brp.quality.scoring import score_table
+from brp.sample import or_sample
 from flows.runtime import command, this_run
-from flows.runtime.attempts import note_if_order_differs
-from flows.runtime.guard import on_guarded_server
+from flows.runtime.loads import note_if_order_differs
 from flows.runtime.summary import summarised
+from flows.runtime.this_run import on_guarded_server
 from tasks.monitoring import compare_providers, reconcile, record_findings, score
 
 
@@ -29,7 +28,7 @@ def quality_monitor() -> None:
         for mirror in platform.mirrors.values():
             if not platform.settings.missing(f"{mirror.database}_dsn"):
                 with summary.going_on():  # A database that is down must not stop the scores.
-                    if survey := reconcile(route_of(platform, mirror)):
+                    if survey := reconcile(platform.route(mirror)):
                         surveys.append(survey)
                     else:
                         summary.add(f"{mirror.table} was not compared, since a write-back is on its way")
@@ -39,8 +38,8 @@ def quality_monitor() -> None:
             failed = [result for result in each.results if not result.passed]
             summary.add(*(f"{each.dataset} fails the check that {result.name} ({result.detail})" for result in failed))
         summary.add(*(f"{each.place}: {counted(len(each.breaks), 'break')}" for each in surveys if each.breaks))
-        summary.add(*wording.alerts(findings.alerts))
-        summary.show(wording.scores(findings.scores))
+        summary.add(*describe_alerts(findings.alerts))
+        summary.show(score_table(findings.scores))
 
 
 def connect() -> Platform:

@@ -2,12 +2,12 @@
 
 from prefect import flow
 
-from brp.adapters.extras import require_extra
-from brp.adapters.platform import Platform
-from brp.categorisation.privacy import customer_warehouse, private_errors
+from brp.bootstrap import Platform
+from brp.categorisation.postings import customer_warehouse, private_errors
+from brp.core.imports import require_extra
 from flows.runtime import command, this_run
-from flows.runtime.guard import on_guarded_server
 from flows.runtime.summary import summarised
+from flows.runtime.this_run import on_guarded_server
 
 
 @on_guarded_server
@@ -19,7 +19,7 @@ def retrain() -> None:
         from brp.categorisation.champion import new_enricher
         from tasks.categorisation import gather_labels, record_contest, train_challenger
 
-        warehouse = customer_warehouse(platform)
+        warehouse = customer_warehouse(platform.warehouse)
         challenge = gather_labels(warehouse, new_enricher(platform.settings))
         if not (contest := train_challenger(challenge) if challenge else None):
             summary.add("There are too few new labels to train and judge a challenger. The champion stays.")

@@ -4,15 +4,14 @@ from uuid import UUID
 
 from prefect import flow
 
-from brp.adapters.platform import Platform
-from brp.adapters.warehouse.alerts import as_message
-from brp.domain.alerts import Alert
-from brp.domain.errors import PlatformError
-from brp.terminal import wording
+from brp.bootstrap import Platform
+from brp.core.errors import PlatformError
+from brp.outbox.alerts import Alert, describe_alerts
+from brp.outbox.messages import as_message, describe_emission
 from flows.runtime import command, this_run
-from flows.runtime.guard import on_guarded_server
 from flows.runtime.summary import Summary, summarised
-from tasks import run_history
+from flows.runtime.this_run import on_guarded_server
+from tasks import alerting
 from tasks.alerting import raise_alerts, send_directly, send_pending
 
 
@@ -30,11 +29,11 @@ def send_alerts(failed_run_id: UUID | None = None, silent_flow: str | None = Non
         platform = connect()
         env = platform.settings.env
         if failed_run_id:
-            _raise(platform, summary, run_history.failed_run(failed_run_id, env))
-        if silent_flow and (alert := run_history.silence(silent_flow, env)):
+            _raise(platform, summary, alerting.failed_run(failed_run_id, env))
+        if silent_flow and (alert := alerting.silence(silent_flow, env)):
             _raise(platform, summary, alert)
         idle = "No alert is waiting." if platform.alert_topic.name else "No topic is set: `brp show alerts`"
-        summary.add(*wording.emission(send_pending(platform.warehouse, platform.alert_topic, platform.now)) or [idle])
+        summary.add(*describe_emission(send_pending(platform.warehouse, platform.alert_topic, platform.now)) or [idle])
 
 
 def connect() -> Platform:
@@ -44,15 +43,15 @@ def connect() -> Platform:
 def _raise(platform: Platform, summary: Summary, alert: Alert) -> None:
     """Through the outbox; or, if the warehouse is down, straight to the topic."""
     message = as_message(alert, None, platform.now())
-    if run_history.was_sent_directly(message.idempotency_key):
+    if alerting.was_sent_directly(message.idempotency_key):
         return
     try:
         raised = raise_alerts(platform.warehouse, [alert], platform.alert_topic, platform.now(), wake_sender=False)
-        summary.add(*wording.alerts(raised))
+        summary.add(*describe_alerts(raised))
     except PlatformError:
         if platform.alert_topic.name:
             send_directly(platform.alert_topic, message)
-            run_history.note_sent_directly(message.idempotency_key)
+            alerting.note_sent_directly(message.idempotency_key)
             summary.add(f"The warehouse is down, so this went straight to the topic: {alert.message}")
         raise
 

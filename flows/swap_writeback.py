@@ -5,12 +5,11 @@ from functools import partial
 from prefect import flow
 
 from brp.bootstrap import bootstrap
-from brp.domain.delivery.dated import SWAP_RATES
-from brp.domain.delivery.swap_grid import SWAP_GRID
+from brp.delivery.credit import SWAP_GRID, SWAP_RATES
 from flows.runtime import command, this_run
-from flows.runtime.guard import on_guarded_server
 from flows.runtime.summary import summarised
-from flows.writeback import connect, deliver
+from flows.runtime.this_run import on_guarded_server
+from flows.writeback import connect, write_back
 
 
 @on_guarded_server
@@ -25,9 +24,9 @@ def swap_writeback(trace_id: str | None = None) -> None:
     """
     with summarised(trace_id) as summary:
         with summary.going_on():
-            deliver(SWAP_RATES, summary)
+            write_back(SWAP_RATES, summary)
         if bootstrap().settings.swap_grid:
-            deliver(SWAP_GRID, summary)
+            write_back(SWAP_GRID, summary)
 
 
 if __name__ == "__main__":

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 from prefect import flow
 
 import expectations
-from brp.adapters import locks
-from brp.adapters.extras import require_extra
-from brp.adapters.platform import Platform
-from brp.terminal import wording
+from brp.bootstrap import Platform
+from brp.core import locks
+from brp.core.imports import require_extra
+from brp.outbox.alerts import describe_alerts
 from flows.runtime import command, this_run
-from flows.runtime.guard import on_guarded_server
-from flows.runtime.stopping import until_stopped
+from flows.runtime.command import until_stopped
 from flows.runtime.summary import summarised
+from flows.runtime.this_run import on_guarded_server
 from tasks.alerting import raise_alerts
 from tasks.retries import quietly
 
@@ -40,20 +40,22 @@ def tick_ingest(seconds: float | None = None) -> None:
     """
     with summarised() as summary, until_stopped(seconds) as is_stopping:
         platform, counts = connect(), Counter[str]()
-        from brp.ticks import brokers, kafka
+        from brp.ticks import kafka
         from brp.ticks.storing import described, topics
         from tasks.ticks import compact, expire_snapshots, store_messages
 
         feeds, tidied = topics(platform.settings), time.monotonic()
-        with locks.in_use(platform.settings.tick_consumers), brokers.connected(platform.settings) as connection:
+        with locks.in_use(platform.settings.tick_consumers), kafka.connected(platform.settings) as connection:
             store, lookup = _open_store(platform), _open_store(platform)
-            reader = kafka.Reader(connection, {name: lookup.tables[feeds[name].table] for name in feeds}, lookup.has)
+            reader = kafka.TickConsumer(
+                connection, {name: lookup.tables[feeds[name].table] for name in feeds}, lookup.has
+            )
             summary.add(*(f"Consuming {name}" + " once it exists" * (name not in connection.topics) for name in feeds))
             with closing(reader.batches(is_stopping)) as batches:
                 for batch in batches:
                     if batch.alerts:
                         raised = raise_alerts(platform.warehouse, batch.alerts, platform.alert_topic, platform.now())
-                        summary.add(*wording.alerts(raised))
+                        summary.add(*describe_alerts(raised))
                     for topic, messages in batch.topics.items():
                         counts += quietly(store_messages)(store, topic, messages)
                     if time.monotonic() - tidied > TIDY_SECONDS:

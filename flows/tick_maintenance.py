@@ -2,13 +2,13 @@
 
 from prefect import flow
 
-from brp.adapters.extras import require_extra
-from brp.adapters.platform import Platform
-from brp.domain.rows import counted
+from brp.bootstrap import Platform
+from brp.core.imports import require_extra
+from brp.core.text import counted
 from brp.ticks.feeds import RETENTION
 from flows.runtime import command, this_run
-from flows.runtime.guard import on_guarded_server
 from flows.runtime.summary import summarised
+from flows.runtime.this_run import on_guarded_server
 
 
 @on_guarded_server

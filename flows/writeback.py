@@ -7,19 +7,16 @@ from functools import partial
 
 from prefect import flow
 
-from brp.adapters.exits import exiting
-from brp.adapters.platform import Platform
-from brp.bootstrap import bootstrap
-from brp.domain.delivery.declared import DeclaredMirror
-from brp.domain.delivery.mirror import AnyMirror, Mirror, R
-from brp.domain.errors import Code, PlatformError, UsageError
-from brp.services.write_back import route_of
-from brp.terminal import wording
-from flows.runtime import command, measures, this_run
-from flows.runtime.attempts import note_if_order_differs
-from flows.runtime.guard import on_guarded_server
+from brp.bootstrap import Platform, bootstrap
+from brp.core.errors import Code, PlatformError, UsageError
+from brp.core.process import exiting
+from brp.delivery.declared import DeclaredMirror
+from brp.delivery.mirror import AnyMirror
+from flows.fx_writeback import deliver
+from flows.runtime import command, this_run
+from flows.runtime.loads import note_if_order_differs
 from flows.runtime.summary import Summary, summarised
-from tasks.delivery import emit, find_dates, read_served, upsert, validate_served
+from flows.runtime.this_run import on_guarded_server
 
 
 @on_guarded_server
@@ -32,26 +29,15 @@ def writeback(name: str, trace_id: str | None = None) -> None:
         trace_id: The trace to continue.
     """
     with summarised(trace_id) as summary:
-        deliver(_declared(name), summary)
+        write_back(_declared(name), summary)
 
 
-def deliver(mirror: Mirror[R], summary: Summary) -> None:
-    """Run a write-back that loads nothing itself. Events that earlier runs left go out whatever happens."""
+def write_back(mirror: AnyMirror, summary: Summary) -> None:
+    """Run a write-back that loads nothing itself."""
     platform = connect(mirror)
-    warehouse, bus = platform.warehouse, platform.outlet(mirror.bus)
     note_if_order_differs(platform, summary)
-    route, written = route_of(platform, mirror), None
-    try:
-        dates = find_dates(route) if mirror.dated_by else None
-        rows = read_served(warehouse, mirror, dates)
-        validate_served(mirror, rows, platform.view_context(mirror))
-        written = upsert(route, rows, dates)
-        summary.add(*wording.write_back(written, has_bus=bool(bus.name)))
-        measures.written_back(mirror, written)
-    finally:
-        with summary.going_on():
-            summary.add(*wording.emission(emit(warehouse, mirror, bus, platform.now, written)))
-    if not rows and dates is None:
+    rows, written = deliver(platform.route(mirror), summary)
+    if not rows and written.is_of_whole_table:
         raise PlatformError(Code.NOTHING_TO_WRITE, f"{mirror.view} has no rows")
 
 

@@ -8,14 +8,14 @@ from datetime import datetime
 
 from prefect import task
 
-from brp.adapters.outlets import Outlet
-from brp.adapters.warehouse.database import Warehouse
 from brp.categorisation import announcing, batches, champion
-from brp.categorisation.contest import Contest
+from brp.categorisation.champion import Contest
 from brp.categorisation.enrichment import Enricher
-from brp.categorisation.privacy import private_errors
-from brp.domain.alerts import Alert
-from brp.services.messaging import Clock
+from brp.categorisation.postings import private_errors
+from brp.outbox.alerts import Alert
+from brp.outbox.messages import Clock
+from brp.outbox.publishers import Publisher
+from brp.warehouse.session import Warehouse
 from tasks.retries import RETRIED
 
 
@@ -30,7 +30,7 @@ def categorise_batch(
 
 @task(**RETRIED)
 @private_errors()
-def announce(warehouse: Warehouse, bus: Outlet, clock: Clock) -> int:
+def announce(warehouse: Warehouse, bus: Publisher, clock: Clock) -> int:
     """Send the events that are waiting, oldest first, and say how many."""
     return announcing.announce(warehouse, bus, clock)
 

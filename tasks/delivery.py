@@ -3,46 +3,38 @@
 from prefect import task
 
 import expectations
-from brp.adapters.outlets import Outlet
-from brp.adapters.warehouse.database import Warehouse
-from brp.domain.datasets.dataset import Context
-from brp.domain.delivery.mirror import AnyMirror, Dates, Mirror, R
-from brp.domain.outcomes import Emission, WriteBack
-from brp.services import messaging, write_back
+from brp.delivery import write_back
+from brp.delivery.mirror import Dates, R
+from brp.delivery.write_back import Route, WriteBack
+from brp.outbox.messages import Emission
 from tasks.retries import RETRIED
 
 
 @task(**RETRIED)
-def find_dates(route: write_back.Route[R]) -> Dates:
+def find_dates(route: Route[R]) -> Dates:
     """Find the dates on which a table of history differs from its view."""
     return write_back.dates_to_compare(route)
 
 
 @task(**RETRIED)
-def read_served(warehouse: Warehouse, mirror: Mirror[R], dates: Dates = None) -> list[R]:
+def read_served(route: Route[R], dates: Dates) -> list[R]:
     """Read the rows that the consumer should have, from a view that is up to date."""
-    return write_back.refresh_and_read(warehouse, mirror, dates)
+    return write_back.read_served(route.warehouse, route.mirror, dates)
 
 
 @task(**RETRIED)
-def validate_served(mirror: Mirror[R], rows: list[R], context: Context) -> None:
+def validate_served(route: Route[R], rows: list[R]) -> None:
     """Gate the rows with Great Expectations before they are delivered."""
-    expectations.check_view(mirror, rows, context)
+    expectations.check_view(route.mirror, rows, route.context())
 
 
 @task(**RETRIED)
-def upsert(route: write_back.Route[R], validated: list[R], dates: Dates = None) -> WriteBack:
+def upsert(route: Route[R], validated: list[R], dates: Dates) -> WriteBack:
     """Write the differences to the consumer's table in one transaction, and queue their events."""
-
-    def gate(rows: list[R]) -> None:
-        expectations.check_view(route.mirror, rows, route.context())
-
-    return write_back.write_back(route, validated, dates, gate)
+    return write_back.upsert(route, validated, dates, expectations.check_view)
 
 
 @task(**RETRIED)
-def emit(
-    warehouse: Warehouse, mirror: AnyMirror, bus: Outlet, clock: messaging.Clock, written: WriteBack | None
-) -> Emission:
+def emit(route: Route[R], written: WriteBack | None) -> Emission:
     """Send the committed events that are waiting, oldest first."""
-    return messaging.send_events(warehouse, mirror, bus, clock, written)
+    return write_back.emit(route, written)

@@ -4,13 +4,13 @@ from datetime import datetime
 
 from prefect import task
 
-from brp.adapters.settings import Settings
-from brp.adapters.warehouse.database import Warehouse
-from brp.domain.datasets.dataset import Context
-from brp.domain.delivery.mirror import R
-from brp.domain.quality.results import Score, Survey
-from brp.services import monitoring
-from brp.services.write_back import Route
+from brp.core.settings import Settings
+from brp.datasets.dataset import Context
+from brp.delivery.mirror import R
+from brp.delivery.write_back import Route
+from brp.quality import monitoring
+from brp.quality.scoring import Score, Survey
+from brp.warehouse.session import Warehouse
 from tasks.prefect_events import wake_alert_sender
 from tasks.retries import RETRIED
 

@@ -7,10 +7,11 @@ from urllib.parse import urlsplit
 from prefect.events import emit_event
 from prefect.settings import get_current_settings
 
-from brp.adapters import http, process
-from brp.adapters.loopback import require_loopback
-from brp.adapters.telemetry import current_trace_id
-from brp.domain.errors import Code, PlatformError
+from brp.core import process
+from brp.core.errors import Code, PlatformError
+from brp.core.telemetry import current_trace_id
+from brp.core.validation import require_loopback
+from brp.sources import http
 from tasks import signals
 
 

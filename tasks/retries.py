@@ -7,7 +7,7 @@ from prefect import Task
 from prefect.cache_policies import NO_CACHE, CachePolicy
 from prefect.client.schemas.objects import State
 
-from brp.domain.errors import PAUSES_SECONDS, TransientError
+from brp.core.errors import PAUSES_SECONDS, TransientError
 
 P = ParamSpec("P")
 R = TypeVar("R")

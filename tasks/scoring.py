@@ -4,19 +4,19 @@ from dataclasses import replace
 
 import polars as pl
 
-from brp.adapters import files, locks
-from brp.adapters.extras import is_installed
-from brp.adapters.settings import Settings
-from brp.adapters.warehouse.database import Warehouse
-from brp.adapters.write_backs import read_write_backs
-from brp.domain.datasets.catalogue import DATASETS
-from brp.domain.datasets.dataset import Context, Dataset
-from brp.domain.delivery.declared import DeclaredMirror
-from brp.domain.errors import PlatformError
-from brp.domain.quality.results import Result, Score, unreadable
-from brp.domain.quality.tables import MonitoredTable
-from brp.services.scoring import Watch, dataset_rows, table_rows
+from brp.core import locks
+from brp.core.errors import PlatformError
+from brp.core.imports import is_installed
+from brp.core.settings import Settings
+from brp.datasets import own_tables
+from brp.datasets.catalogue import DATASETS
+from brp.datasets.dataset import Context, Dataset
+from brp.datasets.own_tables import MonitoredTable
+from brp.delivery.declared import DeclaredMirror, read_write_backs
+from brp.quality.scoring import Result, Score, unreadable
+from brp.quality.watched import Watch, dataset_rows, table_rows
 from brp.ticks.feeds import FEEDS
+from brp.warehouse.session import Warehouse
 from expectations.gate import Measure, documented
 from expectations.monitoring import naming_the_late, table_suite, with_timeliness
 from expectations.suites import SUITES
@@ -25,9 +25,11 @@ from expectations.suites import SUITES
 def score_everything(warehouse: Warehouse, settings: Settings, context: Context) -> list[Score]:
     mirrors = read_write_backs(settings.writebacks).values()
     tables = {mirror.name: mirror.declaration.monitored for mirror in mirrors if isinstance(mirror, DeclaredMirror)}
-    tables |= files.monitored_tables(settings.monitored_tables, {*DATASETS, *tables, *(feed.dataset for feed in FEEDS)})
+    tables |= own_tables.monitored_tables(
+        settings.monitored_tables, {*DATASETS, *tables, *(feed.dataset for feed in FEEDS)}
+    )
     watch = Watch(settings.required_pairs, settings.unmonitored, settings.clock())
-    with locks.turn(settings.data_docs), documented(settings.data_docs) as measure:
+    with locks.exclusive(settings.data_docs), documented(settings.data_docs) as measure:
         return [
             *(_score_dataset(warehouse, dataset, watch, context, measure) for dataset in DATASETS.values()),
             *_score_ticks(settings, measure),
@@ -54,7 +56,7 @@ def _score_ticks(settings: Settings, measure: Measure) -> list[Score]:
     """Score each tick feed's health. With Kafka set, an FX feed that has never delivered fails too."""
     if not (settings.has_ticks and is_installed("ticks")):
         return []
-    from brp.ticks.questions import healths
+    from brp.ticks.queries import healths
     from expectations.ticks import HEALTH
 
     try:

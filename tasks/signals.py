@@ -1,8 +1,8 @@
 """The platform's own Prefect events, which this module names without importing Prefect."""
 
-from brp.domain.datasets.catalogue import BENCHMARK_RATES
-from brp.domain.delivery.catalogue import MIRRORS
-from brp.domain.delivery.dated import SWAP_RATES
+from brp.datasets.catalogue import BENCHMARK_RATES
+from brp.delivery.credit import SWAP_RATES
+from brp.delivery.declared import MIRRORS
 
 DATA_CHANGED = "brp.dataset.changed"
 """A dataset has changed, and something else must start its write-back."""

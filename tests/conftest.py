@@ -81,7 +81,7 @@ def brp(tmp_path, monkeypatch, capsys):
 
     before = dict(os.environ)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("brp.services.loading.PAUSES_SECONDS", [0.01, 0.02])
+    monkeypatch.setattr("brp.changes.loading.PAUSES_SECONDS", [0.01, 0.02])
     driver = Driver(tmp_path, capsys)
     driver.set(home=tmp_path / "home", now="2026-11-23T18:00:00Z")
     yield driver

@@ -5,15 +5,15 @@ import re
 
 import typer
 
-from brp.adapters import parameter_store
-from brp.adapters.settings import Settings
-from brp.adapters.telemetry import METRICS
-from brp.domain.delivery.declaration import Declaration
-from brp.domain.errors import Code
-from brp.domain.sources.mapping import ProviderMapping
-from brp.domain.sources.presets import presets
+from brp.core import parameter_store
+from brp.core.errors import Code
+from brp.core.settings import Settings
+from brp.core.telemetry import METRICS
+from brp.delivery.declared import Declaration
+from brp.sources.endpoint import presets
+from brp.sources.mapping import ProviderMapping
 from cli.app import app
-from deployments.outputs import outputs
+from deployments.deploy import outputs
 from tests.fixtures.aws import check_schema
 from tests.fixtures.manual import ROOT, blocks, page
 
@@ -80,7 +80,7 @@ def test_the_tutorial_and_the_recipes_link_to_headings_that_exist():
 
 
 def test_the_runbook_has_every_kind_of_alert_and_no_other():
-    code = "".join((ROOT / name).read_text() for name in ("brp/domain/alerts.py", "tasks/run_history.py"))
+    code = "".join((ROOT / name).read_text() for name in ("brp/outbox/alerts.py", "tasks/alerting.py"))
     kinds = re.findall(r'Alert\(\s*"(\w+)"', code) + re.findall(r'Condition\([^,]+, [^,]+, "(\w+)"', code)
     assert set(re.findall(r"^\| `([a-z_]+)` \|", page("runbook"), re.MULTILINE)) == set(kinds)
 

@@ -8,7 +8,7 @@ import shlex
 import pytest
 
 from brp.bootstrap import bootstrap
-from brp.domain.sources.providers_file import read_mappings
+from brp.sources.mapping import read_mappings
 from deployments.schedules import definitions
 from tests.fixtures.files import by_mapping, rates
 from tests.fixtures.manual import blocks, page

@@ -2,20 +2,38 @@
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from hashlib import sha256
+from uuid import UUID
 from zoneinfo import ZoneInfo
 
-from brp.adapters.outlets import Outlet
-from brp.adapters.warehouse import outbox
-from brp.adapters.warehouse.database import Warehouse
-from brp.adapters.warehouse.session import Session
-from brp.adapters.warehouse.statements import query
-from brp.categorisation import events
 from brp.categorisation.categories import AUTOMATIC
 from brp.categorisation.postings import ZONE
-from brp.domain.alerts import Alert, categorisation_drift
-from brp.domain.delivery.mirror import Message
+from brp.core.text import Row, as_text
+from brp.outbox import messages
+from brp.outbox.alerts import Alert, Message, categorisation_drift
+from brp.outbox.publishers import Publisher, publish_events
+from brp.warehouse.schema import query
+from brp.warehouse.session import Session, Warehouse
+
+SOURCE, DETAIL_TYPE = "bank.risk-platform", "transactions_categorised"
+PAYLOAD = (
+    *("posting_id", "customer_id", "jurisdiction", "merchant_name", "logo_url", "merchant_location_map_url", "mcc"),
+    *("category_l1", "category_l2", "categorisation_confidence", "model_version"),
+)
 
 _RESULTS_PER_MESSAGE = 500
+
+
+def event(row: Row) -> Row:
+    """Build a result's event. Every field comes from the stored row, so a resend is the identical event."""
+    key = sha256(f"{row['posting_id']}|{row['model_version']}".encode()).hexdigest()
+    envelope = {
+        "event_id": str(UUID(key[:32], version=4)),
+        "event_time": as_text(row["categorised_at"]),
+        "schema_version": "1.0",
+    }
+    envelope |= {"trace_id": str(UUID(row["trace_id"])), "idempotency_key": key}
+    return envelope | {name: None if row[name] is None else as_text(row[name]) for name in PAYLOAD}
 
 
 def queue_events(session: Session, result_seqs: range, destination: str | None, now: datetime) -> None:
@@ -25,26 +43,25 @@ def queue_events(session: Session, result_seqs: range, destination: str | None, 
     """
     for first in result_seqs[::_RESULTS_PER_MESSAGE] if destination else ():
         detail = {"first_result_seq": first, "last_result_seq": min(first + _RESULTS_PER_MESSAGE, result_seqs.stop) - 1}
-        message = Message(f"categorised:{first}", destination, events.DETAIL_TYPE, detail)
-        outbox.record_message(session, "event", message, now)
-        outbox.mark(session, [message.idempotency_key], "committed", now)
+        message = Message(f"categorised:{first}", destination, DETAIL_TYPE, detail)
+        messages.record_message(session, "event", message, now)
+        messages.mark(session, [message.idempotency_key], "committed", now)
 
 
-def announce(warehouse: Warehouse, bus: Outlet, clock: Callable[[], datetime]) -> int:
+def announce(warehouse: Warehouse, bus: Publisher, clock: Callable[[], datetime]) -> int:
     """Send the events that are waiting, oldest first, and return how many were sent."""
     sent = 0
 
     def publish(message: Message) -> None:
-        from brp.adapters import eventbridge  # Slow to import.
 
         nonlocal sent
         with warehouse.reading() as session:
             rows = session.rows(query("customers.results_between"), destination=message.destination, **message.detail)
-        eventbridge.publish(bus, events.SOURCE, events.DETAIL_TYPE, list(map(events.event, rows)))
+        publish_events(bus, SOURCE, DETAIL_TYPE, list(map(event, rows)))
         sent += len(rows)
 
     if bus.name:
-        outbox.send(warehouse, "event", events.DETAIL_TYPE, bus.destination, publish, clock)
+        messages.send(warehouse, "event", DETAIL_TYPE, bus.destination, publish, clock)
     return sent
 
 

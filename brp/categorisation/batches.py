@@ -8,17 +8,15 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from brp.adapters.warehouse.database import Warehouse
-from brp.adapters.warehouse.session import Session
-from brp.categorisation import results
+from brp.categorisation import postings
 from brp.categorisation.announcing import queue_events
-from brp.categorisation.categories import AUTOMATIC
+from brp.categorisation.categories import AUTOMATIC, as_levels, first_level_of, labels_of
 from brp.categorisation.champion import with_champion
 from brp.categorisation.enrichment import Enricher
-from brp.categorisation.levels import as_levels, first_level_of, labels_of
 from brp.categorisation.postings import ZONE, typed
-from brp.domain.datasets.dataset import Context
-from brp.domain.reading.spelling import Spelling
+from brp.datasets.dataset import Context
+from brp.files.cells import Spelling
+from brp.warehouse.session import Session, Warehouse
 
 _WAREHOUSE_SPELLING = Spelling(day_first=True, decimal_mark="point")
 _MERCHANT = ("merchant_name", "logo_url", "merchant_location_map_url", "normalisation_confidence")
@@ -39,18 +37,18 @@ class Categoriser:
         The batch is one transaction, so each posting gets one result even when several runs overlap.
         """
         with self.warehouse.reading() as session:
-            has_postings = results.new_postings(session, self.postings_table, is_sweep).height
-            if not (has_postings or results.new_corrections(session).height):
+            has_postings = postings.new_postings(session, self.postings_table, is_sweep).height
+            if not (has_postings or postings.new_corrections(session).height):
                 return enricher, Counter()
             enricher = with_champion(session, enricher)
         with self.warehouse.writing() as session:
             counts = self._correct(session)
-            text = results.new_postings(session, self.postings_table, is_sweep)
+            text = postings.new_postings(session, self.postings_table, is_sweep)
             rows = typed(text, _WAREHOUSE_SPELLING, required=["posting_id", "customer_id"])
             good, bad = rows.filter(pl.col("error").is_null()).unique("posting_id"), rows.drop_nulls("error")
-            results.append_rejects(session, bad, self.clock())
+            postings.append_rejects(session, bad, self.clock())
             if good.height:
-                self._store(session, enricher.enrich(good, results.preferences(session)))
+                self._store(session, enricher.enrich(good, postings.preferences(session)))
         return enricher, counts + Counter(categorised=good.height, rejected=bad.height)
 
     def _correct(self, session: Session) -> Counter[str]:
@@ -58,13 +56,13 @@ class Categoriser:
 
         Each gets a `model_version` of its own, so that its event has a different idempotency key from the original's.
         """
-        rows = results.new_corrections(session)
+        rows = postings.new_corrections(session)
         rows = rows.with_columns(label=labels_of(rows["wanted_l1"], rows["wanted_l2"]))
         good = rows.drop_nulls("label")
         bad = rows.filter(pl.col("label").is_null()).with_columns(
             error=pl.lit("the correction names no known category")
         )
-        results.append_rejects(session, bad, self.clock())
+        postings.append_rejects(session, bad, self.clock())
         if good.height:
             corrected = _without_wrong_guesses(good).with_columns(
                 *as_levels(pl.col("label")),
@@ -75,7 +73,7 @@ class Categoriser:
                 correction_id="fingerprint",
             )
             self._store(session, corrected)
-            results.append_labels(session, good, "correction", self.clock())
+            postings.append_labels(session, good, "correction", self.clock())
         return Counter(corrected=good.height, rejected=bad.height)
 
     def _store(self, session: Session, rows: pl.DataFrame) -> None:
@@ -92,7 +90,7 @@ class Categoriser:
             categorised_on=today,
             categorised_at=now,
         )
-        queue_events(session, results.append_results(session, rows), self.event_destination, now)
+        queue_events(session, postings.append_results(session, rows), self.event_destination, now)
 
 
 def _without_wrong_guesses(corrected: pl.DataFrame) -> pl.DataFrame:

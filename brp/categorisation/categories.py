@@ -7,6 +7,8 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+import polars as pl
+
 OTHER = "OTHER"
 AUTOMATIC, ASKING = Decimal("0.85"), Decimal("0.60")
 """A category is applied silently from AUTOMATIC up. From ASKING up the customer is asked. Below that it is OTHER."""
@@ -54,3 +56,17 @@ def by_mcc() -> dict[str, tuple[str, float]]:
         for code in (f"{number:04}" for number in range(int(entry[:4]), int(entry[-4:]) + 1)):
             found[code] = category, VAGUE_MCC_CONFIDENCE if code in table["vague"].split() else MCC_CONFIDENCE
     return found
+
+
+def labels_of(first: pl.Series, second: pl.Series) -> pl.Series:
+    """Join two columns of levels into categories, with null where there is no such category."""
+    return pl.Series(map(category_of, first, second), dtype=pl.String)
+
+
+def as_levels(category: pl.Expr) -> list[pl.Expr]:
+    levels = category.str.split("/").list
+    return [levels.first().alias("category_l1"), levels.get(1, null_on_oob=True).alias("category_l2")]
+
+
+def first_level_of(category: str | pl.Expr) -> pl.Expr:
+    return (pl.col(category) if isinstance(category, str) else category).str.split("/").list.first()

@@ -1,14 +1,18 @@
-"""The known merchants: the starter chains, and the bank's own directory, which takes precedence."""
+"""The known merchants and their maps. The bank's own directory takes precedence over the starter chains."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from hashlib import sha256
 
 from brp.categorisation.categories import category_of, starter
-from brp.categorisation.descriptors import words_of
-from brp.domain.errors import Code, PlatformError
-from brp.domain.reading.tables import find_tables, label
-from brp.domain.rows import Row
+from brp.categorisation.words import words_of
+from brp.core import aws
+from brp.core.errors import Code, PlatformError
+from brp.core.settings import Settings
+from brp.core.text import Row
+from brp.files.tables import find_tables, label
+from brp.sources import http
 
 COLUMNS = (
     "chain",
@@ -22,6 +26,8 @@ COLUMNS = (
     "longitude",
     "map_path",
 )
+
+_KINDS = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg"}
 
 
 @dataclass
@@ -86,3 +92,25 @@ def _faults(row: Row) -> Iterator[str]:
         is_degrees = re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", row[name] or "") and abs(float(row[name])) <= most
         if (row["latitude"] or row["longitude"]) and not is_degrees:
             yield f"{name} is not a number of degrees"
+
+
+def make_map(settings: Settings, row: Row) -> str:
+    """Download a location's map, put it in S3, and return its path.
+
+    The path changes with the coordinates, so a CDN never serves the map of an old address.
+    """
+    template, bucket = settings.map_url and settings.map_url.get_secret_value(), settings.merchant_bucket
+    if not (template and bucket and "{latitude}" in template and "{longitude}" in template):
+        cause = "maps need BRP_MERCHANT_BUCKET, and BRP_MAP_URL with {latitude} and {longitude}"
+        raise PlatformError(Code.ENV_MISSING, cause)
+    client = aws.client("s3", settings.is_local)
+    url = template.replace("{latitude}", row["latitude"]).replace("{longitude}", row["longitude"])
+    image = http.download(url, settings.http_timeout_seconds)
+    if not (kind := next((kind for magic, kind in _KINDS.items() if image.startswith(magic)), None)):
+        raise PlatformError(Code.FILE_UNRECOGNISED, "the map service gave no PNG or JPEG", "Check BRP_MAP_URL.")
+    name = re.sub("[^a-z0-9]+", "-", " ".join(words_of(f"{row['chain']} {row['location']}")).lower())
+    place = sha256(f"{row['latitude']},{row['longitude']}".encode()).hexdigest()[:6]
+    path = f"maps/{name}-{place}.{kind}"
+    with aws.named_failures(Code.MAP_UPLOAD_FAILED):
+        client.put_object(Bucket=bucket, Key=path, Body=image, ContentType=f"image/{kind}")
+    return path

@@ -1,29 +1,70 @@
 """Gives each row its kind, its merchant and its category."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from urllib.parse import quote
 
 import polars as pl
 
 from brp.categorisation import categories
-from brp.categorisation.kinds import SPENDING_KINDS, with_kind
-from brp.categorisation.levels import as_levels, first_level_of
-from brp.categorisation.matching import Matcher
-from brp.categorisation.merchants import with_merchants, without_chain
+from brp.categorisation.categories import AUTOMATIC, as_levels, by_mcc, first_level_of, starter
+from brp.categorisation.kinds import SPENDING_KINDS, with_kind, with_route
+from brp.categorisation.matching import EXACT, Match, Matcher
 from brp.categorisation.model import Model
-from brp.categorisation.offers import Offer, added_up, choose, offer
 from brp.categorisation.starter_model import Name, StarterModel, shipped
+from brp.categorisation.words import (
+    has_plain_trade,
+    is_company,
+    merchant_key,
+    names_a_person,
+    names_someone,
+    trade_in,
+    without_noise,
+)
+from brp.core.text import Row
 
 STARTER = "starter"
 """Results carry this model version until the bank has trained a model of its own."""
 _CONFIDENCE = pl.Decimal(5, 4)
 _AUTOMATIC, _ASKING = float(categories.AUTOMATIC), float(categories.ASKING)
 _PLAIN_TRADE_CONFIDENCE, _GROUNDLESS_CONFIDENCE = 0.9, 0.8
-_DIRECTORY = offer("directory", "chain_category", "chain_confidence")
-_MCC = offer("mcc", "mcc_category", "mcc_confidence")
-_NAME = offer("name", "name_category", "name_confidence")
+
 _CLASSIFIED = {"category": pl.String, "confidence": pl.Float64, "category_source": pl.String}
 _IS_CHAIN_SURE = pl.col("chain_confidence") >= _AUTOMATIC
 _IS_SPENDING = pl.col("kind").is_in(SPENDING_KINDS)
+
+_NAMED = {
+    **dict.fromkeys(("description", "route", "words", "merchant", "payee", "word_category"), pl.String),
+    **dict.fromkeys(("is_person", "is_company", "has_plain_trade", "is_whole", "is_category_own"), pl.Boolean),
+}
+_SHOWN = ("chain", "chain_mcc", "merchant_name", "logo_url", "merchant_location_map_url")
+_MATCHED = {**dict.fromkeys((*_SHOWN, "chain_category"), pl.String), "chain_confidence": pl.Float64}
+
+_LEAST_TO_COUNT = 0.5
+"""A source that is less sure than this lends no support to another."""
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    """An offer is one source's category for each row, which is null where it has none, and its confidence."""
+
+    source: pl.Expr
+    category: pl.Expr
+    confidence: pl.Expr
+
+    @property
+    def sureness(self) -> pl.Expr:
+        return pl.when(self.category.is_not_null()).then(self.confidence)
+
+
+def suggest(source: str, category: str, confidence: str) -> Suggestion:
+    """Make an offer from a source's name and the names of its two columns."""
+    return Suggestion(pl.lit(source), pl.col(category), pl.col(confidence))
+
+
+_DIRECTORY = suggest("directory", "chain_category", "chain_confidence")
+_MCC = suggest("mcc", "mcc_category", "mcc_confidence")
+_NAME = suggest("name", "name_category", "name_confidence")
 
 
 @dataclass(frozen=True)
@@ -101,13 +142,13 @@ class Enricher:
         classified = classified.with_columns(open_rows["index"])
         rows = rows.join(classified, on="index", how="left", maintain_order="left")
         offers = [
-            Offer(pl.lit("correction"), pl.col("corrected"), pl.lit(1.0)),
-            offer("kind", "kind_category", "kind_confidence"),
+            Suggestion(pl.lit("correction"), pl.col("corrected"), pl.lit(1.0)),
+            suggest("kind", "kind_category", "kind_confidence"),
             *(
-                Offer(each.source, pl.when(is_settled).then(each.category), each.confidence)
+                Suggestion(each.source, pl.when(is_settled).then(each.category), each.confidence)
                 for each in (_DIRECTORY, _MCC)
             ),
-            Offer(pl.col("category_source"), pl.col("category"), pl.col("confidence")),
+            Suggestion(pl.col("category_source"), pl.col("category"), pl.col("confidence")),
         ]
         rows = rows.with_columns(**choose(offers))
         disagrees = first_level_of("category") != first_level_of("chain_category")
@@ -143,3 +184,102 @@ def _routed(rows: pl.DataFrame) -> pl.DataFrame:
         normalisation_confidence=pl.col("chain_confidence").round(4).cast(_CONFIDENCE),
         routing=pl.when(is_automatic).then(pl.lit("AUTO")).when(is_offered).then(pl.lit("ASK")).otherwise(other),
     )
+
+
+def with_merchants(rows: pl.DataFrame, matcher: Matcher, cdn_url: str | None) -> pl.DataFrame:
+    """Add each row's route, the cleaned name of its other party, and its chain with that chain's logo and map."""
+    codes = [(code, *found) for code, found in by_mcc().items()]
+    mccs = pl.DataFrame(codes, schema=["mcc", "mcc_category", "mcc_confidence"], orient="row")
+    rows = with_route(rows.join(mccs, on="mcc", how="left", maintain_order="left"))
+    distinct = rows.select("description", "route").unique()
+    names = list(map(without_noise, distinct["description"]))
+    matches = matcher.match(names, distinct["route"].to_list())
+    described = [
+        {"description": description, "route": route, **_named(words, description), **_matched(match, cdn_url)}
+        for (description, route), words, match in zip(distinct.rows(), names, matches, strict=True)
+    ]
+    merchants = pl.DataFrame(described, schema={**_NAMED, **_MATCHED})
+    rows = rows.join(merchants, on=["description", "route"], nulls_equal=True, maintain_order="left")
+    return _checked_against_mcc(rows)
+
+
+def without_chain(rows: pl.DataFrame, is_wrong: pl.Expr) -> pl.DataFrame:
+    """Forget the chain of the rows for which a condition holds."""
+    return rows.with_columns(pl.when(~is_wrong.fill_null(False)).then(pl.col(name)) for name in _MATCHED)
+
+
+def _checked_against_mcc(rows: pl.DataFrame) -> pl.DataFrame:
+    """Let an MCC of another first level overrule a chain's category, unless the bank's directory states that category.
+
+    The chain itself is then kept only if the descriptor is plainly its name, as at a supermarket's fuel pump.
+    """
+    disagrees = first_level_of("mcc_category") != first_level_of("chain_category")
+    usual = [f"{chain} {code}" for chain, codes in starter("mcc")["also"].items() for code in codes.split()]
+    is_usual = pl.concat_str("chain", "mcc", separator=" ").is_in(usual)
+    is_vouched_for = (pl.col("is_category_own") | is_usual) & (pl.col("chain_confidence") == EXACT)
+    is_overruled = (disagrees & (pl.col("mcc_confidence") >= float(AUTOMATIC)) & ~is_vouched_for).fill_null(False)
+    rows = without_chain(rows.with_columns(is_overruled=is_overruled), pl.col("is_overruled") & ~pl.col("is_whole"))
+    return rows.with_columns(chain_category=pl.when(~pl.col("is_overruled")).then("chain_category"))
+
+
+def _named(words: list[str], description: str) -> Row:
+    """Describe a name. Its `payee` is the cleaned name if that names someone, or else the whole descriptor."""
+    name = merchant_key(words)
+    return {
+        "words": " ".join(words),
+        "merchant": name,
+        "payee": (name if names_someone(name) else description.upper()) or None,
+        "word_category": trade_in(words),
+        "has_plain_trade": has_plain_trade(words),
+        "is_person": names_a_person(words),
+        "is_company": is_company(words),
+    }
+
+
+def _matched(match: Match | None, cdn_url: str | None) -> Row:
+    if not match:
+        return {}
+
+    def url(path: str | None) -> str | None:
+        return f"{cdn_url.rstrip('/')}/{quote(path.lstrip('/'))}" if path and cdn_url else None
+
+    chain, location = match.chain, match.location
+    return {
+        "chain": chain.name,
+        "chain_category": chain.category,
+        "chain_confidence": match.confidence,
+        "chain_mcc": chain.mcc,
+        "is_whole": match.is_whole,
+        "is_category_own": chain.is_category_own,
+        "merchant_name": f"{chain.name} \N{EN DASH} {location}" if location else chain.name,
+        "logo_url": url(chain.logo_path),
+        "merchant_location_map_url": url(chain.locations[location] if location else None),
+    }
+
+
+def choose(offers: Sequence[Suggestion]) -> dict[str, pl.Expr]:
+    """Take the first offer that is sure enough to be automatic or, if there is none, the surest."""
+    bar = pl.min_horizontal(pl.max_horizontal(each.sureness for each in offers), float(AUTOMATIC))
+    wins = [pl.when(each.sureness >= bar) for each in offers]
+    return {
+        "category": pl.coalesce(won.then(each.category) for won, each in zip(wins, offers, strict=True)),
+        "confidence": pl.coalesce(won.then(each.confidence) for won, each in zip(wins, offers, strict=True)),
+        "category_source": pl.coalesce(won.then(each.source) for won, each in zip(wins, offers, strict=True)),
+    }
+
+
+def added_up(offers: Sequence[Suggestion]) -> list[Suggestion]:
+    """Raise the confidence of offers that agree on the first level: they are wrong only if all of them are.
+
+    The sources must be independent. Two that agree at 0.6 and 0.7 give 0.88. An offer that is automatic stays as it is.
+    """
+
+    def with_support(one: Suggestion) -> Suggestion:
+        doubt = 1 - one.confidence
+        for other in (each for each in offers if each is not one):
+            agrees = first_level_of(other.category) == first_level_of(one.category)
+            doubt *= pl.when(agrees & (other.confidence >= _LEAST_TO_COUNT)).then(1 - other.confidence).otherwise(1)
+        needs_support = one.confidence.is_between(_LEAST_TO_COUNT, float(AUTOMATIC), closed="left")
+        return replace(one, confidence=pl.when(needs_support).then(1 - doubt).otherwise(one.confidence))
+
+    return list(map(with_support, offers))

@@ -10,9 +10,17 @@ from rapidfuzz.distance import OSA
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from brp.categorisation.categories import first_level
-from brp.categorisation.descriptors import merchant_key, words_of
 from brp.categorisation.directory import Chain
-from brp.categorisation.words import is_personal, is_where, listed, names_a_person, trade_in, without_address
+from brp.categorisation.words import (
+    is_personal,
+    is_where,
+    listed,
+    merchant_key,
+    names_a_person,
+    trade_in,
+    without_address,
+    words_of,
+)
 
 EXACT, SIMILAR, GUESS = 0.98, 0.88, 0.8
 _MOST_WORDS, _CANDIDATES, _AT_A_TIME = 5, 3, 2000

@@ -1,13 +1,21 @@
-"""Turns transactions from a file or a table into typed rows. A reject's reason never quotes customer data."""
+"""Reads transactions as typed rows and appends their results, under the role that may see customer data.
 
-from collections.abc import Sequence
+Neither an error nor a reject's reason ever quotes customer data.
+"""
+
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime, timedelta
 from typing import Literal
 
 import polars as pl
 
-from brp.domain.reading.dates import read_stamps
-from brp.domain.reading.numbers import plain_numbers
-from brp.domain.reading.spelling import Spelling
+from brp.core.errors import Code, PlatformError
+from brp.core.imports import require_extra
+from brp.files.cells import Spelling, plain_numbers, read_stamps
+from brp.warehouse.schema import query
+from brp.warehouse.session import Session, Warehouse
 
 FIELDS = (
     "posting_id",
@@ -34,6 +42,12 @@ _DIRECTIONS = {
 _MARK = r"(?i)^(DR|CR)\.? ?|[ ]?(DR|CR)\.?$"
 """Some statements write the direction beside the amount, as in 84.20 DR."""
 _JURISDICTIONS = {"NZ": "NZ", "NZL": "NZ", "AU": "AU", "AUS": "AU"}
+
+BATCH = 20_000
+RESULTS, LABELS = "risk_customer.categorised_transactions", "risk_customer.categorisation_training"
+LABEL_COLUMNS = ("posting_id", "description", "amount", "mcc", "posted_at", "channel", "country", "label")
+_LATER_FIELDS = ("direction", "memo")
+_OVERLAP = timedelta(hours=1)
 
 
 def typed(
@@ -110,3 +124,74 @@ def _instants(texts: pl.Series, spelling: Spelling) -> pl.Series:
     distinct = texts.drop_nulls().unique().to_frame("text")
     distinct = distinct.with_columns(read_stamps(distinct["text"], spelling.day_first).select(at=instant))
     return texts.to_frame("text").join(distinct, on="text", how="left", maintain_order="left")["at"]
+
+
+def new_postings(session: Session, table: str, is_sweep: bool) -> pl.DataFrame:
+    """Read, as text, a batch of the postings that have not been processed yet.
+
+    A sweep looks at every row. Otherwise the search starts an hour before the newest `arrived_at`.
+    """
+    columns = session.table(f"SELECT * FROM {table} LIMIT 0")[0]
+    if lacking := set(FIELDS[:3]) - set(columns):
+        raise PlatformError(Code.SETTING_INVALID, f"BRP_POSTINGS_TABLE has no column {min(lacking)}")
+    newest = None if is_sweep or "arrived_at" not in columns else session.value(f"SELECT MAX(arrived_at) FROM {table}")
+    texts = {name: f"NULLIF(TRIM(CAST({name if name in columns else 'NULL'} AS VARCHAR)), '')" for name in FIELDS}
+    sql = query(
+        "customers.new_postings",
+        fields=", ".join(f"{text} AS {name}" for name, text in texts.items()),
+        joined=" || '|' || ".join(f"COALESCE({text}, '')" for name, text in texts.items() if name not in _LATER_FIELDS),
+        later=" || ".join(f"COALESCE('|{name}=' || {texts[name]}, '')" for name in _LATER_FIELDS),
+        table=table,
+        recent="arrived_at >= $since OR arrived_at IS NULL" if isinstance(newest, datetime) else "TRUE",
+        most=str(BATCH),
+    )
+    values = {"since": newest - _OVERLAP} if isinstance(newest, datetime) else {}
+    return session.frame(sql, **values).cast(pl.String).with_columns(posting_fingerprint="fingerprint")
+
+
+def new_corrections(session: Session) -> pl.DataFrame:
+    return session.frame(query("customers.new_corrections", most=str(BATCH)))
+
+
+def preferences(session: Session) -> pl.DataFrame:
+    """Read the postings that customers have corrected, oldest first, each with the category that they chose."""
+    return session.frame(query("customers.preferences"))
+
+
+def append_results(session: Session, rows: pl.DataFrame) -> range:
+    """Append results, and return the range of `result_seq` that they were given."""
+    columns = [name for name in session.table(f"SELECT * FROM {RESULTS} LIMIT 0")[0] if name in rows.columns]
+    first = session.next(RESULTS, "result_seq")
+    session.append_numbered(RESULTS, "result_seq", rows.select(columns))
+    return range(first, first + rows.height)
+
+
+def append_labels(session: Session, rows: pl.DataFrame, source: str, now: datetime) -> None:
+    rows = rows.select(*LABEL_COLUMNS, source=pl.lit(source), written_at=now)
+    session.append_numbered(LABELS, "label_seq", rows)
+
+
+def append_rejects(session: Session, rows: pl.DataFrame, now: datetime) -> None:
+    rows = rows.select("fingerprint", "posting_id", reason="error", written_at=now).unique("fingerprint")
+    session.append_frame("risk_customer.rejected_postings", rows)
+
+
+def customer_warehouse(warehouse: Warehouse) -> Warehouse:
+    """Give the warehouse under the role that may see customer data."""
+    require_extra("categorisation")
+    return warehouse.for_customer_data()
+
+
+@contextmanager
+def private_errors() -> Iterator[None]:
+    """Report only the type and location of an unforeseen error, since a library's message may quote customer data."""
+    try:
+        yield
+        return
+    except PlatformError:
+        raise
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        place = [frame for frame in frames if "categoris" in frame.filename][-1]
+        cause = f"{type(error).__name__} in {place.name}, line {place.lineno}"
+    raise PlatformError(Code.INTERNAL_ERROR, cause, "This is a fault in the platform. Report it.") from None

@@ -14,7 +14,7 @@ from scipy.special import expit, logit, softmax
 from sklearn.feature_extraction.text import HashingVectorizer
 
 from brp.categorisation.categories import first_level
-from brp.categorisation.features import Array, weighted
+from brp.categorisation.model import Array, weighted
 from brp.categorisation.words import (
     hint_of,
     is_company,

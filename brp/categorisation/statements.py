@@ -6,11 +6,10 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from brp.categorisation.layouts import BASIC_KIWIBANK, COMMBANK, LAYOUTS, OLDER_NAB, USUAL_HEADINGS, Layout
 from brp.categorisation.postings import FIELDS, MoneyOut, typed
-from brp.domain.errors import Code, PlatformError, UsageError
-from brp.domain.reading.spelling import Spelling
-from brp.domain.reading.tables import Table, find_headless_table, find_tables, label
+from brp.core.errors import Code, PlatformError, UsageError
+from brp.files.cells import Spelling
+from brp.files.tables import Table, find_headless_table, find_tables, label
 
 READABLE = (*FIELDS, "debit", "credit")
 """A column can be read as any of these. `debit` and `credit` are the two halves of an amount."""
@@ -22,6 +21,20 @@ _ROWS_THAT_SHOW_A_LAYOUT = 5
 _BALANCE = r"(?i)^((opening|closing|available|ledger) balance|(balance )?(brought|carried) forward|balance [bc]/?f)\W*$"
 _TOTAL = r"(?i)^((grand|sub)[- ]?)?totals?( (debits|credits|withdrawals|deposits|spent|amount))?\W*$"
 _ZERO = r"^[-+]?\$?0*[.,]?0*$"
+
+_NZ_DETAILS = ("Particulars", "Code", "Reference")
+
+_DATE_THEN_AMOUNT = {"posted_at": "1", "amount": "2"}
+
+USUAL_HEADINGS = {
+    "description": ("Narrative", "Transaction Details", "Transaction Description", "Details", "Payee", "Merchant"),
+    "posted_at": ("Transaction Date", "Date"),
+    "amount": ("Transaction Amount", "Amount NZD", "Amount AUD", "Amount ($)"),
+    "direction": ("DR/CR", "CR/DR", "Debit/Credit", "Credit/Debit", "D/C"),
+    "debit": ("Debit Amount", "Debits", "Withdrawal", "Withdrawals", "Money Out", "Paid Out", "DR"),
+    "credit": ("Credit Amount", "Credits", "Deposit", "Deposits", "Money In", "Paid In", "CR"),
+}
+"""In any file, a field that has no column of its own name is read from the first of these that the file has."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +107,26 @@ def _first_rows(table: Table) -> list[list[str]]:
     return [list(row) for row in cells.fill_null("").rows()]
 
 
-def _headless_layout(row: Sequence[str]) -> Layout | None:
+@dataclass(frozen=True)
+class StatementLayout:
+    """A layout is known by its `headings`, and says which columns give each field.
+
+    The description is the first of its columns that holds a name. What the others hold becomes the memo.
+    """
+
+    name: str
+    headings: str
+    description: tuple[str, ...]
+    columns: dict[str, str] = field(default_factory=dict)
+    """This gives the heading of each field whose heading is not a usual one."""
+    money_out: MoneyOut | None = "negative"
+    jurisdiction: str | None = None
+
+    def fits(self, header: list[str]) -> bool:
+        return set(map(label, self.headings.split(","))) <= set(map(label, header))
+
+
+def _headless_layout(row: Sequence[str]) -> StatementLayout | None:
     """Tell from one of its rows which bank's export a file with no header is."""
     date, second, third, fourth, _, sixth, *_ = (*row, *[""] * 6)
     if not _DATE.fullmatch(date):
@@ -106,13 +138,15 @@ def _headless_layout(row: Sequence[str]) -> Layout | None:
     return OLDER_NAB if sixth else None
 
 
-def _layout(table: Table) -> Layout | None:
+def _layout(table: Table) -> StatementLayout | None:
     if table.header[0] == "1":
         return next(filter(None, map(_headless_layout, _first_rows(table))), None)
     return next((layout for layout in LAYOUTS if layout.fits(table.header)), None)
 
 
-def _as_text(table: Table, layout: Layout | None, stated: Mapping[str, str], more: Sequence[str]) -> pl.DataFrame:
+def _as_text(
+    table: Table, layout: StatementLayout | None, stated: Mapping[str, str], more: Sequence[str]
+) -> pl.DataFrame:
     """Give a table's rows as text, with a column for each field whether or not the file has one."""
     if absent := [heading for heading in stated.values() if table.find(heading) is None]:
         raise UsageError(f"the file has no column {absent[0]}", "Check the heading that --column gives.")
@@ -179,3 +213,84 @@ def _refuse_unclear_signs(rows: pl.DataFrame) -> None:
             "most amounts are negative, and the file does not say whether those are money out or money in",
             "Add --money-out negative if a purchase is negative, or --money-out positive if it is not.",
         )
+
+
+LAYOUTS = [
+    StatementLayout(
+        "ANZ New Zealand",
+        "Type,Details,Particulars,Code,Reference,Amount",
+        ("Details", "Code", "Particulars", "Reference"),  # A Visa purchase has the card in Details, the shop in Code.
+        {"channel": "Type"},
+        jurisdiction="NZ",
+    ),
+    StatementLayout(
+        "ANZ New Zealand, credit card",
+        "Card,Type,Amount,Details,TransactionDate",
+        ("Details",),
+        {"direction": "Type"},
+        money_out=None,
+        jurisdiction="NZ",
+    ),
+    StatementLayout(
+        "ASB",
+        "Unique Id,Tran Type,Payee,Memo,Amount",
+        ("Payee", "Memo"),
+        {"channel": "Tran Type", "posting_id": "Unique Id"},
+        jurisdiction="NZ",
+    ),
+    StatementLayout(
+        "ASB, credit card",
+        "Date of Transaction,Unique Id,Tran Type,Description,Amount",
+        ("Description",),
+        {"posted_at": "Date of Transaction", "posting_id": "Unique Id"},
+        money_out="positive",
+        jurisdiction="NZ",
+    ),
+    StatementLayout(
+        "BNZ",
+        "Amount,Payee,Particulars,Code,Reference,Tran Type",
+        ("Payee", *_NZ_DETAILS),
+        {"channel": "Tran Type"},
+        jurisdiction="NZ",
+    ),
+    StatementLayout(
+        "Kiwibank",
+        "Description,Transaction Code,Other Party Name,Amount",
+        ("Description", *_NZ_DETAILS),
+        {"channel": "Transaction Code"},
+        jurisdiction="NZ",
+    ),
+    StatementLayout(
+        "Kiwibank, older",
+        "Memo/Description,TP ref,TP part,TP code,Amount",
+        ("Memo/Description", "TP part", "TP code", "TP ref"),
+        {"channel": "Source Code (payment type)"},
+        jurisdiction="NZ",
+    ),
+    StatementLayout(
+        "Westpac New Zealand",
+        "Amount,Other Party,Description,Particulars",
+        ("Other Party", "Particulars", "Analysis Code", "Reference"),
+        {"channel": "Description"},
+        jurisdiction="NZ",
+    ),
+    StatementLayout(
+        "Westpac New Zealand, credit card", "Amount,Other Party,Credit Plan Name", ("Other Party",), jurisdiction="NZ"
+    ),
+    StatementLayout(
+        "Westpac Australia", "Narrative,Debit Amount,Credit Amount", ("Narrative",), money_out=None, jurisdiction="AU"
+    ),
+    StatementLayout(
+        "NAB",
+        "Amount,Transaction Type,Transaction Details",
+        ("Transaction Details", "Merchant Name"),
+        {"channel": "Transaction Type"},
+        jurisdiction="AU",
+    ),
+    StatementLayout("ING", "Date,Description,Credit,Debit,Balance", ("Description",), money_out=None),
+]
+
+COMMBANK = StatementLayout("CommBank or ANZ Australia", "", ("3",), _DATE_THEN_AMOUNT, jurisdiction="AU")
+OLDER_NAB = StatementLayout("NAB, older", "", ("6",), _DATE_THEN_AMOUNT | {"channel": "5"}, jurisdiction="AU")
+BASIC_KIWIBANK = StatementLayout("Kiwibank, basic", "", ("2",), {"posted_at": "1", "amount": "4"}, jurisdiction="NZ")
+"""These three have no header, so their columns go by number."""

@@ -1,1 +1,4 @@
-"""Streams ticks from Kafka into Iceberg. Most of these modules need the `ticks` extra, so check for it first."""
+"""The extra `ticks`, which stores live feeds from Kafka, or from a file, in Iceberg.
+
+Start at `feeds`, which declares each feed, and at `storing`, which takes a batch through its rules to its table.
+"""

@@ -1,24 +1,34 @@
 """Appends the rows that a table lacks, with the offsets that they came from, in one commit.
 
+Each partition's next offset is a property of its table, since a snapshot's property would expire with the snapshot.
+
 That makes each tick land once, whatever brings it back: a resend, a restart, or a consumer that has lost its partition.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
-from functools import partial
+from functools import partial, reduce
+from typing import Any
 
 import polars as pl
-from pyiceberg.expressions import And, BooleanExpression, In
-from pyiceberg.io.pyarrow import ArrowScan
+import pyarrow as pa
+from pyiceberg.expressions import AlwaysTrue, And, BooleanExpression, GreaterThanOrEqual, In, LessThanOrEqual, Or
+from pyiceberg.io.pyarrow import ArrowScan, _dataframe_to_data_files
 from pyiceberg.manifest import DataFile
-from pyiceberg.table import Table
+from pyiceberg.table import FileScanTask, Table
 
-from brp.ticks import resends, spikes
+from brp.ticks import spikes
 from brp.ticks.feeds import Feed
-from brp.ticks.iceberg_internals import write_data_files
-from brp.ticks.lake import until_committed
+from brp.ticks.lake import SUSPECT, until_committed
 
 NEWEST, OLDEST, LAG = "brp.newest-tick", "brp.oldest-tick", "brp.lag-seconds"
+
+_MOST_RANGES = 48
+_MOST_FILES_KNOWN = 200
+Spans = dict[str, tuple[datetime, datetime]]
+"""Spans map each series to the times of its first and last tick."""
+_spans_of_files: dict[str, Spans] = {}
+"""A data file never changes, so its spans are read once. They show that most files have none of a batch's ticks."""
 
 
 def append_ticks(table: Table, rows: pl.DataFrame, feed: Feed, properties: Mapping[str, str]) -> pl.DataFrame:
@@ -30,18 +40,18 @@ def append_ticks(table: Table, rows: pl.DataFrame, feed: Feed, properties: Mappi
     return _append(
         table,
         rows.unique(feed.identity, keep="first", maintain_order=True),
-        partial(resends.without_stored, table, feed),
+        partial(without_stored, table, feed),
         with_summaries,
     )
 
 
 def append_rejects(table: Table, rows: pl.DataFrame) -> None:
     identity = ("origin", "partition", "offset", "message")
-    near = And(In("origin", set(rows["origin"])), resends.between("offset", rows["offset"].min(), rows["offset"].max()))
+    near = And(In("origin", set(rows["origin"])), between("offset", rows["offset"].min(), rows["offset"].max()))
 
     def without_stored(rows: pl.DataFrame) -> pl.DataFrame:
         for there in stored(table, near, identity):
-            rows = resends.without(rows, there, identity)
+            rows = without(rows, there, identity)
         return rows
 
     _append(table, rows.unique(identity, keep="first", maintain_order=True), without_stored, lambda rows: {})
@@ -96,3 +106,82 @@ def _extremes(table: Table, rows: pl.DataFrame) -> dict[str, str]:
     times = [*rows.select(a=pl.min("timestamp"), b=pl.max("timestamp")).row(0)]
     times += [datetime.fromisoformat(table.properties[name]) for name in (OLDEST, NEWEST) if name in table.properties]
     return {OLDEST: min(times).isoformat(), NEWEST: max(times).isoformat()}
+
+
+def write_data_files(table: Table, rows: pa.Table) -> list[DataFile]:
+    """Write rows as the table's data files, without committing them."""
+    return list(_dataframe_to_data_files(table.metadata, rows, table.io))
+
+
+def offset_properties(topic: str, identity: str, next_offsets: Mapping[int, int]) -> dict[str, str]:
+    """Give the properties that store some offsets, with the identity of the cluster and topic that they belong to."""
+    properties = {}
+    for partition, offset in next_offsets.items():
+        properties[_offset_name(topic, partition)] = str(offset)
+        properties[_identity_name(topic, partition)] = identity
+    return properties
+
+
+def stored_offsets(properties: Mapping[str, str], topic: str, partition: int) -> tuple[int | None, str | None]:
+    """Give a partition's next offset, and the identity that it belongs to. Format 1 stored no identity."""
+    offset = properties.get(_offset_name(topic, partition))
+    return int(offset) if offset else None, properties.get(_identity_name(topic, partition))
+
+
+def _offset_name(topic: str, partition: int) -> str:
+    return f"brp.next-offset.{topic}.{partition}"
+
+
+def _identity_name(topic: str, partition: int) -> str:
+    return f"brp.offset-belongs-to.{topic}.{partition}"
+
+
+def without_stored(table: Table, feed: Feed, rows: pl.DataFrame) -> pl.DataFrame:
+    """Leave out the ticks that are in the table's current snapshot."""
+    if rows.is_empty():
+        return rows
+    near, spans = _near(rows), _spans(feed, rows)
+    reader = ArrowScan(table.metadata, table.io, table.schema().select(*feed.identity, SUSPECT), near)
+    for task in table.scan(near).plan_files():
+        if _overlap(spans, _spans_of_file(table, feed, task)):
+            there = pl.DataFrame(reader.to_table([task]))
+            rows = without(rows, there, feed.identity)
+            if feed.optional and there[SUSPECT].has_nulls():
+                # Format 1 dropped a message's optional fields, so its ticks are matched without them.
+                bare = there.filter(pl.all_horizontal(pl.col(SUSPECT, *feed.optional).is_null()))
+                rows = without(rows, bare, [name for name in feed.identity if name not in feed.optional])
+    return rows
+
+
+def without(rows: pl.DataFrame, others: pl.DataFrame, identity: Sequence[str]) -> pl.DataFrame:
+    return rows.join(others, on=identity, how="anti", nulls_equal=True) if others.height else rows
+
+
+def between(column: str, first: Any, last: Any) -> BooleanExpression:
+    return And(GreaterThanOrEqual(column, first), LessThanOrEqual(column, last))
+
+
+def _near(rows: pl.DataFrame) -> BooleanExpression:
+    """Give a condition on the time that every one of the rows meets, and few stored ticks do."""
+    hour = pl.col("timestamp").dt.truncate("1h").alias("hour")
+    hours = rows.group_by(hour).agg(a=pl.min("timestamp"), b=pl.max("timestamp"))
+    ranges = hours.select("a", "b") if hours.height <= _MOST_RANGES else hours.select(pl.min("a"), pl.max("b"))
+    return reduce(Or, [between("timestamp", a.isoformat(), b.isoformat()) for a, b in ranges.rows()])
+
+
+def _spans(feed: Feed, rows: pl.DataFrame) -> Spans:
+    spans = rows.group_by(feed.series).agg(first=pl.min("timestamp"), last=pl.max("timestamp"))
+    return {series: (first, last) for series, first, last in spans.rows()}
+
+
+def _spans_of_file(table: Table, feed: Feed, task: FileScanTask) -> Spans:
+    if (spans := _spans_of_files.get(task.file.file_path)) is None:
+        reader = ArrowScan(table.metadata, table.io, table.schema().select(feed.series, "timestamp"), AlwaysTrue())
+        if len(_spans_of_files) >= _MOST_FILES_KNOWN:
+            _spans_of_files.clear()
+        spans = _spans_of_files[task.file.file_path] = _spans(feed, pl.DataFrame(reader.to_table([task])))
+    return spans
+
+
+def _overlap(ours: Spans, theirs: Spans) -> bool:
+    return any(ours[name][0] <= theirs[name][1] and theirs[name][0] <= ours[name][1] for name in ours.keys() & theirs)

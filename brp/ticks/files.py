@@ -1,25 +1,41 @@
-"""Ticks in a file: JSON Lines of any feed, or a table of FX quotes as text or Parquet. Each may be zipped."""
+"""Recognises a table of FX quotes from its first rows: who wrote it, what each column is, and its time zone."""
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from io import BytesIO, StringIO
 from itertools import islice
+from zoneinfo import available_timezones
 
 import polars as pl
 import pyarrow as pa
 from pyarrow import parquet
 
-from brp.domain.errors import Code, PlatformError, UsageError
-from brp.domain.reading.containers import is_workbook, is_zip, opened, read_member, unzip
-from brp.domain.reading.delimited import read_delimited
-from brp.domain.reading.grid import HEADER_DEPTH, Grid
-from brp.domain.reading.limits import check_bytes, check_extent
-from brp.domain.reading.text import decode
+from brp.core.errors import Code, PlatformError, UsageError
+from brp.core.text import decode
+from brp.core.validation import required_pair
+from brp.core.vocabulary import real_currencies
+from brp.datasets.fx_rules import PAIR_PATTERN
+from brp.files.cells import read_stamps
+from brp.files.containers import check_bytes, check_extent, is_workbook, is_zip, opened, read_member, unzip
+from brp.files.grids import HEADER_DEPTH, Grid, read_delimited
 from brp.ticks.feeds import FEEDS, FX, Feed
-from brp.ticks.layouts import Stated, layout_of, roles_of
-from brp.ticks.messages import read_messages
-from brp.ticks.quotes import read_quotes
-from brp.ticks.schemas import Schemas
+from brp.ticks.messages import Schemas, read_messages
+from brp.ticks.rules import INSTANT, instant_of_count
+
+_ROLES = {
+    "currency_pair": "(currency|ccy)?pair|symbol|instrument|ticker",
+    "date": "date|day",
+    "time": "(gmt|utc|local)?(date)?(time|timestamp|ts)(gmt|utc|ms|msc)?",
+    "bid": "bid(price|rate|px)?",
+    "ask": "(ask|offer)(price|rate|px)?",
+    "rate": "rate|mid(price|rate|px)?",
+    "source": "source",
+    "zone": "(time)?zone|tz",
+    "volume": "askvol(ume)?",
+}
+"""This maps what a column holds to the pattern of its heading, in lower case and with only its letters."""
 
 _BATCH = 100_000
 _UNRECOGNISED = "the file is neither JSON Lines nor a table with a time, a bid and an ask"
@@ -27,6 +43,84 @@ _HEADINGS = "Head the columns time, bid and ask, and pair if there are several."
 
 Part = tuple[Feed, pl.DataFrame]
 """A part is a feed and a batch of its ticks as text, like that of `read_messages`. `offset` is the line number."""
+
+_PRICES = ("bid", "ask", "rate")
+_QUOTE_ROLES = ("currency_pair", "date", "time", "zone", "source", *_PRICES)
+
+
+@dataclass(frozen=True)
+class Stated:
+    """This holds what the user says of a file that does not say it itself."""
+
+    pair: str | None = None
+    timezone: str | None = None
+    day_first: bool | None = None
+    is_for_several: bool = False
+    """If this is set, the same was said of other files, and may not have been meant for this one."""
+
+
+@dataclass(frozen=True)
+class TickLayout:
+    source: str
+    columns: dict[str, int]
+    """This maps what each column holds, such as `bid`, to its position."""
+    width: int
+    timezone: str | None = None
+    """Times that name no zone are in this one, unless the user states another."""
+    day_first: bool | None = None
+    has_only_changes: bool = False
+    """If this is set, an empty bid or ask means that it is as it was in the row before."""
+    at: int = 0
+    """This is the position, among the first rows, of the header or else of the first tick."""
+    has_header: bool = False
+
+
+_TRUEFX = TickLayout("truefx", {"currency_pair": 0, "time": 1, "bid": 2, "ask": 3}, 4, "UTC")
+_HISTDATA = TickLayout("histdata", {"time": 0, "bid": 1, "ask": 2}, 4, "-05:00")
+"""HistData keeps Eastern Standard Time all year."""
+
+
+def layout_of(rows: list[list[str]]) -> TickLayout | None:
+    """Find the layout that some first rows have, or give None."""
+    for at, row in enumerate(rows):
+        if headed := _from_headings(row):
+            return replace(headed, at=at, has_header=True)
+        if len(row) >= 3 and re.fullmatch("[0-9]{8} [0-9]{9}", row[0].strip()):
+            return replace(_HISTDATA, at=_first_with_digits(rows))
+        if row[3:] and re.match(PAIR_PATTERN, row[0].strip()) and re.search("[0-9]", row[1]):
+            return replace(_TRUEFX, at=_first_with_digits(rows))
+    return None
+
+
+def roles_of(headings: list[str]) -> list[str | None]:
+    """Say what each column holds, by its heading. What stands in brackets, such as a zone, is left out."""
+    words = [re.sub(r"\(.*\)|[^a-z]", "", heading.lower()) for heading in headings]
+    return [next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, word)), None) for word in words]
+
+
+def _from_headings(headings: list[str]) -> TickLayout | None:
+    roles = roles_of(headings)
+    columns = {role: at for at, role in enumerate(roles) if role}
+    if not (columns.keys() & {"date", "time"} and ("rate" in columns or columns.keys() >= {"bid", "ask"})):
+        return None
+    for role in columns:
+        if roles.count(role) > 1:
+            both = " and ".join(heading for heading, its in zip(headings, roles, strict=True) if its == role)
+            raise PlatformError(Code.FILE_AMBIGUOUS, f"{both} could each be the {role}", "Remove or rename one.")
+    time_heading = headings[columns.get("time", columns.get("date", 0))].strip().lower()
+    in_heading = re.search(r"(?:utc|gmt)(?: ?[+-][0-9:]+)?", time_heading)
+    layout = TickLayout("file", columns, len(headings), in_heading[0].upper() if in_heading else None)
+    if time_heading == "<time>":
+        return replace(layout, source="metatrader", has_only_changes=True)
+    is_plain = time_heading.isalpha() and "local" not in time_heading
+    if roles[:4] == ["time", "ask", "bid", "volume"]:
+        return replace(layout, source="dukascopy", day_first=True, timezone="UTC" if is_plain else layout.timezone)
+    return _TRUEFX if columns == _TRUEFX.columns and is_plain and not any(headings[4:]) else layout
+
+
+def _first_with_digits(rows: list[list[str]]) -> int:
+    """Find the first row with a digit after its first cell. Whatever stands above it is a title."""
+    return next((at for at, row in enumerate(rows) if re.search("[0-9]", "".join(row[1:4]))), 0)
 
 
 def read_ticks(data: bytes, name: str, stated: Stated) -> Iterator[Part]:
@@ -101,3 +195,152 @@ def _parquet(data: bytes) -> Grid:
     rows = pl.concat([pl.DataFrame({name: [name] for name in names}), cells])
     rows.columns = list(map(str, range(len(names))))
     return Grid(rows.with_columns(line=pl.int_range(pl.len()), width=len(names)))
+
+
+def read_quotes(grid: Grid, layout: TickLayout, first_line: int, name: str, stated: Stated) -> pl.DataFrame:
+    """Read the rows from `first_line` on, in the form that `read_messages` gives. `offset` is the line number."""
+    cells = pl.col(grid.columns)
+    rows = grid.rows.filter(pl.col("line") >= first_line).with_columns(
+        cells.str.strip_chars().replace("", None),
+        message=pl.concat_str(cells, separator=grid.separator, ignore_nulls=True).cast(pl.Binary),
+    )
+    rows = rows.filter(pl.any_horizontal(cells.is_not_null())).with_columns(
+        **{
+            role: pl.col(str(layout.columns[role])) if role in layout.columns else pl.lit(None, pl.String)
+            for role in _QUOTE_ROLES
+        }
+    )
+    rows = rows.with_columns(fault=_row_fault(grid, layout))
+    if layout.has_only_changes:
+        rows = _with_both_sides(rows)
+    rows = _with_instants(_with_decimal_points(rows, grid.separator), layout, stated)
+    return rows.select(
+        *("message", "fault", "timestamp", "instant", *_PRICES),
+        currency_pair=_pair(rows, layout, name, stated.pair),
+        source=pl.col("source").fill_null(layout.source),
+        offset="line",
+    )
+
+
+def _row_fault(grid: Grid, layout: TickLayout) -> pl.Expr:
+    """Say why a row's shape cannot be trusted, if it cannot."""
+    has_more = pl.any_horizontal(pl.lit(False), *(pl.col(name).is_not_null() for name in grid.columns[layout.width :]))
+    is_short = pl.col("width") < layout.width
+    last = next((role for role, at in layout.columns.items() if at == layout.width - 1), None)
+    if last in _PRICES:
+        # A last price with fewer places than the one beside it, or than the one above it, has lost some.
+        other = {"bid": "ask", "ask": "bid"}.get(last)
+        is_short |= _places(last) < (_places(other) if other in layout.columns else _places(last).shift())
+    elif last in ("date", "time"):
+        is_short |= pl.col(last).str.len_bytes() < pl.col(last).shift().str.len_bytes()
+    is_cut = (pl.col("line") == pl.col("line").max()) & grid.ends_in_mid_line & is_short
+    return (
+        pl.when(has_more)
+        .then(pl.lit(f"the row has over {layout.width} cells"))
+        .when(is_cut)
+        .then(pl.lit("the file ends in mid-row"))
+    )
+
+
+def _places(column: str) -> pl.Expr:
+    """Count the decimal places of the numbers in a text column."""
+    return pl.col(column).str.extract("[.,]([0-9]*)$").str.len_bytes().fill_null(0)
+
+
+def _with_both_sides(rows: pl.DataFrame) -> pl.DataFrame:
+    """Carry the side that did not change down from the row before. A row with neither side is a trade, not a quote."""
+    sides = pl.col("bid", "ask")
+    quotes = rows.filter(pl.any_horizontal(sides.is_not_null()) | pl.col("fault").is_not_null())
+    return quotes.with_columns(sides.forward_fill())
+
+
+def _with_decimal_points(rows: pl.DataFrame, separator: str) -> pl.DataFrame:
+    """Turn decimal commas into points. If every comma could as well group thousands, refuse the file."""
+    prices = pl.concat([rows[name] for name in _PRICES])
+    if (commas := prices.filter(prices.str.contains("^[0-9]+,[0-9]+$"))).is_empty():
+        return rows
+    if separator != ";" and commas.str.contains("^[1-9][0-9]{0,2},[0-9]{3}$").all():
+        cause = f"the comma in {commas[0]} could be a decimal mark, or could group thousands"
+        raise PlatformError(Code.FILE_AMBIGUOUS, cause, "Save the prices with decimal points and no commas.")
+    return rows.with_columns(pl.col(_PRICES).str.replace(",", "."))
+
+
+def _with_instants(rows: pl.DataFrame, layout: TickLayout, stated: Stated) -> pl.DataFrame:
+    """Add each row's `timestamp` as text, and its `instant`. A time that cannot be read is the row's fault."""
+    time, date = pl.col("time"), pl.col("date")
+    is_time_of_day = time.is_null() | time.str.contains("^[0-9]{1,2}:")
+    whole = pl.when(is_time_of_day).then(pl.concat_str(date, time, separator=" ", ignore_nulls=True)).otherwise(time)
+    rows = rows.with_columns(timestamp=whole)
+    spelled = rows["timestamp"].str.replace(
+        "^([0-9]{8} [0-9]{2})([0-9]{2})([0-9]{2})([0-9]{3})$", "${1}:${2}:${3}.${4}"
+    )
+    spelled = spelled.str.replace("^(20[0-9]{6}) ?([0-9]{2})([0-9]{2})([0-9]{2})$", "${1} ${2}:${3}:${4}")
+    spelled = spelled.str.replace("(?i) ?(?:GMT|UTC)([+-][0-9:]+)$", "${1}")
+    stamps = read_stamps(spelled, layout.day_first if stated.day_first is None else stated.day_first)
+    stamps = stamps.with_columns(wall=pl.col("date").cast(pl.Datetime("us")) + pl.col("time"))
+
+    zone = _zone(rows, layout, stated)
+    if not zone and (unzoned := spelled.filter(stamps["wall"].is_not_null() & stamps["offset"].is_null())).len():
+        remedy = "Give it, as in --timezone UTC, Pacific/Auckland or +02:00. MetaTrader's is the broker's server's."
+        raise PlatformError(Code.FILE_AMBIGUOUS, f"the file does not say which time zone {unzoned[0]} is in", remedy)
+    own = (pl.col("wall") - pl.col("offset")).cast(INSTANT)
+    stamps = stamps.with_columns(rows["timestamp"]).with_columns(
+        instant=pl.coalesce(own, _in_zone(pl.col("wall"), zone or "UTC"), instant_of_count(pl.col("timestamp")))
+    )
+    unread = (
+        pl.when(pl.col("instant").is_not_null())
+        .then(None)
+        .when(pl.col("wall").is_not_null())
+        .then(pl.lit(f"the clocks changed in {zone}, so that time came twice or never"))
+        .otherwise(pl.lit("the time is not a date with a time of day, such as 2026-11-23 18:00:00.295"))
+    )
+    return rows.with_columns(stamps["instant"], fault=pl.coalesce("fault", stamps.select(unread).to_series()))
+
+
+def _zone(rows: pl.DataFrame, layout: TickLayout, stated: Stated) -> str | None:
+    """Choose the zone of the times that name none. The user may overrule a vendor's custom, but not the file itself."""
+    written = rows["zone"].drop_nulls().unique(maintain_order=True).to_list()
+    if written[1:]:
+        raise PlatformError(
+            Code.FILE_AMBIGUOUS, f"the file has both {written[0]} and {written[1]}", "Split it by zone."
+        )
+    own = written[0] if written else layout.timezone
+    if own and stated.timezone and own.lower() != stated.timezone.strip().lower():
+        cause = f"the file's times are in {own}, and --timezone says {stated.timezone}"
+        if written or layout.source == "file":
+            raise UsageError(cause, "Leave out --timezone.")
+        if stated.is_for_several:
+            raise UsageError(cause, "Replay this file alone, with --timezone only if its times have been converted.")
+    return stated.timezone or own
+
+
+def _in_zone(wall: pl.Expr, zone: str) -> pl.Expr:
+    """Turn clock times into instants. `zone` is a name, such as Pacific/Auckland, or an offset, such as +02:00."""
+    if found := re.fullmatch(r"(?i)(?:UTC|GMT)? ?([+-])(0?[0-9]|1[0-4])(?::?([0-5][0-9]))?", zone.strip()):
+        offset = timedelta(hours=int(found[2]), minutes=int(found[3] or 0))
+        return (wall - offset if found[1] == "+" else wall + offset).cast(INSTANT)
+    names = {name.lower(): name for name in available_timezones() - {"localtime", "Factory"}}
+    if not (known := names.get(zone.strip().lower())):
+        raise UsageError(f"{zone} is not a time zone", "Write it as UTC, Pacific/Auckland or +02:00.")
+    return wall.dt.replace_time_zone(known, ambiguous="null", non_existent="null").dt.convert_time_zone("UTC")
+
+
+def _pair(rows: pl.DataFrame, layout: TickLayout, name: str, stated: str | None) -> pl.Expr:
+    """Take the pair from the file's column, the user or the file's name. Refuse the file if they disagree."""
+    given = "".join(required_pair(stated)) if stated else None
+    if "currency_pair" in layout.columns:
+        letters = rows["currency_pair"].drop_nulls().unique().str.to_uppercase().str.replace_all("[^A-Z]", "")
+        if given and (others := sorted(set(letters) - {given})):
+            raise UsageError(f"the file has ticks of {others[0]}, and --pair says {given}", "Leave out --pair.")
+        return pl.col("currency_pair")
+    found = re.findall("(?<![A-Z])(?=([A-Z]{3})[-_ ]?([A-Z]{3})(?![A-Z]))", name.upper())
+    named = {base + quote for base, quote in found if {base, quote} <= real_currencies()}
+    if given and named and given not in named:
+        raise UsageError(f"the file's name says {min(named)}, and --pair says {given}", "Correct one of them.")
+    if not given and len(named) != 1:
+        raise PlatformError(
+            Code.FILE_AMBIGUOUS,
+            "neither the file nor its name says which pair it has",
+            "Give it, as in --pair NZD/USD.",
+        )
+    return pl.lit(given or named.pop())

@@ -3,20 +3,35 @@
 Wherever an offset is in doubt, its partition is read from the start. That is safe, since a stored tick is dropped.
 """
 
+import logging
 import time
 from collections import defaultdict
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import compress, filterfalse
 from typing import Any
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Message,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient
 from pyiceberg.table import Table
 
-from brp.domain.alerts import Alert, ticks_lost, ticks_topic_replaced
-from brp.domain.errors import Code, PlatformError
-from brp.ticks import brokers, offsets
+from brp.core import process
+from brp.core.errors import Code, PlatformError
+from brp.core.settings import Settings
+from brp.core.validation import require_loopback
+from brp.outbox.alerts import Alert, ticks_lost, ticks_topic_replaced
+from brp.ticks.appending import stored_offsets
 from brp.ticks.lake import named_failures
 
 BATCH_SECONDS = 4.0
@@ -29,6 +44,13 @@ _FATAL = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_
 
 Place = tuple[str, int]
 """A place is a topic and a partition."""
+
+CONNECT_SECONDS = 20.0
+SESSION_SECONDS = 15
+"""The other consumers wait this long before they take over from one that has died."""
+_quiet = logging.getLogger("brp_librdkafka")
+
+_quiet.propagate = False
 
 
 @dataclass
@@ -52,15 +74,33 @@ class Messages:
 
 
 @dataclass(frozen=True)
-class Batch:
+class MessageBatch:
     topics: dict[str, Messages]
     alerts: list[Alert]
     """These must be raised before the batch is stored, since its offsets move past what they report."""
 
 
-class Reader:
+@dataclass(frozen=True)
+class Connection:
+    consumer: Consumer
+    admin: AdminClient
+    topics: set[str]
+    """These topics existed when the connection was made."""
+
+    def identity(self, topic: str, timeout: float) -> str | None:
+        """Give the ids of the cluster and of a topic as one text, or None if the broker does not say in time."""
+        self.admin.poll(0)  # This renews a login's token.
+        try:
+            cluster = self.admin.describe_cluster(request_timeout=timeout)
+            described = self.admin.describe_topics(TopicCollection([topic]), request_timeout=timeout)
+            return f"{cluster.result().cluster_id}:{described[topic].result().topic_id}"
+        except KafkaException:
+            return None
+
+
+class TickConsumer:
     def __init__(
-        self, connection: brokers.Connection, tables: Mapping[str, Table], is_stored: Callable[[str, Messages], bool]
+        self, connection: Connection, tables: Mapping[str, Table], is_stored: Callable[[str, Messages], bool]
     ) -> None:
         """Subscribe to the topics of `tables`. `is_stored` says whether a message is in its table, at its offset.
 
@@ -77,17 +117,17 @@ class Reader:
         self._alerts: list[Alert] = []
         self._consumer.subscribe(list(tables), on_assign=self._on_assign, on_revoke=self._on_revoke)
 
-    def batches(self, is_stopping: Callable[[], bool]) -> Generator[Batch, None, None]:
+    def batches(self, is_stopping: Callable[[], bool]) -> Generator[MessageBatch, None, None]:
         """Yield batches until the consumer is stopping. Each is read, in a thread, while the one before is stored."""
         with ThreadPoolExecutor(1) as thread:
-            reading: Future[Batch] | None = thread.submit(self._read, is_stopping)
+            reading: Future[MessageBatch] | None = thread.submit(self._read, is_stopping)
             while reading:
                 batch = reading.result()
                 reading = None if is_stopping() else thread.submit(self._read, is_stopping)
                 yield batch
                 thread.submit(self._report, {topic: each.next_offsets for topic, each in batch.topics.items()})
 
-    def _read(self, is_stopping: Callable[[], bool]) -> Batch:
+    def _read(self, is_stopping: Callable[[], bool]) -> MessageBatch:
         """Collect messages by topic until the batch is full, its time is up, or the consumer is stopping."""
         self._batch, self._alerts = defaultdict(Messages), []
         self._follow_replaced_topics()
@@ -103,7 +143,7 @@ class Reader:
             count += len(received)
             if count >= _WORTH_A_COMMIT and not received:
                 break
-        return Batch(self._batch, list(dict.fromkeys(self._alerts)))
+        return MessageBatch(self._batch, list(dict.fromkeys(self._alerts)))
 
     def _report(self, stored: Mapping[str, Mapping[int, int]]) -> None:
         """Commit offsets to Kafka. This serves only to let Kafka's own tools show the group's lag."""
@@ -134,7 +174,7 @@ class Reader:
 
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         for topic in {each.topic for each in partitions}:
-            if identity := self._connection.identity(topic, brokers.CONNECT_SECONDS):
+            if identity := self._connection.identity(topic, CONNECT_SECONDS):
                 self._identities[topic] = identity
         self._next, self._unproven = {}, {}
         self._restart(self._stored_starts([(each.topic, each.partition) for each in partitions]))
@@ -148,7 +188,7 @@ class Reader:
             properties = {topic: table.refresh().properties for topic, table in self._tables.items()}
         starts = dict.fromkeys(places, OFFSET_BEGINNING)
         for topic, partition in places:
-            offset, then = offsets.stored(properties[topic], topic, partition)
+            offset, then = stored_offsets(properties[topic], topic, partition)
             now = self._identities.get(topic)
             if offset and then is None:
                 starts[topic, partition], self._unproven[topic, partition] = offset - 1, offset
@@ -220,3 +260,90 @@ class Reader:
             if self._next[place] >= 0 and place not in self._unproven:
                 next_offsets[place[1]] = self._next[place]
         self._consumer.assign([TopicPartition(*place, offset) for place, offset in self._next.items()])
+
+
+_quiet.addHandler(logging.NullHandler())
+
+
+@contextmanager
+def connected(settings: Settings) -> Iterator[Connection]:
+    faults: list[KafkaError] = []
+    login: dict[str, Any] = _login(settings) | {"logger": _quiet}
+    try:
+        consumer, admin = Consumer(login | _consuming(settings) | {"error_cb": faults.append}), AdminClient(login)
+    except KafkaException as error:
+        raise PlatformError(
+            Code.SETTING_INVALID, f"the BRP_KAFKA_ settings cannot be used: {error.args[0].str()}"
+        ) from error
+    try:
+        try:
+            topics = set(consumer.list_topics(timeout=CONNECT_SECONDS).topics)
+        except KafkaException as error:
+            consumer.poll(0)
+            raise PlatformError(Code.KAFKA_UNAVAILABLE, (faults[0] if faults else error.args[0]).str()) from error
+        yield Connection(consumer, admin, topics)
+    finally:
+        consumer.close()
+
+
+def _consuming(settings: Settings) -> dict[str, Any]:
+    return {
+        "group.id": settings.kafka_group,
+        "enable.auto.commit": False,
+        "auto.offset.reset": "error",  # With any other choice the client would pass over lost messages in silence.
+        "enable.partition.eof": True,
+        "session.timeout.ms": SESSION_SECONDS * 1000,
+        "fetch.queue.backoff.ms": 20,
+        "fetch.max.bytes": 4 * 2**20,
+        "queued.max.messages.kbytes": 8 * 2**10,
+    }
+
+
+def _login(settings: Settings) -> dict[str, Any]:
+    if not (servers := settings.kafka_bootstrap_servers):
+        raise PlatformError(
+            Code.ENV_MISSING, "ticks need BRP_KAFKA_BOOTSTRAP_SERVERS", "Set it, or use `brp ticks replay`."
+        )
+    if settings.is_local:
+        require_loopback([server.rsplit(":", 1)[0].strip("[]") for server in servers], "Kafka")
+    has_tls = (
+        bool(settings.kafka_ca_file or not settings.is_local) if settings.kafka_tls is None else settings.kafka_tls
+    )
+    files = {
+        "ssl.ca.location": settings.kafka_ca_file,
+        "ssl.certificate.location": settings.kafka_certificate_file,
+        "ssl.key.location": settings.kafka_key_file,
+    }
+    sasl = _sasl(settings, has_tls)
+    return {
+        "bootstrap.servers": ",".join(servers),
+        "security.protocol": "SASL_" * bool(sasl) + ("SSL" if has_tls else "PLAINTEXT"),
+        "topic.metadata.refresh.interval.ms": 30_000,
+        "enable.metrics.push": False,
+        **{name: str(path) for name, path in files.items() if path},
+        **sasl,
+    }
+
+
+def _sasl(settings: Settings, has_tls: bool) -> dict[str, Any]:
+    if settings.kafka_sasl_mechanism == "aws-msk-iam":
+        if not (region := process.aws_region()):
+            raise PlatformError(Code.ENV_MISSING, "MSK's IAM login needs AWS_REGION")
+        if not has_tls:
+            raise PlatformError(Code.SETTING_INVALID, "MSK's IAM login needs BRP_KAFKA_TLS to be on")
+        return {"sasl.mechanism": "OAUTHBEARER", "oauth_cb": partial(_msk_token, region)}
+    if not settings.kafka_username:
+        return {}
+    return {
+        "sasl.mechanism": settings.kafka_sasl_mechanism.upper(),
+        "sasl.username": settings.kafka_username,
+        **({"sasl.password": settings.kafka_password.get_secret_value()} if settings.kafka_password else {}),
+    }
+
+
+def _msk_token(region: str, _configuration: str | None) -> tuple[str, float]:
+    """Sign a token with the AWS credentials, and give it with its expiry, before which it is renewed."""
+    from aws_msk_iam_sasl_signer import MSKAuthTokenProvider
+
+    token, expires_ms = MSKAuthTokenProvider.generate_auth_token(region)
+    return token, expires_ms / 1000

@@ -6,15 +6,14 @@ from functools import partial
 
 import polars as pl
 
-from brp.domain.datasets.catalogue import FX_SPOT
-from brp.domain.datasets.dataset import CLOCK_GRACE, Context
-from brp.domain.datasets.normalise import row_rules
-from brp.domain.datasets.pairs import split_pair
-from brp.domain.datasets.rules import Rule, apply_rules, missing, not_a_number
-from brp.domain.datasets.vocabulary import PAIR
-from brp.domain.errors import Code
-from brp.domain.reading.numbers import RATE
-from brp.domain.reading.spelling import Epoch
+from brp.core.errors import Code
+from brp.core.vocabulary import PAIR
+from brp.datasets.catalogue import FX_SPOT
+from brp.datasets.dataset import CLOCK_GRACE, Context
+from brp.datasets.fx_rules import split_pair
+from brp.datasets.normalise import row_rules
+from brp.datasets.row_rules import Rule, apply_rules, missing, not_a_number
+from brp.files.cells import RATE, Epoch
 from brp.ticks.feeds import LATE_AFTER, SERIES_PATTERNS, Feed
 
 PLACE = ("origin", "partition", "offset")

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 import orjson
 import polars as pl
 
-from brp.domain.holds.magnitudes import UNITS_FOR_A_DOLLAR
+from brp.datasets.usual_sizes import UNITS_FOR_A_DOLLAR
 from brp.ticks.feeds import Feed
 from brp.ticks.lake import SUSPECT
 

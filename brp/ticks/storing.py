@@ -2,8 +2,9 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -11,18 +12,17 @@ import polars as pl
 from pyiceberg.expressions import EqualTo
 from pyiceberg.table import Table
 
-from brp.adapters import files
-from brp.adapters.settings import Settings
-from brp.domain.datasets.dataset import Context
-from brp.domain.reading.spelling import Epoch
-from brp.domain.rows import Row, counted
-from brp.ticks import offsets, resends, schemas, surroundings
-from brp.ticks.appending import LAG, append_rejects, append_ticks, stored
+from brp.core.settings import Settings
+from brp.core.text import Row, counted
+from brp.datasets.dataset import Context
+from brp.files import containers
+from brp.files.cells import Epoch
+from brp.ticks import appending, messages, spikes
+from brp.ticks.appending import LAG, NEWEST, append_rejects, append_ticks, between, offset_properties, stored
 from brp.ticks.feeds import FEEDS, Feed
-from brp.ticks.files import read_ticks
+from brp.ticks.files import Stated, read_ticks
 from brp.ticks.kafka import Messages
 from brp.ticks.lake import REJECTS, SUSPECT, named_failures
-from brp.ticks.layouts import Stated
 from brp.ticks.messages import read_messages
 from brp.ticks.rules import PLACE, normalise_ticks
 
@@ -48,13 +48,13 @@ class TickStore:
     gate: Callable[[str, pl.DataFrame, Context], None]
 
     @cached_property
-    def schemas(self) -> schemas.Schemas:
-        return schemas.configured(self.settings)
+    def schemas(self) -> messages.Schemas:
+        return messages.configured(self.settings)
 
     def store_messages(self, topic: str, messages: Messages) -> Counter[str]:
         """Store messages together with each partition's next offset, and count the outcomes."""
         feed = topics(self.settings)[topic]
-        properties = offsets.as_properties(topic, messages.identity, messages.next_offsets)
+        properties = offset_properties(topic, messages.identity, messages.next_offsets)
         if messages.values:
             lag_seconds = time.time() - messages.last_sent_ms / 1000 if messages.last_sent_ms > 0 else 0
             properties[LAG] = str(max(0, round(lag_seconds)))
@@ -74,12 +74,12 @@ class TickStore:
     def replay(self, path: Path, stated: Stated, is_dry: bool = False) -> tuple[Counter[str], list[Row]]:
         """Store a file's ticks, unless `is_dry`. Count the outcomes, and give each series' times and prices as read."""
         counts, extents = Counter[str](), list[pl.DataFrame]()
-        for feed, text in read_ticks(files.read_file(path), path.name, stated):
-            text = text.with_columns(origin=pl.lit(files.origin(Path(path.name))), partition=pl.lit(0, pl.Int64))
+        for feed, text in read_ticks(containers.read_file(path), path.name, stated):
+            text = text.with_columns(origin=pl.lit(containers.origin(Path(path.name))), partition=pl.lit(0, pl.Int64))
             good, bad = self._checked(feed, text)
             extents.append(_extents(good.select(series=feed.series, time="timestamp", price=feed.price)))
             if is_dry:
-                new = resends.without_stored(self.tables[feed.table], feed, good.unique(feed.identity))
+                new = appending.without_stored(self.tables[feed.table], feed, good.unique(feed.identity))
                 counts += _outcomes(feed, good, bad, new)
             else:
                 counts += self._store(feed, good, bad, {})
@@ -98,7 +98,7 @@ class TickStore:
         good, bad = normalise_ticks(feed, text, self._unit(feed), context)
         if good.height:
             self.gate(feed.table, good, context)
-        return surroundings.flagged(feed, self.tables[feed.table], good), bad
+        return flagged(feed, self.tables[feed.table], good), bad
 
     def _store(self, feed: Feed, good: pl.DataFrame, bad: pl.DataFrame, properties: Mapping[str, str]) -> Counter[str]:
         """Store one batch. The rejects go first, because the ticks' commit moves the offsets past them."""
@@ -127,3 +127,29 @@ def _joined(extents: list[pl.DataFrame]) -> list[Row]:
         return []
     whole = pl.concat(extents).group_by("series").agg(pl.sum("ticks"), pl.min("first", "low"), pl.max("last", "high"))
     return whole.select(extents[0].columns).sort("series").to_dicts()
+
+
+def flagged(feed: Feed, table: Table, rows: pl.DataFrame) -> pl.DataFrame:
+    """Add the column that says whether each tick is suspect.
+
+    The table itself is read for ticks that fill in the past, and if it is of format 1, which kept no recent ticks.
+    """
+    with named_failures():
+        properties = dict(table.refresh().properties)
+        if spikes.RECENT not in properties and NEWEST in properties:
+            newest = datetime.fromisoformat(properties[NEWEST])
+            for there in _around(feed, table, newest, newest):
+                properties |= spikes.remembered(feed, properties, spikes.flagged(feed, properties, there))
+        if firsts := spikes.behind(feed, properties, rows):
+            properties |= spikes.forgetting(properties, firsts)
+            first = pl.col(feed.series).replace_strict(firsts, default=None, return_dtype=rows.schema["timestamp"])
+            is_near = (pl.col("timestamp") - first).abs() <= spikes.LEVEL_LIFE
+            for there in _around(feed, table, min(firsts.values()), max(firsts.values())):
+                properties |= spikes.remembered(feed, properties, there.filter(is_near))
+    return spikes.flagged(feed, properties, rows)
+
+
+def _around(feed: Feed, table: Table, first: datetime, last: datetime) -> Iterator[pl.DataFrame]:
+    near = between("timestamp", (first - spikes.LEVEL_LIFE).isoformat(), (last + spikes.LEVEL_LIFE).isoformat())
+    for rows in stored(table, near, (feed.series, "timestamp", feed.price, SUSPECT)):
+        yield rows.with_columns(pl.col(SUSPECT).fill_null(False))

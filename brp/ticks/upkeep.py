@@ -1,9 +1,16 @@
-"""Keeps a table small and quick. Each change is one commit that yields to any writer that got in first."""
+"""Keeps a table small and quick, and copies the local tables out and back in.
 
+Each change is one commit that yields to any writer that got in first. A copy leaves Iceberg's metadata behind, since
+that names absolute paths.
+"""
+
+import json
+import shutil
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from pathlib import Path
 
 import polars as pl
 from pyarrow.fs import FileSelector
@@ -12,12 +19,16 @@ from pyiceberg.io.pyarrow import ArrowScan, PyArrowFileIO
 from pyiceberg.manifest import DataFile
 from pyiceberg.table import FileScanTask, Table
 
+from brp.core.settings import Settings
+from brp.ticks import lake
 from brp.ticks.appending import write_files
 from brp.ticks.lake import TIME_COLUMNS, named_failures, until_committed
 
 ORPHAN_GRACE = timedelta(days=1)
 """An unused file is kept this long, since a younger one may belong to a commit that is still under way."""
 _ROWS_PER_FILE = 1_000_000
+
+_PROPERTIES = "properties.json"
 
 
 def compact(table: Table, least_files: int) -> int:
@@ -113,3 +124,33 @@ def _referred_to(table: Table) -> Iterator[str]:
     yield from (snapshot.manifest_list for snapshot in metadata.snapshots)
     for path, manifest in {m.manifest_path: m for each in metadata.snapshots for m in each.manifests(table.io)}.items():
         yield from (path, *(entry.data_file.file_path for entry in manifest.fetch_manifest_entry(table.io)))
+
+
+def copy_out(settings: Settings, into: Path) -> None:
+    """Copy each table's data files as of one commit, with the offsets of that commit. Consumers may go on meanwhile.
+
+    The rejects come last, because a batch's rejects are stored before the commit that moves the offsets past them.
+    """
+    for name, table in sorted(
+        lake.open_tables(settings, create=False).items(), key=lambda each: each[0] == lake.REJECTS
+    ):
+        (folder := into / name).mkdir(parents=True)
+        with lake.named_failures():
+            tasks = table.refresh().scan().plan_files()
+        ours = {key: value for key, value in table.properties.items() if key.startswith("brp.")}
+        (folder / _PROPERTIES).write_text(json.dumps(ours))
+        for number, task in enumerate(tasks):
+            shutil.copyfile(task.file.file_path.removeprefix("file://"), folder / f"{number}.parquet")
+
+
+def copy_in(settings: Settings, source: Path) -> None:
+    """Make the tables afresh, each with its rows and its offsets in one commit."""
+    for name, table in lake.open_tables(settings, create=True).items():
+        if not (folder := source / name).is_dir():
+            continue
+        with lake.named_failures(), table.transaction() as transaction:
+            with transaction.update_snapshot().fast_append() as append:
+                for file in folder.glob("*.parquet"):
+                    for data_file in write_files(table, pl.read_parquet(file, glob=False)):
+                        append.append_data_file(data_file)
+            transaction.set_properties(json.loads((folder / _PROPERTIES).read_text()))

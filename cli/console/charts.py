@@ -1,24 +1,92 @@
-"""Lays out a line chart for the template to draw. Floats are used only for positions, never for a shown value."""
+"""Lays out the charts for the templates to draw. Floats are used only for positions, never for a shown value."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from itertools import pairwise
 from statistics import median_low
 from typing import Literal, NamedTuple
 
-from brp.adapters.masking import masked
-from brp.domain.datasets.tenor_names import length_in_days
-from brp.domain.holds.limits import shown
-from brp.domain.rows import Row, as_text
-from cli.console.axes import Tick, date_ticks, evenly, time_ticks, value_ticks
+from brp.answers.inquiry import Inquiry
+from brp.answers.series import Series, curve_up_to, newest, served_between
+from brp.core import vocabulary
+from brp.core.secrets import masked
+from brp.core.text import Row, as_text
+from brp.core.vocabulary import length_in_days
+from brp.datasets.catalogue import BENCHMARK_RATES, DATASETS, PROPERTY_INDICES, curve_title, series_name
+from brp.datasets.dataset import Dataset, figure
+from brp.rates.daily import rates_from
+from brp.sources.bkbm_days import nz_open_days
+from brp.warehouse.schema import query
+
+_MOST = 4
 
 X = date | datetime | str
 """A point is at a business date, a time or a tenor."""
 Look = Literal["plain", "suspect", "earlier"]
 _MOST_DOTS, _GAP_STEPS = 40, 14
+
+TITLES = {
+    "fx_spot": "Exchange rates",
+    "fx_forward": "FX forwards",
+    "swap_curve": "Swap curves",
+    "ois_curve": "OIS curves",
+    "government_yields": "Government bond yields",
+    "benchmark_rates": "Benchmarks",
+    "property_indices": "House price indices",
+}
+_UNITS = {"spot": "Quote units for one base unit", "forward": "Forward points", "index": "Index"}
+_A_MONTH, _A_YEAR, _BKBM_DAYS = timedelta(days=30), timedelta(days=365), timedelta(days=90)
+
+
+class Tick(NamedTuple):
+    at: float
+    label: str
+    time: str = ""
+    """If the label is a time, this is that time in ISO form, for the page to put in the viewer's zone."""
+
+
+def value_ticks(low: float, high: float) -> list[Tick]:
+    """Give round values, of which the first and the last enclose a range."""
+    span = (high - low) or abs(high) / 50 or 1
+    size = 10 ** math.floor(math.log10(span / _MOST))
+    step = next(size * factor for factor in (1, 2, 5, 10) if span / (size * factor) <= _MOST)
+    places = max(0, -math.floor(math.log10(step) + 1e-9))
+    first, last = math.floor(low / step), math.ceil(high / step)
+    numbers = range(first - 1, last + 2) if first == last else range(first, last + 1)
+    return [Tick(number * step, f"{number * step:,.{places}f}") for number in numbers]
+
+
+def date_ticks(first: date, last: date) -> list[Tick]:
+    """Give days, or the starts of months or of years, whichever suits the range."""
+    span = (last - first).days
+    if span < 70:
+        days = (last - timedelta(days=back) for back in range(0, span + 1, max(1, math.ceil(span / (_MOST - 1)))))
+        return [Tick(day.toordinal(), f"{day.day} {day:%b}") for day in days]
+    step = next(
+        months
+        for months in (1, 2, 3, 6, 12, 24, 60, 120, 240, 360, 600, 1200, 2400, 60_000)
+        if span / (30.4 * months) <= _MOST + 0.1
+    )
+    months = range(12 * first.year + first.month - (first.day == 1), 12 * last.year + last.month)
+    starts = (date(month // 12, month % 12 + 1, 1) for month in months if month % step == 0)
+    return [Tick(day.toordinal(), f"{day:%b %Y}" if step < 12 else str(day.year)) for day in starts]
+
+
+def time_ticks(first: datetime, last: datetime) -> list[Tick]:
+    times = dict.fromkeys(first + (last - first) * share for share in (0.1, 0.5, 0.9))
+    return [Tick(time.timestamp(), f"{time:%H:%M} UTC", as_text(time)) for time in times]
+
+
+def evenly(ticks: list[Tick]) -> list[Tick]:
+    """Keep, from the last backwards, those ticks that are far enough apart for their labels not to touch."""
+    kept, room = [ticks[-1]], (ticks[-1].at - ticks[0].at) / 8
+    for tick in reversed(ticks[:-1]):
+        kept += [tick] if kept[-1].at - tick.at >= room else []
+    return kept
 
 
 @dataclass(frozen=True)
@@ -84,7 +152,7 @@ def chart(title: str, caption: str, lines: Sequence[Line], bands: Sequence[Band]
     readings = {
         "labels": [as_text(x) for x in xs],
         "lefts": list(left.values()),
-        "lines": [[masked(line.name), {index[x]: shown(value) for x, value in line.points}] for line in lines],
+        "lines": [[masked(line.name), {index[x]: figure(value) for x, value in line.points}] for line in lines],
     }
     shaded = [{"name": b.name, "look": b.look, "lefts": [left[day] for day in b.days]} for b in bands if b.days]
     x_ticks = [tick._replace(at=across(tick.at)) for tick in _ticks(xs)]
@@ -114,3 +182,73 @@ def _ticks(xs: list[X]) -> list[Tick]:
     if isinstance(first, date) and isinstance(last, date):
         return date_ticks(first, last)
     return evenly([Tick(_number(x), str(x)) for x in xs])
+
+
+def unit_of(dataset: Dataset) -> str:
+    return _UNITS.get(dataset.kind, "Per cent a year")
+
+
+def histories(inquiry: Inquiry) -> Iterator[Chart | None]:
+    """Chart a year of each required pair, three years of the main benchmarks, and twenty of national house prices."""
+    yield from _pair_histories(inquiry)
+    benchmarks = [row for row in newest(inquiry, BENCHMARK_RATES) if row["tenor"] in ("ON", "3M")]
+    lines = [_line(inquiry, BENCHMARK_RATES, row, 3 * _A_YEAR) for row in benchmarks]
+    yield chart("Cash rates and three-month bills", unit_of(BENCHMARK_RATES), lines)
+    indices = newest(inquiry, PROPERTY_INDICES)
+    national = [row for row in indices if Series.of(PROPERTY_INDICES, row).name == row["jurisdiction"]]
+    yield chart(
+        "House prices", "National indices", [_line(inquiry, PROPERTY_INDICES, r, 20 * _A_YEAR) for r in national]
+    )
+
+
+def curves(inquiry: Inquiry) -> Iterator[Chart | None]:
+    for dataset in (each for each in DATASETS.values() if each.kind == "curve"):
+        for row in {row[dataset.series[0]]: row for row in newest(inquiry, dataset)}.values():
+            yield curve_chart(inquiry, Series.of(dataset, row), vocabulary.LATEST)
+
+
+def curve_chart(inquiry: Inquiry, series: Series, day: date) -> Chart | None:
+    """Chart the whole curve of a date, beside the one of a month before."""
+    dataset = series.dataset
+    if not (points := curve_up_to(inquiry, series, day)):
+        return None
+    earlier = curve_up_to(inquiry, series, points[0]["rate_date"] - _A_MONTH)
+    lines = [Line.of(str(points[0]["rate_date"]), points, "tenor", dataset.values[0])]
+    lines += [Line.of(str(earlier[0]["rate_date"]), earlier, "tenor", dataset.values[0], "earlier")] if earlier else []
+    return chart(curve_title(dataset, series_name(dataset, list(series.curve.values()))), unit_of(dataset), lines)
+
+
+def bkbm_timeline(inquiry: Inquiry) -> Chart | None:
+    """Chart the last 90 days of three-month BKBM, shading the days that were carried forward or are missing."""
+    known = {row["rate_date"]: row for row in inquiry.session.rows(query("report.bkbm_days"))}
+    if not (every := {*known, *(row["rate_date"] for row in inquiry.session.rows(query("bkbm.recorded_days")))}):
+        return None
+    days, states = nz_open_days(max(min(every), max(every) - _BKBM_DAYS), max(every)), defaultdict(list)
+    for day in days:
+        states[known[day]["state"] if day in known else "MISSING"].append(day)
+    carried, missing = states["CARRIED_FORWARD"], states["MISSING"]
+    return chart(
+        "BKBM 3M",
+        f"{len(states['PUBLISHED'])} published, {len(carried)} carried forward, {len(missing)} missing",
+        [Line.of("per cent a year", (known[day] for day in days if day in known), "rate_date", "rate")],
+        [Band("carried forward", "warn", carried), Band("missing", "bad", missing)],
+    )
+
+
+def _pair_histories(inquiry: Inquiry) -> Iterator[Chart | None]:
+    """Chart every required pair from one reading of the year's quotes, which for a live feed are very many."""
+    pairs, order, days = inquiry.settings.required_pairs, inquiry.order(), defaultdict(list)
+    currencies = " ".join({"EUR", "USD", "AUD", "NZD", *(currency for pair in pairs for currency in pair)})
+    for quote in inquiry.session.rows(query("report.fx_quotes"), currencies=currencies):
+        days[quote["rate_date"]].append(quote)
+    for pair in pairs:
+        if rates := [rate for day in sorted(days) for rate in rates_from(days[day], pair, order)]:
+            name, last = "/".join(pair), rates[-1]
+            caption = f"{as_text(last.mid_rate)} on {last.rate_date}, from {last.provider_id}"
+            yield chart(name, caption, [Line(name, [(rate.rate_date, rate.mid_rate) for rate in rates])])
+
+
+def _line(inquiry: Inquiry, dataset: Dataset, newest: Row, length: timedelta) -> Line:
+    series, last = Series.of(dataset, newest), newest["rate_date"]
+    rows = served_between(inquiry, series, last - length, last)[1]
+    return Line.of(series.name, rows, "rate_date", dataset.values[0])

@@ -1,13 +1,15 @@
-"""Serves the console's pages on loopback."""
+"""Serves the console on loopback. It acts as the person who started it, so it answers nobody else."""
 
 import asyncio
 import os
+import re
 import socket
 import sys
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from importlib import import_module
+from secrets import compare_digest
 from threading import Thread
 
 import uvicorn
@@ -18,30 +20,30 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from brp.adapters import locks
-from brp.adapters.masking import shown_traceback
-from brp.adapters.platform import Platform
-from brp.domain.errors import Code, PlatformError, UsageError, named
-from brp.domain.reading.limits import MAX_BYTES, check_bytes
-from cli.console.guard import refusal
-from cli.console.pages import attention, decisions, delivery, feeds, holds, loading, rates
-from cli.console.rendering import POLICY
-from cli.console.visit import Console, Upload, Visit
+from brp.bootstrap import Platform
+from brp.core import locks
+from brp.core.errors import Code, PlatformError, UsageError, named
+from brp.core.secrets import shown_traceback
+from brp.files.containers import MAX_BYTES, check_bytes
+from cli.console import decisions, loading, rates
+from cli.console.decisions import show_decisions, show_delivery, show_hold
+from cli.console.status import show_attention, show_feeds
+from cli.console.visit import POLICY, Console, Upload, Visit
 
 Page = Callable[[Visit], Response]
 _PAGES: dict[str, Page] = {
-    "GET /": attention.show,
-    "GET /hold/{id}": holds.show,
-    "GET /original/{run_id}": holds.original,
-    "GET /decisions": decisions.show,
+    "GET /": show_attention,
+    "GET /hold/{id}": show_hold,
+    "GET /original/{run_id}": decisions.original,
+    "GET /decisions": show_decisions,
     "POST /decide": decisions.decide,
-    "GET /delivery/{dataset}": delivery.show,
-    "POST /deliver": delivery.deliver,
+    "GET /delivery/{dataset}": show_delivery,
+    "POST /deliver": decisions.deliver,
     "GET /rates": rates.search,
     "GET /rate": rates.show,
     "GET /rate.csv": rates.download,
     "GET /lineage": rates.lineage,
-    "GET /feeds": feeds.show,
+    "GET /feeds": show_feeds,
     "GET /load": loading.show,
     "POST /load": loading.receive,
     "POST /load/confirm": loading.confirm,
@@ -54,6 +56,8 @@ _HEADERS = {
 }
 _STATUS = {Code.USAGE: 400, Code.ID_NOT_FOUND: 404, Code.RATE_NOT_FOUND: 404, Code.RUN_NOT_FOUND: 404}
 _USUAL_PORT, _FORM_BYTES = 4300, 2**16
+
+_LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:[0-9]+)?")
 
 
 def serve(platform: Platform, port: int | None) -> None:
@@ -68,12 +72,12 @@ def serve(platform: Platform, port: int | None) -> None:
 
 def server_for(console: Console) -> uvicorn.Server:
     """Build the server. It keeps no log of requests, since each one has the token."""
-    turn = asyncio.Lock()
+    lock = asyncio.Lock()
     routes = [
-        Route(where.split()[1], _endpoint(console, page, turn), methods=[where.split()[0]])
+        Route(where.split()[1], _endpoint(console, page, lock), methods=[where.split()[0]])
         for where, page in _PAGES.items()
     ]
-    routes.append(Route("/{anything:path}", _endpoint(console, _no_such_page, turn), methods=["GET", "POST"]))
+    routes.append(Route("/{anything:path}", _endpoint(console, _no_such_page, lock), methods=["GET", "POST"]))
     options = uvicorn.Config(
         Starlette(routes=routes), log_level="warning", access_log=False, proxy_headers=False, ws="none", lifespan="off"
     )
@@ -91,13 +95,13 @@ def _listen(port: int | None) -> socket.socket:
         ) from error
 
 
-def _endpoint(console: Console, page: Page, turn: asyncio.Lock) -> Callable[[Request], Awaitable[Response]]:
+def _endpoint(console: Console, page: Page, lock: asyncio.Lock) -> Callable[[Request], Awaitable[Response]]:
     async def answer(request: Request) -> Response:
         if reason := refusal(request, console.token):
             return PlainTextResponse(reason, 403, _HEADERS)
         try:
             visit = await _read(console, request)
-            async with turn:  # One page is worked out at a time, so that many open tabs cannot crowd out a load.
+            async with lock:  # One page is worked out at a time, so that many open tabs cannot crowd out a load.
                 response = await run_in_threadpool(_after_waiting_runs, page, visit)
         except Exception as error:
             if os.environ.get("BRP_DEBUG"):
@@ -135,3 +139,18 @@ def _after_waiting_runs(page: Page, visit: Visit) -> Response:
 
 def _no_such_page(visit: Visit) -> Response:
     raise PlatformError(Code.ID_NOT_FOUND, "the console has no such page", "Choose one from the menu.")
+
+
+def refusal(request: Request, token: str) -> str | None:
+    """Say why a request is refused, or give None if it may go on.
+
+    The token is in every link, and never in a cookie, since a browser sends cookies to every port of this machine.
+    """
+    host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
+    if not _LOOPBACK_HOST.fullmatch(host):
+        return "The console answers only at 127.0.0.1 or localhost."
+    if origin is not None and origin != f"http://{host}":
+        return "This request came from another site's page."
+    if not compare_digest(request.query_params.get("token", "").encode(errors="replace"), token.encode()):
+        return "Open the whole address that `brp console` printed. Its token changes each time that the console starts."
+    return None

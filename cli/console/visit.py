@@ -1,25 +1,36 @@
-"""One request to the console, and what the console remembers between requests."""
+"""One request to the console, what is remembered between requests, and the templates, which escape every value."""
 
+import re
+from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime
-from functools import cached_property
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from functools import cache, cached_property
+from hashlib import sha256
+from importlib.resources import files
 from secrets import token_hex, token_urlsafe
 from typing import Generic, NamedTuple, TypeVar
 from urllib.parse import urlencode
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from brp.adapters.masking import masked_value
-from brp.adapters.platform import Platform
-from brp.domain.errors import PlatformError, UsageError
-from brp.domain.rows import minute
-from brp.services import sample
-from cli.console.rendering import render
+from brp import sample
+from brp.bootstrap import Platform
+from brp.core.errors import Code, PlatformError, UsageError
+from brp.core.secrets import masked, masked_value
+from brp.core.text import as_text, counted, minute, without_controls
+from brp.datasets.catalogue import hold_title
+from brp.datasets.dataset import figure
+from brp.sample import is_sample
 
 T = TypeVar("T")
+
+_STYLE, _SCRIPT = ((files(__package__) / "static" / name).read_text("utf-8") for name in ("console.css", "console.js"))
+_TIME_OR_COMMAND = re.compile(r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(?:Z|\+00:00| UTC)|`([^`]+)`")
 
 
 class Upload(NamedTuple):
@@ -117,3 +128,86 @@ class Visit:
     def go_to(self, path: str, notice: Notice, **values: object) -> Response:
         """Answer a form by sending the browser to a page, so that reloading that page repeats nothing."""
         return RedirectResponse(self.console.link(path, notice=self.console.notices.put(notice), **values), 303)
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"
+
+
+POLICY = (
+    f"default-src 'none'; style-src {_digest(_STYLE)}; script-src {_digest(_SCRIPT)}; img-src data:; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'"
+)
+"""Under this policy a page runs only its own script and style, and loads nothing from the network."""
+
+
+def render(template: str, platform: Platform, **values: object) -> str:
+    shared = {"env": platform.settings.env, "is_sample": is_sample(platform), "now": platform.now()}
+    return _environment().get_template(template).render(shared | values)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_as_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {"style": Markup(_STYLE), "script": Markup(_SCRIPT), "policy": POLICY}
+    environment.globals |= {"counted": counted, "hold_title": hold_title}
+    environment.filters |= {"prose": _prose, "length_of_time": _length_of_time, "short": _short}
+    environment.filters["remedy"] = lambda error: "" if error.remedy == Code.USAGE.value else _prose(error.remedy)
+    environment.filters["as_headings"] = lambda names: {name: name for name in names}
+    return environment
+
+
+def _as_shown(value: object) -> object:
+    """Format any value that a template prints. A time becomes an element that the script puts in the viewer's zone."""
+    if hasattr(value, "__html__"):  # What a macro gives has been through here already.
+        return value
+    if isinstance(value, datetime):
+        return _time_element(value)
+    if isinstance(value, Decimal):
+        return figure(value) if value.is_finite() else str(value)
+    if isinstance(value, str):
+        return without_controls(masked(value))
+    return "" if value is None else as_text(value)
+
+
+def _time_element(at: datetime) -> Markup:
+    return Markup('<time datetime="{}">{}</time>').format(as_text(at), minute(at))
+
+
+def _prose(text: str) -> Markup:
+    """Mark up a sentence of the platform's own: its times, and the commands that it puts in backticks."""
+    text, parts, position = without_controls(masked(text)), list[str](), 0
+    for found in _TIME_OR_COMMAND.finditer(text):
+        parts += [
+            text[position : found.start()],
+            _time(found[1]) if found[1] else Markup("<code>{}</code>").format(found[2]),
+        ]
+        position = found.end()
+    return Markup().join([*parts, text[position:]])
+
+
+def _time(text: str) -> str:
+    try:
+        return _time_element(datetime.fromisoformat(text).replace(tzinfo=UTC))
+    except ValueError:  # A provider's text may only look like a time.
+        return text
+
+
+def _short(text: str | None, most: int = 300) -> str:
+    """Shorten a provider's text. It is masked first, since half a secret would not be found."""
+    text = masked(text or "")
+    return text if len(text) <= most else f"{text[:most]}..."
+
+
+def _length_of_time(length: timedelta) -> str:
+    hours, minutes = divmod(abs(length) // timedelta(minutes=1), 60)
+    if hours >= 48:
+        return counted(hours // 24, "day")
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min"

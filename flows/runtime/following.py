@@ -6,9 +6,9 @@ from typing import Any
 
 from prefect import Flow
 
-from brp.adapters.platform import Platform
-from brp.domain.delivery.catalogue import MIRRORS
-from brp.domain.errors import named
+from brp.bootstrap import Platform
+from brp.core.errors import named
+from brp.delivery.declared import MIRRORS
 from flows.fx_writeback import fx_writeback
 from flows.property_writeback import property_writeback
 from flows.runtime import this_run

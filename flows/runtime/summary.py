@@ -1,5 +1,6 @@
-"""What a run tells the person who started it, and leaves in Prefect for whoever looks later."""
+"""Keeps a run's log in Prefect to what a person needs: what was done, and why it failed."""
 
+import logging
 import os
 import re
 import sys
@@ -11,19 +12,44 @@ from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.context import FlowRunContext
 
-from brp.adapters import process, telemetry
-from brp.adapters.masking import mask_error, shown, shown_traceback
-from brp.adapters.streams import outlast_readers
-from brp.domain.errors import PlatformError, as_one, named
-from brp.domain.outcomes import Load
-from brp.domain.sources.request import in_a_form_s_words
-from brp.terminal import wording
-from flows.runtime import run_logs
+from brp.core import telemetry
+from brp.core.errors import PlatformError, as_one, named
+from brp.core.process import outlast_readers
+from brp.core.secrets import mask_error, mask_log_record, safe_to_print, shown_traceback
+from brp.sources.request import in_a_form_s_words
 from flows.runtime.this_run import sender, trace_of_run
 from tasks.prefect_events import require_safe_address
 
-run_logs.tidy()
 _ABOUT_OPTIONS = ("USAGE", "FILE_")
+
+
+def _tidy_run_logs() -> None:
+    """Keep a run's log in Prefect to what a person needs: what was done, and why it failed.
+
+    Private API: the filters know two of Prefect's messages by their text. Its log level cannot replace them, since that
+    would hide a task's retries too.
+    """
+    logging.getLogger("prefect.task_runs").addFilter(_is_news)
+    for name in ("prefect.task_runs", "prefect.flow_runs"):
+        logging.getLogger(name).addFilter(_without_traceback)
+        logging.getLogger(name).addFilter(mask_log_record)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    return record.msg != "Finished in state Completed()"
+
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    """A named failure gives its own cause and remedy. Prefect logs a flow's failure twice."""
+    error = record.exc_info and record.exc_info[1]
+    if not isinstance(error, PlatformError):
+        return True
+    is_repeat = str(record.msg).startswith("Engine execution exited")
+    record.msg, record.args, record.exc_info = "%s", (str(error),), None
+    return not is_repeat
+
+
+_tidy_run_logs()
 
 
 @dataclass
@@ -34,32 +60,28 @@ class Summary:
     failures: list[PlatformError] = field(default_factory=list)
 
     def add(self, *lines: str) -> None:
-        for line in map(shown, lines):
+        for line in map(safe_to_print, lines):
             self.lines.append(line)
             telemetry.say(line)
             _tell_prefect(line)
 
     def warn(self, *lines: str) -> None:
         """Add lines that need a person, although the run has not failed."""
-        for line in map(shown, lines):
+        for line in map(safe_to_print, lines):
             self.lines.append(line)
             telemetry.say(line, "WARNING")
             if FlowRunContext.get():
                 get_run_logger().warning("%s", line)
 
-    def add_load(self, load: Load) -> None:
-        self.add(*wording.load(load))
-        self.warn(*wording.ways_to_settle(load, process.command_prefix()))
-
     def show(self, table: list[list[str]]) -> None:
-        self.table = [[shown(cell) for cell in row] for row in table]
+        self.table = [[safe_to_print(cell) for cell in row] for row in table]
         widths = [max(map(len, column)) for column in zip(*self.table, strict=True)]
         text = "\n".join("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in self.table)
         if not telemetry.is_structured():
             print(f"\n{text}\n", flush=True)
         _tell_prefect(text)
 
-    def fail(self, error: Exception, line: str | None = None) -> PlatformError:
+    def fail(self, error: Exception) -> PlatformError:
         """Note a failure that the run outlives."""
         if os.environ.get("BRP_DEBUG"):
             print(shown_traceback(error), file=sys.stderr)
@@ -67,8 +89,6 @@ class Summary:
             get_run_logger().error("Unexpected failure", exc_info=error)
         self.failures.append(named(error))
         mask_error(self.failures[-1])
-        if line:
-            self.add(f"{line}: {self.failures[-1].code.name}")
         return self.failures[-1]
 
     @contextmanager

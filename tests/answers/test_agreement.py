@@ -12,11 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from brp import PlatformError, connect
-from brp.adapters.warehouse.statements import query
+from brp.answers.fx import in_currency
 from brp.bootstrap import bootstrap
-from brp.domain.fx.dated import rates_from
-from brp.domain.fx.money import in_currency
-from brp.services.answers.inquiry import inquiring
+from brp.rates.daily import rates_from
+from brp.warehouse.schema import query
 
 pytestmark = pytest.mark.slow
 IN_USD = {"NZD": 0.55, "AUD": 0.66, "EUR": 1.1, "USD": 1, "JPY": 0.0063, "VND": 0.000039, "KWD": 3.2}
@@ -46,7 +45,7 @@ def test_every_way_of_asking_agrees(brp, each_warehouse, order):
     brp.set(provider_order=order)
     load_at_random(brp, chance := random.Random(str(order)))
     asked = [(base, quote, day) for day in DAYS for base, quote in permutations(IN_USD, 2)]
-    with inquiring(bootstrap()) as inquiry:
+    with bootstrap().inquiring() as inquiry:
         quotes, ranks = {day: inquiry.session.rows(query("fx.quotes_on"), day=day) for day in DAYS}, inquiry.order()
 
     def single(smallest):

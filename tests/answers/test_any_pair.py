@@ -39,7 +39,7 @@ def test_an_amount_is_converted_from_unrounded_legs_and_rounded_once(brp, ecb):
 
 def test_a_conversion_uses_an_override_in_both_directions(brp, ecb, monkeypatch):
     brp("override", "NZD/USD", "0.56", "--expires", "2026-11-24T00:00Z", "--reason", "a halt").succeeded()
-    monkeypatch.setattr("brp.adapters.identity.this_account", lambda: "os:another")
+    monkeypatch.setattr("brp.core.process.this_account", lambda: "os:another")
     brp("approve", brp.show("overrides")[0]["id"], "--reason", "agreed").succeeded()
     assert connect().convert(56_000_000_000, "USD", "NZD").converted == 100_000_000_000
 

@@ -91,14 +91,14 @@ def test_bytes_that_were_tampered_with_are_refused_and_masked_ones_say_so(brp, w
 
 
 def test_a_file_of_many_parts_comes_back_whole(brp, each_warehouse, monkeypatch):
-    monkeypatch.setattr("brp.adapters.warehouse.runs._PART_BYTES", 7)
+    monkeypatch.setattr("brp.changes.runs._PART_BYTES", 7)
     run_id = brp("ingest", "ecb", brp.file(MONDAY)).succeeded().run_id
     assert connect().original(run_id).data == MONDAY.encode()
 
 
 @pytest.mark.slow
 def test_a_pair_s_last_event_is_found_however_many_came_after_it(brp, each_warehouse, monkeypatch):
-    monkeypatch.setattr("brp.services.answers.explain_fx._FIRST_RANGE", 1)
+    monkeypatch.setattr("brp.answers.explain._FIRST_RANGE", 1)
     for number, quote in enumerate(["USD", "USD", "CHF", "CHF"]):
         brp.table(f"NZD,{quote},0.5{number},2026-11-23T0{number}:00Z").succeeded()
         brp.writeback().succeeded()

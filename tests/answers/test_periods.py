@@ -7,8 +7,8 @@ import fastexcel
 import pytest
 
 from brp import connect
-from brp.domain.errors import PlatformError
-from brp.domain.fx.periods import read_period
+from brp.answers.periods import read_period
+from brp.core.errors import PlatformError
 
 OCTOBER = [day for n in range(31) if (day := date(2026, 10, 1) + timedelta(days=n)).weekday() < 5]
 
@@ -116,7 +116,7 @@ def test_a_close_stands_through_a_correction_until_it_is_closed_again(brp, each_
 
 def test_closing_again_waits_for_a_second_person_who_approves_those_very_figures(brp, monkeypatch):
     def acting_as(name, *command):
-        monkeypatch.setattr("brp.adapters.identity.this_account", lambda: f"os:{name}")
+        monkeypatch.setattr("brp.core.process.this_account", lambda: f"os:{name}")
         return brp(*command, "--reason", "the books")
 
     load(brp, "desk", "NZD,USD,0.55")

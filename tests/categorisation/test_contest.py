@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from brp.categorisation.contest import judge
+from brp.categorisation.champion import judge
 
 
 def marked(right, automatic_right=0, automatic_wrong=0, total=1000):

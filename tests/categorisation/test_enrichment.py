@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from brp.categorisation import starter_model
+from brp.categorisation.announcing import PAYLOAD
 from brp.categorisation.categories import by_mcc, known_categories, moved_categories, starter
-from brp.categorisation.descriptors import without_noise
 from brp.categorisation.directory import chains
-from brp.categorisation.events import PAYLOAD
 from brp.categorisation.matching import Matcher
+from brp.categorisation.words import without_noise
 from tests.categorisation.asking import categorised
 from tests.fixtures.iam import only_allowing
 
@@ -166,7 +166,7 @@ def test_the_starter_model_is_small_holds_only_weights_and_knows_trades_that_no_
 
 
 def test_the_event_s_schema_lists_every_category(brp):
-    schema = json.loads((files("brp.domain.delivery") / "schemas/transactions_categorised.json").read_text())
+    schema = json.loads((files("brp.delivery") / "schemas/transactions_categorised.json").read_text())
     first, second = (schema["properties"][name]["enum"] for name in ("category_l1", "category_l2"))
     every = [name.split("/") for name in (*known_categories(), *moved_categories())]
     assert (set(first), set(second)) == ({each[0] for each in every}, {(*each, None)[1] for each in every})

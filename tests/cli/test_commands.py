@@ -119,7 +119,7 @@ def test_wrong_usage_exits_2(brp, arguments):
 
 def test_read_only_commands_import_nothing_heavy_and_create_nothing(brp):
     script = (
-        "import contextlib, sys; from cli.app import app; from brp.domain.errors import PlatformError\n"
+        "import contextlib, sys; from cli.app import app; from brp.core.errors import PlatformError\n"
         "for command in ('show fx', 'show runs', 'show events', 'sql FROM(VALUES(1))'):\n"
         "    app(command.split(), standalone_mode=False)\n"
         "with contextlib.suppress(PlatformError):  # There is no such rate.\n"

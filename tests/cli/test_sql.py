@@ -2,7 +2,7 @@
 
 import pytest
 
-from brp.adapters.snowflake.reads import only_reads
+from brp.warehouse.snowflake.session import only_reads
 
 UPDATE = "UPDATE {0} SET mid_rate = 9 RETURNING 1"
 WRITES = [

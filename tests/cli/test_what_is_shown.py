@@ -9,7 +9,7 @@ import pytest
 from prefect.client.schemas.filters import FlowRunFilter, LogFilter
 from prefect.client.schemas.sorting import FlowRunSort
 
-from brp.domain.sources.request import LoadRequest
+from brp.sources.request import LoadRequest
 from tests.fixtures.web import wait_for
 
 MAPPING = '[vendor]\ndataset = "fx_spot"\nrecords = "rates"\n'

@@ -4,7 +4,7 @@ from decimal import Decimal
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brp.services.answers.excerpts import excerpt
+from brp.answers.hold_review import excerpt
 from cli.console.charts import Line, chart
 from tests.fixtures.files import workbook
 

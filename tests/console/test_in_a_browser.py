@@ -16,7 +16,7 @@ NZD_USD = "SELECT mid_rate, provider_id FROM payments.fx_rates WHERE base_curren
 
 
 def as_someone_else():
-    return patch("brp.adapters.identity.os.getuid", lambda: os.geteuid() + 54321)
+    return patch("brp.core.process.os.getuid", lambda: os.geteuid() + 54321)
 
 
 def decide(browser, button, reason="checked with the desk"):

@@ -5,11 +5,12 @@ from io import StringIO
 
 import pytest
 
-from brp.adapters import locks
-from brp.adapters.warehouse import approvals, quality
 from brp.bootstrap import bootstrap
-from brp.domain.approvals import Request
-from brp.domain.quality.results import Break, Survey
+from brp.changes import approvals
+from brp.changes.approvals import Proposal
+from brp.core import locks
+from brp.quality import record
+from brp.quality.scoring import Break, Survey
 from tests.console.homes import HOSTILE, SLIP, with_curve_hold, with_everything, with_fx_hold
 from tests.fixtures.files import FRIDAY, ecb_csv
 
@@ -216,8 +217,10 @@ def test_no_page_shows_a_key_or_a_value_from_a_table_of_the_bank_s_own(brp, star
     platform = bootstrap()
     with platform.warehouse.writing() as session:
         found = Survey("exposures", "credit.exposures", [Break("different", "CUSTOMER-7", "limit is CUSTOMER-8")])
-        quality.record_breaks(session, [found], platform.now())
-        approvals.ask(session, Request("write-back", "exposures:1", "CUSTOMER-9 moves"), platform.terms("x").signed)
+        record.record_breaks(session, [found], platform.now())
+        approvals.ask(
+            session, Proposal("write-back", "exposures:1", "CUSTOMER-9 moves"), platform.change_context("x").signed
+        )
     brp("report").succeeded()
     console = start_console()
     pages = [

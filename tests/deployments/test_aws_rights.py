@@ -5,9 +5,9 @@ import json
 import boto3
 import pytest
 
-from brp.adapters import sns
 from brp.bootstrap import bootstrap
-from brp.domain.errors import PlatformError
+from brp.core.errors import PlatformError
+from brp.outbox.publishers import check_topic
 from tests.fixtures.files import MONDAY
 from tests.fixtures.iam import only_allowing
 
@@ -24,7 +24,7 @@ def test_with_only_put_events_it_publishes_and_the_doctor_says_what_it_could_not
 def check_under(topic, key, *policies):
     boto3.client("sns").set_topic_attributes(TopicArn=topic.arn, AttributeName="KmsMasterKeyId", AttributeValue=key)
     with only_allowing("deployer", *policies):
-        return sns.check(bootstrap().alert_topic, has_alarm=True)
+        return check_topic(bootstrap().alert_topic, has_alarm=True)
 
 
 def new_key(service):

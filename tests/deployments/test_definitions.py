@@ -12,10 +12,10 @@ from prefect.settings import get_current_settings
 from prefect.states import Pending, Running, Scheduled
 
 from brp.bootstrap import bootstrap
-from brp.domain.errors import PlatformError
+from brp.core.errors import PlatformError
 from deployments.automations import apply_automations, automations
-from deployments.leftovers import end_leftovers, tidy
 from deployments.schedules import definitions
+from deployments.supervisor import end_leftovers, tidy
 
 
 def by_title():

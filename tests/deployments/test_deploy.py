@@ -15,8 +15,7 @@ import pytest
 from botocore.client import BaseClient
 from prefect.client.schemas.filters import LogFilter
 
-from deployments.automations import apply_automations
-from deployments.registration import registered
+from deployments.automations import apply_automations, registered
 from tests.fixtures import iam
 from tests.fixtures.snowflake import PASSPHRASE
 from tests.fixtures.web import wait_for

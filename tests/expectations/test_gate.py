@@ -5,12 +5,11 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
-from brp.domain.datasets.dataset import Context
-from brp.domain.errors import PlatformError
-from brp.domain.sources.ecb import ECB
-from brp.domain.sources.request import LoadRequest
-from expectations import checks
-from expectations.gate import Suite, check
+from brp.core.errors import PlatformError
+from brp.datasets.dataset import Context
+from brp.sources.ecb import ECB
+from brp.sources.request import LoadRequest
+from expectations.gate import Suite, between, check
 from expectations.suites import SUITES
 from tests.fixtures.files import MONDAY, NOW, read, resolve
 
@@ -48,7 +47,7 @@ def test_no_rows_fail():
 
 
 def test_a_check_that_errors_fails():
-    suite = Suite(lambda _: {"a": pl.col("quote_currency")}, lambda _: [checks.between("a", 1, 2, "a is small")])
+    suite = Suite(lambda _: {"a": pl.col("quote_currency")}, lambda _: [between("a", 1, 2, "a is small")])
     with pytest.raises(PlatformError, match=r"a is small \(it could not be run"):
         gate(GOOD, suite)
 

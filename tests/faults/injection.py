@@ -16,8 +16,8 @@ from snowflake.connector import errors as snowflake_errors
 from snowflake.connector.cursor import SnowflakeCursorBase
 
 import tests.fixtures.plain_tasks  # noqa: F401
-from brp.adapters import duckdb_file
-from brp.domain.errors import PlatformError
+from brp.core.errors import PlatformError
+from brp.warehouse import duckdb_file
 from flows.runtime.following import WRITE_BACKS
 
 MODES = ("before", "after", "kill")

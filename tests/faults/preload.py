@@ -1,10 +1,10 @@
 """Whatever is slow to import. Nothing here may start a thread, which a fork would lose."""
 
-import brp.adapters.aws
-import brp.adapters.snowflake.turns
-import brp.adapters.snowflake.warehouse
 import brp.categorisation.batches
+import brp.core.aws
 import brp.ticks.kafka
+import brp.warehouse.snowflake.lock
+import brp.warehouse.snowflake.warehouse
 import deployments.schedules  # noqa: F401
 import expectations.suites  # noqa: F401
 import tasks.ticks  # noqa: F401
@@ -13,7 +13,7 @@ import tests.fixtures.aws
 import tests.fixtures.snowflake
 
 # The sweep runs one flow at a time, and cannot wait five minutes.
-brp.adapters.snowflake.turns.LAPSES_AFTER_SECONDS = 0
+brp.warehouse.snowflake.lock.LAPSES_AFTER_SECONDS = 0
 tests.fixtures.aws.parse_models_once()
 tests.fixtures.snowflake.parse_keys_once()
 # Small, quick batches, so that a kill often lands inside one.

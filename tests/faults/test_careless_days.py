@@ -217,7 +217,7 @@ def test_nothing_served_jumps_shrinks_or_disappears_unless_signed_for_or_agreed(
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "guard",
-    ["brp.domain.holds.fx_effect.FxServed.doubts", "brp.domain.holds.dated_effect.DatedServed.doubts"],
+    ["brp.checks.effects.FxServed.doubts", "brp.checks.effects.DatedServed.doubts"],
 )
 def test_the_model_notices_when_the_effect_is_not_judged(brp, postgres, guard):
     with patch(guard, return_value=[]), pytest.raises(AssertionError, match="rule 11 broke"):

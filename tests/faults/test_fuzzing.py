@@ -8,8 +8,8 @@ from datetime import date
 
 import pytest
 
-from brp.domain.errors import PlatformError
-from brp.domain.sources.request import LoadRequest
+from brp.core.errors import PlatformError
+from brp.sources.request import LoadRequest
 from tests.fixtures.files import MONDAY, as_csv, ecb_xml, rba_fx, rbnz_b2, read, resolve, workbook, zipped
 from tests.fixtures.nzfma import fixing
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from brp.domain.sources.request import LoadRequest
+from brp.sources.request import LoadRequest
 from tests.faults import processes
 from tests.faults.injection import Fault, run_flow
 from tests.fixtures.files import FRIDAY, MONDAY, ecb_csv

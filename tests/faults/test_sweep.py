@@ -13,9 +13,10 @@ from unittest.mock import patch
 
 import pytest
 
-from brp.adapters.warehouse import outbox
 from brp.bootstrap import bootstrap
-from brp.domain.sources.request import LoadRequest
+from brp.delivery import journal
+from brp.outbox import messages
+from brp.sources.request import LoadRequest
 from tests.faults import processes
 from tests.faults.injection import MODES, Fault, is_query, run_flow
 from tests.fixtures.aws import Bus
@@ -167,7 +168,7 @@ class Sweep:
 
 @pytest.fixture
 def sweep(brp, postgres, aws, web, monkeypatch):
-    monkeypatch.setattr("brp.adapters.snowflake.turns.LAPSES_AFTER_SECONDS", 0)
+    monkeypatch.setattr("brp.warehouse.snowflake.lock.LAPSES_AFTER_SECONDS", 0)
     bus = Bus(aws)
     brp.set(event_bus=bus.name)
     return lambda subject: Sweep(brp, subject, postgres, bus, web)
@@ -187,9 +188,9 @@ def test_no_failed_call_breaks_a_promise(each_warehouse, sweep, subject, mode, r
 def test_the_sweep_fails_if_the_outbox_is_broken_on_purpose(sweep, belief):
     """With a wrong belief about changes that were in doubt, or with none at all."""
     broken = (
-        patch("brp.services.write_back.has_committed", return_value=True)
+        patch("brp.delivery.write_back.has_committed", return_value=True)
         if belief
-        else patch.object(outbox, "unfinished", return_value=outbox.Unfinished({}, has_events=True, next_seq=1))
+        else patch.object(messages, "unfinished", return_value=journal.Unfinished({}, has_events=True, next_seq=1))
     )
     with broken, pytest.raises(AssertionError, match="commits and events differ"):
         sweep(SUBJECTS[1]).run("before" if belief else "after", only="postgres: commit")

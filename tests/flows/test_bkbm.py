@@ -60,8 +60,8 @@ def test_a_refused_connection_is_carried_forward_too(brp, nzfma, monday):
 
 def test_retry_after_is_waited_for(brp, nzfma, monkeypatch):
     waits = []
-    monkeypatch.setattr("brp.adapters.http.time.sleep", waits.append)
-    monkeypatch.setattr("brp.adapters.http.time.monotonic", lambda: 1000.0)
+    monkeypatch.setattr("brp.sources.http.time.sleep", waits.append)
+    monkeypatch.setattr("brp.sources.http.time.monotonic", lambda: 1000.0)
     nzfma.ingest(MON, [(429, "", {"Retry-After": 30}), fixing(MON)]).succeeded()
     assert 30 in waits
 

@@ -4,9 +4,9 @@ import duckdb
 import pytest
 from prefect.context import TaskRunContext
 
-from brp.adapters.warehouse.on_duckdb import DuckDBWarehouse
-from brp.domain.errors import Code, TransientError
-from brp.domain.sources.request import LoadRequest
+from brp.core.errors import Code, TransientError
+from brp.sources.request import LoadRequest
+from brp.warehouse.embedded import DuckDBWarehouse
 from tests.fixtures.files import MONDAY
 from tests.fixtures.manual import blocks
 from tests.fixtures.nzfma import fixing

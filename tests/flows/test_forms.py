@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from brp.domain.sources.request import LoadRequest
+from brp.sources.request import LoadRequest
 
 
 def submit(brp, monkeypatch, **fields):

@@ -1,6 +1,6 @@
 import pytest
 
-from brp.domain.sources.request import LoadRequest
+from brp.sources.request import LoadRequest
 from tests.fixtures.aws import check_schema
 from tests.fixtures.files import FRIDAY, MONDAY, as_csv, rba_fx
 
@@ -110,14 +110,14 @@ def test_every_failure_of_a_run_is_printed(brp):
 
 
 def test_rows_that_fail_the_first_gate_are_not_stored(brp, monkeypatch):
-    monkeypatch.setattr("brp.domain.datasets.fx_spot.pair_rules", lambda context: [])
+    monkeypatch.setattr("brp.datasets.fx_rules.pair_rules", lambda context: [])
     brp.table("NZD,USD,0.55,2026-11-23", "NZD,NZD,1,2026-11-23").failed("QUALITY_GATE_FAILED")
     assert brp.sql("SELECT COUNT(*) FROM market_raw.fx_spot") == [(0,)]
 
 
 def test_rows_that_fail_the_second_gate_are_not_delivered(brp, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("brp.domain.datasets.fx_spot.pair_rules", lambda context: [])
+        patch.setattr("brp.datasets.fx_rules.pair_rules", lambda context: [])
         patch.setattr("expectations.check_rates", lambda *_: ())
         brp.table("NZD,QQQ,0.55,2026-11-23").succeeded()
     brp.writeback().failed("QUALITY_GATE_FAILED")

@@ -7,7 +7,7 @@ from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter, LogFil
 from prefect.client.schemas.sorting import FlowRunSort
 
 from blocks.saved import ConsumerDatabase
-from brp.domain.sources.request import LoadRequest
+from brp.sources.request import LoadRequest
 from tests.fixtures.files import MONDAY
 from tests.fixtures.web import free_port, wait_for
 
@@ -98,7 +98,7 @@ def refuse(event, arguments):
 
 sys.addaudithook(refuse)
 import prefect
-from brp.domain.errors import PlatformError
+from brp.core.errors import PlatformError
 from flows.fx_writeback import fx_writeback
 
 for start in (fx_writeback, fx_writeback.with_options(retries=1)):

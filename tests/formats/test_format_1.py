@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from brp.adapters.warehouse import schema
-from brp.adapters.warehouse.dialect import split
+from brp.warehouse import schema
+from brp.warehouse.dialect import split
 from tests.fixtures.aws import Bus
 
 

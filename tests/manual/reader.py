@@ -15,7 +15,7 @@ import warnings
 from pathlib import Path
 from unittest.mock import patch
 
-from brp.adapters.identity import account, this_account
+from brp.core.process import account, this_account
 from tests.fixtures.driver import Result
 from tests.fixtures.manual import page
 

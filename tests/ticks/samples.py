@@ -5,9 +5,9 @@ from io import BytesIO
 import fastavro
 import polars as pl
 
-from brp.adapters.settings import read_settings
+from brp.bootstrap import read_settings
 from brp.ticks.lake import open_tables
-from brp.ticks.schemas import own_schema
+from brp.ticks.messages import own_schema
 
 NOW_MS = int(datetime(2026, 11, 23, 18, tzinfo=UTC).timestamp() * 1000)
 

@@ -8,11 +8,10 @@ from zipfile import ZipFile
 import polars as pl
 import pytest
 
-from brp.domain.datasets.dataset import Context
-from brp.domain.errors import PlatformError
-from brp.domain.fx.currencies import real_currencies
-from brp.ticks.files import read_ticks
-from brp.ticks.layouts import Stated
+from brp.core.errors import PlatformError
+from brp.core.vocabulary import real_currencies
+from brp.datasets.dataset import Context
+from brp.ticks.files import Stated, read_ticks
 from brp.ticks.rules import normalise_ticks
 from tests.fixtures.files import NOW
 from tests.ticks.samples import counts

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 import pytest
 from confluent_kafka import Producer, TopicPartition
 
-from brp.ticks import offsets, questions, upkeep
+from brp.ticks import queries, upkeep
+from brp.ticks.appending import stored_offsets
 from brp.ticks.feeds import BONDS
 from tests.faults import processes
 from tests.fixtures.kafka import PASSWORD
@@ -37,7 +38,7 @@ def consume_until(condition):
 
 
 def next_offset(topic):
-    return offsets.stored(table().properties, topic, 0)[0]
+    return stored_offsets(table().properties, topic, 0)[0]
 
 
 def some(ages):
@@ -69,7 +70,7 @@ def test_both_topics_over_tls_and_sasl_and_a_restart_resumes_where_it_stopped(br
     assert (counts(brp), ticks(brp, "stats")[0]["fx_lag_seconds"] >= 0) == ((3, 1, 1), True)
     assert "offsets 3 to 4" in brp.show("alerts")[0]["message"]
 
-    monkeypatch.setattr("brp.ticks.brokers.CONNECT_SECONDS", 2)
+    monkeypatch.setattr("brp.ticks.kafka.CONNECT_SECONDS", 2)
     brp.set(kafka_password=PASSWORD + "x")
     error = brp.flow("tick_ingest", seconds=1).failed("KAFKA_UNAVAILABLE").err
     assert ("uthentication" in error, PASSWORD in error) == (True, False)
@@ -81,11 +82,11 @@ def test_two_hundred_thousand_ticks_land_once_through_kills_a_rebalance_and_a_br
     consumers = [processes.start("tick_ingest") for _ in range(2)]
     try:
         for part in range(8):
-            before = questions.count(stored.refresh())
+            before = queries.count(stored.refresh())
             # Pairs of ticks share a millisecond, and each part resends the end of the one before.
             numbers = range(max(0, part * 25_000 - 500), (part + 1) * 25_000)
             kafka.send(topic, [*(as_json(fx(n // 2 / 20, 0.5 + n / 10**7)) for n in numbers), b"bad"], 6)
-            wait_for(lambda before=before: questions.count(stored.refresh()) > before)
+            wait_for(lambda before=before: queries.count(stored.refresh()) > before)
             time.sleep(chance.random() / 2)
             if part == 3:
                 kafka.stop()
@@ -174,5 +175,5 @@ def test_the_offsets_of_format_1_go_on_with_nothing_lost_or_doubled(brp, kafka, 
     kafka.recreate(TOPIC)
     # The first message stands for those before the stored offset. Only another topic's would be stored.
     kafka.send(TOPIC, [*some([50]), *(MESSAGES[1:] if is_the_same_topic else some([51, 52])), *some([53])])
-    consume_until(lambda: offsets.stored(table().properties, TOPIC, 0)[0] == 4)
+    consume_until(lambda: stored_offsets(table().properties, TOPIC, 0)[0] == 4)
     assert (counts(brp)[0], alerts(brp)) == (4 if is_the_same_topic else 7, [])

@@ -4,9 +4,9 @@ import json
 import time
 from base64 import urlsafe_b64decode
 
-from brp.adapters.loopback import would_expose_a_secret
-from brp.adapters.settings import read_settings
-from brp.ticks import brokers
+from brp.bootstrap import read_settings
+from brp.core.validation import would_expose_a_secret
+from brp.ticks import kafka
 
 NO_TABLE = (404, json.dumps({"error": {"message": "none", "type": "NoSuchTableException", "code": 404}}))
 
@@ -46,7 +46,7 @@ def test_each_request_is_signed_with_sigv4(brp, web, monkeypatch):
 def test_the_msk_login_is_a_signed_token_that_says_when_it_expires(brp, monkeypatch):
     monkeypatch.setenv("AWS_REGION", "ap-southeast-2")
     brp.set(kafka_bootstrap_servers="127.0.0.1:1", kafka_sasl_mechanism="AWS-MSK-IAM", kafka_tls="on")
-    login = brokers._login(read_settings())
+    login = kafka._login(read_settings())
     token, expires_at = login["oauth_cb"](None)
     signed = urlsafe_b64decode(token + "===").decode()
     assert (login["security.protocol"], login["sasl.mechanism"]) == ("SASL_SSL", "OAUTHBEARER")

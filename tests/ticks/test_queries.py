@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import brp as library
-from brp.adapters.settings import read_settings
+from brp.bootstrap import read_settings
 from brp.ticks import upkeep
 from tests.fixtures.files import NOW
 from tests.fixtures.manual import ROOT, blocks

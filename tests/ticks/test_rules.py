@@ -4,13 +4,11 @@ from datetime import UTC, datetime
 import polars as pl
 import pytest
 
-from brp.domain.datasets.dataset import Context
-from brp.domain.fx.currencies import real_currencies
-from brp.ticks.feeds import BONDS, FX, INDICES
-from brp.ticks.health import freshness_seconds
-from brp.ticks.messages import read_messages
+from brp.core.vocabulary import real_currencies
+from brp.datasets.dataset import Context
+from brp.ticks.feeds import BONDS, FX, INDICES, freshness_seconds
+from brp.ticks.messages import Schemas, read_messages
 from brp.ticks.rules import is_isin, normalise_ticks
-from brp.ticks.schemas import Schemas
 from tests.faults.test_fuzzing import mutated
 from tests.fixtures.files import NOW
 from tests.ticks.samples import NOW_MS, as_avro, as_json, bond, fx, index

@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from brp.adapters.settings import read_settings
-from brp.domain.errors import PlatformError, TransientError
+from brp.bootstrap import read_settings
+from brp.core.errors import PlatformError, TransientError
 from brp.ticks.feeds import FX
-from brp.ticks.schemas import configured, own_schema
+from brp.ticks.messages import configured, own_schema
 from tests.ticks.samples import NOW_MS, as_avro, fx
 from tests.ticks.test_rules import FRAME, normalised
 

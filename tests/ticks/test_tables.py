@@ -140,7 +140,7 @@ def test_two_compactions_at_once_double_nothing(brp, monkeypatch):
     def overtaken(*arguments):
         monkeypatch.setattr(upkeep, "write_files", appending.write_files)
         assert upkeep.compact(table(), 2) == 1
-        return upkeep.write_files(*arguments)
+        return appending.write_files(*arguments)
 
     monkeypatch.setattr(upkeep, "write_files", overtaken)
     assert (upkeep.compact(table(), 2), rows().height) == (0, 2)

@@ -1,1 +1,0 @@
-"""The warehouse on Snowflake."""

@@ -1,1 +1,0 @@
-"""Asks a provider for its rates: builds the request, logs in, and turns the pages."""

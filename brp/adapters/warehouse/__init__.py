@@ -1,1 +1,0 @@
-"""The append-only record of every load, rate and message."""

@@ -1,0 +1,166 @@
+"""Writes files for other tools, each whole or not at all: tables, and Open Source Risk Engine's market data.
+
+Open Source Risk Engine's interest rates are fractions, where the platform's are per cent.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from pathlib import Path
+from secrets import token_hex
+
+import polars as pl
+
+from brp.answers import curves, fx, periods
+from brp.answers.inquiry import Inquiry, dated_rows, table_query
+from brp.core.errors import Code, PlatformError, UsageError
+from brp.core.secrets import masked
+from brp.core.text import Row, as_text, without_controls
+from brp.core.vocabulary import HOME_CURRENCIES, PIP_SIZES
+from brp.datasets.catalogue import FX_FORWARD, OIS_CURVE, SWAP_CURVE
+
+_MOST_SHEET_ROWS = 1_048_575
+_MOST_SHEET_DIGITS = 15
+_FORMULA = r"^\s*[=+@-]"
+
+_CURRENCIES = {"NZ": "NZD", "AU": "AUD"}
+_DAYS_TO_START = {"NZ": "2D", "AU": "1D"}
+_QUARTERLY_UP_TO_MONTHS = 36
+_INDICES = {"BKBM": "NZD", "BBSW": "AUD", "AONIA": "AUD", "NZONIA": "NZD", "SOFR": "USD", "SONIA": "GBP"}
+"""These benchmarks are indices that trades fix against. A cash rate target and indicative bills are not."""
+
+
+def require_table_format(path: Path) -> None:
+    if path.suffix.lower() not in _WRITERS:
+        raise UsageError(f"{path.name} does not end in {', '.join(_WRITERS)}", "The ending chooses the format.")
+
+
+def write_table(frame: pl.DataFrame, path: Path) -> None:
+    texts = [name for name, kind in frame.schema.items() if kind == pl.String]
+    changes = {name: {text: masked(text) for text in frame[name].drop_nulls().unique()} for name in texts}
+    safe = frame.with_columns(pl.col(name).replace(found) for name, found in changes.items() if found)
+    _write(path, lambda part: _WRITERS[path.suffix.lower()](safe, part))
+
+
+def write_bytes(data: bytes, path: Path) -> None:
+    _write(path, lambda part: part.write_bytes(data))
+
+
+def _write(path: Path, write: Callable[[Path], object]) -> None:
+    part = path.expanduser().absolute().parent / f".{token_hex(4)}.part"
+    try:
+        part.touch()
+        write(part)
+        part.replace(path.expanduser())
+    except OSError as error:
+        raise PlatformError(Code.FILE_UNREADABLE, f"{path} cannot be written ({error.strerror or error})") from error
+    finally:
+        if part.is_file():
+            part.unlink()
+
+
+def _csv(frame: pl.DataFrame, path: Path) -> None:
+    """Write CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    frame.with_columns(pl.col(pl.String).str.replace(f"({_FORMULA})", "'$1")).write_csv(
+        path, datetime_format="%Y-%m-%dT%H:%M:%S%.f%:z"
+    )
+
+
+def _workbook(frame: pl.DataFrame, path: Path) -> None:
+    from openpyxl import Workbook  # Slow to import.
+    from openpyxl.cell import WriteOnlyCell
+
+    if frame.height > _MOST_SHEET_ROWS:
+        cause = f"{frame.height:,} rows do not fit in a sheet, which takes {_MOST_SHEET_ROWS:,}"
+        raise PlatformError(Code.FILE_TOO_LARGE, cause, "Narrow it with --from and --to, or write CSV or Parquet.")
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("Rates")
+    sheet.freeze_panes = "A2"
+
+    def cell(value: object) -> object:
+        """Give a time in UTC, and as text a number that a sheet would round. Text is never a formula."""
+        if isinstance(value, datetime):
+            return value.astimezone(UTC).replace(tzinfo=None)
+        is_too_long = isinstance(value, Decimal) and len(value.normalize().as_tuple().digits) > _MOST_SHEET_DIGITS
+        if not (is_too_long or isinstance(value, str)):
+            return value
+        text = WriteOnlyCell(sheet, without_controls(as_text(value)))
+        text.data_type = "s"
+        return text
+
+    sheet.append([f"{name}_utc" if kind == pl.Datetime else name for name, kind in frame.schema.items()])
+    for row in frame.iter_rows():
+        sheet.append(list(map(cell, row)))
+    book.save(path)
+
+
+_WRITERS: dict[str, Callable[[pl.DataFrame, Path], None]] = {
+    ".csv": _csv,
+    ".parquet": pl.DataFrame.write_parquet,
+    ".xlsx": _workbook,
+}
+
+
+def market_data(inquiry: Inquiry, on: date) -> Iterator[str]:
+    """Yield a line for each quote that stands on a date: spot, forwards, deposits, swaps and OIS."""
+    forwards = dated_rows(inquiry, FX_FORWARD, on)[1]
+    for key, value in [*_spots(inquiry, on, forwards), *_forwards(forwards), *_swaps(inquiry, on), *_ois(inquiry, on)]:
+        yield f"{on} {key} {as_text(value)}"
+
+
+def fixings(inquiry: Inquiry, first: date | None, last: date | None) -> Iterator[str]:
+    """Yield a line for each published fixing of a benchmark, and for each daily rate of NZD and AUD."""
+    sql, values = table_query("benchmark_rates", first, last)
+    for row in inquiry.session.rows(sql, **values):
+        if row["rate_name"] in _INDICES and row["quality_flag"] == "PUBLISHED":
+            index = f"{_INDICES[row['rate_name']]}-{row['rate_name']}" + f"-{row['tenor']}" * (row["tenor"] != "ON")
+            yield f"{row['rate_date']} {index} {as_text(_fraction(row['rate']))}"
+    sql, values = periods.daily_query(inquiry, None, first, last, None)
+    for row in filter(_is_from_home, inquiry.session.rows(sql, **values)):
+        source = re.sub("[^A-Z0-9]", "", row["provider_id"].upper()) or "GENERIC"
+        index = f"FX-{source}-{row['base_currency']}-{row['quote_currency']}"
+        yield f"{row['rate_date']} {index} {as_text(row['mid_rate'])}"
+
+
+def _is_from_home(row: Row) -> bool:
+    """Keep one direction of each pair, since ORE would drop the other as a duplicate."""
+    return row["base_currency"] in HOME_CURRENCIES and (row["base_currency"], row["quote_currency"]) != ("NZD", "AUD")
+
+
+def _spots(inquiry: Inquiry, on: date, forwards: list[Row]) -> Iterator[tuple[str, Decimal]]:
+    """Give one spot for each pair. A pair that has forward points gets the spot that they were quoted over."""
+    spots = [(row, row["mid_rate"]) for row in fx.all_rates(inquiry, on) if _is_from_home(row)]
+    spots += [(row, row["spot_rate"]) for row in forwards if row["spot_rate"]]
+    pairs = (((row["base_currency"], row["quote_currency"]), rate) for row, rate in spots)
+    yield from {frozenset(pair): (f"FX/RATE/{'/'.join(pair)}", rate) for pair, rate in pairs}.values()
+
+
+def _forwards(forwards: list[Row]) -> Iterator[tuple[str, Decimal]]:
+    """Give points where the pip is the usual one, which ORE's conventions will assume, and otherwise outrights."""
+    for row in forwards:
+        key = f"{row['base_currency']}/{row['quote_currency']}/{row['tenor']}"
+        if row["pip_size"] == Decimal(PIP_SIZES.get(row["quote_currency"], 0)):
+            yield f"FXFWD/RATE/{key}", row["forward_points"]
+        elif row["outright_rate"]:
+            yield f"FXFWD/PRICE/{key}", row["outright_rate"]
+
+
+def _swaps(inquiry: Inquiry, on: date) -> Iterator[tuple[str, Decimal]]:
+    countries = {row["jurisdiction"] for row in dated_rows(inquiry, SWAP_CURVE, on)[1]}
+    for country in sorted(countries & _CURRENCIES.keys()):
+        for point in curves.points(inquiry, SWAP_CURVE, country, on):
+            floating = "6M" if country == "AU" and point.tenor_months > _QUARTERLY_UP_TO_MONTHS else "3M"
+            swap = f"IR_SWAP/RATE/{_CURRENCIES[country]}/{_DAYS_TO_START[country]}/{floating}"
+            key = swap if point.source == "swap" else f"MM/RATE/{_CURRENCIES[country]}/0D"
+            yield f"{key}/{point.tenor}", _fraction(point.rate)
+
+
+def _ois(inquiry: Inquiry, on: date) -> Iterator[tuple[str, Decimal]]:
+    for row in dated_rows(inquiry, OIS_CURVE, on)[1]:
+        if named := re.fullmatch("([A-Z]{3})_OIS", row["curve_name"]):
+            yield f"IR_SWAP/RATE/{named[1]}/0D/1D/{row['tenor']}", _fraction(row["rate"])
+
+
+def _fraction(per_cent: Decimal) -> Decimal:
+    return per_cent.scaleb(-2)

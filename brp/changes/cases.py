@@ -1,0 +1,175 @@
+"""Gathers a load's held rows into holds, one for each incident, and finds the earlier holds that it closes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from secrets import token_hex
+
+import polars as pl
+
+from brp.checks.screen import Cause, Doubt, Screen
+from brp.checks.screening import Verdict
+from brp.core.text import Row, counted
+from brp.datasets.catalogue import series_name
+from brp.datasets.dataset import Dataset, Point, figure
+
+_FAULTS_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Case:
+    """Rows for one hold."""
+
+    hold_id: str
+    cause: Cause
+    rows: pl.DataFrame
+    summary: Row
+    """The hold's entry in the log of holds."""
+    is_new: bool
+
+
+def cases(screen: Screen, verdict: Verdict) -> Iterator[Case]:
+    """Make the holds. Rates that follow on from an open hold's join it, so that one incident raises one alert."""
+    dataset = screen.dataset
+    for rows in _incidents(screen, not_held_before(dataset, verdict.held, screen.own_held)):
+        suspects = rows.filter("is_suspect").sort("valid_at", maintain_order=True)
+        newest = suspects.row(-1, named=True)
+        doubt = verdict.doubts[newest["row"]]
+        joined = _hold_to_join(screen, newest, doubt.cause)
+        others = _other_faults(dataset, suspects, verdict)
+        if joined and _has_new_faults(screen, joined, suspects, verdict):
+            joined = None
+        if joined:
+            rows = rows.join(screen.own_held.filter(hold_id=joined), on=["load_seq", *dataset.key], how="anti")
+        summary = _summarise(dataset, newest, doubt, rows.height)
+        summary["reason"] += "".join(f"; {fault}" for fault in others)
+        yield Case(joined or token_hex(4), doubt.cause, rows, summary, is_new=not joined)
+
+
+def repeated(screen: Screen, verdict: Verdict) -> list[Row]:
+    """List the earlier holds whose values this load brought again, and which therefore raise nothing new."""
+    same = [*screen.dataset.key, *screen.dataset.values]
+    new = not_held_before(screen.dataset, verdict.held, screen.own_held)
+    again = verdict.held.join(new, on="row", how="anti")
+    earlier = screen.own_held.join(again, on=same, how="semi", nulls_equal=True)
+    return earlier.unique("hold_id", maintain_order=True).select("hold_id", "status", "run_id").to_dicts()
+
+
+def awaiting_approval(screen: Screen, rows: pl.DataFrame) -> Iterator[Case]:
+    """Make one hold of all the rows that wait for a second person, unless they are waiting already."""
+    waiting = screen.unreleased.filter(provider_id=screen.provider_id, status="open", cause=Cause.UNAPPROVED.value)
+    rows = not_held_before(screen.dataset, rows, waiting).with_columns(is_suspect=True)
+    if rows.height:
+        newest = rows.sort("valid_at").row(-1, named=True)
+        replacing = f" in place of {figure(newest['replaces'])}" if newest["replaces"] is not None else ""
+        others = f", with {counted(rows.height - 1, 'other rate')}," if rows.height > 1 else ""
+        because = f"is given by hand under the name {screen.provider_id}{replacing}{others} and needs approval"
+        summary = _summarise(screen.dataset, newest, Doubt(Cause.UNAPPROVED, [], because), rows.height)
+        yield Case(token_hex(4), Cause.UNAPPROVED, rows, summary, is_new=True)
+
+
+def needs_approval(case: Case) -> bool:
+    return case.cause is Cause.UNAPPROVED
+
+
+def _summarise(dataset: Dataset, row: Row, doubt: Doubt, row_count: int) -> Row:
+    """Describe a hold by its newest suspect row."""
+    value, name = row[dataset.values[0]], series_name(dataset, [row[field] for field in dataset.series])
+    return {
+        "series": series_name(dataset, [row[field] for field in dataset.curve or dataset.series]),
+        "rate_date": row["rate_date"],
+        "valid_at": row["valid_at"],
+        "held_value": value,
+        "accepted_value": value if doubt.accepted_value is None else round(doubt.accepted_value, 8),
+        "reason": f"{name} {figure(value)} for {row.get('index_period') or row['rate_date']} {doubt.because}",
+        "row_count": row_count,
+    }
+
+
+def _other_faults(dataset: Dataset, suspects: pl.DataFrame, verdict: Verdict) -> list[str]:
+    """Name whatever else is wrong with a curve, so that whoever releases it knows all that they let in."""
+    newest = suspects.row(-1, named=True)
+    faults = {}
+    for row in suspects.unique(dataset.series_key, keep="last", maintain_order=True).iter_rows(named=True):
+        doubt = verdict.doubts[row["row"]]
+        if row["row"] != newest["row"] and doubt.cause is not Cause.THINNER:
+            distance = abs(row[dataset.values[0]] - (doubt.accepted_value or 0))
+            faults[f"{row['tenor']} {figure(row[dataset.values[0]])} {doubt.because}"] = distance
+    worst_first = sorted(faults, key=faults.__getitem__, reverse=True)
+    more = [f"and {counted(len(rest), 'more tenor')}"] if (rest := worst_first[_FAULTS_NAMED:]) else []
+    thin = verdict.thin.get(newest["row"])
+    return [*worst_first[:_FAULTS_NAMED], *more, *([f"it {thin.because}"] if thin else [])]
+
+
+def _has_new_faults(screen: Screen, hold_id: str, suspects: pl.DataFrame, verdict: Verdict) -> bool:
+    """Say whether joining a hold would add a kind of fault that its reason does not show."""
+    earlier = screen.own_held.filter("is_suspect", hold_id=hold_id)
+    if earlier["cause"][0] == Cause.THINNER:
+        return any(verdict.doubts[row].cause is not Cause.THINNER for row in suspects["row"])
+    is_thin = any(row in verdict.thin for row in suspects["row"])
+    return is_thin or not suspects.join(earlier, on=screen.dataset.series_key, how="anti").is_empty()
+
+
+def not_held_before(dataset: Dataset, rows: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
+    """Leave out values that were held before, which raise nothing new. A curve with anything new in it stays whole."""
+    if rows.is_empty() or earlier.is_empty():
+        return rows
+    new = rows.join(earlier, on=[*dataset.key, *dataset.values], how="anti", nulls_equal=True)
+    return rows.join(new, on=dataset.held_together, how="semi", maintain_order="left")
+
+
+def superseded(screen: Screen, accepted: pl.DataFrame) -> list[str]:
+    """Find the provider's open holds of which every rate is now replaced, or is overtaken by a normal one.
+
+    A later rate only says that the feed is normal again. It does not settle a hold on older history, or a correction
+    that waits for approval.
+    """
+    dataset, key = screen.dataset, screen.dataset.series_key
+    held = screen.unreleased.filter("is_suspect", status="open", provider_id=screen.provider_id)
+    if held.is_empty():
+        return []
+    newest_before = held.select(*key, stored_at="valid_at").clear()
+    if history := screen.accepted.get(screen.provider_id):
+        newest_before = history.rows.group_by(key).agg(stored_at=pl.max("valid_at"))
+    held = (
+        held.join(accepted.select(*dataset.key, is_replaced=True), on=dataset.key, how="left")
+        .join(accepted.group_by(key).agg(accepted_at=pl.max("valid_at")), on=key, how="left")
+        .join(newest_before, on=key, how="left")
+    )
+    was_newest = (pl.max("valid_at").over("hold_id", *key) > pl.col("stored_at")).fill_null(True)
+    is_overtaken = was_newest & (pl.col("accepted_at") > pl.col("valid_at")) & (pl.col("cause") != Cause.UNAPPROVED)
+    is_settled = (pl.col("is_replaced") | is_overtaken).fill_null(False)
+    return sorted(set(held.filter(is_settled.all().over("hold_id"))["hold_id"]))
+
+
+def _incidents(screen: Screen, held: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """Cut wherever held rates are far from each other, so that a release lets in nothing worse than it shows."""
+    dataset = screen.dataset
+    for rows in held.partition_by(dataset.curve or dataset.series_key):
+        cuts = set()
+        for series, part in rows.sort("valid_at").group_by(dataset.series_key):
+            limit = screen.limit(series)
+            points = [Point(*each) for each in part.select("valid_at", dataset.values[0]).rows()]
+            cuts |= {later.at for earlier, later in pairwise(points) if limit and limit.is_far(later, earlier)}
+        incident = pl.Series(sorted(cuts), dtype=rows["valid_at"].dtype).search_sorted(rows["valid_at"], "right")
+        yield from rows.with_columns(incident=incident).partition_by("incident", include_key=False)
+
+
+def _hold_to_join(screen: Screen, row: Row, cause: Cause) -> str | None:
+    """Find the open hold on the same series, for the same cause, from whose last rate this one follows on.
+
+    A hold whose release someone has proposed takes no more rows, since the approver signs for what was proposed.
+    """
+    dataset, value = screen.dataset, screen.dataset.values[0]
+    series = {name: row[name] for name in dataset.series_key}
+    same = {name: row[name] for name in dataset.curve} if cause is Cause.THINNER and dataset.curve else series
+    earlier = screen.own_held.filter("is_suspect", ~pl.col("is_proposed"), status="open", cause=cause.value, **same)
+    if earlier.is_empty():
+        return None
+    last, limit = earlier.row(-1, named=True), screen.limit(tuple(series.values()))
+    new, old = Point(row["valid_at"], row[value]), Point(last["valid_at"], last[value])
+    is_another_version = last["fixing_at"] == row["fixing_at"] and old != new and same is series
+    is_apart = same is series and limit and (limit.is_far(new, old) or limit.steps(new.at, old.at) > 20)
+    accepted = (each.point.at for each in screen.own_rates(tuple(series.values()), old.at))
+    is_interrupted = old.at != new.at and any(at >= old.at for at in accepted)
+    return None if is_another_version or is_apart or is_interrupted else str(last["hold_id"])

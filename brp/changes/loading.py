@@ -1,0 +1,278 @@
+"""The steps of a load, in order: fetch, normalise, validate and store. A dry run rolls the last one back."""
+
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Self
+
+import polars as pl
+
+from brp.changes import ordering, runs, storing
+from brp.changes.approvals import ChangeContext
+from brp.changes.holds import read_offers
+from brp.changes.ordering import Shift, dated_shifts, fx_shifts
+from brp.changes.outcomes import Load, describe_load
+from brp.changes.storing import new_load, note_dates
+from brp.core.errors import PAUSES_SECONDS, Code, NoRatesError, PlatformError, TransientError, named
+from brp.core.secrets import mask_error, masked, masking_errors
+from brp.core.text import counted
+from brp.core.vocabulary import Pair
+from brp.datasets.catalogue import FX_SPOT
+from brp.datasets.dataset import Context, Dataset
+from brp.rates.curves import choose_dated
+from brp.rates.order import choose_fx
+from brp.rates.snapshots import loaded_providers, read_order, read_snapshots
+from brp.rates.stored import compare
+from brp.rates.versions import incoming_load
+from brp.sources import download_log
+from brp.sources.backfill import Backfill, describe_no_rates, is_absence, plan_backfill, record_fruitless
+from brp.sources.bucket import StoredObject
+from brp.sources.fetching import FetchContext, fetch
+from brp.sources.planning import Job
+from brp.sources.source import Document, Publication, read_document
+from brp.warehouse.session import Session, Warehouse
+
+Gate = Callable[[str, pl.DataFrame, Context], tuple[str, ...]]
+"""Checks a dataset's rows and names the checks that they passed, or raises. `expectations` has the real one."""
+_LARGE_BYTES = 32 * 2**20
+"""A larger file is kept first, in a transaction of its own, so that it and its rows are not in memory together."""
+
+_FAILURES_IN_A_ROW = 3
+"""A backfill stops after this many, since the fault is then unlikely to be that of one date."""
+
+
+@dataclass(frozen=True)
+class Loader:
+    """A loader has what the steps of a load need from the platform."""
+
+    fetch_context: FetchContext
+    row_context: Callable[[], Context]
+    """This gives what incoming rows are validated against at that moment."""
+    change_context: Callable[[str, str | None], ChangeContext]
+    publishers: Callable[[], Collection[str]]
+
+    @property
+    def warehouse(self) -> Warehouse:
+        return self.fetch_context.warehouse
+
+    def signed(self, job: Job) -> ChangeContext:
+        """Sign a load, and say which providers are publishers."""
+        return replace(self.change_context(job.reason, job.asked_by), publishers=self.publishers())
+
+
+@dataclass
+class Attempt:
+    """An attempt frames one load. It keeps what became of the load, and logs a failure in place of raising it."""
+
+    loader: Loader
+    job: Job
+    publication: Publication | None = None
+    """If a later step fails, these rows' rejects are still logged."""
+    load: Load | None = None
+    failure: PlatformError | None = None
+    raised: Exception | None = None
+    """This is the failure as it was raised, with its traceback."""
+    absence: NoRatesError | None = None
+    """The provider has no rates for the dates that were asked for, as on a holiday. That is not a failure."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if isinstance(error, NoRatesError) and is_absence(self.job, error):
+            mask_error(error)
+            self.absence = error
+            record_fruitless(self.loader.fetch_context, self.job)
+        elif isinstance(error, Exception):
+            self.raised, self.failure = error, log_failure(self.loader, self.job, error, self.publication)
+        return isinstance(error, Exception)
+
+    def lines(self) -> list[str]:
+        """Say what became of the load."""
+        if self.failure:
+            return [f"Loaded nothing from {self.job.origin}: {self.failure.code.name}"]
+        return describe_load(self.load) if self.load else [describe_no_rates(self.job.origin)]
+
+
+def attempts(
+    loader: Loader, job: Job, say: Callable[[str], None], plan: Callable[[FetchContext, Job], Backfill] = plan_backfill
+) -> Iterator[Attempt]:
+    """Yield an attempt for each load that a job takes, until its source is failing.
+
+    The caller carries out each one that has not failed already. If no load fails, and yet none brings the rates that
+    were due, a failed attempt comes last.
+    """
+    with Attempt(loader, job) as planning:
+        backfill = plan(loader.fetch_context, job)
+    if planning.failure:
+        yield planning
+        return
+    made: list[Attempt] = []
+    for each in backfill.jobs:
+        if _is_failing(job, made):
+            break
+        made.append(Attempt(loader, each))
+        yield made[-1]
+    for line in backfill.notes:
+        say(line)
+    if left := len(backfill.jobs) - len(made):
+        say(f"Stopped with {counted(left, 'load')} to go. The next run resumes.")
+    if (
+        backfill.needs_rates
+        and made
+        and all(each.absence or (each.load and each.load.is_of_other_dates) for each in made)
+    ):
+        why = next((each.absence.cause for each in reversed(made) if each.absence), "its rates are for other dates")
+        cause = f"{job.source.name} gave no rates for any date that was asked for ({why})"
+        error = PlatformError(Code.NO_GOOD_ROWS, cause, "Check the dates, and the address in the mapping.")
+        yield Attempt(loader, job, failure=log_failure(loader, job, error, None))
+
+
+def load_now(loader: Loader, job: Job, gate: Gate, on_step: Callable[[str], None] = lambda name: None) -> Load:
+    """Make one whole load with no orchestrator, or raise its failure."""
+    attempt = carry_out(Attempt(loader, job), gate, on_step)
+    if error := attempt.failure or attempt.absence:
+        raise error.at(job.origin)
+    assert attempt.load
+    return attempt.load
+
+
+def carry_out(attempt: Attempt, gate: Gate, on_step: Callable[[str], None] = lambda name: None) -> Attempt:
+    """Take every step of a load, with no orchestrator. After a transient error it starts again, twice at most."""
+    with attempt:
+        for pause in [*PAUSES_SECONDS, None]:
+            try:
+                validated = _read(attempt, gate, on_step)
+                on_step("store")
+                attempt.load = store(attempt.loader, attempt.job, validated)
+                break
+            except TransientError:
+                if pause is None:
+                    raise
+                time.sleep(pause)
+    return attempt
+
+
+def _read(attempt: Attempt, gate: Gate, on_step: Callable[[str], None] = lambda name: None) -> Publication:
+    on_step("fetch")
+    document = fetch(attempt.job, attempt.loader.fetch_context)
+    on_step("normalise")
+    attempt.publication = normalise(attempt.loader, document)
+    on_step("validate")
+    return validate(attempt.loader, attempt.publication, gate)
+
+
+@masking_errors()
+def normalise(loader: Loader, document: Document) -> Publication:
+    """Turn a provider's text into exact rows, and set the bad ones aside."""
+    return read_document(document, loader.row_context()).with_masked_rejects(masked)
+
+
+@masking_errors()
+def validate(loader: Loader, publication: Publication, gate: Gate) -> Publication:
+    """Gate a file's rows, and note the checks that they passed."""
+    publication.require_rows()
+    context = loader.row_context()
+    batches = [
+        replace(batch, checks=gate(batch.dataset.name, batch.rows, context)) if batch.rows.height else batch
+        for batch in publication.batches
+    ]
+    return replace(publication, batches=batches)
+
+
+@masking_errors()
+def store(loader: Loader, job: Job, publication: Publication) -> Load:
+    """Append what is new and hold what is suspect, in one transaction."""
+    context = loader.signed(job)
+    if len(publication.document.data) > _LARGE_BYTES:
+        with loader.warehouse.writing() as session:
+            runs.keep_bytes(session, publication.document, runs.past_of(session, publication.document))
+    with loader.warehouse.writing() as session:
+        ordering.adopt_if_new(session, context)
+        return storing.store(session, publication, context)
+
+
+def _is_failing(job: Job, made: list[Attempt]) -> bool:
+    last = [each.failure for each in made[-_FAILURES_IN_A_ROW:]]
+    if last and isinstance(last[-1], TransientError):
+        return True
+    is_of_files = job.source.endpoint.is_bucket  # One bad file says nothing about the next.
+    return not is_of_files and len(last) == _FAILURES_IN_A_ROW and all(last)
+
+
+def log_failure(
+    loader: Loader, job: Job, error: Exception, publication: Publication | None, origin: str | None = None
+) -> PlatformError:
+    """Log a load that failed, and give its error. If the warehouse is down too, the first error is what matters."""
+    failure = named(error)
+    mask_error(failure)
+    if isinstance(failure, NoRatesError):
+        failure = PlatformError(failure.code, failure.cause, failure.remedy)
+    if isinstance(job.file, StoredObject) and failure.code.name.startswith(("FILE_", "NO_GOOD", "VENDOR_", "PAGES_")):
+        record_fruitless(loader.fetch_context, job)
+    with suppress(PlatformError):
+        context = loader.change_context(job.reason, job.asked_by)
+        with loader.warehouse.writing() as session:
+            run = runs.new_run(session, job.source, origin or job.origin, context.trace_id, context.signed.at)
+            runs.log_failure(session, run, failure, publication, context.signed)
+    return failure
+
+
+@dataclass(frozen=True)
+class DryRun:
+    publication: Publication
+    load: Load
+    shifts: list[Shift]
+    """These served series would change."""
+    known_providers: set[str]
+    """These providers had been loaded before."""
+
+
+@masking_errors()
+def dry_run(loader: Loader, job: Job, gate: Gate, required_pairs: Collection[Pair]) -> DryRun:
+    """Make a load in a transaction that is rolled back, and say what it did. The required pairs come first."""
+    context, publication = loader.signed(job), _read(Attempt(loader, job), gate)
+    dated = [batch.dataset for batch in publication.batches if batch.dataset is not FX_SPOT]
+    with loader.warehouse.rolled_back() as session:
+        ordering.adopt_if_new(session, context)
+        order, known = read_order(session), loaded_providers(session)
+        fx_before, before = choose_fx(read_snapshots(session), order), [_served(session, each) for each in dated]
+        load = storing.store(session, publication, context)
+        shifts = list(fx_shifts(fx_before, choose_fx(read_snapshots(session), order), lambda pair: None))
+        for dataset, rows in zip(dated, before, strict=True):
+            shifts += dated_shifts(dataset, rows, _served(session, dataset), lambda series: None)
+    main_pairs = ["/".join(pair) for pair in required_pairs]
+    return DryRun(publication, load, sorted(shifts, key=lambda shift: shift.series not in main_pairs), known)
+
+
+def _served(session: Session, dataset: Dataset) -> pl.DataFrame:
+    return choose_dated(dataset, read_offers(session, dataset), read_order(session))
+
+
+def as_repeat(warehouse: Warehouse, publication: Publication, context: ChangeContext) -> Load | None:
+    """Describe a download as a repeat of an earlier load, or give None if it must be stored.
+
+    It is a repeat if the same request brought the same bytes today, and they still hold nothing new or newly rejected.
+    """
+    document, now = publication.document, context.signed.at
+    if not document.may_repeat or context.signed.reason:
+        return None
+    today = document.source.cadence.today
+    with warehouse.reading() as session:
+        earlier = download_log.same_download(session, document)
+        if not earlier or today(earlier[0]["written_at"]) != today(now):
+            return None
+        first_load = {"load_seq": earlier[0]["first_load_seq"], "is_retracted": False}
+        incoming = incoming_load(earlier[0], publication, [first_load])
+        batches = [compare(session, incoming, batch) for batch in publication.batches]
+    rejected = sorted((each.batch.dataset.name, each.batch.rejects.height) for each in batches)
+    if any(each.different.height for each in batches) or rejected != sorted(
+        (r["dataset"], r["rejected"]) for r in earlier
+    ):
+        return None
+    load = new_load(incoming, publication)
+    load.is_repeat, load.counts = True, [each.counts() for each in batches]
+    load.outdated = sum(each.outdated for each in batches)
+    note_dates(publication, load, now)
+    return load

@@ -1,0 +1,200 @@
+"""Stores a publication's rows as new versions of its provider's rates, and holds those that the checks doubt."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import polars as pl
+
+from brp.changes import approvals, cases, holds, runs
+from brp.changes.approvals import PLATFORM, ChangeContext, Proposal, Signature, decide, rows_needing_approval
+from brp.changes.holds import read_screen, read_served, read_unreleased, record_holds, release_agreed
+from brp.changes.outcomes import Load
+from brp.checks.effects import FxServed
+from brp.checks.screen import Screen
+from brp.checks.screening import Verdict, screen_rows, with_rest_of_curves
+from brp.datasets.normalise import Batch
+from brp.outbox.alerts import rate_held
+from brp.outbox.messages import record_alert
+from brp.rates.crosses import Rate
+from brp.rates.snapshots import read_order, record_snapshot
+from brp.rates.stored import Compared, Counts, compare, confirm, count_stored
+from brp.rates.versions import IncomingLoad, incoming_load
+from brp.sources import download_log
+from brp.sources.endpoint import Window
+from brp.sources.source import Publication
+from brp.sources.windows import dates_given, unsettled_days
+from brp.warehouse.session import Session
+
+
+def store(session: Session, publication: Publication, context: ChangeContext) -> Load:
+    """Store a publication in the session's transaction.
+
+    As much as possible is read before anything is written, so that Snowflake can take all the rows in one statement.
+    """
+    document, now = publication.document, context.signed.at
+    numbers = ((batch.dataset.name, "row_id") for batch in publication.batches)
+    session.read_ahead(("runs", "load_seq"), ("fx_snapshots", "snapshot_seq"), *numbers)
+    run = runs.new_run(session, document.source, document.origin, context.trace_id, now)
+    past, order = runs.past_of(session, document), read_order(session)
+    incoming = incoming_load(run, publication, past.loads)
+    run |= {
+        "source_version": document.version,
+        "published_at": publication.published_at,
+        "read_up_to": document.read_up_to,
+        "status": "skipped" if incoming.stays_retracted else "loaded",
+    }
+    load = new_load(incoming, publication)
+
+    for number, batch in enumerate(publication.batches):  # A batch is judged with the earlier ones stored.
+        compared, ruling = _judge(session, incoming, batch, context)
+        if number == 0:
+            _record_download(session, publication, load, incoming.load_seq, now)
+            runs.keep_bytes(session, document, past)
+            runs.log(session, run, context.signed)
+        counts = _carry_out(session, incoming, compared, ruling, context, load)
+        runs.account_for(session, run, document, past, batch, counts)
+        load.counts.append(counts)
+
+    load.unserved = [each.dataset for each in load.counts if not order.allows_any_of(each.dataset, load.provider_id)]
+    if load.holds:
+        until = holds.served_until(session, (each.dataset for each in load.counts if each.held))
+        alert = rate_held(load.run_id, load.provider_id, load.holds, until)
+        record_alert(session, alert, context.alert_destination, now)
+    return load
+
+
+def new_load(incoming: IncomingLoad, publication: Publication) -> Load:
+    origin, notes = publication.document.origin, list(publication.notes)
+    return Load(incoming.run_id, incoming.provider_id, origin, unread=notes, stays_retracted=incoming.stays_retracted)
+
+
+def note_dates(publication: Publication, load: Load, now: datetime, usual_count: int = 0) -> list[Window]:
+    """Give the dates that a download settles, and note in `load` those that it was asked for and does not."""
+    source, receipt = publication.document.source, publication.document.receipt
+    asked = receipt.window if receipt else None
+    counts, today = publication.rates_by_date, source.cadence.today(now)
+    settled = dates_given(asked, counts, publication.has_faulty_rates, today, usual_count)
+    if asked:
+        load.is_of_other_dates = not any(day in asked for day in counts)
+        is_daily = all(batch.dataset.period != "quarter" for batch in publication.batches)
+        load.unsettled = unsettled_days(asked, settled, source.cadence, today) if is_daily else []
+    return settled
+
+
+def _record_download(session: Session, publication: Publication, load: Load, load_seq: int, now: datetime) -> None:
+    """Record which dates a download has settled. It commits with the rates, so a resumed backfill misses none."""
+    source, receipt = publication.document.source, publication.document.receipt
+    if not receipt:
+        return
+    may_ask_again = not receipt.window and source.endpoint.dated_url
+    usual_count = download_log.fullest_recent_reply(session, source.name, now) if may_ask_again else 0
+    answers: list[Window | None] = [*note_dates(publication, load, now, usual_count)]
+    for gave in answers or [None]:
+        download_log.record(session, source.name, receipt, now, load_seq, gave)
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """A ruling says what is to become of a batch's new and different rows. Reaching one writes nothing."""
+
+    screen: Screen
+    verdict: Verdict
+    admitted: pl.DataFrame
+    """These are the accepted rows as they will be stored."""
+    snapshot: list[Rate] | None
+    """These are the provider's FX rates with those rows, if that changes them."""
+
+
+def _judge(
+    session: Session, incoming: IncomingLoad, batch: Batch, context: ChangeContext
+) -> tuple[Compared, Ruling | None]:
+    compared = compare(session, incoming, batch)
+    if compared.different.is_empty():
+        return compared, None
+    return compared, rule_on(session, incoming, compared.batch, compared.different, compared.standing, context)
+
+
+def _carry_out(
+    session: Session,
+    incoming: IncomingLoad,
+    compared: Compared,
+    ruling: Ruling | None,
+    context: ChangeContext,
+    load: Load,
+) -> Counts:
+    """Store one dataset's rows, note their holds in `load`, and account for each row."""
+    stored = admit_or_hold(session, incoming, ruling, context, load) if ruling else 0
+    confirm(session, incoming, compared.batch.dataset, compared.repeated_ids)
+    load.outdated += compared.outdated
+    return compared.counts(stored)
+
+
+def rule_on(
+    session: Session,
+    incoming: IncomingLoad,
+    batch: Batch,
+    different: pl.DataFrame,
+    standing: pl.DataFrame,
+    context: ChangeContext,
+) -> Ruling:
+    """Judge the rows that are `different` from the `standing` versions."""
+    dataset, provider_id = batch.dataset, incoming.provider_id
+    screen = _screen(session, incoming, batch, different, standing, context)
+    is_guarded = context.policy.needs_second_person and provider_id in context.publishers
+    awaiting = rows_needing_approval(incoming.is_typed, incoming.is_download) if is_guarded else None
+    served = read_served(session, screen)
+    verdict = screen_rows(screen, served, incoming.is_typed, incoming.is_download, awaiting)
+    admitted = holds.numbered(session, dataset, verdict.accepted.select("load_seq", *dataset.stored))
+    if isinstance(served, FxServed) and admitted.height:
+        return Ruling(screen, verdict, admitted, served.snapshot_with(screen, verdict.accepted, admitted["row_id"]))
+    return Ruling(screen, verdict, admitted, None)
+
+
+def admit_or_hold(session: Session, incoming: IncomingLoad, ruling: Ruling, context: ChangeContext, load: Load) -> int:
+    """Carry out a ruling in the load's own transaction, and say how many rows were stored.
+
+    What happens to any hold is noted in `load`.
+    """
+    screen, verdict = ruling.screen, ruling.verdict
+    dataset, now = screen.dataset, context.signed.at
+    held = [*cases.cases(screen, verdict), *cases.awaiting_approval(screen, verdict.awaiting)]
+    record_holds(session, dataset, incoming.load_seq, held)
+    session.append_in_order(dataset.name, ruling.admitted, "row_id")
+    record_snapshot(session, incoming.provider_id, ruling.snapshot, now)
+    for hold_id in sorted(set(cases.superseded(screen, verdict.accepted)) - {case.hold_id for case in held}):
+        decide(session, hold_id, "superseded", Signature(PLATFORM, f"run {incoming.run_id} gave a normal rate", now))
+        load.closed.append(hold_id)
+    is_any_open = held or screen.unreleased.filter(status="open").height
+    released = release_agreed(session, dataset.name, screen.rows, context.policy, now) if is_any_open else []
+
+    for case in (case for case in held if case.hold_id not in {hold["id"] for hold in released}):
+        (load.holds if case.is_new else load.joined).append({"hold_id": case.hold_id} | case.summary)
+        if cases.needs_approval(case):
+            approvals.ask(session, Proposal("release", case.hold_id, case.summary["reason"]), context.signed)
+            load.awaiting.append(case.hold_id)
+    load.repeated += cases.repeated(screen, verdict)
+    load.released += released
+    load.changed += [dataset.name] if verdict.accepted.height or released else []
+    if released:
+        return count_stored(session, dataset, incoming.load_seq)
+    return verdict.accepted.filter(load_seq=incoming.load_seq).height
+
+
+def _screen(
+    session: Session,
+    incoming: IncomingLoad,
+    batch: Batch,
+    different: pl.DataFrame,
+    standing: pl.DataFrame,
+    context: ChangeContext,
+) -> Screen:
+    dataset, provider_id = batch.dataset, incoming.provider_id
+    replaced = f"{dataset.values[0]}_standing"
+    rows = different.select(
+        *dataset.stored,
+        replaces=replaced if replaced in different.columns else None,
+        load_seq=pl.lit(incoming.load_seq, pl.Int64),
+    )
+    unreleased = read_unreleased(session, dataset, provider_id, rows.select(pl.min("fixing_at")).item())
+    rows = with_rest_of_curves(dataset, rows, unreleased.filter(provider_id=provider_id), [batch.rows, standing])
+    return read_screen(session, dataset, provider_id, rows, unreleased, context.policy, context.signed.at)

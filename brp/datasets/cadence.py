@@ -1,0 +1,87 @@
+"""How often a provider publishes, and so when one of its rates goes stale."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from brp.core.calendars import Calendar
+
+INTRADAY_LIFE = timedelta(minutes=30)
+MISSED_UNTIL_STALE = 2
+"""A rate that is not intraday goes stale when this many publications in a row have been missed."""
+
+
+@dataclass(frozen=True)
+class Cadence:
+    """A cadence says when a provider publishes. Its times of day are in `zone`."""
+
+    zone: str | None = None
+    calendar: Calendar = Calendar.WEEKDAYS
+    intraday: bool = False
+    fixed_at: time = time(0)
+    """A rate that comes with only a date is given this time of day."""
+    published_by: time = time(23, 59, 59)
+    """A day's publication counts as missed after this time."""
+    lag_days: int = 0
+    """A rate is published this many publication days after its own date."""
+    refixed: tuple[date, time] | None = None
+    """From this date on, this time of day takes the place of `fixed_at`."""
+    is_dated_by_close: bool = False
+    """If true, each row is a daily candle whose time is its open, and its rate is dated a day later, at its close."""
+
+    def today(self, now: datetime) -> date:
+        return now.astimezone(ZoneInfo(self.zone or "UTC")).date()
+
+    def fixing_on(self, day: pl.Expr, zone: str) -> pl.Expr:
+        """Give the instant of a rate that comes with only a date."""
+        usual = on_the_clock(day, self.fixed_at, zone)
+        if not self.refixed:
+            return usual
+        since, at = self.refixed
+        return pl.when(day >= since).then(on_the_clock(day, at, zone)).otherwise(usual)
+
+    def with_expiry(self, rates: pl.DataFrame) -> pl.DataFrame:
+        """Add `next_date`, the next day that has a rate of its own, and `stale_after`."""
+        years = rates["rate_date"].dt.year().drop_nulls().unique()
+        closed = self.calendar.holidays({year + near for year in years for near in (-1, 0, 1, 2)})
+        next_date, last_chance = (
+            pl.col("rate_date").dt.add_business_days(count, holidays=closed, roll="backward")
+            for count in (1, MISSED_UNTIL_STALE + self.lag_days)
+        )
+        stale_after = on_the_clock(last_chance, self.published_by, self.zone or "UTC")
+        rates = rates.with_columns(next_date=next_date, stale_after=stale_after)
+        return rates.with_columns(stale_after=_after_open_market(pl.col("valid_at"))) if self.intraday else rates
+
+    def with_quarterly_expiry(self, rates: pl.DataFrame) -> pl.DataFrame:
+        """Add `next_date` and `stale_after` to rates dated at a quarter's end. Here `lag_days` counts calendar days."""
+        next_date, last_chance = (
+            pl.col("rate_date").dt.offset_by(f"{count}q").dt.month_end() for count in (1, MISSED_UNTIL_STALE)
+        )
+        stale_after = on_the_clock(last_chance + timedelta(days=self.lag_days), self.published_by, self.zone or "UTC")
+        return rates.with_columns(next_date=next_date, stale_after=stale_after)
+
+
+def on_the_clock(day: pl.Expr, at: time, zone: str) -> pl.Expr:
+    """Give the instant at which the clocks of `zone` show `at` on `day`, or an hour later if they skip that time."""
+    wall = day.dt.combine(at)
+    instant, an_hour_later = (
+        (wall + pl.duration(hours=hours)).dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+        for hours in (0, 1)
+    )
+    return pl.coalesce(instant, an_hour_later).dt.convert_time_zone("UTC")
+
+
+def _after_open_market(start: pl.Expr) -> pl.Expr:
+    """Give the instant at which the FX market has been open for INTRADAY_LIFE since `start`.
+
+    The market is open from 17:00 on Sunday to 17:00 on Friday in New York.
+    """
+    # Seven hours ahead of New York, the market's week is exactly Monday to Friday.
+    ahead = pl.duration(hours=7)
+    clock = start.dt.convert_time_zone("America/New_York").dt.replace_time_zone(None) + ahead
+    close = clock.dt.truncate("1w") + pl.duration(days=5)
+    end = pl.min_horizontal(clock, close) + INTRADAY_LIFE
+    end = pl.when(end > close).then(end + pl.duration(days=2)).otherwise(end)
+    return (end - ahead).dt.replace_time_zone("America/New_York").dt.convert_time_zone("UTC")

@@ -1,0 +1,241 @@
+"""The warehouse's side of a write-back: the view's rows, the record of each change, and the changes that wait."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+from hashlib import sha256
+from typing import Any, cast
+
+from brp.changes import approvals
+from brp.changes.approvals import PLATFORM, Proposal, Signature, decide
+from brp.core.errors import Code, PlatformError
+from brp.core.text import TargetRow, as_text
+from brp.delivery.declared import DeclaredMirror
+from brp.delivery.fx_rates import FX_RATES, FxRate, doubtful_rows, is_withdrawn
+from brp.delivery.mirror import (
+    AnyMirror,
+    ColumnType,
+    Comparison,
+    Dates,
+    Evidence,
+    Key,
+    Mirror,
+    Plan,
+    R,
+    TableChange,
+    mark_of,
+    marks_in,
+    row_text,
+)
+from brp.outbox.alerts import listed, write_back_held
+from brp.outbox.messages import record_alert
+from brp.warehouse.schema import query
+from brp.warehouse.session import Session, Warehouse
+
+_JOINED_LINES = {
+    "snowflake": "LISTAGG(line, ';') WITHIN GROUP (ORDER BY line)",
+    "duckdb": "STRING_AGG(line, ';' ORDER BY line)",
+}
+
+_PROGRESS = ("load_seq", "decision_seq", "order_seq", "retractions")
+
+
+def read_rows(session: Session, mirror: Mirror[R], dates: Dates = None) -> list[R]:
+    """Read what the consumer's table should hold, on some dates or on all, always in the same order."""
+    is_wanted, values = "TRUE", dict[str, object]()
+    if dates is not None:
+        assert mirror.dated_by
+        kind = mirror.columns[mirror.dated_by]
+        days = (kind.parse_leniently(text) for text in sorted(dates))  # The table may hold one such as `infinity`.
+        real = [day for day in days if kind is ColumnType.TEXT or not isinstance(day, str)]
+        if not (values := {f"day{number}": day for number, day in enumerate(real)}):
+            return []
+        is_wanted = f"{_in_view(mirror, mirror.dated_by)} IN ({', '.join(f'${name}' for name in values)})"
+    key_first = sorted(mirror.view_columns, key=lambda name: name not in mirror.key)
+    names = {"columns": ", ".join(mirror.view_columns), "order": ", ".join(key_first)}
+    sql = query("mirrors.rows", view=mirror.view, is_wanted=is_wanted, **names)
+    return [mirror.row_type(**row) for row in session.rows(sql, **values)]
+
+
+def digests(session: Session, mirror: AnyMirror) -> dict[str, str]:
+    """Give a digest of each date's rows, worked out in the warehouse."""
+    assert mirror.dated_by
+    name_of = partial(_in_view, mirror)
+    parts = {
+        "day": name_of(mirror.dated_by),
+        "text": row_text(mirror, name_of),
+        "joined": _JOINED_LINES[session.dialect],
+    }
+    return {as_text(day): digest for day, digest in session.run(query("mirrors.digests", view=mirror.view, **parts))[1]}
+
+
+def _in_view(mirror: AnyMirror, column: str) -> str:
+    return mirror.names_in_view.get(column, column)
+
+
+def provenance(session: Session, mirror: Mirror[R], sides: Comparison[R]) -> tuple[set[Key], set[Key]]:
+    """Give the keys of the target's rows that came from this warehouse, and of those it has since withdrawn.
+
+    Rows are left out where the answer could not change what is done with them.
+    """
+    if isinstance(mirror, DeclaredMirror):  # Its view keeps no past versions to compare the rows with.
+        return set(), set()
+    if mirror is FX_RATES:
+        asked = doubtful_rows(cast(Comparison[FxRate], sides))
+        ours = _by_refresh_id(session, asked)
+        withdrawn = _withdrawn_fx(session, asked, ours) if ours else set()
+    elif "refresh_id" in mirror.columns:
+        asked = dict(sides.target_rows)
+        ours = _by_refresh_id(session, asked)
+        withdrawn = ours - set(sides.wanted)
+    else:
+        asked = {key: row for key, row in sides.target_rows.items() if key not in sides.wanted}
+        ours, withdrawn = _by_value(session, mirror, asked)
+    signed = _signed_for_removal(session, mirror, {key: row for key, row in asked.items() if key not in ours})
+    return ours | signed, withdrawn | signed
+
+
+def _signed_for_removal(session: Session, mirror: AnyMirror, others: Mapping[Key, TargetRow]) -> set[Key]:
+    """Find the strays whose removal has been approved. They count as rows of ours that were withdrawn."""
+    approved = session.rows(query("mirrors.approved_removals"), name=mirror.name) if others else []
+    marks = {mark for request in approved for mark in marks_in(request["subject"])}
+    return {key for key, row in others.items() if mark_of(mirror, row) in marks}
+
+
+def _by_refresh_id(session: Session, target_rows: Mapping[Key, TargetRow]) -> set[Key]:
+    """Find the provenance of rows by their `refresh_id`: a row is ours if this warehouse issued its id."""
+    if not target_rows:
+        return set()
+    issued = issued_here(session, (str(row["refresh_id"]) for row in target_rows.values()))
+    return {key for key, row in target_rows.items() if row["refresh_id"] in issued}
+
+
+def _withdrawn_fx(session: Session, target_rows: Mapping[Key, TargetRow], ours: set[Key]) -> set[Key]:
+    newest: dict[tuple[object, ...], datetime] = {
+        (row["provider_id"], row["base_currency"], row["quote_currency"]): row["valid_at"]
+        for row in session.rows(query("mirrors.fx_spot_candidates"))
+    }
+    return {key for key in ours if is_withdrawn(target_rows[key], newest)}
+
+
+def _by_value(session: Session, mirror: AnyMirror, extra: Mapping[Key, TargetRow]) -> tuple[set[Key], set[Key]]:
+    """Find the provenance of rows that have no `refresh_id`: a row is ours if it equals a stored version."""
+    ours, live = set(), set()
+    for version in session.rows(query(f"mirrors.{mirror.dataset}_versions")) if extra else ():
+        key, is_live = tuple(version[name] for name in mirror.key), version.pop("is_live")
+        if key in extra and version.items() <= extra[key].items():
+            ours.add(key)
+            live |= {key} if is_live else set()
+    return ours, ours - live
+
+
+@dataclass(frozen=True)
+class Unfinished:
+    """This is what earlier runs of a write-back have left to do."""
+
+    in_doubt: dict[str, Evidence]
+    """These changes are not known to have committed or failed. Their evidence is given by `refresh_id`."""
+    has_events: bool
+    next_seq: int
+    """This numbers its next event. Messages of other kinds may share the number."""
+    progress: dict[str, int] = field(default_factory=dict)
+    """This says how far the loads and the decisions had come. A change records it, to tell what came later."""
+
+
+def record_change(
+    session: Session,
+    mirror: AnyMirror,
+    target: str,
+    change: TableChange[Any],
+    witness: Mapping[str, object],
+    now: datetime,
+) -> None:
+    row = {
+        "refresh_id": change.refresh_id,
+        "data_type": mirror.dataset,
+        "target": target,
+        "target_table": mirror.table,
+        "provider_id": change.provider_id,
+        "valid_at": change.valid_at,
+        "row_count": len(change.upserts),
+        "witness": json.dumps(witness),
+        "written_at": now,
+    }
+    session.append("writebacks", [row])
+
+
+def unfinished(session: Session, mirror: AnyMirror, target: str) -> Unfinished:
+    rows = session.rows(query("mirrors.unfinished"), kind=mirror.detail_type, target=target, target_table=mirror.table)
+    in_doubt = {row["refresh_id"]: json.loads(row["witness"]) for row in rows if row["is_in_doubt"]}
+    has_events = any(row["is_in_doubt"] is False for row in rows)
+    return Unfinished(in_doubt, has_events, rows[0]["last_seq"] + 1, {name: rows[0][name] for name in _PROGRESS})
+
+
+def first_unwritten_change(session: Session, mirror: AnyMirror, target: str, recently: datetime) -> datetime | None:
+    """Say when the view may first have changed since the table's last change.
+
+    A decision may be about any dataset, so it counts only if it was made `recently` or later.
+    """
+    last = session.rows(query("mirrors.last_witness"), target=target, target_table=mirror.table)
+    progress = json.loads(last[0]["witness"]).get("progress") if last else None
+    values = dict.fromkeys(_PROGRESS, 0) | (progress or {})
+    first: datetime | None = session.value(
+        query("mirrors.first_change_since"), dataset=mirror.dataset, recently=recently, **values
+    )
+    return first
+
+
+def issued_here(session: Session, refresh_ids: Iterable[str]) -> set[str]:
+    """Pick out the refresh ids that this warehouse issued."""
+    rows = session.rows(query("mirrors.known_refresh_ids"), refresh_ids=" ".join(set(refresh_ids)))
+    return {row["refresh_id"] for row in rows}
+
+
+def require_approval(
+    warehouse: Warehouse, mirror: DeclaredMirror, plan: Plan[R], alert_destination: str | None, now: datetime
+) -> None:
+    """Go on if a plan raises no doubt, or if exactly this plan has been approved. Otherwise ask, and fail.
+
+    A request's subject names the write-back, the table's last change and the plan, so an approval serves only once.
+    """
+    summary = f"in {mirror.table}, {listed(plan.doubts, '; ')}"
+    with warehouse.reading() as session:
+        if not (plan.doubts or _obsolete_requests(session, mirror, plan)):
+            return
+    with warehouse.writing() as session:
+        subject = _subject(_table_state(session, mirror), plan)
+        for obsolete in _obsolete_requests(session, mirror, plan):
+            decide(session, obsolete, "superseded", Signature(PLATFORM, f"{mirror.view} has moved on", now))
+        earlier = [request for request in approvals.about(session, subject) if request["status"] != "superseded"]
+        if not plan.doubts or any(request["status"] == "approved" for request in earlier):
+            return
+        if earlier:
+            request_id, status = earlier[-1]["id"], earlier[-1]["status"]
+        else:
+            asked = Signature(PLATFORM, "past max_change, or a removal", now)
+            request_id, status = approvals.ask(session, Proposal("write-back", subject, summary), asked), "waiting"
+            record_alert(session, write_back_held(request_id, summary), alert_destination, now)
+    remedy = f'Mend {mirror.view}, or run: brp approve {request_id} --reason "..."'
+    if status != "waiting":
+        remedy = f"This change was dismissed. Mend {mirror.view}."
+    raise PlatformError(Code.WRITE_BACK_HELD, f"nothing was written, since {summary}", remedy)
+
+
+def _obsolete_requests(session: Session, mirror: DeclaredMirror, plan: Plan[R]) -> list[str]:
+    """List each request for another plan that still waits, or that was approved and never carried out."""
+    table_state, obsolete = _table_state(session, mirror), []
+    for request in approvals.of_write_back(session, mirror.name):
+        is_unused = request["status"] == "approved" and request["subject"].startswith(table_state)
+        if request["subject"] != _subject(table_state, plan) and (request["status"] == "waiting" or is_unused):
+            obsolete.append(request["id"])
+    return obsolete
+
+
+def _table_state(session: Session, mirror: DeclaredMirror) -> str:
+    return f"{mirror.name}:{approvals.last_write_back(session, mirror.dataset)}:"
+
+
+def _subject(table_state: str, plan: Plan[R]) -> str:
+    return table_state + sha256(plan.figures.encode()).hexdigest()[:16]

@@ -1,1 +1,0 @@
-"""Pure code: no Prefect, no I/O and no clock."""

@@ -1,1 +1,0 @@
-"""What the platform keeps, and the rules that every row passes."""

@@ -1,1 +1,0 @@
-"""Currencies, and the arithmetic of their rates."""

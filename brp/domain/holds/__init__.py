@@ -1,1 +1,0 @@
-"""Holds a rate that could be a slip, until a person or another provider confirms it. Start at `screening.py`."""

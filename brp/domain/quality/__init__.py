@@ -1,1 +1,0 @@
-"""What the quality monitor looks for."""

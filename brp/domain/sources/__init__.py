@@ -1,1 +1,0 @@
-"""Where rates come from: a reader for each publisher, and mappings for everyone else."""

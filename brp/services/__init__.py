@@ -1,1 +1,0 @@
-"""The use cases, each of which reads, lets the domain decide, and commits."""

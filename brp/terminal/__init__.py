@@ -1,1 +1,0 @@
-"""What people see: the words for each outcome, and the progress bar."""

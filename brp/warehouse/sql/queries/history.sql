@@ -1,0 +1,209 @@
+-- A command runs these queries as they are written, so they use only what both engines spell alike.
+
+-- name: day_closes
+-- Each provider's last quote of a pair on each of its dates, with the rate as a whole number of hundred-millionths.
+SELECT
+    provider_id, base_currency, quote_currency, rate_date, next_date, fixing_at, valid_at, stale_after,
+    CAST(CAST(mid_rate AS DECIMAL(28, 8)) * 100000000 AS BIGINT) AS units,
+    {weekday} > 4
+        AND fixing_at > MIN(fixing_at) OVER (PARTITION BY provider_id, base_currency, quote_currency, rate_date)
+        AS is_weekend_trading
+FROM market_raw.live_fx_spot
+WHERE {among}
+QUALIFY ROW_NUMBER() OVER (
+    PARTITION BY provider_id, base_currency, quote_currency, rate_date ORDER BY fixing_at DESC, load_seq DESC
+) = 1
+
+-- name: bears_on_pair
+-- A quote bears on a pair only if it links one of the pair's currencies to a currency that is quoted against both.
+(base_currency IN ($base, $quote) OR quote_currency IN ($base, $quote))
+AND CASE WHEN base_currency IN ($base, $quote) THEN quote_currency ELSE base_currency END IN (
+    SELECT CASE WHEN base_currency IN ($base, $quote) THEN quote_currency ELSE base_currency END AS other
+    FROM (SELECT DISTINCT base_currency, quote_currency FROM market_raw.fx_spot WHERE {when}) AS pairs
+    WHERE base_currency IN ($base, $quote) OR quote_currency IN ($base, $quote)
+    GROUP BY other
+    HAVING other IN ($base, $quote)
+        OR COUNT(DISTINCT CASE WHEN base_currency IN ($base, $quote) THEN base_currency ELSE quote_currency END) = 2
+)
+
+-- name: routes
+-- Each provider's rate on each date between the `homes` and every other currency, as a fraction to be divided.
+-- `route` is 0 for a published rate, 1 for an inverted one and 2 for a cross. They are chosen as `crosses.py` does.
+-- `power` counts the legs that are multiplied, less those that are divided by.
+WITH day_closes AS ({day_closes}),
+legs AS (
+    SELECT
+        * EXCLUDE (base_currency, quote_currency, units),
+        CASE WHEN power = 1 THEN base_currency ELSE quote_currency END AS base_currency,
+        CASE WHEN power = 1 THEN quote_currency ELSE base_currency END AS quote_currency,
+        CAST(CASE WHEN power = 1 THEN units ELSE 1 END AS DECIMAL(37, 0)) AS above,
+        CAST(CASE WHEN power = 1 THEN 1 ELSE units END AS DECIMAL(37, 0)) AS below
+    FROM day_closes
+    CROSS JOIN (SELECT 1 AS power UNION ALL SELECT -1) AS directions
+),
+outward AS (
+    SELECT
+        provider_id, base_currency, quote_currency, rate_date, next_date, fixing_at, valid_at, stale_after,
+        is_weekend_trading, above, below, power, CASE WHEN power = 1 THEN 0 ELSE 1 END AS route, '' AS common
+    FROM legs
+    WHERE base_currency IN ({homes})
+    UNION ALL
+    SELECT
+        one.provider_id, one.base_currency, two.quote_currency, one.rate_date, LEAST(one.next_date, two.next_date),
+        LEAST(one.fixing_at, two.fixing_at), LEAST(one.valid_at, two.valid_at), LEAST(one.stale_after, two.stale_after),
+        one.is_weekend_trading OR two.is_weekend_trading,
+        one.above * two.above, one.below * two.below, one.power + two.power, 2, one.quote_currency
+    FROM legs AS one
+    JOIN legs AS two
+        ON two.provider_id = one.provider_id AND two.rate_date = one.rate_date AND two.base_currency = one.quote_currency
+    WHERE one.base_currency IN ({homes})
+        AND two.quote_currency <> one.base_currency
+        AND CASE WHEN one.fixing_at = two.fixing_at THEN TRUE ELSE ABS(DATEDIFF('millisecond', one.fixing_at, two.fixing_at)) <= 300000 END
+),
+both_ways AS (
+    SELECT * FROM outward
+    UNION ALL
+    SELECT
+        provider_id, quote_currency, base_currency, rate_date, next_date, fixing_at, valid_at, stale_after,
+        is_weekend_trading, below, above, -power, CASE WHEN route = 2 THEN 2 ELSE 1 - route END, common
+    FROM outward
+    WHERE quote_currency NOT IN ({homes})
+),
+fractions AS (
+    SELECT
+        *,
+        above * CAST(CASE power
+            WHEN -2 THEN 1000000000000000000000000 WHEN -1 THEN 10000000000000000 WHEN 0 THEN 100000000 ELSE 1
+        END AS DECIMAL(37, 0)) AS dividend,
+        below * CASE WHEN power = 2 THEN 100000000 ELSE 1 END AS divisor
+    FROM both_ways
+    WHERE {wanted}
+)
+SELECT *, route > 0 AND CAST(dividend AS DOUBLE) / CAST(divisor AS DOUBLE) < 99999.5 AS is_too_small
+FROM fractions
+WHERE route = 0 OR CAST(dividend AS DOUBLE) / CAST(divisor AS DOUBLE) < 999999999000000000
+QUALIFY ROW_NUMBER() OVER (
+    PARTITION BY provider_id, base_currency, quote_currency, rate_date
+    ORDER BY is_too_small, fixing_at DESC, route, common = 'USD' DESC, common = 'EUR' DESC, common DESC
+) = 1
+
+-- name: of_provider
+SELECT *, 1 AS provider_rank FROM {rows} AS rates WHERE provider_id = $provider_id
+
+-- name: daily
+-- A row for each calendar date. A rate stands until its provider's next publication day, which is within ten days.
+WITH standing AS (
+    SELECT offers.*, rate_date + digit AS calendar_date
+    FROM ({offers}) AS offers
+    JOIN ({digits}) AS digits ON digit < DATEDIFF('day', rate_date, next_date)
+    WHERE NOT is_too_small
+)
+SELECT
+    base_currency, quote_currency, calendar_date, rate_date, quotient AS mid_rate, route > 0 AS is_derived,
+    provider_id, valid_at, stale_after
+FROM standing
+QUALIFY ROW_NUMBER() OVER (
+    PARTITION BY base_currency, quote_currency, calendar_date
+    ORDER BY provider_rank, rate_date DESC, route, valid_at DESC, provider_id
+) = 1
+
+-- name: by_provider
+SELECT provider_id, rate_date, valid_at, quotient AS mid_rate FROM {offers} AS offers
+WHERE NOT is_too_small AND rate_date BETWEEN $first_day AND $last_day
+ORDER BY provider_id, rate_date
+
+-- name: period_sums
+-- Each provider's days in each period. A gap is a weekday before a rate on which an earlier rate no longer stands.
+-- No market is open on 1 January, so a history may start after it. One rate that is too small to give spoils the period.
+WITH offered AS (
+    SELECT
+        *,
+        {first_day} AS first_day,
+        {last_day} AS last_day,
+        LAG(next_date) OVER (PARTITION BY provider_id, base_currency, quote_currency ORDER BY rate_date) AS was_due,
+        CASE {weekday} WHEN 0 THEN rate_date - 3 WHEN 6 THEN rate_date - 2 ELSE rate_date - 1 END AS weekday_before
+    FROM ({offers}) AS offers
+    WHERE NOT is_weekend_trading
+)
+SELECT
+    base_currency, quote_currency, first_day, last_day, provider_id, provider_rank,
+    CAST(SUM(CAST(quotient AS DECIMAL(28, 8)) * 100000000) AS DECIMAL(37, 0)) AS dividend,
+    COUNT(*) AS divisor,
+    MAX_BY(quotient, rate_date) AS end_rate,
+    MIN(rate_date) AS first_date,
+    MAX(rate_date) AS end_date,
+    MAX(valid_at) AS valid_at,
+    MAX(route) AS route,
+    MAX(next_date) > last_day AS reaches_end,
+    COUNT_IF(
+        weekday_before >= GREATEST(first_day, COALESCE(was_due, first_day))
+        AND NOT (MONTH(weekday_before) = 1 AND DAY(weekday_before) = 1 AND weekday_before = first_day)
+    ) > 0 AS has_gaps
+FROM offered
+WHERE rate_date BETWEEN first_day AND last_day
+GROUP BY base_currency, quote_currency, first_day, last_day, provider_id, provider_rank
+HAVING COUNT_IF(is_too_small) = 0
+
+-- name: periods
+-- A period comes whole from one provider. One that stops short, or has under four fifths of the days, comes last.
+SELECT
+    first_day, last_day, base_currency, quote_currency, quotient AS average_rate, end_rate, divisor AS days,
+    first_date, end_date, provider_id, route > 0 AS is_derived, reaches_end AND NOT has_gaps AS is_complete, has_gaps
+FROM (
+    SELECT *, 5 * divisor < 4 * MAX(divisor) OVER (PARTITION BY base_currency, quote_currency, first_day) AS is_fragment
+    FROM ({averages}) AS averages
+) AS offers
+QUALIFY ROW_NUMBER() OVER (
+    PARTITION BY base_currency, quote_currency, first_day
+    ORDER BY is_fragment, NOT reaches_end, provider_rank, route, has_gaps, valid_at DESC, provider_id
+) = 1
+
+-- name: closes
+-- Every figure of every close.
+SELECT
+    period, first_day, last_day, base_currency, quote_currency, average_rate, end_rate, days, first_date, end_date, provider_id, is_derived, is_complete, has_gaps,
+    period_closes.close_seq, closed_by, reason, written_at AS closed_at,
+    period_closes.close_seq = MAX(period_closes.close_seq) OVER (PARTITION BY first_day, last_day) AS is_in_force
+FROM market_raw.period_closes
+JOIN market_raw.period_close_rates ON period_close_rates.close_seq = period_closes.close_seq
+
+-- name: as_closed
+-- A closed figure stands. If the `live` one has come to differ, that is shown beside it as a restatement.
+WITH live AS ({live}),
+closed AS (SELECT * FROM market.v_fx_closes WHERE is_in_force AND {which}),
+compared AS (
+    SELECT
+        closed.*, live.average_rate AS live_average_rate, live.end_rate AS live_end_rate, live.provider_id AS live_provider_id,
+        live.days IS NULL
+            OR live.average_rate <> closed.average_rate OR live.end_rate <> closed.end_rate
+            OR live.days <> closed.days OR live.provider_id <> closed.provider_id AS is_restated
+    FROM closed
+    LEFT JOIN live
+        ON live.base_currency = closed.base_currency AND live.quote_currency = closed.quote_currency
+        AND live.first_day = closed.first_day
+)
+SELECT
+    first_day, last_day, base_currency, quote_currency, average_rate, end_rate, days, first_date, end_date, provider_id, is_derived, is_complete, has_gaps,
+    closed_by, closed_at, is_restated,
+    CASE WHEN is_restated THEN live_average_rate END AS restated_average_rate,
+    CASE WHEN is_restated THEN live_end_rate END AS restated_end_rate,
+    CASE WHEN is_restated THEN live_provider_id END AS restated_provider_id
+FROM compared
+UNION ALL
+SELECT live.*, NULL, NULL, FALSE, NULL, NULL, NULL
+FROM live
+LEFT JOIN closed
+    ON live.base_currency = closed.base_currency AND live.quote_currency = closed.quote_currency
+    AND live.first_day = closed.first_day
+WHERE closed.first_day IS NULL
+
+-- name: monthly
+SELECT CAST(YEAR(first_day) AS VARCHAR) || '-' || LPAD(CAST(MONTH(first_day) AS VARCHAR), 2, '0') AS period, *
+FROM ({as_closed}) AS months
+
+-- name: digits
+SELECT 0 AS digit UNION ALL SELECT 1 UNION ALL SELECT 2 UNION ALL SELECT 3 UNION ALL SELECT 4
+UNION ALL SELECT 5 UNION ALL SELECT 6 UNION ALL SELECT 7 UNION ALL SELECT 8 UNION ALL SELECT 9
+
+-- name: weekday
+/* Monday is 0, whichever day the engine's weeks start on. */ MOD(DATEDIFF('day', CAST('1900-01-01' AS DATE), rate_date), 7)

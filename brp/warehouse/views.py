@@ -1,0 +1,147 @@
+"""Lists every view, and builds the derived ones for datasets, crosses, periods and curves.
+
+A view and a command that answer alike share one query.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from brp.datasets.catalogue import DATASETS, FX_SPOT, SWAP_CURVE
+from brp.datasets.dataset import Dataset
+from brp.warehouse.schema import query, read_folder
+
+_FIRST_ABOVE_DERIVED = "10"
+"""A view whose file has this number or a higher one is created after the derived views, and may read them."""
+
+GRID_VIEWS = {
+    "swap_curve": "market.v_swap_grid",
+    "ois_curve": "market.v_ois_grid",
+    "government_yields": "market.v_government_yield_grid",
+}
+NEWEST_SWAP_GRID = "market.v_swap_grid_current"
+_POINT_NAMES = {"ois_curve": "OIS", "government_yields": "yield"}
+_IN_DATES = "next_date > $first_day AND rate_date <= $last_day"
+_IS_THE_PAIR = "base_currency = $base AND quote_currency = $quote"
+_A_MONTH = {"first_day": "CAST(DATE_TRUNC('month', rate_date) AS DATE)", "last_day": "LAST_DAY(rate_date)"}
+_THE_PERIOD = {"first_day": "CAST($first_day AS DATE)", "last_day": "CAST($last_day AS DATE)"}
+
+
+@cache
+def views() -> dict[str, str]:
+    """Give each view's query by its qualified name, in the order of creation."""
+    below, above = dict[str, str](), dict[str, str]()
+    for file, select in read_folder("views").items():
+        number, _, name = file.partition("_")
+        (below if number < _FIRST_ABOVE_DERIVED else above)[name] = select.strip()
+    return below | dict(_dataset_views()) | above | derived_views()
+
+
+def names_beneath(sql: str) -> set[str]:
+    """List the qualified names in a query, and in the views beneath it. Every table that it reads is among them."""
+    names = set(re.findall(r"\w+\.\w+", sql.lower()))
+    return names.union(*map(_beneath_view, names & views().keys()))
+
+
+@cache
+def _beneath_view(name: str) -> set[str]:
+    return names_beneath(views()[name])
+
+
+def _dataset_views() -> Iterator[tuple[str, str]]:
+    for dataset in DATASETS.values():
+        live = f"market_raw.live_{dataset.name}"
+        yield live, query("layers.live", dataset=dataset.name)
+        yield f"market_raw.served_{dataset.name}", served(dataset, live)
+        if dataset.kind == "curve":
+            yield dataset.view, query("layers.curves", dataset=dataset.name, curve=", ".join(dataset.curve))
+    yield "market_raw.served_fx_candidates", served(FX_SPOT, "market_raw.fx_candidates")
+    dates = " UNION ALL ".join(query("layers.dates", dataset=name) for name in DATASETS)
+    yield "market.v_gaps", query("layers.gaps", dates=dates)
+
+
+@dataclass(frozen=True)
+class FxScope:
+    """A scope says which values a query takes. With none, it covers NZD and AUD on every date."""
+
+    has_dates: bool = False
+    """The query takes `$first_day` and `$last_day`."""
+    has_pair: bool = False
+    """The query takes `$base` and `$quote`."""
+    has_provider: bool = False
+    """The query takes `$provider_id`."""
+
+
+def served(dataset: Dataset, rows: str) -> str:
+    """Keep the rows whose provider may be served, each with its `provider_rank`."""
+    fields = ", ".join(dataset.subject_fields)
+    series = f"LEAST({fields}) || '/' || GREATEST({fields})" if dataset.is_of_pairs else fields
+    return query("layers.served", dataset=dataset.name, rows=rows, series=series)
+
+
+def fx_daily(scope: FxScope) -> str:
+    return query("history.daily", offers=_fx_offers(scope), digits=query("history.digits"))
+
+
+def fx_by_provider() -> str:
+    """Give every provider's rate for one pair on each of its dates in a range, whether or not it may be served."""
+    return query("history.by_provider", offers=_fx_rates(FxScope(has_dates=True, has_pair=True)))
+
+
+def fx_periods(scope: FxScope) -> str:
+    """Work out the one period that the scope's dates bound or, if it has none, every month."""
+    sums = query(
+        "history.period_sums",
+        weekday=query("history.weekday"),
+        offers=_fx_offers(scope),
+        **(_THE_PERIOD if scope.has_dates else _A_MONTH),
+    )
+    return query("history.periods", averages=query("layers.divided", rows=sums))
+
+
+def fx_periods_as_closed(scope: FxScope) -> str:
+    is_month = "first_day = DATE_TRUNC('month', last_day)"
+    which = ["first_day = $first_day AND last_day = $last_day" if scope.has_dates else is_month]
+    which += [_IS_THE_PAIR] if scope.has_pair else []
+    return query("history.as_closed", live=fx_periods(scope), which=" AND ".join(which))
+
+
+def grid(dataset: Dataset, narrowed_by: str | None = None) -> str:
+    """Give each curve a rate for every month between its points. `narrowed_by` names a query that picks the curves."""
+    name = dataset.series[0]
+    if dataset is SWAP_CURVE:
+        points = query("grids.swap_points")
+    else:
+        points = query("grids.plain_points", name=name, view=dataset.view, source=_POINT_NAMES[dataset.name])
+    points = query(narrowed_by, points=points, name=name) if narrowed_by else points
+    steps = query("grids.steps", points=points, name=name, digits=query("history.digits"))
+    return query("grids.grid", name=name, divided=query("layers.divided", rows=steps))
+
+
+def derived_views() -> dict[str, str]:
+    return {
+        "market.v_fx_daily": fx_daily(FxScope()),
+        "market.v_fx_closes": query("history.closes"),
+        "market.v_fx_monthly": query("history.monthly", as_closed=fx_periods_as_closed(FxScope())),
+        **{view: grid(DATASETS[dataset]) for dataset, view in GRID_VIEWS.items()},
+        NEWEST_SWAP_GRID: grid(SWAP_CURVE, "grids.newest_points"),
+    }
+
+
+def _fx_offers(scope: FxScope) -> str:
+    """Give each provider's rates on each date, with its rank."""
+    rates = _fx_rates(scope)
+    return query("history.of_provider", rows=rates) if scope.has_provider else served(FX_SPOT, rates)
+
+
+def _fx_rates(scope: FxScope) -> str:
+    among = [_IN_DATES] * scope.has_dates
+    among += [query("history.bears_on_pair", when=among[0] if among else "TRUE")] * scope.has_pair
+    routes = query(
+        "history.routes",
+        day_closes=query("history.day_closes", weekday=query("history.weekday"), among=" AND ".join(among) or "TRUE"),
+        homes="$base" if scope.has_pair else "'NZD', 'AUD'",
+        wanted=_IS_THE_PAIR if scope.has_pair else "TRUE",
+    )
+    return f"({query('layers.divided', rows=routes)})"

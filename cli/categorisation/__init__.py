@@ -1,1 +1,0 @@
-"""`brp categorise` and `brp categories`. Each imports the extra only when it runs."""

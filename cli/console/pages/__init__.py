@@ -1,1 +1,0 @@
-"""The console's pages. Each function takes a visit and gives a response."""
