@@ -17,14 +17,9 @@ def unpack(brp, name):
             brp.file(tar.extractfile(member).read(), member.name)
 
 
-@pytest.fixture
-def answers(brp):
-    unpack(brp, "format_1.tar.xz")
-    return json.loads((brp.folder / "answers.json").read_text())
-
-
-def test_it_gives_every_answer_that_it_gave(brp, answers):
-    for question, then in answers:
+def assert_same_answers(brp):
+    """Ask each question of an unpacked home again. A later release may add columns, and may reorder rows."""
+    for question, then in json.loads((brp.folder / "answers.json").read_text()):
         now = json.loads(brp(*question, "--format", "json").succeeded().out)
         assert then or "breaks" in question[1] or "gaps" in question[1], question
         columns = list(then[0]) if then else []
@@ -33,14 +28,23 @@ def test_it_gives_every_answer_that_it_gave(brp, answers):
         ), question
 
 
-def test_its_order_and_its_delivered_rows_stand(brp, answers):
+@pytest.fixture
+def home(brp):
+    unpack(brp, "format_1.tar.xz")
+
+
+def test_it_gives_every_answer_that_it_gave(brp, home):
+    assert_same_answers(brp)
+
+
+def test_its_order_and_its_delivered_rows_stand(brp, home):
     brp.set(provider_order="a,b")
     assert "No change" in brp.writeback().succeeded().out
     assert "No change" in brp.flow("swap_writeback").succeeded().out
     assert [row["providers"] for row in json.loads(brp("order", "--format", "json").out)] == ["a,b"]
 
 
-def test_its_holds_can_be_settled_and_reopened(brp, answers):
+def test_its_holds_can_be_settled_and_reopened(brp, home):
     curve = next(hold for hold in brp.show("holds") if hold["dataset"] == "swap_curve")
     brp("release", curve["id"], "--reason", "real").succeeded()
     assert [row["rate"] for row in brp.show("swaps")] == ["3.15000000", "32.00000000"]
@@ -52,7 +56,7 @@ def test_its_holds_can_be_settled_and_reopened(brp, answers):
     assert brp.rate("EUR/CHF") == "0.93000000"
 
 
-def test_one_that_a_stray_file_had_marked_as_format_5_is_still_migrated(brp, answers):
+def test_one_that_a_stray_file_had_marked_as_format_5_is_still_migrated(brp, home):
     import duckdb
 
     with duckdb.connect(brp.folder / "home/warehouse.duckdb") as connection:

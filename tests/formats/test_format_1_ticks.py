@@ -35,8 +35,8 @@ def relocate(lake, old, new):
         catalog.execute("VACUUM")
 
 
-def unpack_ticks(brp):
-    unpack(brp, ARCHIVE.name)
+def unpack_ticks(brp, name=ARCHIVE.name):
+    unpack(brp, name)
     relocate(brp.folder / "home/iceberg", SAVED_AT, str(brp.folder / "home"))
 
 

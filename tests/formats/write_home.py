@@ -1,6 +1,6 @@
 """Writes a home with the release that is installed, and saves it beside what that release answers.
 
-Run it once for each new format, with that format's commit on the path:
+This wrote format 1, with that format's commit on the path. `write_format_2.py` builds on it.
 
     python tests/formats/write_home.py tests/formats/format_1.tar.xz
     python tests/formats/write_home.py tests/formats/format_1_sample.tar.xz
@@ -16,6 +16,7 @@ import random
 import subprocess
 import sys
 import tarfile
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -46,6 +47,10 @@ def brp(*arguments, uid=1001):
     return python(f"import os; os.getuid = lambda: {uid}\nfrom cli.app import main; main()", *arguments)
 
 
+def flow(name, *arguments):
+    return python(f"from flows.{name} import {name}; {name}(*{arguments!r})")
+
+
 def table(dataset, provider, *lines):
     Path("rates.csv").write_text("\n".join([*lines, ""]))
     return brp("ingest", "table", "rates.csv", "--dataset", dataset, "--provider", provider)
@@ -73,13 +78,13 @@ def fill():
     table("property_indices", "a", "jurisdiction,period,index", "NZ,2026-Q1,100", "NZ,2026-Q2,101")
     override = after("override", brp("override", "NZD/JPY", "88", "--expires", "4h", "--reason", "no feed"))
     brp("approve", override, "--reason", "checked", uid=1002)
-    for flow in ("fx_writeback", "swap_writeback", "quality_monitor"):
-        python(f"from flows.{flow} import {flow}; {flow}()")
+    for name in ("fx_writeback", "swap_writeback", "quality_monitor"):
+        flow(name)
     del os.environ["BRP_PROVIDER_ORDER"]
 
 
 def fill_with_sample():
-    python("from flows.fx_writeback import fx_writeback; fx_writeback()")
+    flow("fx_writeback")
     header = "posting_id,customer_id,description,amount,posted_at,country"
     Path("postings.csv").write_text(f"{header}\np1,c1,CALTEX,10,2026-11-23T03:00Z,NZ\n")
     brp("categories", "post", "postings.csv")
@@ -87,35 +92,49 @@ def fill_with_sample():
     assert subprocess.run([sys.executable, "-m", "flows.categorise"], env=no_bus).returncode == 1
 
 
-def fill_with_model():
+def fill_with_model(cash="FINANCE,CASH", transfer="FINANCE/TRANSFERS"):
     chance = random.Random(1)
-    trades = {"KAI": "EATING_OUT,RESTAURANT", "WAKA": "TRANSPORT,TAXI", "MONI": "FINANCE,CASH"}
+    trades = {"KAI": "EATING_OUT,RESTAURANT", "WAKA": "TRANSPORT,TAXI", "MONI": cash}
     rows = [
         f"{''.join(chance.choices('BDFG', k=4))} {word},{trades[word]}" for word in chance.choices([*trades], k=400)
     ]
     Path("labels.csv").write_text("\n".join(["description,category_l1,category_l2", *rows, ""]))
     brp("categories", "label", "labels.csv")
-    python("from flows.retrain import retrain; retrain()")
+    flow("retrain")
     Path("postings.csv").write_text("posting_id,customer_id,description,amount\np1,c1,SEPHORA 12,10\np2,c1,XQZ,20\n")
     brp("categories", "post", "postings.csv")
-    python("from flows.categorise import categorise; categorise()")
+    flow("categorise")
     brp("categories", "correct", "p1", "SHOPPING/GENERAL")
-    brp("categories", "correct", "p2", "FINANCE/TRANSFERS")
-    python("from flows.categorise import categorise; categorise()")
+    brp("categories", "correct", "p2", transfer)
+    flow("categorise")
+
+
+@contextmanager
+def new_home():
+    """Work in an empty folder, whose `home` is the platform's."""
+    with TemporaryDirectory() as folder, chdir(folder):
+        os.environ["BRP_HOME"] = "home"
+        yield
+
+
+def record_answers(questions):
+    answers = [[question, json.loads(brp(*question, "--format", "json"))] for question in questions]
+    Path("answers.json").write_text(json.dumps(answers))
+
+
+def save(archive, *others):
+    """Pack the databases, the answers and any other files, without their owner's name."""
+    with tarfile.open(archive, "w:xz") as tar:
+        for path in [*Path("home").glob("*.duckdb"), Path("answers.json"), *others]:
+            tar.add(path, filter=lambda each: each.replace(uname="", gname="", deep=False))
 
 
 if __name__ == "__main__":
     archive = Path(sys.argv[1]).absolute()
-    with TemporaryDirectory() as folder:
-        os.chdir(folder)
-        os.environ["BRP_HOME"] = "home"
-        filling = {"sample": fill_with_sample, "model": fill_with_model}.get(
-            archive.name.split(".")[0].split("_")[-1], fill
-        )
+    filling = {"sample": fill_with_sample, "model": fill_with_model}.get(
+        archive.name.split(".")[0].split("_")[-1], fill
+    )
+    with new_home():
         filling()
-        questions = QUESTIONS if filling is fill else []
-        answers = [[question, json.loads(brp(*question, "--format", "json"))] for question in questions]
-        Path("answers.json").write_text(json.dumps(answers))
-        with tarfile.open(archive, "w:xz") as tar:
-            for path in [*Path("home").glob("*.duckdb"), Path("answers.json")]:
-                tar.add(path)
+        record_answers(QUESTIONS if filling is fill else [])
+        save(archive)
