@@ -96,10 +96,10 @@ def end_leftovers(env: str) -> None:
     with get_client(sync_client=True) as client:
         for run in _runs(client, limited, _UNFINISHED):
             client.set_flow_run_state(run.id, Crashed(message="`brp up` was stopped abruptly."), force=True)
-    tidy(env)
+    tidy_runs(env)
 
 
-def tidy(env: str) -> None:
+def tidy_runs(env: str) -> None:
     """Collapse late runs, and free lost slots. This is safe at any time, since runs may overlap."""
     deployments = registered(env)
     with get_client(sync_client=True) as client:

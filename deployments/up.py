@@ -1,4 +1,4 @@
-"""`brp up`: the server, every deployment and the automations, until Ctrl-C."""
+"""Carries out `brp up`, which runs the server, every deployment and the automations until Ctrl-C."""
 
 import asyncio
 import signal
@@ -25,7 +25,7 @@ from brp.sources.registry import PUBLISHERS
 from deployments import continuous, warm
 from deployments.automations import register
 from deployments.schedules import INBOX, Definition, definitions
-from deployments.supervisor import end_leftovers, supervised, tidy
+from deployments.supervisor import end_leftovers, supervised, tidy_runs
 from flows.runtime import environment
 from flows.runtime.environment import password_file
 from flows.runtime.server import current_login, launch, listen
@@ -106,7 +106,7 @@ async def _tidy(env: str) -> None:
     while True:
         await asyncio.sleep(_TIDY_SECONDS)
         with suppress(Exception):  # The server is busy: the next look tries again.
-            await asyncio.to_thread(tidy, env)
+            await asyncio.to_thread(tidy_runs, env)
 
 
 async def _watch(folder: Path, deployment: UUID) -> None:
@@ -133,13 +133,13 @@ def local_server(port: int) -> Iterator[None]:
             Code.PREFECT_UNAVAILABLE, "`brp up` is already running for this BRP_HOME", "Stop that one first."
         ) from error
     with held:
-        environment.withdraw(home)  # A `brp up` that was killed may have left its login behind.
+        environment.withdraw_login(home)  # A `brp up` that was killed may have left its login behind.
         with listen(prefect_home, port) as listener:
             server = launch(prefect_home, listener, current_login(), is_temporary=False)
         try:
             server.wait_until_ready()
-            environment.publish(home, server.login)
+            environment.publish_login(home, server.login)
             yield
         finally:
-            environment.withdraw(home)
+            environment.withdraw_login(home)
             server.stop()

@@ -14,7 +14,7 @@ from brp.core.errors import Code, PlatformError
 from deployments import continuous
 from deployments.automations import registered
 from deployments.schedules import REQUIRED_SETTINGS, definitions
-from deployments.supervisor import supervised, tidy
+from deployments.supervisor import supervised, tidy_runs
 from flows.runtime.server import require_server
 from tasks.prefect_events import has_server
 
@@ -53,7 +53,7 @@ async def _poll(env: str, work_pool: str, limit: int, on_stop: Callable[[], None
         while not is_stopping.is_set():
             try:
                 await worker.sync_with_backend()
-                await asyncio.to_thread(tidy, env)
+                await asyncio.to_thread(tidy_runs, env)
                 await worker.get_and_submit_flow_runs()
             except httpx.HTTPError as error:
                 print(f"Prefect does not answer ({type(error).__name__}). Trying again.", file=sys.stderr, flush=True)

@@ -1,4 +1,7 @@
-"""The gate: rows pass only if every expectation of their suite is met. The monitor measures with the same suites."""
+"""Passes rows only if every expectation of their suite is met, and builds the expectations that the suites share.
+
+The monitor measures with the same suites.
+"""
 
 import re
 import shutil

@@ -181,7 +181,7 @@ def record_model(session: Session, contest: Contest, now: datetime) -> str:
             [{"model_version": version, "part": part, "content": data[start : start + _PART_BYTES]}],
         )
     outcome = "promoted" if contest.has_won else "rejected"
-    _append(session, version, outcome, contest.card, Signature(PLATFORM, contest.card["verdict"], now))
+    _append_version(session, version, outcome, contest.card, Signature(PLATFORM, contest.card["verdict"], now))
     return version
 
 
@@ -195,7 +195,7 @@ def restore(session: Session, version: str, signed: Signature) -> None:
         raise PlatformError(
             Code.ID_NOT_FOUND, f"{version} has never been the champion", f"Choose from {', '.join(cards)}."
         )
-    _append(session, version, "restored", cards[version], signed)
+    _append_version(session, version, "restored", cards[version], signed)
 
 
 def promote(session: Session, version: str, signed: Signature) -> None:
@@ -206,10 +206,10 @@ def promote(session: Session, version: str, signed: Signature) -> None:
     if not load_model(session, version):
         cause = f"{version} was rejected by a release that did not keep such models"
         raise PlatformError(Code.ID_NOT_FOUND, cause, "Add some labels, and run retrain again.")
-    _append(session, version, "promoted", cards[version], signed)
+    _append_version(session, version, "promoted", cards[version], signed)
 
 
-def _append(session: Session, version: str, outcome: str, card: Row, signed: Signature) -> None:
+def _append_version(session: Session, version: str, outcome: str, card: Row, signed: Signature) -> None:
     row = {"version_seq": session.next(_VERSIONS, "version_seq"), "model_version": version, "outcome": outcome}
     session.append(
         _VERSIONS,

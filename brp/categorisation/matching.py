@@ -14,11 +14,11 @@ from brp.categorisation.directory import Chain
 from brp.categorisation.words import (
     is_personal,
     is_where,
-    listed,
     merchant_key,
     names_a_person,
     trade_in,
     without_address,
+    word_list,
     words_of,
 )
 
@@ -99,14 +99,14 @@ class Matcher:
             if _may_be_a_person(head, words[: len(words) - len(rest)], rest, chain, route) or _is_a_place(head, rest):
                 return None
             is_whole = all(map(is_where, without_address(rest)))
-            is_guess = head in listed("everyday_chains") and not is_whole
+            is_guess = head in word_list("everyday_chains") and not is_whole
             for tail, longer in self._tails.get(head, ()) if rest else ():
                 is_cut = not rest[1:] and tail.startswith(rest[0])
                 is_near = len(tail) >= _SHORTEST_TAIL and OSA.distance(rest[0], tail) <= 1
                 if is_near or (is_cut and len(rest[0]) >= _SHORTEST_TAIL):
                     return _matched(longer, SIMILAR, rest[1:])
                 is_guess |= is_cut  # NEW WORLD F may be Fuel or Feilding.
-            is_distinctive = head not in listed("everyday_chains") and len(head) > 1
+            is_distinctive = head not in word_list("everyday_chains") and len(head) > 1
             return _matched(chain, GUESS if is_guess else EXACT, rest, is_whole and is_distinctive)
         return None
 
@@ -118,9 +118,9 @@ class Matcher:
             return None
         whole, fits = merchant_key(words).replace(" ", ""), {}
         for alias in candidates:
-            if alias in listed("personal_chains") and words[0] == alias.removesuffix("S"):  # MCDONALD is a surname.
+            if alias in word_list("personal_chains") and words[0] == alias.removesuffix("S"):  # MCDONALD is a surname.
                 continue
-            if alias in listed("everyday_chains"):
+            if alias in word_list("everyday_chains"):
                 continue
             letters = len(alias.removeprefix("THE"))
             slips = (letters >= _SHORTEST_TO_MISSPELL) + (letters >= 2 * _SHORTEST_TO_MISSPELL)
@@ -128,9 +128,9 @@ class Matcher:
             if is_cut and len(whole) >= max(_SHORTEST_CUT, 0.6 * len(alias)):
                 fits[self._by_alias[alias].name] = alias, list[str]()
             # One letter of a state's name is no slip: SERVICENOW is not Service NSW.
-            for head, rest in _splits(words) if slips and alias[-3:] not in listed("suffixes") else ():
+            for head, rest in _splits(words) if slips and alias[-3:] not in word_list("suffixes") else ():
                 is_near = head[:2] == alias[:2] and OSA.distance(head, alias, score_cutoff=slips) <= slips
-                if is_near and head not in listed("plain_trades"):  # CAR PARK is spelt right, and is not Care Park.
+                if is_near and head not in word_list("plain_trades"):  # CAR PARK is spelt right, and is not Care Park.
                     fits[self._by_alias[alias].name] = alias, rest
         if len(fits) != 1:
             return None
@@ -146,7 +146,7 @@ def _splits(words: list[str]) -> list[tuple[str, list[str]]]:
 
     A THE or a place may stand before the name, as in PETONE PAK N SAVE.
     """
-    starts = (0, 1) if words[:1] == ["THE"] or not listed("places").isdisjoint(words[:1]) else (0,)
+    starts = (0, 1) if words[:1] == ["THE"] or not word_list("places").isdisjoint(words[:1]) else (0,)
     return [
         ("".join(words[start:end]), words[end:])
         for start in starts
@@ -157,17 +157,17 @@ def _splits(words: list[str]) -> list[tuple[str, list[str]]]:
 def _may_be_a_person(head: str, name: list[str], rest: list[str], chain: Chain, route: str | None) -> bool:
     """Say whether words that spell a chain's name, such as Z or COLES, may just as well begin a person's."""
     is_initials = all(len(word) == 1 for word in name)
-    if route in ("card", "bill") or not (is_initials or head in listed("personal_chains")):
+    if route in ("card", "bill") or not (is_initials or head in word_list("personal_chains")):
         return False
     trade = trade_in(rest)
-    if not listed("suffixes").isdisjoint(rest) or (trade and first_level(trade) == first_level(chain.category)):
+    if not word_list("suffixes").isdisjoint(rest) or (trade and first_level(trade) == first_level(chain.category)):
         return False
     if route in _ROUTES_TO_PEOPLE:
         return bool(rest) or not chain.category.startswith(_BILLERS)
     shows_a_branch = any(map(is_where, rest)) or without_address(rest) != rest or _location(chain, rest)
     if not rest or shows_a_branch:
         return False
-    return is_initials or is_personal(rest[0]) or (len(rest) == 1 and rest[0] in listed("family_names"))
+    return is_initials or is_personal(rest[0]) or (len(rest) == 1 and rest[0] in word_list("family_names"))
 
 
 def _is_a_place(head: str, rest: list[str]) -> bool:
@@ -175,10 +175,10 @@ def _is_a_place(head: str, rest: list[str]) -> bool:
 
     It is not if the next word only begins the name of a branch, as in COLES BAY ST and COLES BAY VILLAGE.
     """
-    may_name_a_place = head in listed("personal_chains") and len(head) > _MOST_INITIALS
-    if not may_name_a_place or listed("named_after").isdisjoint(rest[:1]):
+    may_name_a_place = head in word_list("personal_chains") and len(head) > _MOST_INITIALS
+    if not may_name_a_place or word_list("named_after").isdisjoint(rest[:1]):
         return False
-    return (listed("streets") | listed("centres")).isdisjoint(rest[1:2])
+    return (word_list("streets") | word_list("centres")).isdisjoint(rest[1:2])
 
 
 def _is_explained(rest: list[str], chain: Chain) -> bool:
@@ -197,10 +197,10 @@ def _matched(chain: Chain, confidence: float, rest: list[str], is_whole: bool = 
     """
     if _NOT_A_PURCHASE & set(rest) and not chain.category.startswith(_BILLERS):
         return None
-    if chain.category.startswith(_BILLERS) and not listed("venues").isdisjoint(without_address(rest)[:1]):
+    if chain.category.startswith(_BILLERS) and not word_list("venues").isdisjoint(without_address(rest)[:1]):
         return None
     location = _location(chain, rest)
-    landmarks = listed("landmarks") if confidence != GUESS else frozenset()
+    landmarks = word_list("landmarks") if confidence != GUESS else frozenset()
     trade = trade_in([word for word in without_address(rest) if word not in landmarks])
     if trade and not location and first_level(trade) != first_level(chain.category):
         return None

@@ -72,7 +72,7 @@ def _without_number(word: str) -> str:
 
 
 @cache
-def listed(name: str) -> frozenset[str]:
+def word_list(name: str) -> frozenset[str]:
     """Give one of the lists of words in `data/names.toml`."""
     return frozenset(starter("names")[name].split())
 
@@ -86,18 +86,18 @@ def trade_in(words: Sequence[str]) -> str | None:
     if "BAR" in words[1:]:
         at = words.index("BAR", 1)
         served = words[at - 1]
-        if served in listed("bar_foods") or first_level(trade_of(served) or "") in ("EATING_OUT", "PERSONAL_CARE"):
+        if served in word_list("bar_foods") or first_level(trade_of(served) or "") in ("EATING_OUT", "PERSONAL_CARE"):
             del words[at]
     return next(filter(None, map(trade_of, reversed(words))), None)
 
 
 def has_plain_trade(words: Sequence[str]) -> bool:
     """Say whether a name has a word such as SUPERETTE, which leaves little doubt, and no word of another trade."""
-    if listed("plain_trades").isdisjoint(words):
+    if word_list("plain_trades").isdisjoint(words):
         return False
     words = without_address(words)
     trades = {first_level(trade) for trade in map(trade_of, words) if trade}
-    return len(trades) == 1 and not listed("plain_trades").isdisjoint(words)
+    return len(trades) == 1 and not word_list("plain_trades").isdisjoint(words)
 
 
 @lru_cache(maxsize=2**16)
@@ -126,12 +126,12 @@ def trade_within(word: str) -> str | None:
 
 def without_address(words: Sequence[str]) -> list[str]:
     """Drop each street's name and kind, such as CHURCH ST. The ST of ST KILDA follows no street's name."""
-    streets = listed("streets")
+    streets = word_list("streets")
     if streets.isdisjoint(words):
         return list(words)
     dropped = set[int]()
     for at, word in enumerate(words):
-        is_saint = word == "ST" and not listed("saints").isdisjoint(words[at + 1 : at + 2])
+        is_saint = word == "ST" and not word_list("saints").isdisjoint(words[at + 1 : at + 2])
         if at and word in streets and not is_saint:
             dropped |= {at - 1, at}
     return [word for at, word in enumerate(words) if at not in dropped]
@@ -144,7 +144,7 @@ def is_where(word: str) -> bool:
 
 def is_personal(word: str) -> bool:
     """Say whether a word is an initial, a title or a given name."""
-    return (len(word) == 1 and word.isalpha()) or word in listed("titles") or word in listed("given_names")
+    return (len(word) == 1 and word.isalpha()) or word in word_list("titles") or word in word_list("given_names")
 
 
 def is_company(words: Sequence[str]) -> bool:
@@ -154,8 +154,8 @@ def is_company(words: Sequence[str]) -> bool:
 def names_a_person(words: Sequence[str]) -> bool:
     """Say whether a payee's name starts as a person's does: J SMITH, MRS PATEL, SARAH JONES or SMITH J R."""
     if is_company(words) or len(words) < 2:
-        return not listed("relations").isdisjoint(words[:1]) and not words[1:]
-    has_trade = any(trade_of(word) and word not in listed("surnames") for word in words[:2])
+        return not word_list("relations").isdisjoint(words[:1]) and not words[1:]
+    has_trade = any(trade_of(word) and word not in word_list("surnames") for word in words[:2])
     return not has_trade and (is_personal(words[0]) or is_personal(words[1]))
 
 
@@ -168,7 +168,7 @@ def _look_up(table: str, word: str) -> str | None:
 
 @cache
 def _whereabouts() -> frozenset[str]:
-    return listed("places") | listed("suffixes")
+    return word_list("places") | word_list("suffixes")
 
 
 @cache

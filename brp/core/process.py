@@ -30,8 +30,8 @@ _MEMORY = {"ARROW_DEFAULT_MEMORY_POOL": "system"}
 
 
 def home() -> Path:
-    named = os.environ.get("BRP_HOME", "").strip()
-    return Path(named).expanduser().absolute() if named else user_data_path(_NAME)
+    given = os.environ.get("BRP_HOME", "").strip()
+    return Path(given).expanduser().absolute() if given else user_data_path(_NAME)
 
 
 def make_folder(folder: Path) -> None:

@@ -10,14 +10,14 @@ from textwrap import shorten
 from typing import Any
 
 Row = dict[str, Any]
+TargetRow = Mapping[str, object]
+"""This is a row of a consumer's table. Anyone may have edited it, so a value may be of any type."""
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 """These characters drive a terminal or reverse its text.
 
 The last range stands for the bytes of a name that is not UTF-8.
 """
-
-TargetRow = Mapping[str, object]
-"""A row of a consumer's table. Anyone may have edited it, so a value may be of any type."""
 
 MINUTE_FORMAT = "%Y-%m-%d %H:%M"
 

@@ -45,9 +45,9 @@ _RATE_RULES = [
 
 _IS_OVERNIGHT = pl.col("rate_name").is_in(OVERNIGHT_RATES)
 
-ALL = "ALL"
+ALL_PLACES = "ALL"
 """This stands for an empty place field, since the consumer's key cannot hold a null."""
-_VALUES = ("index_value", "index_change_pct")
+_INDEX_VALUES = ("index_value", "index_change_pct")
 _LONGEST_NAME = 100
 _MARKS = "[\\p{M}'`\N{LEFT SINGLE QUOTATION MARK}\N{RIGHT SINGLE QUOTATION MARK}]"
 """Accents and apostrophes are ignored when places are compared, because they come and go between files."""
@@ -93,12 +93,12 @@ def _free_name_rules(field: str) -> list[Rule]:
     return [missing(field), Rule(Code.PROVIDER_BAD_SERIES, ~pl.col(field).str.contains(NAME_PATTERN), reason, (field,))]
 
 
-def _tidy(dataset: Dataset, rows: pl.DataFrame) -> pl.DataFrame:
-    names = pl.col(PLACE_FIELDS).str.normalize("NFC").str.replace_all(r"\s+", " ").fill_null(ALL)
+def _tidy_index(dataset: Dataset, rows: pl.DataFrame) -> pl.DataFrame:
+    names = pl.col(PLACE_FIELDS).str.normalize("NFC").str.replace_all(r"\s+", " ").fill_null(ALL_PLACES)
     rows = tidy_name(rows, "jurisdiction", dataset.names or {})
-    rows = rows.with_columns(names.str.replace("(?i)^(all|n/a|-)$", ALL))
+    rows = rows.with_columns(names.str.replace("(?i)^(all|n/a|-)$", ALL_PLACES))
     return rows.with_columns(
-        pl.col(_VALUES).cast(RATE, strict=False),
+        pl.col(_INDEX_VALUES).cast(RATE, strict=False),
         place=pl.concat_str(PLACE_FIELDS, separator="\t")
         .str.normalize("NFD")
         .str.replace_all(_MARKS, "")
@@ -115,10 +115,10 @@ def _name_rule(field: str) -> Rule:
     )
 
 
-_RULES = [
+_INDEX_RULES = [
     *map(_name_rule, PLACE_FIELDS),
     missing("index_value", "index_value_text"),
-    *map(not_a_number, _VALUES),
+    *map(not_a_number, _INDEX_VALUES),
     Rule(
         Code.PROVIDER_NON_POSITIVE_RATE,
         pl.col("index_value") <= 0,
@@ -130,4 +130,4 @@ _RULES = [
 
 
 def index_rules(dataset: Dataset) -> RowRules:
-    return RowRules(partial(_tidy, dataset), lambda context: [*name_rules(dataset), *_RULES])
+    return RowRules(partial(_tidy_index, dataset), lambda context: [*name_rules(dataset), *_INDEX_RULES])

@@ -21,7 +21,7 @@ _SIDES = ("mid_rate", "bid_rate", "ask_rate")
 _INVERSES_DIFFER = 1.05
 """A pair and its inverse conflict if they differ by more than this factor, which rounding cannot explain."""
 
-_VALUES = ("forward_points", "outright_rate", "pip_size")
+_FORWARD_VALUES = ("forward_points", "outright_rate", "pip_size")
 _FLAT = 1.1
 """A curve whose largest value is under this many times its smallest is flat."""
 
@@ -118,7 +118,7 @@ def _tidy_forward(rows: pl.DataFrame) -> pl.DataFrame:
     usual = pl.col("quote_currency").replace_strict(PIP_SIZES, default=None, return_dtype=pl.String)
     rows = tidy_tenor(tidy_pair(rows))
     rows = rows.with_columns(pip_size=pl.when(pl.col("pip_size_text").is_null()).then(usual).otherwise("pip_size"))
-    return rows.with_columns(pl.col(_VALUES).cast(RATE, strict=False))
+    return rows.with_columns(pl.col(_FORWARD_VALUES).cast(RATE, strict=False))
 
 
 def _forward_row_rules(context: Context) -> list[Rule]:
@@ -128,7 +128,7 @@ def _forward_row_rules(context: Context) -> list[Rule]:
         *pair_rules(context),
         *TENOR_RULES,
         missing("forward_points", "forward_points_text"),
-        *map(not_a_number, _VALUES),
+        *map(not_a_number, _FORWARD_VALUES),
         Rule(Code.PROVIDER_FIELD_MISSING, pip.is_null() & outright.is_null(), no_pip, ("quote_currency",)),
         Rule(Code.PROVIDER_NON_POSITIVE_RATE, outright <= 0, "outright_rate {} is not above zero", ("outright_rate",)),
         Rule(Code.PROVIDER_BAD_RATE, (pip <= 0) | (pip > 1), "pip_size {} is not above 0 and up to 1", ("pip_size",)),

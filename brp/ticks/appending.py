@@ -1,8 +1,7 @@
 """Appends the rows that a table lacks, with the offsets that they came from, in one commit.
 
-Each partition's next offset is a property of its table, since a snapshot's property would expire with the snapshot.
-
 That makes each tick land once, whatever brings it back: a resend, a restart, or a consumer that has lost its partition.
+Each partition's next offset is a property of its table, since a snapshot's property would expire with the snapshot.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -50,14 +49,14 @@ def append_rejects(table: Table, rows: pl.DataFrame) -> None:
     near = And(In("origin", set(rows["origin"])), between("offset", rows["offset"].min(), rows["offset"].max()))
 
     def without_stored(rows: pl.DataFrame) -> pl.DataFrame:
-        for there in stored(table, near, identity):
-            rows = without(rows, there, identity)
+        for there in read_stored(table, near, identity):
+            rows = _without_matches(rows, there, identity)
         return rows
 
     _append(table, rows.unique(identity, keep="first", maintain_order=True), without_stored, lambda rows: {})
 
 
-def stored(table: Table, where: BooleanExpression, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+def read_stored(table: Table, where: BooleanExpression, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
     """Read the matching rows one file at a time, so that memory does not grow with the table."""
     scan = table.scan(where, selected_fields=tuple(columns))
     reader = ArrowScan(table.metadata, table.io, scan.projection(), where)
@@ -109,7 +108,10 @@ def _extremes(table: Table, rows: pl.DataFrame) -> dict[str, str]:
 
 
 def write_data_files(table: Table, rows: pa.Table) -> list[DataFile]:
-    """Write rows as the table's data files, without committing them."""
+    """Write rows as the table's data files, without committing them.
+
+    Private API: this is the one use of a part of pyiceberg that is not public. pyproject.toml pins it tightly for this.
+    """
     return list(_dataframe_to_data_files(table.metadata, rows, table.io))
 
 
@@ -145,15 +147,15 @@ def without_stored(table: Table, feed: Feed, rows: pl.DataFrame) -> pl.DataFrame
     for task in table.scan(near).plan_files():
         if _overlap(spans, _spans_of_file(table, feed, task)):
             there = pl.DataFrame(reader.to_table([task]))
-            rows = without(rows, there, feed.identity)
+            rows = _without_matches(rows, there, feed.identity)
             if feed.optional and there[SUSPECT].has_nulls():
                 # Format 1 dropped a message's optional fields, so its ticks are matched without them.
                 bare = there.filter(pl.all_horizontal(pl.col(SUSPECT, *feed.optional).is_null()))
-                rows = without(rows, bare, [name for name in feed.identity if name not in feed.optional])
+                rows = _without_matches(rows, bare, [name for name in feed.identity if name not in feed.optional])
     return rows
 
 
-def without(rows: pl.DataFrame, others: pl.DataFrame, identity: Sequence[str]) -> pl.DataFrame:
+def _without_matches(rows: pl.DataFrame, others: pl.DataFrame, identity: Sequence[str]) -> pl.DataFrame:
     return rows.join(others, on=identity, how="anti", nulls_equal=True) if others.height else rows
 
 

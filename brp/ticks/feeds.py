@@ -1,4 +1,4 @@
-"""The tick feeds. A feed's table, rules, gate, health and statistics all follow from its declaration here."""
+"""Declares the tick feeds, and measures their health. A feed's table, rules and gate follow from its declaration."""
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""Recognises a table of FX quotes from its first rows: who wrote it, what each column is, and its time zone."""
+"""Reads a file of ticks: JSON lines, Parquet, or a table of FX quotes.
+
+A table is recognised from its first rows, which show who wrote it, what each column is, and its time zone.
+"""
 
 import re
 from collections.abc import Iterator

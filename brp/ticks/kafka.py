@@ -1,4 +1,4 @@
-"""One member of the consumer group. It starts from the offsets in the tables, not from those that Kafka keeps.
+"""Logs in to Kafka, and consumes ticks from the offsets in the tables, not from those that Kafka keeps.
 
 Wherever an offset is in doubt, its partition is read from the start. That is safe, since a stored tick is dropped.
 """

@@ -1,4 +1,4 @@
-"""The Iceberg tables: one for each feed, and one for the rejects."""
+"""Opens the Iceberg catalog, local or remote, and its tables: one for each feed, and one for the rejects."""
 
 import os
 import random
@@ -95,7 +95,7 @@ def open_tables(settings: Settings, *, create: bool, folder: Path | None = None)
     if is_local and not create and not lake.exists():
         return {}
     with named_failures(), locks.exclusive(lake) if is_local else nullcontext():
-        catalog = local(lake) if is_local else remote(settings)
+        catalog = _local_catalog(lake) if is_local else _remote_catalog(settings)
         if create:
             catalog.create_namespace_if_not_exists(NAMESPACE)
         found = {name: _table(catalog, name, create) for name in _COLUMNS}
@@ -155,12 +155,12 @@ def _upgrade(table: Table, columns: dict[str, IcebergType]) -> None:
                     schema.add_column(name, kind)
 
 
-def local(lake: Path) -> Catalog:
+def _local_catalog(lake: Path) -> Catalog:
     lake.mkdir(parents=True, exist_ok=True)
     return load_catalog("brp", type="sql", uri=f"sqlite:///{lake}/catalog.db?timeout=60", warehouse=f"file://{lake}")
 
 
-def remote(settings: Settings) -> Catalog:
+def _remote_catalog(settings: Settings) -> Catalog:
     is_rest, aws = settings.iceberg_catalog == "rest", os.environ.get("AWS_ENDPOINT_URL")
     if not (settings.iceberg_uri if is_rest else settings.iceberg_warehouse):
         raise PlatformError(Code.ENV_MISSING, f"that catalog needs BRP_ICEBERG_{'URI' if is_rest else 'WAREHOUSE'}")

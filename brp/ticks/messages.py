@@ -1,4 +1,7 @@
-"""Decodes messages into a table of their fields as text. An unreadable message spoils only its own row."""
+"""Finds the messages' Avro schemas, and decodes messages into a table of their fields as text.
+
+An unreadable message spoils only its own row.
+"""
 
 from base64 import b64encode
 from collections.abc import Sequence

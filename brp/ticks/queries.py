@@ -30,7 +30,7 @@ from brp.datasets.fx_rules import PAIR_PATTERN
 from brp.sources.registry import HEADINGS
 from brp.sources.source import Document, Source, as_csv
 from brp.ticks import feeds
-from brp.ticks.appending import LAG, NEWEST, OLDEST, stored
+from brp.ticks.appending import LAG, NEWEST, OLDEST, read_stored
 from brp.ticks.feeds import BONDS, FEEDS, FX, INDICES, Feed
 from brp.ticks.lake import NAMESPACE, SCHEMAS, SUSPECT, TIME_COLUMNS, named_failures, open_tables
 from brp.ticks.rules import is_isin
@@ -236,7 +236,7 @@ def moves(table: Table | None, since: datetime, now: datetime, over_pct: Decimal
 def rejects(table: Table | None, most: int) -> list[Row]:
     newest: list[pl.DataFrame] = []
     with named_failures():
-        for rows in stored(table, AlwaysTrue(), ["*"]) if table else ():
+        for rows in read_stored(table, AlwaysTrue(), ["*"]) if table else ():
             newest = [pl.concat([*newest, rows]).sort("ingested_at", "offset", descending=[True, False]).head(most)]
     return [
         row | {"message": row["message"].decode(errors="backslashreplace")}
@@ -271,5 +271,5 @@ def _each_file(
     if table and SUSPECT in table.schema().column_names:
         where = And(where, Or(IsNull(SUSPECT), EqualTo(SUSPECT, False)))
     with named_failures():
-        parts = [reduce(rows) for rows in stored(table, where, list(columns)) if rows.height] if table else []
+        parts = [reduce(rows) for rows in read_stored(table, where, list(columns)) if rows.height] if table else []
     return pl.concat(parts) if parts else None

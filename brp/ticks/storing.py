@@ -18,7 +18,7 @@ from brp.datasets.dataset import Context
 from brp.files import containers
 from brp.files.cells import Epoch
 from brp.ticks import appending, messages, spikes
-from brp.ticks.appending import LAG, NEWEST, append_rejects, append_ticks, between, offset_properties, stored
+from brp.ticks.appending import LAG, NEWEST, append_rejects, append_ticks, between, offset_properties, read_stored
 from brp.ticks.feeds import FEEDS, Feed
 from brp.ticks.files import Stated, read_ticks
 from brp.ticks.kafka import Messages
@@ -68,7 +68,7 @@ class TickStore:
             return False
         same = [feed.series, "timestamp", feed.price, *PLACE]
         with named_failures():
-            parts = stored(self.tables[feed.table], EqualTo("timestamp", good["timestamp"][0].isoformat()), same)
+            parts = read_stored(self.tables[feed.table], EqualTo("timestamp", good["timestamp"][0].isoformat()), same)
             return any(there.join(good, on=same, how="semi").height for there in parts)
 
     def replay(self, path: Path, stated: Stated, is_dry: bool = False) -> tuple[Counter[str], list[Row]]:
@@ -98,7 +98,7 @@ class TickStore:
         good, bad = normalise_ticks(feed, text, self._unit(feed), context)
         if good.height:
             self.gate(feed.table, good, context)
-        return flagged(feed, self.tables[feed.table], good), bad
+        return _flagged_in_table(feed, self.tables[feed.table], good), bad
 
     def _store(self, feed: Feed, good: pl.DataFrame, bad: pl.DataFrame, properties: Mapping[str, str]) -> Counter[str]:
         """Store one batch. The rejects go first, because the ticks' commit moves the offsets past them."""
@@ -129,7 +129,7 @@ def _joined(extents: list[pl.DataFrame]) -> list[Row]:
     return whole.select(extents[0].columns).sort("series").to_dicts()
 
 
-def flagged(feed: Feed, table: Table, rows: pl.DataFrame) -> pl.DataFrame:
+def _flagged_in_table(feed: Feed, table: Table, rows: pl.DataFrame) -> pl.DataFrame:
     """Add the column that says whether each tick is suspect.
 
     The table itself is read for ticks that fill in the past, and if it is of format 1, which kept no recent ticks.
@@ -151,5 +151,5 @@ def flagged(feed: Feed, table: Table, rows: pl.DataFrame) -> pl.DataFrame:
 
 def _around(feed: Feed, table: Table, first: datetime, last: datetime) -> Iterator[pl.DataFrame]:
     near = between("timestamp", (first - spikes.LEVEL_LIFE).isoformat(), (last + spikes.LEVEL_LIFE).isoformat())
-    for rows in stored(table, near, (feed.series, "timestamp", feed.price, SUSPECT)):
+    for rows in read_stored(table, near, (feed.series, "timestamp", feed.price, SUSPECT)):
         yield rows.with_columns(pl.col(SUSPECT).fill_null(False))

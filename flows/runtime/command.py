@@ -64,7 +64,7 @@ def parse_loads(parser: ArgumentParser) -> list[LoadRequest]:
         help=f"{LoadRequest.model_fields['source'].description} With no file it is downloaded. May be repeated.",
     )
     for option in LOAD_OPTIONS:
-        _add(parser, option)
+        _add_option(parser, option)
 
     arguments, unknown = parser.parse_known_args()
     if unknown:  # argparse would print a stray file's name with its escape codes.
@@ -83,7 +83,7 @@ def parse_loads(parser: ArgumentParser) -> list[LoadRequest]:
     return requests
 
 
-def _add(parser: ArgumentParser, option: LoadOption) -> None:
+def _add_option(parser: ArgumentParser, option: LoadOption) -> None:
     if not option.is_switch:
         parser.add_argument(*option.flags, choices=option.choices, dest=option.name, help=option.help)
         return
@@ -94,7 +94,10 @@ def _add(parser: ArgumentParser, option: LoadOption) -> None:
 
 @contextmanager
 def until_stopped(seconds: float | None) -> Iterator[Callable[[], bool]]:
-    """Says whether to stop: after `seconds`, SIGTERM or Ctrl-C. A signal interrupts nothing, so a batch can finish."""
+    """Yield a function that says whether to stop: after `seconds`, SIGTERM or Ctrl-C.
+
+    A signal interrupts nothing, so a batch can finish.
+    """
     asked, deadline = threading.Event(), time.monotonic() + (float("inf") if seconds is None else seconds)
     heard = (signal.SIGTERM, signal.SIGINT) if threading.current_thread() is threading.main_thread() else ()
     before = {number: signal.signal(number, lambda *_: asked.set()) for number in heard}

@@ -1,4 +1,7 @@
-"""Points Prefect at the right home, server and password. It imports no Prefect, which reads them only once."""
+"""Points Prefect at the right home, server and password. It also keeps the login that `brp up` publishes.
+
+It imports no Prefect, which reads its settings only once.
+"""
 
 import fcntl
 import os
@@ -33,7 +36,7 @@ def prepare_for_prefect() -> None:
     if process.env_name() == "local":
         # Its own Prefect home, so that a profile logged in to Prefect Cloud is not used by accident.
         process.set_defaults({"PREFECT_HOME": str(process.home() / "prefect")})
-    use_login(choose(process.home(), login_in_use()))
+    use_login(choose_login(process.home(), login_in_use()))
     if "PREFECT_HOME" in os.environ:
         with suppress(OSError):  # Prefect warns if it is missing. The first real use of the folder names any fault.
             process.make_folder(Path(os.environ["PREFECT_HOME"]).expanduser())
@@ -93,18 +96,18 @@ def lock_file(home: Path) -> Path:
     return home / "server.lock"
 
 
-def publish(home: Path, login: Login) -> None:
+def publish_login(home: Path, login: Login) -> None:
     """Tell the other commands of this home where the server is, and how to log in."""
     _write_privately(password_file(home), f"{login.password}\n")
     _write_privately(address_file(home), str(login.url))
 
 
-def withdraw(home: Path) -> None:
+def withdraw_login(home: Path) -> None:
     address_file(home).unlink(missing_ok=True)
     password_file(home).unlink(missing_ok=True)
 
 
-def choose(home: Path, configured: Login) -> Login:
+def choose_login(home: Path, configured: Login) -> Login:
     """Choose the login of a running `brp up`, unless another server is configured.
 
     Another server is never given a generated password, such as one that this process has inherited.

@@ -82,7 +82,7 @@ def _server() -> AbstractContextManager[None]:
     prefect_events.require_safe_address()
     if FlowRunContext.get():  # A subflow stays on its parent's server.
         return nullcontext()
-    chosen = environment.choose(process.home(), server.current_login())
+    chosen = environment.choose_login(process.home(), server.current_login())
     if chosen.url:
         return server.on_lasting_server(chosen)
     # The slowest import takes no longer than the server's start, so it costs nothing here.

@@ -15,7 +15,7 @@ from brp.bootstrap import bootstrap
 from brp.core.errors import PlatformError
 from deployments.automations import apply_automations, automations
 from deployments.schedules import definitions
-from deployments.supervisor import end_leftovers, tidy
+from deployments.supervisor import end_leftovers, tidy_runs
 
 
 def by_title():
@@ -140,7 +140,7 @@ def test_late_runs_collapse_into_one_but_a_person_s_stays(prefect):
     _by_hand, *by_schedule = runs = [late(minutes) for minutes in (20, 15, 10, 5)]
     with closing(sqlite3.connect(get_current_settings().home / "prefect.db", timeout=60)) as database, database:
         database.executemany("UPDATE flow_run SET auto_scheduled = 1 WHERE id = ?", [[str(id_)] for id_ in by_schedule])
-    tidy("late")
+    tidy_runs("late")
     assert [prefect.read_flow_run(run).state.is_cancelled() for run in runs] == [False, True, True, False]
     prefect.delete_deployment(deployment)
 

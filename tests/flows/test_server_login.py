@@ -18,33 +18,33 @@ NOTHING = Login(None, None)
 def home(tmp_path):
     """Leave a home as a running `brp up` does."""
     with FileLock(environment.lock_file(tmp_path)):
-        environment.publish(tmp_path, OWN)
+        environment.publish_login(tmp_path, OWN)
         yield tmp_path
 
 
 @pytest.mark.parametrize("url", [None, "", OWN.url, "http://localhost:4200/api/"])
 def test_the_running_server_is_found_with_its_password(home, url):
-    assert environment.choose(home, Login(url, None)) == OWN
+    assert environment.choose_login(home, Login(url, None)) == OWN
 
 
 @pytest.mark.parametrize("url", ["http://127.0.0.1:4201/api", "https://prefect.invalid:4200/api"])
 def test_another_server_gets_its_own_password_and_never_the_generated_one(home, url):
-    assert environment.choose(home, Login(url, None)) == Login(url, None)
-    assert environment.choose(home, Login(url, OWN.password)) == Login(url, None)
-    assert environment.choose(home, Login(url, "admin:theirs")) == Login(url, "admin:theirs")
+    assert environment.choose_login(home, Login(url, None)) == Login(url, None)
+    assert environment.choose_login(home, Login(url, OWN.password)) == Login(url, None)
+    assert environment.choose_login(home, Login(url, "admin:theirs")) == Login(url, "admin:theirs")
 
 
 def test_what_a_killed_server_left_is_ignored(tmp_path):
     with FileLock(environment.lock_file(tmp_path)):
-        environment.publish(tmp_path, OWN)
-    assert environment.choose(tmp_path, NOTHING) == NOTHING
+        environment.publish_login(tmp_path, OWN)
+    assert environment.choose_login(tmp_path, NOTHING) == NOTHING
 
 
 @pytest.mark.parametrize(("folder", "password"), [(0o700, 0o600), (0o755, 0o600), (0o750, 0o600), (0o2770, 0o640)])
 def test_only_a_group_that_may_write_to_the_home_can_read_the_password(tmp_path, folder, password):
     tmp_path.chmod(folder)
     environment.password_file(tmp_path).touch(0o644)
-    environment.publish(tmp_path, OWN)
+    environment.publish_login(tmp_path, OWN)
     assert (mode(tmp_path), mode(environment.password_file(tmp_path))) == (folder, password)
 
 
