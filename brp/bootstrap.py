@@ -283,9 +283,9 @@ def _with_unused_parameters(settings: Settings) -> Settings:
     if not (unused := settings.stored_secrets.keys() - named):
         return settings
     fault = f"/bank/{settings.env}/{OWN_PATH}/{min(unused)} is no setting: correct or delete it"
-    secrets = {name: secret for name, secret in settings.stored_secrets.items() if name in named}
+    used = {name: secret for name, secret in settings.stored_secrets.items() if name in named}
     return settings.model_copy(
-        update={"stored_secrets": secrets, "store_faults": settings.store_faults | {EVERYTHING: fault}}
+        update={"stored_secrets": used, "store_faults": {EVERYTHING: fault} | settings.store_faults}
     )
 
 

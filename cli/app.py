@@ -11,7 +11,7 @@ from brp.core.process import exiting
 from cli.output import with_plain_stdout
 
 _PANELS = {
-    "Look": "console convert explain original sql export report gate show",
+    "Look": "convert console explain original sql export report gate show",
     "Load": "ingest retract",
     "Decide": "release dismiss override approve close order strays",
     "Operate": "up deploy worker doctor backup restore config ddl schemas",

@@ -68,9 +68,9 @@ def replay(
 
 def _report(file: Path, counts: Counter[str], extents: list[Row], is_dry: bool) -> None:
     """Say what became of a file's ticks, and show their times and prices, so that a wrong zone or pair can be seen."""
-    from brp.ticks.storing import described
+    from brp.ticks.storing import describe_batch
 
-    print(safe_to_print(f"{printable(str(file))}: {described(counts, is_dry)}"))
+    print(safe_to_print(f"{printable(str(file))}: {describe_batch(counts, is_dry)}"))
     reasons = "A replay keeps them, and " * is_dry + "`brp ticks rejects` gives the reasons."
     if not extents:
         raise PlatformError(Code.NO_GOOD_ROWS, f"{file} has no good tick", reasons)

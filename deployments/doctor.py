@@ -125,7 +125,7 @@ def _sources(platform: Platform, has_warehouse: bool) -> str:
         definitions(platform)
         for share in filter(None, (mapping.share for mapping in mappings.values())):
             with platform.warehouse.reading() as session:
-                fetching.check(session, share)
+                fetching.check_share(session, share)
     scheduled = [*(name for name, mapping in mappings.items() if mapping.schedule), *settings.source_schedules]
     if not (names := list(dict.fromkeys([*settings.fx_sources, *settings.ingest_sources, *scheduled]))):
         raise _NotInUseError("BRP_FX_SOURCES and BRP_INGEST_SOURCES are not set")
@@ -151,7 +151,7 @@ def _ticks(platform: Platform) -> str:
     require_extra("ticks")
     from brp.ticks import kafka, lake, messages, storing
 
-    messages.configured(settings)
+    messages.configured_schemas(settings)
     with kafka.connected(settings) as connection:
         if not (topics := sorted(connection.topics & storing.topics(settings).keys())):
             raise PlatformError(Code.KAFKA_UNAVAILABLE, f"there is no topic {settings.kafka_fx_topic}")

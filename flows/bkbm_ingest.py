@@ -64,7 +64,7 @@ def _fetch(platform: Platform, summary: Summary, job: Job, day: datetime.date) -
         summary.add(f"No BKBM for {day}: {failure.code.name}: {failure.cause}")
         return failure
     attempt = Attempt(loader, job, load=store(loader, job, reply))
-    wake_write_backs_of(attempt)
+    wake_write_backs_of(summary, attempt)
     report(summary, attempt)
     return None
 

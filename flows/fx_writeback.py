@@ -31,7 +31,7 @@ def fx_writeback(sources: list[LoadRequest] | None = None, trace_id: str | None 
         loads.note_if_order_differs(platform, summary)
         for attempt in loads.attempts(platform, summary, jobs):
             load(attempt)
-            loads.wake_write_backs_of(attempt, but=FX_RATES.dataset)
+            loads.wake_write_backs_of(summary, attempt, but=FX_RATES.dataset)
         rates, written = deliver(platform.route(FX_RATES), summary)
         outcomes.require_fresh_fx(platform, summary, rates, written)
 

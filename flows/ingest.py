@@ -1,7 +1,4 @@
-"""Load any source into the warehouse.
-
-fetch -> normalise -> validate -> store
-"""
+"""Load any source into the warehouse."""
 
 from collections.abc import Callable, Collection
 
@@ -39,7 +36,7 @@ def ingest(sources: list[LoadRequest] | None = None) -> None:
         jobs = plan_loads(platform.settings, sources or [], this_run.sender())
         with write_backs_following(platform, summary) as on_change:
             for attempt in attempts(platform, summary, jobs):
-                _load(attempt, on_change)
+                _load(summary, attempt, on_change)
             if not sources:
                 with locks.exclusive(platform.settings.inbox):
                     _empty_inbox(platform, summary, on_change)
@@ -49,10 +46,11 @@ def connect() -> Platform:
     return this_run.connect("alert_topic_arn", databases={mirror.database for mirror in MIRRORS.values()})
 
 
-def _load(attempt: Attempt, on_change: _OnChange) -> None:
+def _load(summary: Summary, attempt: Attempt, on_change: _OnChange) -> None:
     load(attempt)
     if attempt.load:
-        on_change(attempt.load.changed)
+        with summary.going_on():
+            on_change(attempt.load.changed)
 
 
 def _empty_inbox(platform: Platform, summary: Summary, on_change: _OnChange) -> None:
@@ -64,7 +62,7 @@ def _empty_inbox(platform: Platform, summary: Summary, on_change: _OnChange) -> 
             summary.add(f"Loaded nothing from {file.path}: {error.code.name}")
             failure: PlatformError | None = summary.fail(error)
         else:
-            _load(attempt, on_change)
+            _load(summary, attempt, on_change)
             report(summary, attempt)
             failure = attempt.failure
         if not failure or failure.is_the_file_s_fault:  # Otherwise it stays for the next run.

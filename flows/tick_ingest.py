@@ -41,7 +41,7 @@ def tick_ingest(seconds: float | None = None) -> None:
     with summarised() as summary, until_stopped(seconds) as is_stopping:
         platform, counts = connect(), Counter[str]()
         from brp.ticks import kafka
-        from brp.ticks.storing import described, topics
+        from brp.ticks.storing import describe_batch, topics
         from tasks.ticks import compact, expire_snapshots, store_messages
 
         feeds, tidied = topics(platform.settings), time.monotonic()
@@ -63,7 +63,7 @@ def tick_ingest(seconds: float | None = None) -> None:
                             quietly(compact)(table, _FILES_WORTH_MERGING)
                             quietly(expire_snapshots)(table, platform.settings.snapshot_life)
                         tidied = time.monotonic()
-        summary.add(described(counts))
+        summary.add(describe_batch(counts))
 
 
 def _open_store(platform: Platform) -> "TickStore":

@@ -1,7 +1,4 @@
-"""Mirror a view to a consumer's table, as BRP_WRITEBACKS declares it.
-
-validate -> upsert -> emit
-"""
+"""Mirror a view to a consumer's table, as BRP_WRITEBACKS declares it."""
 
 from functools import partial
 

@@ -1,4 +1,4 @@
-"""From the warehouse to the consumers."""
+"""The tasks that take rates from the warehouse to the consumers."""
 
 from prefect import task
 

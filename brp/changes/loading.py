@@ -156,6 +156,7 @@ def carry_out(attempt: Attempt, gate: Gate, on_step: Callable[[str], None] = lam
 
 def _read(attempt: Attempt, gate: Gate, on_step: Callable[[str], None] = lambda name: None) -> Publication:
     on_step("fetch")
+    attempt.publication = None
     document = fetch(attempt.job, attempt.loader.fetch_context)
     on_step("normalise")
     attempt.publication = normalise(attempt.loader, document)
@@ -215,7 +216,7 @@ def log_failure(
         context = loader.change_context(job.reason, job.asked_by)
         with loader.warehouse.writing() as session:
             run = runs.new_run(session, job.source, origin or job.origin, context.trace_id, context.signed.at)
-            runs.log_failure(session, run, failure, publication, context.signed)
+            runs.log_failed_run(session, run, failure, publication, context.signed)
     return failure
 
 

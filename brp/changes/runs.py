@@ -107,7 +107,7 @@ def account_for(session: Session, run: Row, document: Document, past: Past, batc
     )
 
 
-def log_failure(
+def log_failed_run(
     session: Session, run: Row, error: PlatformError, publication: Publication | None, signed: Signature
 ) -> None:
     """Record a failed load.

@@ -1,6 +1,7 @@
 """A mirror is a consumer's table that is kept equal to a view. This module plans the changes to one.
 
-A restore leaves them behind. No write-back touches one, since it may be someone else's, until a person signs for it.
+A stray is a row of the table that this warehouse does not serve and did not write, as a restore leaves behind. It may
+be someone else's, so no write-back touches it until a person signs for that.
 """
 
 from __future__ import annotations

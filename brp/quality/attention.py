@@ -71,7 +71,7 @@ def needing_attention(
         finders += [_monitor] if has_loaded and not is_sample else []
         items = [item for find in finders for item in find(inquiry)]
         in_use = [mirror for mirror in MIRRORS.values() if _has_rows(inquiry, mirror.dataset)]
-        expected = [monitoring.expected(inquiry.session, mirror) for mirror in in_use]
+        expected = [monitoring.read_expected(inquiry.session, mirror) for mirror in in_use]
     items += [item for each in expected for item in _delivery(reconcile_table(route_for, each))]
     items += _without_a_price(required, served, settings.clock()) if served else ()
     items.sort(key=lambda item: (item.urgency, item.due.timestamp() if item.due else float("inf")))

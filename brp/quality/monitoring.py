@@ -59,7 +59,7 @@ def mirror_of(dataset: str) -> AnyMirror | None:
     return next((mirror for mirror in MIRRORS.values() if mirror.dataset == dataset), None)
 
 
-def expected(session: Session, mirror: AnyMirror, dates: Dates = None) -> Expected:
+def read_expected(session: Session, mirror: AnyMirror, dates: Dates = None) -> Expected:
     """Read what a consumer's table should hold: all of it, or some dates of a table of history."""
     if mirror.dated_by and dates is None:
         return Expected(mirror, None, [], journal.digests(session, mirror))

@@ -119,7 +119,7 @@ def read_share(session: Session, source: Source, now: datetime) -> Document:
     )
 
 
-def check(session: Session, share: Share) -> None:
+def check_share(session: Session, share: Share) -> None:
     """Raise if the provider's table cannot be read, or lacks a column that the mapping needs."""
     headings = list(_columns(session, share))
     for heading in filter(None, [*(share.columns or share.key), share.changed_at]):

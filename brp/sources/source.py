@@ -1,7 +1,4 @@
-"""Describes a source of rates, and reads a document from one as a publication of exact rows.
-
-A month's average that is dated the 1st would be served as the rate of that day.
-"""
+"""Describes a source of rates, and reads a document from one as a publication of exact rows."""
 
 import csv
 import hashlib
@@ -191,7 +188,7 @@ def read_document(document: Document, context: Context) -> Publication:
 
 
 def refuse_monthly_labels(batch: Batch) -> None:
-    """Refuse a batch whose dates look monthly.
+    """Refuse a batch whose dates look monthly, since a month's average would be served as one day's rate.
 
     They do if one series, or the whole file, has three successive dates that are all at the start, all in the middle or
     all at the end of a month.

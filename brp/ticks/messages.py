@@ -165,7 +165,7 @@ def own_schema(feed: Feed) -> Any:
     return fastavro.parse_schema({"type": "record", "name": feed.record, "fields": fields})
 
 
-def configured(settings: Settings) -> Schemas:
+def configured_schemas(settings: Settings) -> Schemas:
     schemas = Schemas()
     for name in settings.kafka_schema_files:
         feed, schema = _read_schema_file(Path(name))

@@ -31,7 +31,7 @@ def topics(settings: Settings) -> dict[str, Feed]:
     return {topic: feed for feed in FEEDS if (topic := getattr(settings, f"kafka_{feed.name}_topic"))}
 
 
-def described(counts: Counter[str], is_dry: bool = False) -> str:
+def describe_batch(counts: Counter[str], is_dry: bool = False) -> str:
     """Say in a line what became of some ticks."""
     new = " and ".join(counted(counts[feed.table], feed.noun) for feed in FEEDS if counts[feed.table])
     suspect = f", {counts['suspect']:,} of them flagged as suspect" if counts["suspect"] else ""
@@ -49,7 +49,7 @@ class TickStore:
 
     @cached_property
     def schemas(self) -> messages.Schemas:
-        return messages.configured(self.settings)
+        return messages.configured_schemas(self.settings)
 
     def store_messages(self, topic: str, messages: Messages) -> Counter[str]:
         """Store messages together with each partition's next offset, and count the outcomes."""

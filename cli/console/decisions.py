@@ -207,7 +207,7 @@ def comparison(platform: Platform, mirror: AnyMirror, review: Review | None = No
             as_text(row[mirror.names_in_view.get(mirror.dated_by, mirror.dated_by)]) for row in review.rows
         )
     with platform.warehouse.reading() as session:
-        expected = monitoring.expected(session, mirror, dates)
+        expected = monitoring.read_expected(session, mirror, dates)
     found = reconcile_table(platform.route, expected)
     stale = []
     if mirror.dated_by:

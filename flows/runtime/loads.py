@@ -53,9 +53,10 @@ def report(summary: Summary, attempt: Attempt) -> None:
         summary.fail(attempt.raised or attempt.failure).at(attempt.job.origin)
 
 
-def wake_write_backs_of(attempt: Attempt, but: str | None = None) -> None:
+def wake_write_backs_of(summary: Summary, attempt: Attempt, but: str | None = None) -> None:
     """Wake the write-back of each dataset that a load has changed, except one that this run makes itself."""
-    wake_write_backs(name for name in (attempt.load.changed if attempt.load else ()) if name != but)
+    with summary.going_on():
+        wake_write_backs(name for name in (attempt.load.changed if attempt.load else ()) if name != but)
 
 
 def note_if_order_differs(platform: Platform, summary: Summary) -> None:

@@ -8,7 +8,7 @@ import pytest
 from brp.bootstrap import read_settings
 from brp.core.errors import PlatformError, TransientError
 from brp.ticks.feeds import FX
-from brp.ticks.messages import configured, own_schema
+from brp.ticks.messages import configured_schemas, own_schema
 from tests.ticks.samples import NOW_MS, as_avro, fx
 from tests.ticks.test_rules import FRAME, normalised
 
@@ -21,7 +21,7 @@ def schema(*fields):
 
 
 def read(*messages):
-    good, bad = normalised(FX, *messages, schemas=configured(read_settings()))
+    good, bad = normalised(FX, *messages, schemas=configured_schemas(read_settings()))
     return [(str(rate), int(time.timestamp() * 1000)) for rate, time in good.select("rate", "timestamp").rows()], bad
 
 
