@@ -10,7 +10,7 @@ import polars as pl
 from benchmarks.inputs import ecb_history
 from brp.checks.effects import FxServed
 from brp.checks.judging import Evidence, Stretch, judge
-from brp.checks.limits import Policy
+from brp.checks.limits import Tolerances
 from brp.checks.screen import History, Screen
 from brp.checks.screening import screen_rows
 from brp.core.vocabulary import real_currencies
@@ -50,7 +50,7 @@ def held_of(yesterday: pl.DataFrame, today: pl.DataFrame) -> int:
         is_suspect=False, status=pl.lit(""), cause=pl.lit(""), provider_id=pl.lit("")
     )
     accepted = {"ecb": History(FX_SPOT, yesterday)}
-    screen = Screen(FX_SPOT, "ecb", rows, accepted, nothing_held, Order(), Policy(), today["valid_at"][0])
+    screen = Screen(FX_SPOT, "ecb", rows, accepted, nothing_held, Order(), Tolerances(), today["valid_at"][0])
     return screen_rows(screen, served, is_typed=False, is_download=True).held.height
 
 

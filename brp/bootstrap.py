@@ -8,17 +8,18 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from pydantic import SecretStr, ValidationError
 
 from brp.answers.inquiry import Inquiry, inquiring
-from brp.changes.approvals import ChangeContext, Signature
-from brp.checks.limits import Policy, subject
+from brp.changes.ledger import Signature
+from brp.changes.policy import Policy, has_no_order_yet, read_policy, require_stored_order, under_policy, wanted_policy
+from brp.checks.limits import subject
 from brp.core import process, setting_names
 from brp.core.aws import AwsLogin
 from brp.core.errors import Code, PlatformError
@@ -26,13 +27,14 @@ from brp.core.imports import require_extra
 from brp.core.parameter_store import EVERYTHING, OWN_PATH
 from brp.core.settings import EMBEDDED, NONE, Settings
 from brp.core.telemetry import current_trace_id
+from brp.core.text import listed
 from brp.core.validation import describe, require_loopback
 from brp.core.vocabulary import real_currencies
 from brp.datasets.dataset import Context
 from brp.delivery.credit import SWAP_GRID
-from brp.delivery.declared import DeclaredMirror, read_write_backs
+from brp.delivery.declared import DeclaredMirror
 from brp.delivery.mirror import AnyMirror, Bus, Mirror, R
-from brp.delivery.targets import EmbeddedTarget, Target, reference_ddl
+from brp.delivery.targets import EmbeddedTarget, Target, read_write_backs, reference_ddl
 from brp.delivery.write_back import Route
 from brp.outbox.publishers import Publisher
 from brp.sources import secrets
@@ -43,7 +45,16 @@ from brp.warehouse.session import Warehouse
 
 if TYPE_CHECKING:
     from brp.changes.loading import Loader
+    from brp.changes.path import Change, ChangeContext, Chooser, Outcome
     from brp.sources.source import Document, Source
+
+
+class Policies(NamedTuple):
+    wanted: Policy
+    """The run's own settings ask for this."""
+    stored: Policy
+    followed: Policy
+    """The run follows this, which is the stored policy as far as it can be followed."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +69,9 @@ class Platform:
     feeds: Mapping[str, Callable[[Source], Document]]
     """These functions fetch the sources that an extra supplies, by the source's name."""
     trace_id: str = field(default_factory=current_trace_id)
+    policies: Policies | None = None
+    """If the second-person rule is on, `under_policy` fills this in."""
+    _warehouses: dict[object, Warehouse] = field(default_factory=dict, repr=False)
 
     def now(self) -> datetime:
         return self.settings.clock()
@@ -81,10 +95,15 @@ class Platform:
         """Give the context for a write-back's gate. A declared view's freshness is judged by the platform's time."""
         return self.incoming_context() if isinstance(mirror, DeclaredMirror) else self.stored_context()
 
-    @cached_property
+    @property
     def chosen_warehouse(self) -> Warehouse:
-        """Give the warehouse even if its settings are incomplete, as a dry run of a deploy needs."""
-        return self.choose_warehouse(self.settings, self.folder, self.trace_id)
+        """Give the warehouse even if its settings are incomplete, as a dry run of a deploy needs.
+
+        A copy of this platform shares it, and so its connection, unless the copy has another folder or clock.
+        """
+        if (place := (self.folder, self.settings.now)) not in self._warehouses:
+            self._warehouses[place] = self.choose_warehouse(self.settings, self.folder, self.trace_id)
+        return self._warehouses[place]
 
     @property
     def warehouse(self) -> Warehouse:
@@ -95,7 +114,7 @@ class Platform:
     def mirrors(self) -> dict[str, AnyMirror]:
         """Give every write-back, built in or declared, by its name."""
         optional = {SWAP_GRID.name: SWAP_GRID} if self.settings.swap_grid else {}
-        return read_write_backs(self.settings.writebacks) | optional
+        return read_write_backs(self.settings) | optional
 
     def target(self, database: str) -> Target:
         """Give a consumer's database: its Postgres if a connection string is set, or else an embedded one."""
@@ -119,31 +138,74 @@ class Platform:
     def alert_topic(self) -> Publisher:
         return self.publisher("alert_topic_arn")
 
+    def under_policy(self, *, adopting: bool = False) -> Platform:
+        """Give this platform with the policy that is in force. With `adopting`, store its own if one person may."""
+        wanted = self.wanted_policy
+        with self.warehouse.reading() as session:
+            stored = read_policy(session)
+            needs_order = adopting and bool(self.settings.provider_order) and has_no_order_yet(session)
+        in_force = wanted.in_place_of(stored) if (is_adopted := wanted.is_adopted_over(stored)) else stored
+        if needs_order or (adopting and is_adopted and wanted.differences(stored)):
+            from brp.changes.decisions import (
+                Adoption,
+            )  # It imports Polars, which a command that only reads never needs.
+
+            self.make(Adoption())
+        if not in_force.needs_second_person:
+            return self
+        settings, followed = under_policy(self.settings, wanted, in_force)
+        return replace(self, settings=settings, policies=Policies(wanted, in_force, followed))
+
+    @property
+    def wanted_policy(self) -> Policy:
+        return self.policies.wanted if self.policies else wanted_policy(self.settings)
+
+    def policy_notice(self) -> list[str]:
+        """Say so if this platform's own settings differ from the policy that it is under."""
+        if not (self.policies and (names := self.policies.wanted.differences(self.policies.stored))):
+            return []
+        return [
+            f"The settings differ from the policy in force, in {listed(names, 6)}. "
+            "This run is under the stored policy: `brp policy` shows the differences."
+        ]
+
     def change_context(self, reason: str = "", by: str | None = None) -> ChangeContext:
         """Gather what a change needs. It is signed by `by`, or else by whoever runs this process."""
-        settings = self.settings
+        from brp.changes.path import ChangeContext  # It imports Polars.
+
         return ChangeContext(
-            signed=Signature(by or self.warehouse.identity(), reason, self.now()),
-            policy=Policy(settings.hold_limits, settings.hold_ranges, settings.needs_second_person),
+            asker=Signature(by or self.warehouse.identity(), reason, self.now()),
             trace_id=self.trace_id,
             alert_destination=self.alert_topic.destination,
-            first_order=settings.provider_order,
+            wanted=self.wanted_policy,
+            followed=self.policies.followed if self.policies else Policy(),
+            first_order=self.settings.provider_order,
         )
+
+    def make(self, change: Change | Chooser, reason: str = "", **options: Any) -> Outcome:
+        """Send a change down the path, in the name of whoever runs this process."""
+        from brp.changes.path import make  # It imports Polars.
+
+        return make(self.warehouse, change, self.change_context(reason), **options)
+
+    def require_stored_order(self) -> None:
+        """Fail if BRP_PROVIDER_ORDER is set to an order that was never stored."""
+        if self.settings.provider_order:
+            with self.warehouse.reading() as session:
+                require_stored_order(session, self.settings.provider_order)
 
     @property
     def loader(self) -> Loader:
         """Give what the steps of a load need."""
         from brp.changes.loading import Loader  # These import Polars, which a command that only reads never needs.
         from brp.sources.fetching import FetchContext
-        from brp.sources.registry import publishers
 
         settings = self.settings
-        secret = partial(look_up, stored=settings.stored_secrets)
+        secret = partial(look_up, settings=settings)
         return Loader(
             FetchContext(settings.http_timeout_seconds, self.warehouse, self.feeds, self.now, secret),
             row_context=self.incoming_context,
             change_context=self.change_context,
-            publishers=partial(publishers, settings.providers),
         )
 
     def route(self, mirror: Mirror[R]) -> Route[R]:
@@ -153,7 +215,7 @@ class Platform:
             self.warehouse,
             self.target(mirror.database),
             bus=self.publisher(mirror.bus),
-            alert_destination=self.alert_topic.destination,
+            change_context=self.change_context,
             trace_id=self.trace_id,
             clock=self.now,
             horizon=self.horizon,
@@ -246,12 +308,12 @@ def refuse_misspelt(settings: Settings) -> None:
     given = [name for name, value in os.environ.items() if value] + list(settings.stored_addresses)
     real = [f"BRP_{name.upper()}" for name, field in Settings.model_fields.items() if not field.exclude]
     given += [f"BRP_{database.upper()}_DSN" for database in settings.dsns]
-    databases = {mirror.database for mirror in read_write_backs(settings.writebacks).values()}
+    databases = {mirror.database for mirror in read_write_backs(settings).values()}
     real += [f"BRP_{database.upper()}_DSN" for database in databases]
     real += secrets.names_in_use(settings.providers)
     is_store_unread = EVERYTHING in settings.store_faults  # It may name the mappings file.
     mapped = None if is_store_unread else secrets.mapped_providers(settings.providers)
-    setting_names.refuse_unknown(given, real, mapped, _publishers)
+    setting_names.refuse_unknown(given, real, mapped)
 
 
 def read_settings(*, allow_misspelt: bool = False) -> Settings:
@@ -298,9 +360,3 @@ def _with_subjects(settings: Settings) -> Settings:
             raise PlatformError(Code.SETTING_INVALID, f"BRP_{setting.upper()}: {error}") from None
         settings = settings.model_copy(update={setting: spelled})
     return settings
-
-
-def _publishers() -> Iterable[str]:
-    from brp.sources.registry import PUBLISHERS  # It imports Polars.
-
-    return PUBLISHERS

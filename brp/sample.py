@@ -32,8 +32,8 @@ def replay(platform: Platform) -> tuple[Platform, Job]:
     from brp.sources.ecb import SAMPLE, SAMPLE_TIME  # These import Polars, which a command that only reads never needs.
     from brp.sources.planning import Job
 
-    settings = platform.settings.model_copy(update={"now": SAMPLE_TIME})
-    return replace(_in_sample_folder(platform), settings=settings), Job(SAMPLE.source, SAMPLE)
+    settings = platform.settings.model_copy(update={"now": SAMPLE_TIME, "second_person": False})
+    return replace(_in_sample_folder(platform), settings=settings, policies=None), Job(SAMPLE.source, SAMPLE)
 
 
 def or_sample(platform: Platform) -> Platform:

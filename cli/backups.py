@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
@@ -10,10 +11,15 @@ from typing import Annotated
 import typer
 
 from brp.bootstrap import Platform, bootstrap
+from brp.changes.decisions import Restore
+from brp.changes.effect import ServedRates, compare, read_served
+from brp.changes.policy import Policy, read_policy
 from brp.core import locks, process
 from brp.core.errors import Code, PlatformError, UsageError
 from brp.core.imports import require_extra
 from brp.core.secrets import safe_to_print
+from brp.core.vocabulary import LATEST
+from brp.datasets.catalogue import DATASETS
 from brp.sources import inbox
 from brp.warehouse import backups, duckdb_file
 from brp.warehouse.embedded import DuckDBWarehouse
@@ -59,6 +65,11 @@ def restore(path: Annotated[Path, typer.Argument(readable=False, help="A folder 
         staged = Path(stack.enter_context(TemporaryDirectory(prefix=".restoring-", dir=folder)))
         backups.copy_databases(sorted(path.glob("*.duckdb")), staged)
         DuckDBWarehouse(staged / backups.WAREHOUSE, settings.clock).check()
+        policy, before = _standing(platform)
+        restore_point = f"the backup of {manifest.made_at[:19].replace('T', ' ')} UTC"
+        restored = replace(platform, folder=staged)
+        restored.make(Restore(policy, restore_point), "brp restore")
+        after = _standing(restored)[1]
         replaced = Path(mkdtemp(prefix=f"replaced-{datetime.now(UTC):%Y%m%dT%H%M%SZ}-", dir=folder))
         with backups.databases_at_rest(folder, also=staged) as databases:
             for database in databases:
@@ -68,6 +79,9 @@ def restore(path: Annotated[Path, typer.Argument(readable=False, help="A folder 
             _restore_ticks(platform, path / _TICKS, replaced)
         _restore_what_is_missing(platform, path)
     print(safe_to_print(f"Restored {folder} as it was at {manifest.made_at[:19].replace('T', ' ')} UTC."))
+    if before and (effect := compare(before, after, policy.tolerances, settings.required_pairs)).shifts:
+        print(*map(safe_to_print, effect.lines()), sep="\n")
+        print("No write-back takes a consumer's own database back to these rates, unless people sign for that.")
     if any(replaced.iterdir()):
         print(safe_to_print(f"What it held until now is in {replaced}"))
     else:
@@ -75,6 +89,13 @@ def restore(path: Annotated[Path, typer.Argument(readable=False, help="A folder 
     print(
         "Load again what came after that. Then run each write-back, and `brp strays` for the rows that are left over."
     )
+
+
+def _standing(platform: Platform) -> tuple[Policy, dict[str, ServedRates]]:
+    """Read a warehouse's policy and its current rates. One that is damaged, as it may well be, has neither."""
+    with suppress(PlatformError), platform.warehouse.reading() as session:
+        return read_policy(session), read_served(session, dict.fromkeys(DATASETS, LATEST))
+    return Policy(), {}
 
 
 def _embedded() -> Platform:

@@ -16,7 +16,7 @@ from brp.bootstrap import Platform, bootstrap
 from brp.categorisation.announcing import PAYLOAD
 from brp.categorisation.categories import category_of, known_categories
 from brp.categorisation.postings import customer_warehouse, private_errors
-from brp.changes.approvals import Signature
+from brp.changes.ledger import Signature
 from brp.core.errors import Code, PlatformError, UsageError
 from brp.core.text import counted
 from brp.warehouse.schema import query

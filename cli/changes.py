@@ -1,9 +1,8 @@
-"""What the commands that change a rate have in common."""
+"""Sends a command's change down the path, and tells a Prefect server what has changed, so that it acts at once."""
 
 import logging
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated
 from uuid import uuid4
@@ -11,14 +10,12 @@ from uuid import uuid4
 import typer
 
 from brp.bootstrap import Platform, bootstrap
-from brp.changes import approvals
-from brp.changes.approvals import ChangeContext, Proposal, awaiting_approval
+from brp.changes.path import Change, Chooser, Outcome
 from brp.core import process
 from brp.core.errors import UsageError
 from brp.core.secrets import safe_to_print
 from brp.core.telemetry import current_trace_id
 from brp.delivery.declared import MIRRORS
-from brp.warehouse.session import Session
 from tasks import signals
 
 _NEXT_WRITE_BACK = "The next write-back carries this to the consumers' tables."
@@ -33,54 +30,34 @@ def stated(reason: str) -> str:
 
 Reason = Annotated[str, typer.Option(help="Why, for the record.", callback=stated)]
 
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what this would do, and change nothing.")]
 
-@dataclass
-class Desk:
-    """A desk is one open transaction, in the name of whoever is running the command."""
 
-    platform: Platform
-    session: Session
-    terms: ChangeContext
-    say: Callable[[str], None]
-    lines: list[str] = field(default_factory=list)
-    """These lines are printed once the transaction has committed."""
-    changed: set[str] = field(default_factory=set)
-    """The write-backs of these datasets are woken once the transaction has committed."""
+def carry_out(
+    change: Change | Chooser,
+    reason: str,
+    platform: Platform | None = None,
+    *,
+    is_dry_run: bool = False,
+    say: Callable[[str], None] = print,
+) -> Outcome:
+    """Send a change down the path, say what came of it, and wake the write-backs that now have work to do."""
+    platform = platform or bootstrap().under_policy()
 
-    def say_now(self, *lines: str) -> None:
-        """Print lines that are true whether or not the transaction commits."""
+    def tell(*lines: str) -> None:
         for line in lines:
-            self.say(safe_to_print(line))
+            say(safe_to_print(line))
 
-    def authorise(self, request: Proposal, must_wait: bool = False) -> ChangeContext | None:
-        """Return the terms on which a change may be made now, or record that it awaits approval and return None."""
-        if both := approvals.countersign(self.session, request, self.terms.signed):
-            return replace(self.terms, signed=both)
-        if not (must_wait or self.terms.policy.needs_second_person):
-            return self.terms
-        id_ = approvals.ask(self.session, request, self.terms.signed)
-        self.lines += [
-            f"Proposed {request.kind} {id_}: {request.summary}",
-            awaiting_approval(id_),
-        ]
-        return None
-
-
-def _print(line: str) -> None:
-    print(line, flush=True)
-
-
-@contextmanager
-def signing(reason: str, platform: Platform | None = None, say: Callable[[str], None] = _print) -> Iterator[Desk]:
-    """Open a transaction. When it has committed, say what was done and wake the write-backs."""
-    platform = platform or bootstrap()
-    terms = platform.change_context(reason)
-    with platform.warehouse.writing() as session:
-        desk = Desk(platform, session, terms, say)
-        yield desk
-    written_back = desk.changed if platform.settings.writebacks else {mirror.dataset for mirror in MIRRORS.values()}
-    desk.say_now(*desk.lines, *([_NEXT_WRITE_BACK] if desk.changed & written_back else []))
-    wake_prefect(desk.changed)
+    tell(*platform.policy_notice())
+    outcome = platform.make(change, reason, is_dry_run=is_dry_run, say=tell)
+    if is_dry_run:
+        waits = ["A second person would have to approve it."] if outcome.proposal_id else []
+        tell(*(outcome.effect.lines() if outcome.effect else ()), *waits, "This was a dry run, so nothing was changed.")
+        return outcome
+    is_delivered = platform.settings.writebacks or outcome.changed & {mirror.dataset for mirror in MIRRORS.values()}
+    tell(*outcome.lines(), *([_NEXT_WRITE_BACK] if outcome.changed and is_delivered else []))
+    wake_prefect(outcome.changed)
+    return outcome
 
 
 def wake_prefect(datasets: Collection[str], has_alerts: bool = False) -> None:

@@ -14,9 +14,9 @@ import typer
 
 import expectations
 from brp.bootstrap import bootstrap
-from brp.changes import ordering
-from brp.changes.loading import Attempt, DryRun, attempts, carry_out, dry_run
-from brp.changes.outcomes import describe_dry_run
+from brp.changes import loading
+from brp.changes.loading import Attempt, attempts, carry_out
+from brp.changes.outcomes import Load, describe_dry_run
 from brp.core import telemetry
 from brp.core.errors import PlatformError, as_one
 from brp.core.progress import Bar, progress
@@ -28,6 +28,7 @@ from brp.sources.backfill import Backfill, describe_no_rates, is_absence, plan_b
 from brp.sources.fetching import FetchContext
 from brp.sources.planning import Job, plan_loads
 from brp.sources.request import LOAD_OPTIONS, TABLE_OPTIONS, LoadOption, LoadRequest, read_request
+from brp.sources.source import Publication
 from cli.changes import wake_prefect
 from cli.output import Format, note, print_rows
 
@@ -91,6 +92,9 @@ def _load_all(request: LoadRequest) -> list[PlatformError]:
     """Load each file of a request, check the provider order, and return the errors of whatever failed."""
     platform = bootstrap()
     platform.require("alert_topic_arn")
+    platform = platform.under_policy()
+    for line in platform.policy_notice():
+        _say(line)
     jobs = plan_loads(platform.settings, [request])
     with progress(_STEPS_PER_FILE * len(jobs)) as bar:
 
@@ -104,7 +108,7 @@ def _load_all(request: LoadRequest) -> list[PlatformError]:
     wake_prefect({name for load in loads for name in load.changed}, has_alerts=any(load.holds for load in loads))
     failures = [attempt.failure.at(attempt.job.origin) for attempt in made if attempt.failure]
     try:
-        ordering.adopt_or_check(platform.warehouse, platform.change_context())
+        platform.require_stored_order()
     except PlatformError as error:
         failures.append(error)
     return failures
@@ -127,8 +131,10 @@ def _say(line: str) -> None:
 
 def show_dry_run(request: LoadRequest, style: Format) -> None:
     """Try each file, or the first request of a download that has rates, and print what it would do."""
-    platform, failures, rows = bootstrap(), list[PlatformError](), list[Row]()
+    platform, failures, rows = bootstrap().under_policy(), list[PlatformError](), list[Row]()
     say = (lambda line: print(safe_to_print(line))) if style is Format.TABLE else note
+    for line in platform.policy_notice():
+        say(line)
     for planned in plan_loads(platform.settings, [request]):
         backfill = plan_backfill(platform.loader.fetch_context, planned)
         if len(backfill.jobs) > 1:
@@ -137,7 +143,7 @@ def show_dry_run(request: LoadRequest, style: Format) -> None:
             try:
                 rows += _show(
                     job,
-                    dry_run(platform.loader, job, expectations.check_rates, platform.settings.required_pairs),
+                    *loading.dry_run(platform.loader, job, expectations.check_rates),
                     style,
                     say,
                 )
@@ -157,18 +163,18 @@ def show_dry_run(request: LoadRequest, style: Format) -> None:
         raise as_one(failures)
 
 
-def _show(job: Job, tried: DryRun, style: Format, say: Callable[[str], None]) -> list[Row]:
+def _show(job: Job, publication: Publication, load: Load, style: Format, say: Callable[[str], None]) -> list[Row]:
     """Describe a dry run, and give its first rows. As a table, they are printed among the lines."""
     say(f"Read {job.source.provider_id} from {job.origin}")
     rows = []
-    for batch in tried.publication.batches:
+    for batch in publication.batches:
         first = first_rows(batch)
         rows += first.to_dicts()
         if style is Format.TABLE and first.height:
             print_rows(first.to_dicts(), first.columns, style)
         for reject in batch.rejects.head(_REJECTS_SHOWN).iter_rows(named=True):
             say(f"Would reject {reject['location']}: {reject['reason']} ({reject['error_code']})")
-    for line in describe_dry_run(tried.load, tried.shifts, tried.known_providers):
+    for line in describe_dry_run(load):
         say(line)
     return rows
 

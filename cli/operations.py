@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import asdict
-from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,13 +9,11 @@ import typer
 
 from brp.bootstrap import bootstrap
 from brp.core import process
-from brp.core.errors import Code, PlatformError, UsageError
+from brp.core.errors import Code, PlatformError
 from brp.datasets.catalogue import DATASETS
 from brp.quality import record
-from brp.quality.scoring import THRESHOLD, TOLERANCE, verdict
-from brp.warehouse.schema import query
-from cli.changes import signing
-from cli.options import reading
+from brp.quality.scoring import verdict
+from cli.options import platform_to_read
 from cli.output import Format, FormatOption, note, print_rows
 
 Env = Literal["local", "dev", "uat", "prod"]
@@ -92,35 +89,10 @@ def _prepare_for_prefect() -> None:
 
 def gate(dataset: Annotated[str, typer.Argument(help=f"{', '.join(DATASETS)}, or a registered table.")]) -> None:
     """Exit 1 if consumers of a dataset should halt."""
-    with reading() as (platform, session):
+    platform = platform_to_read().under_policy()
+    with platform.warehouse.reading() as session:
         standing = record.standing(session, dataset.lower(), platform.now())
     print(f"{verdict(standing, platform.settings.unmonitored, platform.now())}.")
-
-
-def config(
-    key: Annotated[str | None, typer.Argument(help=f"{THRESHOLD} or {TOLERANCE}.")] = None,
-    value: Annotated[str | None, typer.Argument(help="From 0 to 1.")] = None,
-    reason: Annotated[str, typer.Option(help="Why, for the record.")] = "",
-    style: FormatOption = Format.TABLE,
-) -> None:
-    """Show every version of the monitor's threshold and tolerance, or add one."""
-    if key:
-        if key not in (THRESHOLD, TOLERANCE) or not value or not reason.strip():
-            raise UsageError(f"give {THRESHOLD} or {TOLERANCE}, a value and --reason")
-        with signing(reason.strip()) as desk:
-            record.configure(desk.session, key, _share(value), desk.terms.signed)
-    with reading(own_first=True) as (_, session):
-        columns, rows = session.table(query("show.config"))
-    print_rows(rows, columns, style)
-
-
-def _share(text: str) -> Decimal:
-    try:
-        if 0 <= (value := round(Decimal(text), 8)) <= 1:
-            return value
-    except InvalidOperation:
-        pass
-    raise UsageError(f"{text} is not a number from 0 to 1")
 
 
 def console(

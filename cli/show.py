@@ -15,7 +15,7 @@ from brp.answers.periods import PeriodRates, closes_in_force, period_notes, rate
 from brp.core.errors import Code, PlatformError, UsageError
 from brp.core.text import Row
 from brp.core.validation import required_pair
-from brp.core.vocabulary import Pair, length_in_days
+from brp.core.vocabulary import EARLIEST, LATEST, Pair, length_in_days
 from brp.datasets.catalogue import DATASETS, read_subject
 from brp.datasets.dataset import Dataset
 from brp.sample import is_sample
@@ -47,7 +47,7 @@ _DETAIL |= {"is_interpolated", "lower_months", "upper_months"}
 
 Limit = Annotated[int | None, typer.Option(min=1, help="At most this many, newest first. A table stops at 50.")]
 _TABLE_LIMIT = 50
-_LOGS_FROM_OWN_WAREHOUSE = ("show.runs", "show.rejects", "show.alerts", "show.approvals")
+_LOGS_FROM_OWN_WAREHOUSE = ("show.runs", "show.rejects", "show.alerts", "show.approvals", "show.changes")
 """These logs come from the user's own warehouse even while the rates shown are the sample's, to explain failures."""
 
 
@@ -240,7 +240,7 @@ def approvals(
     limit: Limit = None,
     style: FormatOption = Format.TABLE,
 ) -> None:
-    """Releases, retractions, corrections and changes of order that wait for a second person."""
+    """The changes that wait for a second person, apart from overrides."""
     brief = [
         "id",
         "requested_at",
@@ -251,6 +251,12 @@ def approvals(
         *(["status", "decided_by"] * everything),
     ]
     _list("show.approvals", limit, style, brief, everything=everything)
+
+
+def changes(first: From = None, last: To = None, limit: Limit = None, style: FormatOption = Format.TABLE) -> None:
+    """Everything that people have changed or proposed, with who proposed and who approved each."""
+    brief = ["id", "kind", "status", "proposed_by", "approved_by", "proposed_at", "summary"]
+    _list("show.changes", limit, style, brief, first_day=day(first) or EARLIEST, last_day=day(last) or LATEST)
 
 
 def overrides(limit: Limit = None, style: FormatOption = Format.TABLE) -> None:
@@ -321,5 +327,5 @@ show = group(
     "Show rates, and what the platform has done.",
     fx,
     *(command_for(dataset) for dataset in DATASETS.values() if dataset.period != "instant"),
-    *(closes, restatements, runs, rejects, events, alerts, gaps, holds, approvals, overrides, quality, breaks),
+    *(closes, restatements, runs, rejects, events, alerts, gaps, holds, changes, approvals, overrides, quality, breaks),
 )

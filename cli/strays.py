@@ -5,14 +5,13 @@ from typing import Annotated
 import typer
 
 from brp.bootstrap import Platform, bootstrap
-from brp.changes import approvals
-from brp.changes.approvals import Proposal
+from brp.changes.decisions import Permit
 from brp.core.errors import Code, PlatformError, UsageError
 from brp.core.text import TargetRow, as_text, counted, listed
 from brp.delivery.declared import DeclaredMirror
 from brp.delivery.mirror import AnyMirror, subject_of
 from brp.delivery.write_back import find_strays
-from cli.changes import Desk, Reason, signing
+from cli.changes import Reason, carry_out
 from cli.output import Format, FormatOption, note, print_rows
 
 strays = typer.Typer(invoke_without_command=True)
@@ -55,26 +54,7 @@ def remove(
     if not yes:
         raise PlatformError(Code.REMOVAL_UNCONFIRMED, f"nothing was signed for the {what} above")
     summary = f"{what}: {listed((_described(mirror, row) for row in rows), 3)}"
-    with signing(reason) as desk:
-        _sign(desk, Proposal("removal", subject_of(mirror, rows), summary))
-
-
-def approve_removal(desk: Desk, subject: str, must_wait: bool) -> None:
-    _sign(desk, Proposal("removal", subject, approvals.about(desk.session, subject)[-1]["summary"]), must_wait)
-
-
-def _sign(desk: Desk, request: Proposal, must_wait: bool = False) -> None:
-    """Approve a removal, or propose it. The approved request is the record that a write-back acts on."""
-    is_proposed = bool(approvals.waiting_for(desk.session, request.subject))
-    if not (terms := desk.authorise(request, must_wait)):
-        return
-    if not is_proposed:
-        approvals.ask(desk.session, request, terms.signed)
-    for waiting in approvals.waiting_for(desk.session, request.subject):
-        approvals.settle(desk.session, waiting, "approved", terms.signed)
-    desk.lines.append(f"Approved the removal of {request.summary}")
-    if mirror := desk.platform.mirrors.get(request.subject.partition(":")[0]):
-        desk.changed.add(mirror.dataset)
+    carry_out(Permit("removal", subject_of(mirror, rows), summary, wakes=(mirror.dataset,)), reason)
 
 
 def _mirrors(platform: Platform) -> dict[str, AnyMirror]:

@@ -54,6 +54,7 @@ def replay(
 
     platform = bootstrap()
     platform.require()
+    platform = platform.under_policy()
     tables = open_tables(platform.settings, create=True)
     store = TickStore(tables, platform.settings, platform.incoming_context, expectations.check_ticks)
     stated = Stated(pair, timezone, day_first, is_for_several=len(files) > 1)

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, cast
 from uuid import UUID, uuid4
@@ -27,6 +27,7 @@ from brp.core.settings import Settings
 from brp.core.telemetry import MODULE_ID, NAMESPACE
 from brp.delivery.credit import SWAP_RATES
 from brp.delivery.fx_rates import FX_RATES
+from brp.sources.registry import mappings_of
 from brp.warehouse.snowflake import connection
 from deployments.automations import automations_for, register
 from deployments.schedules import REQUIRED_SETTINGS, definitions, deployment_name, worker_command
@@ -100,6 +101,18 @@ def _make(change: DeployStep) -> None:
 def _warehouse(platform: Platform) -> Iterator[DeployStep]:
     upgrade = platform.chosen_warehouse.plan_upgrade()
     yield DeployStep([upgrade.description], upgrade.apply, upgrade.statements)
+    yield DeployStep(
+        ["Policy: take it from the settings, unless the second-person rule guards one"],
+        partial(_adopt_policy, platform),
+    )
+
+
+def _adopt_policy(platform: Platform) -> None:
+    mappings_of(platform.settings)  # A faulty mapping must not become the policy.
+    deploying = platform.warehouse.for_deploying()
+    as_deployer = replace(platform, choose_warehouse=lambda *_: deploying, _warehouses={})
+    for line in as_deployer.under_policy(adopting=True).policy_notice():
+        print(line)
 
 
 def _prefect(platform: Platform, work_pool: str, save_connections: bool) -> Iterator[DeployStep]:

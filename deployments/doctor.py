@@ -16,14 +16,15 @@ from brp.core.errors import Code, PlatformError, named
 from brp.core.imports import require_extra
 from brp.core.parameter_store import EVERYTHING
 from brp.core.settings import Settings
+from brp.core.text import listed
 from brp.delivery.declared import DeclaredMirror
 from brp.delivery.mirror import AnyMirror, Bus
 from brp.delivery.write_back import read_served
 from brp.outbox import publishers
 from brp.outbox.publishers import check_topic
 from brp.sources import fetching, secrets
-from brp.sources.planning import mappings_of, plan_configured
-from brp.sources.registry import find_reader
+from brp.sources.planning import plan_configured
+from brp.sources.registry import find_reader, mappings_of
 from deployments.automations import automations_for, registered
 from deployments.schedules import REQUIRED_SETTINGS, definitions, worker_command
 from deployments.supervisor import is_running
@@ -61,6 +62,7 @@ def examine(platform: Platform) -> Iterator[Finding]:
         platform = bootstrap(SavedBlocks(), {mirror.database for mirror in mirrors}, allow_misspelt=True)
     yield _try("settings", _settings, platform)
     yield (warehouse := _try("warehouse", _warehouse, platform))
+    yield _try("policy", _policy, platform, warehouse.status == "ok")
     yield _try("sources", _sources, platform, warehouse.status == "ok")
     for mirror in mirrors:
         yield _try(mirror.table, _table, platform, mirror, warehouse.status == "ok")
@@ -115,6 +117,15 @@ def _warehouse(platform: Platform) -> str:
     return platform.warehouse.check()
 
 
+def _policy(platform: Platform, has_warehouse: bool) -> str:
+    if not has_warehouse:
+        raise _NotInUseError("needs the warehouse")
+    policies = platform.under_policy().policies
+    if policies and (names := policies.wanted.differences(policies.stored)):
+        raise PlatformError(Code.POLICY_DIFFERS, f"the settings differ from the policy in force, in {listed(names, 6)}")
+    return f"the second-person rule is {'on' if policies else 'off'}, and the settings are followed"
+
+
 def _sources(platform: Platform, has_warehouse: bool) -> str:
     """Check that each source has an address and its secrets, and that each share can be read. No provider is asked."""
     settings = platform.settings
@@ -131,7 +142,7 @@ def _sources(platform: Platform, has_warehouse: bool) -> str:
         raise _NotInUseError("BRP_FX_SOURCES and BRP_INGEST_SOURCES are not set")
     for name in names:
         for secret in plan_configured(settings, name, "a source").source.endpoint.secret_names:
-            secrets.look_up(secret, settings.stored_secrets)
+            secrets.look_up(secret, settings)
     return ", ".join(names)
 
 

@@ -22,8 +22,8 @@ from brp.delivery.fx_rates import FX_RATES
 from brp.delivery.journal import read_rows
 from brp.delivery.mirror import AnyMirror
 from brp.sources.bkbm_days import DUE_AT, ZONE
-from brp.sources.planning import is_downloadable, mappings_of, plan_configured
-from brp.sources.registry import PUBLISHERS
+from brp.sources.planning import is_downloadable, plan_configured
+from brp.sources.registry import PUBLISHERS, mappings_of
 from brp.sources.source import TABLE
 from flows.bkbm_ingest import bkbm_ingest
 from flows.carry_forward_monitor import carry_forward_monitor

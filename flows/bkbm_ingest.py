@@ -14,7 +14,7 @@ from brp.sources import bkbm_days
 from brp.sources.bkbm import origin, plan_nzfma
 from brp.sources.planning import Job
 from flows.runtime import command, outcomes, this_run
-from flows.runtime.loads import note_if_order_differs, report, wake_write_backs_of
+from flows.runtime.loads import report, under_policy, wake_write_backs_of
 from flows.runtime.summary import Summary, summarised
 from flows.runtime.this_run import on_guarded_server
 from tasks.loading import fetch_fixing, find_days, normalise, settle_day, store, validate
@@ -31,8 +31,7 @@ def bkbm_ingest(date: datetime.date | None = None) -> None:
         date: The day to fetch. With none, today in New Zealand.
     """
     with summarised() as summary:
-        platform = connect()
-        note_if_order_differs(platform, summary)
+        platform = under_policy(connect(), summary)
         job, day = plan_nzfma(platform.settings), _day(platform, date)
         if not Calendar.NZ.is_open(day):
             summary.add(f"{day} is not a business day in New Zealand, so there is no BKBM.")

@@ -8,7 +8,7 @@ from brp.outbox import alerts
 from brp.outbox.alerts import describe_alerts
 from brp.sources.planning import is_downloadable
 from flows.runtime import command, outcomes, this_run
-from flows.runtime.loads import note_if_order_differs
+from flows.runtime.loads import under_policy
 from flows.runtime.summary import summarised
 from flows.runtime.this_run import on_guarded_server
 from tasks.alerting import raise_alerts
@@ -20,8 +20,7 @@ from tasks.loading import read_carry_forward_count, record_unfetched_days
 def carry_forward_monitor() -> None:
     """Alert each business day while BKBM is missing for a second day or more, and once when it is back."""
     with summarised() as summary:
-        platform = connect()
-        note_if_order_differs(platform, summary)
+        platform = under_policy(connect(), summary)
         warehouse, now = platform.warehouse, platform.now()
         record_unfetched_days(warehouse, is_downloadable(platform.settings, "nzfma"), now)
         alarm = read_carry_forward_count(warehouse)

@@ -28,7 +28,6 @@ def fx_writeback(sources: list[LoadRequest] | None = None, trace_id: str | None 
     """
     with summarised(trace_id) as summary:
         platform, jobs = loads.plan_fx(connect(), summary, sources)
-        loads.note_if_order_differs(platform, summary)
         for attempt in loads.attempts(platform, summary, jobs):
             load(attempt)
             loads.wake_write_backs_of(summary, attempt, but=FX_RATES.dataset)

@@ -15,7 +15,7 @@ from brp.sources.request import LoadRequest
 from flows.fx_writeback import load
 from flows.runtime import command, this_run
 from flows.runtime.following import write_backs_following
-from flows.runtime.loads import attempts, note_if_order_differs, report
+from flows.runtime.loads import attempts, report, under_policy
 from flows.runtime.summary import Summary, summarised
 from flows.runtime.this_run import on_guarded_server
 
@@ -31,8 +31,7 @@ def ingest(sources: list[LoadRequest] | None = None) -> None:
         sources: What to load. With none, the files in the inbox folder.
     """
     with summarised() as summary:
-        platform = connect()
-        note_if_order_differs(platform, summary)
+        platform = under_policy(connect(), summary)
         jobs = plan_loads(platform.settings, sources or [], this_run.sender())
         with write_backs_following(platform, summary) as on_change:
             for attempt in attempts(platform, summary, jobs):

@@ -9,7 +9,7 @@ from brp.outbox.alerts import describe_alerts
 from brp.quality.scoring import score_table
 from brp.sample import or_sample
 from flows.runtime import command, this_run
-from flows.runtime.loads import note_if_order_differs
+from flows.runtime.loads import under_policy
 from flows.runtime.summary import summarised
 from flows.runtime.this_run import on_guarded_server
 from tasks.monitoring import compare_providers, reconcile, record_findings, score
@@ -20,9 +20,8 @@ from tasks.monitoring import compare_providers, reconcile, record_findings, scor
 def quality_monitor() -> None:
     """Score every dataset, compare the consumers' tables with the warehouse, and alert on a breach or a new break."""
     with summarised() as summary:
-        platform = or_sample(connect())
+        platform = under_policy(or_sample(connect()), summary)
         warehouse = platform.warehouse
-        note_if_order_differs(platform, summary)
         scores = score(warehouse, platform.settings, platform.stored_context())
         surveys = [compare_providers(warehouse, platform.now())]
         for mirror in platform.mirrors.values():

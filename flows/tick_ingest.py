@@ -17,6 +17,7 @@ from brp.core.imports import require_extra
 from brp.outbox.alerts import describe_alerts
 from flows.runtime import command, this_run
 from flows.runtime.command import until_stopped
+from flows.runtime.loads import under_policy
 from flows.runtime.summary import summarised
 from flows.runtime.this_run import on_guarded_server
 from tasks.alerting import raise_alerts
@@ -39,7 +40,7 @@ def tick_ingest(seconds: float | None = None) -> None:
         seconds: Stop after this long. With none, run until stopped.
     """
     with summarised() as summary, until_stopped(seconds) as is_stopping:
-        platform, counts = connect(), Counter[str]()
+        platform, counts = under_policy(connect(), summary), Counter[str]()
         from brp.ticks import kafka
         from brp.ticks.storing import describe_batch, topics
         from tasks.ticks import compact, expire_snapshots, store_messages

@@ -11,7 +11,7 @@ from brp.delivery.declared import DeclaredMirror
 from brp.delivery.mirror import AnyMirror
 from flows.fx_writeback import deliver
 from flows.runtime import command, this_run
-from flows.runtime.loads import note_if_order_differs
+from flows.runtime.loads import under_policy
 from flows.runtime.summary import Summary, summarised
 from flows.runtime.this_run import on_guarded_server
 
@@ -26,13 +26,12 @@ def writeback(name: str, trace_id: str | None = None) -> None:
         trace_id: The trace to continue.
     """
     with summarised(trace_id) as summary:
-        write_back(_declared(name), summary)
+        write_back(_declared(name, bootstrap(this_run.saved_blocks()).under_policy()), summary)
 
 
 def write_back(mirror: AnyMirror, summary: Summary) -> None:
     """Run a write-back that loads nothing itself."""
-    platform = connect(mirror)
-    note_if_order_differs(platform, summary)
+    platform = under_policy(connect(mirror), summary)
     rows, written = deliver(platform.route(mirror), summary)
     if not rows and written.is_of_whole_table:
         raise PlatformError(Code.NOTHING_TO_WRITE, f"{mirror.view} has no rows")
@@ -42,8 +41,10 @@ def connect(mirror: AnyMirror) -> Platform:
     return this_run.connect(mirror=mirror)
 
 
-def _declared(name: str) -> AnyMirror:
-    declared = {key: each for key, each in bootstrap().mirrors.items() if isinstance(each, DeclaredMirror)}
+def _declared(name: str, platform: Platform) -> AnyMirror:
+    declared = {key: each for key, each in platform.mirrors.items() if isinstance(each, DeclaredMirror)}
+    if name.strip().lower() not in declared and platform.policy_notice():
+        raise UsageError(f"the policy in force has no write-back called {name}", "Propose it with `brp policy apply`.")
     if name.strip().lower() not in declared:
         remedy = (
             f"Choose from {', '.join(declared)}." if declared else "Set BRP_WRITEBACKS to the file that declares it."
@@ -56,5 +57,5 @@ if __name__ == "__main__":
     with exiting():
         parser = command.parser_for(writeback)
         parser.add_argument("name", help="The write-back's name in the BRP_WRITEBACKS file.")
-        chosen = _declared(parser.parse_args().name)
+        chosen = _declared(parser.parse_args().name, bootstrap().under_policy())
         command.run(writeback, partial(connect, chosen), name=chosen.name)

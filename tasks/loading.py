@@ -5,8 +5,8 @@ from datetime import date, datetime
 from prefect import task
 
 import expectations
-from brp.changes import loading, ordering
-from brp.changes.approvals import ChangeContext
+from brp.bootstrap import Platform
+from brp.changes import loading
 from brp.changes.loading import Loader
 from brp.changes.outcomes import Load
 from brp.core.text import Row
@@ -46,18 +46,16 @@ def validate(loader: Loader, publication: Publication) -> Publication:
 @task(**RETRIED)
 def store(loader: Loader, job: Job, publication: Publication) -> Load:
     """Append what is new and hold what is suspect, in one transaction. A repeated download writes nothing."""
-    load = loading.as_repeat(loader.warehouse, publication, loader.signed(job)) or loading.store(
-        loader, job, publication
-    )
+    load = loading.as_repeat(loader, job, publication) or loading.store(loader, job, publication, has_reader=False)
     if load.holds:
         wake_alert_sender()
     return load
 
 
 @task(**RETRIED)
-def check_order(warehouse: Warehouse, context: ChangeContext) -> None:
-    """Give a new warehouse its first provider order. On any other, fail if the setting was never its order."""
-    ordering.adopt_or_check(warehouse, context)
+def follow_policy(platform: Platform) -> Platform:
+    """Adopt the settings as the policy if one person may, and give the platform under the policy in force."""
+    return platform.under_policy(adopting=True)
 
 
 @task(**RETRIED)

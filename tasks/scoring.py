@@ -12,7 +12,8 @@ from brp.datasets import own_tables
 from brp.datasets.catalogue import DATASETS
 from brp.datasets.dataset import Context, Dataset
 from brp.datasets.own_tables import MonitoredTable
-from brp.delivery.declared import DeclaredMirror, read_write_backs
+from brp.delivery.declared import DeclaredMirror
+from brp.delivery.targets import read_write_backs
 from brp.quality.scoring import Result, Score, unreadable
 from brp.quality.watched import Watch, dataset_rows, table_rows
 from brp.ticks.feeds import FEEDS
@@ -23,7 +24,7 @@ from expectations.suites import SUITES
 
 
 def score_everything(warehouse: Warehouse, settings: Settings, context: Context) -> list[Score]:
-    mirrors = read_write_backs(settings.writebacks).values()
+    mirrors = read_write_backs(settings).values()
     tables = {mirror.name: mirror.declaration.monitored for mirror in mirrors if isinstance(mirror, DeclaredMirror)}
     tables |= own_tables.monitored_tables(
         settings.monitored_tables, {*DATASETS, *tables, *(feed.dataset for feed in FEEDS)}

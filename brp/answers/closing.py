@@ -1,15 +1,17 @@
 """Fixes a period's exchange rates as they stand, so that a later correction shows as a restatement."""
 
 import hashlib
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, field
+from datetime import date, datetime
 
 import polars as pl
 
 from brp.answers import periods
-from brp.answers.periods import Period, PeriodRates
-from brp.changes.approvals import Signature
+from brp.answers.periods import Period, PeriodRates, period_notes
+from brp.changes.ledger import Signature
+from brp.changes.path import Change, ChangeContext, NothingToDoError
 from brp.core.errors import Code, PlatformError
+from brp.core.text import as_text, counted
 from brp.sources.bkbm_days import today
 from brp.warehouse.as_of import note_answer
 from brp.warehouse.session import Session
@@ -19,8 +21,8 @@ _STORED += ["provider_id", "is_derived", "is_complete", "has_gaps"]
 
 
 @dataclass(frozen=True)
-class Closing:
-    """A closing is what closing a period would fix."""
+class _Figures:
+    """These are the figures that closing a period would fix."""
 
     period: Period
     rates: list[PeriodRates]
@@ -34,7 +36,50 @@ class Closing:
         return hashlib.sha256(repr(figures).encode()).hexdigest()[:16]
 
 
-def plan_close(session: Session, period: Period, now: datetime) -> Closing:
+@dataclass
+class Close(Change):
+    """This closes a period. To close it again changes figures that others may have booked, so that is guarded."""
+
+    kind = "close"
+    period: Period
+    proposed_digest: str | None = None
+    """An approval covers only the figures that were proposed."""
+    _figures: _Figures = field(init=False)
+
+    @classmethod
+    def from_subject(cls, subject: str) -> "Close":
+        name, first_day, last_day, digest = subject.split()
+        return cls(Period(name, date.fromisoformat(first_day), date.fromisoformat(last_day)), digest)
+
+    @property
+    def case(self) -> str:
+        return "first close" if self._figures.changed is None else self.kind
+
+    def prepare(self, session: Session, context: ChangeContext) -> None:
+        period = self.period
+        self._figures = figures = _plan_close(session, period, context.signed.at)
+        if self.proposed_digest not in (None, figures.digest):
+            cause = f"the figures of {period.name} have changed since that was proposed"
+            raise PlatformError(Code.ALREADY_DECIDED, cause, "Dismiss it, and propose the close again.")
+        if figures.changed == []:
+            raise NothingToDoError(f"{period.name} is closed already, and none of its figures has changed.")
+        self.subject = f"{period.name} {period.first_day} {period.last_day} {figures.digest}"
+        again = f" again, changing or adding {len(figures.changed):,} of" if figures.changed else ", with"
+        self.summary = (
+            f"{period.name} ({period.first_day} to {period.last_day}){again} {counted(len(figures.rates), 'pair')}"
+        )
+
+    def apply(self, session: Session, context: ChangeContext) -> list[str]:
+        _record_close(session, self._figures, context.signed)
+        lines, required = [f"Closed {self.summary}"], context.policy.setting("required_pairs")
+        for each in self._figures.rates:
+            if (pair := (each.base_currency, each.quote_currency)) in required:
+                average = f"average {as_text(each.average_rate)} over {counted(each.days, 'day')}"
+                lines.append(f"  {'/'.join(pair)}: {average}, end {as_text(each.end_rate)}, from {each.provider_id}")
+        return [*lines, *period_notes(self._figures.rates)]
+
+
+def _plan_close(session: Session, period: Period, now: datetime) -> _Figures:
     rates = periods.live_rates(session, period)
     if period.last_day >= today(now) and not (rates and all(each.is_complete for each in rates)):
         raise PlatformError(
@@ -45,15 +90,15 @@ def plan_close(session: Session, period: Period, now: datetime) -> Closing:
             raise PlatformError(
                 Code.RATE_NOT_FOUND, f"there are no NZD or AUD rates for {period.name}", "Load them first."
             )
-        return Closing(period, rates, None)
+        return _Figures(period, rates, None)
     if not rates:
         cause = f"every rate of {period.name} has been withdrawn since it was closed"
         raise PlatformError(Code.RATE_NOT_FOUND, cause, "Load the right rates, and then close it again.")
     closed = periods.rates_as_closed(session, period)
-    return Closing(period, rates, [each for each in closed if each.is_restated or not each.closed_at])
+    return _Figures(period, rates, [each for each in closed if each.is_restated or not each.closed_at])
 
 
-def record_close(session: Session, closing: Closing, signed: Signature) -> None:
+def _record_close(session: Session, closing: _Figures, signed: Signature) -> None:
     """Store a close. Whatever is loaded next is stamped after it, so any other cross can be worked out as it stood."""
     period, close_seq = closing.period, session.next("period_closes", "close_seq")
     close = {"close_seq": close_seq, "period": period.name, "first_day": period.first_day, "last_day": period.last_day}

@@ -1,34 +1,22 @@
-"""Gathers what a person needs to decide a hold: its rates, its lines in the file and the effect of releasing it.
-
-It only reads, so that looking at a hold makes no load wait.
-"""
+"""Gathers what a person needs to decide a hold: its rates, those around them, and its lines in the file."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import NamedTuple
 
-import polars as pl
-
 from brp.answers.inquiry import Inquiry
 from brp.answers.series import Series, by_provider, stored_by_provider
-from brp.changes import approvals, holds
-from brp.changes.holds import read_offers
-from brp.changes.ordering import Shift, dated_shifts, fx_shifts
+from brp.changes import holds
+from brp.changes.ledger import waiting_proposals
 from brp.core.errors import Code, PlatformError
 from brp.core.secrets import masked
 from brp.core.text import Row, decode
-from brp.datasets.catalogue import DATASETS, FX_SPOT, series_name
+from brp.datasets.catalogue import DATASETS, FX_SPOT
 from brp.datasets.dataset import Dataset, figure
 from brp.files import containers
 from brp.files.grids import read_workbook
-from brp.rates.crosses import Market, Quote
-from brp.rates.curves import choose_dated
-from brp.rates.daily import rates_from
-from brp.rates.order import choose_fx
-from brp.rates.snapshots import read_legs, read_snapshots
 from brp.warehouse.schema import query
 
 _REACH = {"instant": timedelta(days=45), "day": timedelta(days=45), "quarter": timedelta(days=4 * 365)}
@@ -54,8 +42,6 @@ class Review:
     is_intraday: bool
     served_until: datetime | None
     """This is when the rate that is served in the suspect's place goes stale."""
-    effect: list[Shift]
-    """These served series would change if the hold were released now."""
     requests: list[Row]
     """These proposals to release the hold wait for a second person."""
     decisions: list[Row]
@@ -71,7 +57,6 @@ def review(inquiry: Inquiry, hold_id: str) -> Review:
     suspect = _suspect(dataset, hold, rows.to_dicts())
     series = Series.of(dataset, suspect)
     providers, is_intraday = _around(inquiry, series, suspect, hold["provider_id"])
-    may_be_released = hold["status"] in ("open", "superseded")
     return Review(
         hold=hold,
         series=series,
@@ -81,8 +66,7 @@ def review(inquiry: Inquiry, hold_id: str) -> Review:
         providers=providers,
         is_intraday=is_intraday,
         served_until=holds.served_until(session, [dataset.name]).get(hold_id),
-        effect=release_effect(inquiry, hold, rows) if may_be_released else [],
-        requests=approvals.waiting_for(session, hold_id),
+        requests=[each for each in waiting_proposals(session) if hold_id in each["subject"].split()],
         decisions=session.rows(query("explain.decisions"), id=hold_id),
         overrides=_overrides(inquiry, series) if dataset is FX_SPOT else [],
     )
@@ -112,73 +96,6 @@ def _around(inquiry: Inquiry, series: Series, suspect: Row, provider_id: str) ->
             return by_provider(inquiry, series, *last_days) | quotes, True
     reach = _REACH[series.dataset.period]
     return by_provider(inquiry, series, day - reach, day + reach), False
-
-
-def release_effect(inquiry: Inquiry, hold: Row, rows: pl.DataFrame) -> list[Shift]:
-    """List what releasing a hold's rows would change in what is served, with what matters most first."""
-    dataset = DATASETS[hold["dataset"]]
-    rows = _not_replaced(inquiry, dataset, hold, rows.filter("is_live"))
-    if rows.is_empty():
-        return []
-    rows = rows.with_columns(provider_id=pl.lit(hold["provider_id"]))
-    if dataset is not FX_SPOT:
-        shifts = _of_dated(inquiry, dataset, rows)
-        return sorted(
-            shifts, key=lambda each: (each.kind != "withdrawn", not hold["reason"].startswith(f"{each.series} "))
-        )
-    quotes = holds.numbered(inquiry.session, dataset, rows)
-    main = [*("/".join(pair) for pair in inquiry.settings.required_pairs), hold["series"]]
-    current = sorted(_of_current_fx(inquiry, hold["provider_id"], quotes), key=lambda each: each.series not in main)
-    is_current = any(each.series == hold["series"] for each in current)
-    return current if is_current else [*_of_fx_on_its_date(inquiry, quotes), *current]
-
-
-def _of_dated(inquiry: Inquiry, dataset: Dataset, rows: pl.DataFrame) -> Iterator[Shift]:
-    offers = read_offers(inquiry.session, dataset).join(rows, on=dataset.subject_fields, how="semi")
-    released = pl.concat([offers, rows.select(offers.columns)], how="vertical_relaxed")
-    released = released.unique(["provider_id", *dataset.key], keep="last")
-    before, after = (choose_dated(dataset, each, inquiry.order()) for each in (offers, released))
-    yield from dated_shifts(dataset, before, after, lambda series: None)
-    if dataset.curve:
-        was, now = (each.filter(pl.col("rate_date") == pl.max("rate_date")) for each in (before, after))
-        detail = "the newest curve would no longer have it, and the monitor would tell consumers to halt"
-        for series in was.join(now, on=dataset.series, how="anti").select(dataset.series).rows():
-            yield Shift(dataset.name, series_name(dataset, series), "withdrawn", detail)
-
-
-def _of_current_fx(inquiry: Inquiry, provider_id: str, quotes: pl.DataFrame) -> Iterator[Shift]:
-    session, order, before = inquiry.session, inquiry.order(), read_snapshots(inquiry.session)
-    legs = read_legs(session, provider_id, quotes.select(list(Quote.__dataclass_fields__)))
-    after = before | {provider_id: Market(legs).rates(being_served={rate.pair for rate in before.get(provider_id, ())})}
-    overridden = {"/".join(pair) for pair in session.run(query("fx.overridden"))[1]}
-    shifts = fx_shifts(choose_fx(before, order), choose_fx(after, order), lambda pair: None)
-    return (shift for shift in shifts if shift.series not in overridden)
-
-
-def _of_fx_on_its_date(inquiry: Inquiry, quotes: pl.DataFrame) -> Iterator[Shift]:
-    """Compare the pair's rate for the last held date, which conversions use even if another rate is current."""
-    last = quotes.sort("valid_at").with_columns(ingested_at=inquiry.now).row(-1, named=True)
-    pair, day = (last["base_currency"], last["quote_currency"]), last["rate_date"]
-    stored = inquiry.session.rows(query("fx.quotes_on"), day=day)
-    others = [row for row in stored if any(row[name] != last[name] for name in ("provider_id", *FX_SPOT.key))]
-    was, now = (
-        [f"{figure(rate.mid_rate)} from {rate.provider_id}" for rate in rates_from(each, pair, inquiry.order())]
-        for each in (stored, [*others, last])
-    )
-    if was != now:
-        detail = f"{' to '.join([*was, *now])}, in conversions and other answers for that date"
-        yield Shift(FX_SPOT.name, f"{'/'.join(pair)} for {day}", "moves" if was else "added", detail)
-
-
-def _not_replaced(inquiry: Inquiry, dataset: Dataset, hold: Row, rows: pl.DataFrame) -> pl.DataFrame:
-    """Leave out the held rows of which the same load or a later one has a stored version, which would stand."""
-    if rows.is_empty():
-        return rows
-    stored = (
-        holds.read_stored_since(inquiry.session, hold, rows).group_by(dataset.key).agg(stored_seq=pl.max("load_seq"))
-    )
-    rows = rows.sort("load_seq").unique(dataset.key, keep="last").join(stored, on=dataset.key, how="left")
-    return rows.filter(pl.col("load_seq") > pl.col("stored_seq").fill_null(0))
 
 
 class ExcerptLine(NamedTuple):

@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from brp.answers.inquiry import Inquiry
+from brp.changes.policy import read_policy
+from brp.checks.limits import limit_for
 from brp.core.errors import Code, PlatformError
 from brp.core.secrets import masked_value
 from brp.core.text import Row, as_text
@@ -35,6 +37,7 @@ def trace(
     leg = next(version for version in versions if not version["retracted_by"])
     yield Step(label, f"{described(dataset, leg)}, valid at {utc(leg['valid_at'])}")
     yield Step("  source", f"{leg['origin']}, {leg['location']}; SHA-256 {leg['source_version']}")
+    yield Step("  came", "by hand" if leg["came_by_hand"] else "as the platform fetched it")
     yield Step("  loaded by", ": ".join(filter(None, [leg["loaded_by"] or "not recorded", leg["loaded_because"]])))
     for version in versions:
         fate = "current" if version is leg else "replaced"
@@ -46,12 +49,24 @@ def trace(
         value = as_text(version[dataset.values[0]])
         yield Step("  version", f"{value}, run {version['run_id']} at {utc(version['written_at'])}, {fate}")
     yield Step("  checks", f"passed: {leg['checks']}")
+    yield Step("  policy", _policy_of(session, dataset, leg))
     series = {name: leg[name] for name in dataset.series_key}
     sql = query("explain.holds", dataset=dataset.name, is_series=matching(series))
     found = session.rows(
         sql, **series, provider_id=provider_id, since=leg["valid_at"], until=max(until, leg["valid_at"])
     )
     yield from holds(session, found)
+
+
+def _policy_of(session: Session, dataset: Dataset, leg: Row) -> str:
+    """Name the policy that a stored row was judged under, and say if that had the row's limit off."""
+    policy = read_policy(session, leg["load_seq"])
+    if not policy.version:
+        return "not recorded, since this rate is older than the first stored policy"
+    (authors,) = session.rows(query("policy.authors"), version=policy.version)
+    limit = limit_for(dataset, [leg[name] for name in dataset.series], policy.tolerances.limits)
+    off = "" if limit else "; the limit of this series was OFF, so its move was not judged"
+    return f"version {policy.version}, set by {authors['set_by']} at {utc(authors['written_at'])}{off}"
 
 
 def holds(session: Session, found: Iterable[Row]) -> Iterator[Step]:

@@ -16,7 +16,7 @@ from brp.categorisation.directory import chains, read_directory
 from brp.categorisation.enrichment import STARTER, Enricher
 from brp.categorisation.matching import Matcher
 from brp.categorisation.model import Model, train
-from brp.changes.approvals import PLATFORM, Signature
+from brp.changes.ledger import PLATFORM, Signature
 from brp.core.errors import Code, PlatformError
 from brp.core.settings import Settings
 from brp.core.text import Row

@@ -28,14 +28,14 @@ class Case:
     is_new: bool
 
 
-def cases(screen: Screen, verdict: Verdict) -> Iterator[Case]:
+def cases(screen: Screen, verdict: Verdict, is_fetched: bool) -> Iterator[Case]:
     """Make the holds. Rates that follow on from an open hold's join it, so that one incident raises one alert."""
     dataset = screen.dataset
     for rows in _incidents(screen, not_held_before(dataset, verdict.held, screen.own_held)):
         suspects = rows.filter("is_suspect").sort("valid_at", maintain_order=True)
         newest = suspects.row(-1, named=True)
         doubt = verdict.doubts[newest["row"]]
-        joined = _hold_to_join(screen, newest, doubt.cause)
+        joined = _hold_to_join(screen, newest, doubt.cause, is_fetched)
         others = _other_faults(dataset, suspects, verdict)
         if joined and _has_new_faults(screen, joined, suspects, verdict):
             joined = None
@@ -63,13 +63,9 @@ def awaiting_approval(screen: Screen, rows: pl.DataFrame) -> Iterator[Case]:
         newest = rows.sort("valid_at").row(-1, named=True)
         replacing = f" in place of {figure(newest['replaces'])}" if newest["replaces"] is not None else ""
         others = f", with {counted(rows.height - 1, 'other rate')}," if rows.height > 1 else ""
-        because = f"is given by hand under the name {screen.provider_id}{replacing}{others} and needs approval"
+        because = f"came by hand under the name {screen.provider_id}{replacing}{others} and needs approval"
         summary = _summarise(screen.dataset, newest, Doubt(Cause.UNAPPROVED, [], because), rows.height)
         yield Case(token_hex(4), Cause.UNAPPROVED, rows, summary, is_new=True)
-
-
-def needs_approval(case: Case) -> bool:
-    return case.cause is Cause.UNAPPROVED
 
 
 def _summarise(dataset: Dataset, row: Row, doubt: Doubt, row_count: int) -> Row:
@@ -155,19 +151,24 @@ def _incidents(screen: Screen, held: pl.DataFrame) -> Iterator[pl.DataFrame]:
         yield from rows.with_columns(incident=incident).partition_by("incident", include_key=False)
 
 
-def _hold_to_join(screen: Screen, row: Row, cause: Cause) -> str | None:
+def _hold_to_join(screen: Screen, row: Row, cause: Cause, is_fetched: bool) -> str | None:
     """Find the open hold on the same series, for the same cause, from whose last rate this one follows on.
 
-    A hold whose release someone has proposed takes no more rows, since the approver signs for what was proposed.
+    The approver of a release signs for the level that was proposed. So once someone has proposed it, a hold takes only
+    fetched rates that stay at that level.
     """
     dataset, value = screen.dataset, screen.dataset.values[0]
     series = {name: row[name] for name in dataset.series_key}
     same = {name: row[name] for name in dataset.curve} if cause is Cause.THINNER and dataset.curve else series
-    earlier = screen.own_held.filter("is_suspect", ~pl.col("is_proposed"), status="open", cause=cause.value, **same)
+    earlier = screen.own_held.filter("is_suspect", status="open", cause=cause.value, **same)
     if earlier.is_empty():
         return None
     last, limit = earlier.row(-1, named=True), screen.limit(tuple(series.values()))
     new, old = Point(row["valid_at"], row[value]), Point(last["valid_at"], last[value])
+    if last["is_proposed"]:
+        level = Point(row["valid_at"], earlier[value][0])
+        if not (is_fetched and same is series and limit and limit.agrees(new, level)):
+            return None
     is_another_version = last["fixing_at"] == row["fixing_at"] and old != new and same is series
     is_apart = same is series and limit and (limit.is_far(new, old) or limit.steps(new.at, old.at) > 20)
     accepted = (each.point.at for each in screen.own_rates(tuple(series.values()), old.at))

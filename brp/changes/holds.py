@@ -6,11 +6,12 @@ from functools import partial
 
 import polars as pl
 
-from brp.changes.approvals import PLATFORM, Decision, Signature, decide, require_allowed
-from brp.changes.cases import Case
+from brp.changes.cases import Case, superseded
+from brp.changes.ledger import PLATFORM, Signature, decide, require_status, waiting_proposals
+from brp.changes.policy import Policy
 from brp.checks.effects import DatedServed, FxServed
 from brp.checks.judging import A_YEAR
-from brp.checks.limits import Policy
+from brp.checks.limits import Tolerances
 from brp.checks.screen import Cause, History, Screen, by_provider
 from brp.checks.screening import Served
 from brp.checks.witnesses import find_agreement, rows_to_withdraw
@@ -19,6 +20,7 @@ from brp.core.text import Row
 from brp.datasets.catalogue import DATASETS, FX_SPOT
 from brp.datasets.dataset import Dataset
 from brp.rates.snapshots import read_legs, read_order, read_snapshots, take_snapshot
+from brp.rates.stored import withdraw_misread
 from brp.warehouse.schema import query
 from brp.warehouse.session import Session
 
@@ -42,40 +44,60 @@ def numbered(session: Session, dataset: Dataset, rows: pl.DataFrame) -> pl.DataF
     return rows.with_columns(row_id=session.next(dataset.name, "row_id") + place)
 
 
-def admit(session: Session, dataset: Dataset, provider_id: str, rows: pl.DataFrame, signed: Signature) -> None:
-    """Store rows under the loads that brought them, and derive the provider's FX rates afresh."""
-    session.append_in_order(
-        dataset.name, numbered(session, dataset, rows.select("load_seq", *dataset.stored)), "row_id"
-    )
-    if rows.height and dataset.kind == "spot":
-        take_snapshot(session, provider_id, signed.at)
-
-
 def find(session: Session, hold_id: str) -> Row | None:
     return next(iter(session.rows(query("holds.one"), id=hold_id)), None)
 
 
-def require_releasable(session: Session, hold_id: str) -> Row:
-    return _require(session, hold_id, "released")
+def find_all(session: Session, ids: Iterable[str], *statuses: str) -> list[Row]:
+    """Find holds that must have one of some statuses. The id of a load stands for those of its holds that are open."""
+    found = []
+    for id_ in ids:
+        holds = [hold] if (hold := find(session, id_)) else session.rows(query("holds.open_of_run"), run_id=id_)
+        if not holds:
+            raise PlatformError(Code.ID_NOT_FOUND, f"there is no hold {id_}, and no load of that id has one open")
+        found += [require_status("hold", each, *statuses) for each in holds]
+    return list({hold["id"]: hold for hold in found}.values())
 
 
-def release(session: Session, hold_id: str, signed: Signature) -> Row:
-    """Let a hold's rows in. They join the load that brought them, so a later version still wins."""
-    hold = require_releasable(session, hold_id)
-    dataset = DATASETS[hold["dataset"]]
+def release(
+    session: Session, hold: Row, signed: Signature, tolerances: Tolerances, witnesses: Iterable[str] = ()
+) -> list[str]:
+    """Let a hold's rows in, and give the other holds that this closes. `witnesses` are the loads that agree.
+
+    The rows join the load that brought them, so a later version still wins.
+    """
+    dataset, closed = DATASETS[hold["dataset"]], []
     rows, version = read_rows(session, hold).filter("is_live"), ["load_seq", *dataset.key]
+    if rows.height and hold["cause"] == Cause.UNAPPROVED:  # The load only waited, and now does what it would have done.
+        closed = close_superseded(
+            session, _screen_of(session, hold, rows, tolerances, signed.at), rows, hold["run_id"], [hold["id"]]
+        )
+        withdraw_misread(session, dataset, rows["load_seq"][0], rows)
     if rows.height:
         # Some rows may be stored already: they joined their curve when its bad point was corrected.
         rows = rows.unique(version).join(read_stored_since(session, hold, rows), on=version, how="anti")
-        admit(session, dataset, hold["provider_id"], rows, signed)
-    decide(session, hold_id, "released", signed)
-    return hold
+        session.append_in_order(
+            dataset.name, numbered(session, dataset, rows.select("load_seq", *dataset.stored)), "row_id"
+        )
+    if rows.height and dataset is FX_SPOT:
+        take_snapshot(session, hold["provider_id"], signed.at)
+    _record_release(session, hold["id"], signed, witnesses)
+    return closed
 
 
-def dismiss(session: Session, hold_id: str, signed: Signature) -> Row:
-    hold = _require(session, hold_id, "dismissed")
-    decide(session, hold_id, "dismissed", signed)
-    return hold
+def close_superseded(
+    session: Session, screen: Screen, accepted: pl.DataFrame, run_id: str, but: Iterable[str]
+) -> list[str]:
+    """Close the provider's holds that a load's accepted rows settle, except some, and give their ids."""
+    closed = sorted(set(superseded(screen, accepted)) - set(but))
+    for hold_id in closed:
+        decide(session, hold_id, "superseded", Signature(PLATFORM, f"run {run_id} gave a normal rate", screen.now))
+    return closed
+
+
+def _record_release(session: Session, hold_id: str, signed: Signature, witnesses: Iterable[str]) -> None:
+    link = {"hold_id": hold_id, "decision_seq": decide(session, hold_id, "released", signed)}
+    session.append("hold_witnesses", [link | {"run_id": run_id} for run_id in sorted(witnesses)])
 
 
 def read_rows(session: Session, hold: Row) -> pl.DataFrame:
@@ -99,17 +121,11 @@ def served_until(session: Session, datasets: Iterable[str]) -> dict[str, datetim
     return found
 
 
-def _require(session: Session, hold_id: str, decision: Decision) -> Row:
-    if not (hold := find(session, hold_id)):
-        raise PlatformError(Code.ID_NOT_FOUND, f"there is no hold {hold_id}")
-    require_allowed("hold", hold_id, hold["status"], decision)
-    return hold
-
-
 def read_unreleased(session: Session, dataset: Dataset, provider_id: str, first_at: datetime) -> pl.DataFrame:
     """Read the rows of every open hold, and the provider's dismissed and superseded rows of the year before."""
     sql = query("holds.unreleased", table=dataset.name)
-    return session.frame(sql, provider_id=provider_id, since=first_at - A_YEAR)
+    proposed = " ".join(each["subject"] for each in waiting_proposals(session) if each["kind"] == "release")
+    return session.frame(sql, provider_id=provider_id, since=first_at - A_YEAR, proposed=proposed)
 
 
 def read_screen(
@@ -118,7 +134,7 @@ def read_screen(
     provider_id: str,
     rows: pl.DataFrame,
     unreleased: pl.DataFrame,
-    policy: Policy,
+    tolerances: Tolerances,
     now: datetime,
 ) -> Screen:
     return Screen(
@@ -128,7 +144,7 @@ def read_screen(
         accepted=read_histories(session, dataset, rows),
         unreleased=unreleased,
         order=read_order(session),
-        policy=policy,
+        tolerances=tolerances,
         now=now,
         spots=read_histories(session, FX_SPOT, rows) if dataset.kind == "forward" else {},
     )
@@ -139,7 +155,15 @@ def read_histories(session: Session, dataset: Dataset, rows: pl.DataFrame) -> di
 
     A load of today's rates looks only a few days back, so it takes no longer as the years pass.
     """
-    columns = ["provider_id", "source", "run_id", "source_version", *dataset.series_key, "valid_at", *dataset.values]
+    columns = [
+        "provider_id",
+        "is_fetched",
+        "run_id",
+        "source_version",
+        *dataset.series_key,
+        "valid_at",
+        *dataset.values,
+    ]
     names = {"table": dataset.name, "series": ", ".join(dataset.series_key), "columns": ", ".join(columns)}
     newest = session.frame(query("holds.newest_fx_spot" if dataset is FX_SPOT else "holds.newest", **names))
     if newest.is_empty():
@@ -175,55 +199,70 @@ def read_offers(session: Session, dataset: Dataset, since: date = _BEFORE_ANY_RA
 
 
 def release_agreed(session: Session, dataset: str, rows: pl.DataFrame, policy: Policy, now: datetime) -> list[Row]:
-    """Release the open holds, near the times of a load's rows, that have a witness. One release may allow another."""
+    """Release the open holds, near the times of a load's rows, that have a witness. One release may allow another.
+
+    Under the second-person rule, a hold with a rate that came by hand is left for two people.
+    """
     first, last = rows.select(first=pl.min("valid_at"), last=pl.max("valid_at")).row(0)
     near = {"dataset": dataset, "first": first - _A_LONG_WEEKEND, "last": last + _A_LONG_WEEKEND}
     waiting = {hold["id"]: hold for hold in session.rows(query("holds.awaiting_witness"), **near)}
-    released: list[Row] = []
+    if policy.needs_second_person:
+        waiting = {
+            id_: hold for id_, hold in waiting.items() if read_rows(session, hold).filter("is_live")["is_fetched"].all()
+        }
+    released, tolerances = list[Row](), policy.tolerances
     while True:
         count = len(released)
         for hold_id in list(waiting):
             if hold_id in waiting:
-                released += _release_if_agreed(session, waiting[hold_id], waiting, policy, now)
+                released += _release_if_agreed(session, waiting[hold_id], waiting, tolerances, now)
         if len(released) == count:
             return released
 
 
 def _release_if_agreed(
-    session: Session, hold: Row, waiting: dict[str, Row], policy: Policy, now: datetime
+    session: Session, hold: Row, waiting: dict[str, Row], tolerances: Tolerances, now: datetime
 ) -> list[Row]:
     """Release a hold if it has a witness, and with it any held leg of the witness's that it bears out in turn."""
-    screen = _screen_of(session, hold, read_rows(session, hold).filter("is_live"), policy, now)
-    if not (agreement := find_agreement(screen)) or not _release(session, hold, screen, agreement.reason):
+    screen = _screen_of(session, hold, read_rows(session, hold).filter("is_live"), tolerances, now)
+    if not (agreement := find_agreement(screen)) or not _release(
+        session, hold, screen, agreement.providers, agreement.run_ids
+    ):
         return []
     released = [waiting.pop(hold["id"])]
     for leg in agreement.held_legs:
         other = waiting.get(leg["hold_id"])
-        if other and other["valid_at"] == leg["valid_at"]:
-            screen = _screen_of(session, other, read_rows(session, other).filter("is_live"), policy, now)
-            if _release(session, other, screen, f"{hold['provider_id']} agrees, in run {hold['run_id']}"):
+        if other and other["valid_at"] == leg["valid_at"] and screen.rows["is_fetched"].all():
+            of_leg = _screen_of(session, other, read_rows(session, other).filter("is_live"), tolerances, now)
+            if _release(session, other, of_leg, [hold["provider_id"]], [hold["run_id"]]):
                 released.append(waiting.pop(other["id"]))
     return released
 
 
-def _release(session: Session, hold: Row, screen: Screen, reason: str) -> bool:
+def _release(session: Session, hold: Row, screen: Screen, providers: list[str], run_ids: list[str]) -> bool:
     """Release a hold, unless that would also move or shrink something that the witness has said nothing about."""
     agreed = set(screen.rows.filter("is_suspect").select(screen.dataset.series_key).rows())
     rows = screen.rows.unique(screen.dataset.key, keep="last")
     if any(doubt.rows for doubt in read_served(session, screen).doubts(screen, rows, agreed)):
         return False
-    release(session, hold["id"], Signature(PLATFORM, reason, screen.now))
+    release(session, hold, _agreed(providers, run_ids, screen.now), screen.tolerances, run_ids)
     return True
 
 
-def reopen_unwitnessed(session: Session, run_ids: list[str], policy: Policy, now: datetime) -> list[Row]:
+def _agreed(providers: list[str], run_ids: list[str], now: datetime) -> Signature:
+    return Signature(PLATFORM, f"{', '.join(providers)} agrees, in run {', '.join(run_ids)}", now)
+
+
+def reopen_unwitnessed(session: Session, run_ids: list[str], tolerances: Tolerances, now: datetime) -> list[Row]:
     """Reopen the holds that these retracted loads had released, unless another stored rate still agrees."""
     reopened = []
     for run_id in run_ids:
         for hold in session.rows(query("holds.released_by_run"), run_id=run_id):
-            screen = _screen_of(session, hold, read_rows(session, hold), policy, now)
+            screen = _screen_of(session, hold, read_rows(session, hold), tolerances, now)
             if agreement := find_agreement(screen, among_held_too=False):
-                decide(session, hold["id"], "released", Signature(PLATFORM, agreement.reason, now))
+                _record_release(
+                    session, hold["id"], _agreed(agreement.providers, agreement.run_ids, now), agreement.run_ids
+                )
             elif _withdraw(session, hold, screen):
                 reason = f"run {run_id}, which had agreed, was retracted"
                 decide(session, hold["id"], "reopened", Signature(PLATFORM, reason, now))
@@ -251,7 +290,7 @@ def _withdraw(session: Session, hold: Row, screen: Screen) -> bool:
     return True
 
 
-def _screen_of(session: Session, hold: Row, rows: pl.DataFrame, policy: Policy, now: datetime) -> Screen:
+def _screen_of(session: Session, hold: Row, rows: pl.DataFrame, tolerances: Tolerances, now: datetime) -> Screen:
     dataset, provider_id = DATASETS[hold["dataset"]], hold["provider_id"]
     unreleased = read_unreleased(session, dataset, provider_id, hold["valid_at"])
-    return read_screen(session, dataset, provider_id, rows, unreleased, policy, now)
+    return read_screen(session, dataset, provider_id, rows, unreleased, tolerances, now)

@@ -1,28 +1,22 @@
 """The steps of a load, in order: fetch, normalise, validate and store. A dry run rolls the last one back."""
 
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
 import polars as pl
 
-from brp.changes import ordering, runs, storing
-from brp.changes.approvals import ChangeContext
-from brp.changes.holds import read_offers
-from brp.changes.ordering import Shift, dated_shifts, fx_shifts
+from brp.changes import runs
+from brp.changes.load_change import LoadChange
 from brp.changes.outcomes import Load, describe_load
+from brp.changes.path import ChangeContext, make
 from brp.changes.storing import new_load, note_dates
 from brp.core.errors import PAUSES_SECONDS, Code, NoRatesError, PlatformError, TransientError, named
 from brp.core.secrets import mask_error, masked, masking_errors
 from brp.core.text import counted
-from brp.core.vocabulary import Pair
-from brp.datasets.catalogue import FX_SPOT
-from brp.datasets.dataset import Context, Dataset
-from brp.rates.curves import choose_dated
-from brp.rates.order import choose_fx
-from brp.rates.snapshots import loaded_providers, read_order, read_snapshots
+from brp.datasets.dataset import Context
 from brp.rates.stored import compare
 from brp.rates.versions import incoming_load
 from brp.sources import download_log
@@ -31,7 +25,7 @@ from brp.sources.bucket import StoredObject
 from brp.sources.fetching import FetchContext, fetch
 from brp.sources.planning import Job
 from brp.sources.source import Document, Publication, read_document
-from brp.warehouse.session import Session, Warehouse
+from brp.warehouse.session import Warehouse
 
 Gate = Callable[[str, pl.DataFrame, Context], tuple[str, ...]]
 """Checks a dataset's rows and names the checks that they passed, or raises. `expectations` has the real one."""
@@ -50,15 +44,10 @@ class Loader:
     row_context: Callable[[], Context]
     """This gives what incoming rows are validated against at that moment."""
     change_context: Callable[[str, str | None], ChangeContext]
-    publishers: Callable[[], Collection[str]]
 
     @property
     def warehouse(self) -> Warehouse:
         return self.fetch_context.warehouse
-
-    def signed(self, job: Job) -> ChangeContext:
-        """Sign a load, and say which providers are publishers."""
-        return replace(self.change_context(job.reason, job.asked_by), publishers=self.publishers())
 
 
 @dataclass
@@ -183,15 +172,19 @@ def validate(loader: Loader, publication: Publication, gate: Gate) -> Publicatio
 
 
 @masking_errors()
-def store(loader: Loader, job: Job, publication: Publication) -> Load:
-    """Append what is new and hold what is suspect, in one transaction."""
-    context = loader.signed(job)
-    if len(publication.document.data) > _LARGE_BYTES:
+def store(
+    loader: Loader, job: Job, publication: Publication, *, has_reader: bool = True, is_dry_run: bool = False
+) -> Load:
+    """Append what is new and hold what is suspect, as one change.
+
+    A scheduled run has no reader, so the effect of what it fetches is not worked out.
+    """
+    if len(publication.document.data) > _LARGE_BYTES and not is_dry_run:
         with loader.warehouse.writing() as session:
             runs.keep_bytes(session, publication.document, runs.past_of(session, publication.document))
-    with loader.warehouse.writing() as session:
-        ordering.adopt_if_new(session, context)
-        return storing.store(session, publication, context)
+    change = LoadChange(job, publication, has_reader)
+    outcome = make(loader.warehouse, change, loader.change_context(job.reason, job.asked_by), is_dry_run=is_dry_run)
+    return change.described(outcome)
 
 
 def _is_failing(job: Job, made: list[Attempt]) -> bool:
@@ -216,56 +209,32 @@ def log_failure(
         context = loader.change_context(job.reason, job.asked_by)
         with loader.warehouse.writing() as session:
             run = runs.new_run(session, job.source, origin or job.origin, context.trace_id, context.signed.at)
-            runs.log_failed_run(session, run, failure, publication, context.signed)
+            runs.log_failed_run(session, run, failure, publication, context.signed, job.is_fetched)
     return failure
 
 
-@dataclass(frozen=True)
-class DryRun:
-    publication: Publication
-    load: Load
-    shifts: list[Shift]
-    """These served series would change."""
-    known_providers: set[str]
-    """These providers had been loaded before."""
-
-
 @masking_errors()
-def dry_run(loader: Loader, job: Job, gate: Gate, required_pairs: Collection[Pair]) -> DryRun:
-    """Make a load in a transaction that is rolled back, and say what it did. The required pairs come first."""
-    context, publication = loader.signed(job), _read(Attempt(loader, job), gate)
-    dated = [batch.dataset for batch in publication.batches if batch.dataset is not FX_SPOT]
-    with loader.warehouse.rolled_back() as session:
-        ordering.adopt_if_new(session, context)
-        order, known = read_order(session), loaded_providers(session)
-        fx_before, before = choose_fx(read_snapshots(session), order), [_served(session, each) for each in dated]
-        load = storing.store(session, publication, context)
-        shifts = list(fx_shifts(fx_before, choose_fx(read_snapshots(session), order), lambda pair: None))
-        for dataset, rows in zip(dated, before, strict=True):
-            shifts += dated_shifts(dataset, rows, _served(session, dataset), lambda series: None)
-    main_pairs = ["/".join(pair) for pair in required_pairs]
-    return DryRun(publication, load, sorted(shifts, key=lambda shift: shift.series not in main_pairs), known)
+def dry_run(loader: Loader, job: Job, gate: Gate) -> tuple[Publication, Load]:
+    """Make a load in a transaction that is rolled back, and give its rows and what it did."""
+    publication = _read(Attempt(loader, job), gate)
+    return publication, store(loader, job, publication, is_dry_run=True)
 
 
-def _served(session: Session, dataset: Dataset) -> pl.DataFrame:
-    return choose_dated(dataset, read_offers(session, dataset), read_order(session))
-
-
-def as_repeat(warehouse: Warehouse, publication: Publication, context: ChangeContext) -> Load | None:
+def as_repeat(loader: Loader, job: Job, publication: Publication) -> Load | None:
     """Describe a download as a repeat of an earlier load, or give None if it must be stored.
 
     It is a repeat if the same request brought the same bytes today, and they still hold nothing new or newly rejected.
     """
-    document, now = publication.document, context.signed.at
-    if not document.may_repeat or context.signed.reason:
+    document, now = publication.document, loader.fetch_context.clock()
+    if not document.may_repeat or job.reason:
         return None
     today = document.source.cadence.today
-    with warehouse.reading() as session:
+    with loader.warehouse.reading() as session:
         earlier = download_log.same_download(session, document)
         if not earlier or today(earlier[0]["written_at"]) != today(now):
             return None
         first_load = {"load_seq": earlier[0]["first_load_seq"], "is_retracted": False}
-        incoming = incoming_load(earlier[0], publication, [first_load])
+        incoming = incoming_load(earlier[0], publication, [first_load], job.is_fetched)
         batches = [compare(session, incoming, batch) for batch in publication.batches]
     rejected = sorted((each.batch.dataset.name, each.batch.rejects.height) for each in batches)
     if any(each.different.height for each in batches) or rejected != sorted(

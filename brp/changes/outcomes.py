@@ -1,19 +1,13 @@
-"""Records what a load or a retraction did, and puts that into lines for a person to read."""
+"""Records what a load did, and puts that into lines for a person to read."""
 
-from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from typing import TYPE_CHECKING
 
-from brp.changes.approvals import awaiting_approval
+from brp.changes.ledger import awaiting_approval
 from brp.core.text import Row, counted, listed
 from brp.rates.stored import Counts
 
-if TYPE_CHECKING:
-    from brp.changes.ordering import Shift
-
 _HOLDS_SHOWN = 5
-_SHIFTS_SHOWN = 15
 
 
 @dataclass
@@ -50,19 +44,14 @@ class Load:
     closed: list[str] = field(default_factory=list)
     awaiting: list[str] = field(default_factory=list)
     """The holds with these ids wait only for a second person's approval."""
-
-
-@dataclass(frozen=True)
-class Retraction:
-    """A retraction records what undoing some loads did."""
-
-    run_ids: list[str]
-    withdrawn: dict[str, int]
-    """For each dataset, this many rows no longer count."""
-    kept: int
-    """This many rows still count because another file has them too."""
-    reopened: list[Row] = field(default_factory=list)
-    """These holds are open again, because the retracted loads had released them by agreeing with them."""
+    proposal_id: str | None = None
+    """This proposal asks for that approval."""
+    misread: int = 0
+    """This many rows were withdrawn, because an earlier mapping had misdated them."""
+    notes: list[str] = field(default_factory=list)
+    """These lines say that its provider is new, or why its rates are not the ones that are served."""
+    effect: list[str] = field(default_factory=list)
+    """These lines say what it does to the served rates, or will do once it is approved."""
 
 
 def describe_load(load: Load) -> list[str]:
@@ -81,7 +70,8 @@ def describe_load(load: Load) -> list[str]:
         details.append(
             f"Stored but not served: `brp order` leaves {load.provider_id} out of {', '.join(load.unserved)}."
         )
-    if load.holds:
+    details += [*load.notes, *load.effect, *map(awaiting_approval, filter(None, [load.proposal_id]))]
+    if any(hold["hold_id"] not in load.awaiting for hold in load.holds):
         details.append("`brp show holds` lists them all; `brp release` or `brp dismiss` settles each.")
         details.append("If it is an earlier load that was wrong, `brp retract` that one and load this again.")
     if any(counts.rejected for counts in load.counts):
@@ -102,25 +92,26 @@ def ways_to_settle(load: Load, prefix: str) -> list[str]:
     return lines
 
 
-def describe_dry_run(load: Load, shifts: Sequence["Shift"], known_providers: Collection[str]) -> list[str]:
+def describe_dry_run(load: Load) -> list[str]:
     """Say what a load would do."""
     held = [f"Would hold: {hold['reason']}" for hold in [*load.holds, *load.joined][:_HOLDS_SHOWN]]
     held += map(_repeated, load.repeated[:_HOLDS_SHOWN])
     held += [f"Would release hold {hold['id']}: {hold['reason']}" for hold in load.released]
+    held += [f"Would close hold {id_}." for id_ in load.closed]
     held += ["A second person would have to approve it."] if load.awaiting else []
     unserved = [f"`brp order` leaves {load.provider_id} out of {', '.join(load.unserved)}."] if load.unserved else []
-    notes = [*load.unread, *_outdated(load)]
-    if known_providers and load.provider_id not in known_providers:
-        notes.append(f"{load.provider_id} would be a new provider, beside {listed(sorted(known_providers))}.")
-    has_several = len({shift.dataset for shift in shifts}) > 1
-    changes = [f"  {f'{s.dataset} ' * has_several}{s.series} {s.kind}: {s.detail}" for s in shifts[:_SHIFTS_SHOWN]]
-    changes += [f"  and {len(shifts) - _SHIFTS_SHOWN:,} more"] if len(shifts) > _SHIFTS_SHOWN else []
-    served = ["What is served would change:", *changes] if shifts else ["No current rate or curve would change."]
-    return [*(_counts(each, "would be stored") for each in load.counts), *notes, *held, *unserved, *served]
+    counts = (_counts(each, "would be stored") for each in load.counts)
+    return [*counts, *load.unread, *_outdated(load), *held, *unserved, *load.notes, *load.effect]
+
+
+def describe_closed(hold_id: str) -> str:
+    return f"Closed hold {hold_id}, since its series is normal again."
 
 
 def _outdated(load: Load) -> list[str]:
-    return [f"Skipped {counted(load.outdated, 'rate')}: corrected by a later file, or retracted."] * bool(load.outdated)
+    skipped = f"Skipped {counted(load.outdated, 'rate')}: corrected by a later file, or retracted."
+    withdrawn = f"Withdrew {counted(load.misread, 'rate')} that an earlier mapping had dated otherwise."
+    return [skipped] * bool(load.outdated) + [withdrawn] * bool(load.misread)
 
 
 def _counts(counts: Counts, stored: str = "stored") -> str:
@@ -134,25 +125,13 @@ def _holds(load: Load) -> list[str]:
         *(f"Hold {hold['hold_id']}: {hold['reason']}" for hold in load.holds[:_HOLDS_SHOWN]),
         *(f"Added to hold {hold['hold_id']}: {hold['reason']}" for hold in load.joined[:_HOLDS_SHOWN]),
         *map(_repeated, load.repeated[:_HOLDS_SHOWN]),
-        *(f"Closed hold {id_}, since its series is normal again." for id_ in load.closed),
+        *map(describe_closed, load.closed),
         *(f"Released hold {hold['id']}, since another provider agrees: {hold['reason']}" for hold in load.released),
-        *map(awaiting_approval, load.awaiting),
     ]
 
 
 def _repeated(hold: Row) -> str:
     line = f"These were held before, in hold {hold['hold_id']}, which is {hold['status']}."
-    way_out = f" If that was a mistake, retract run {hold['run_id']} and load the file again."
+    way_out = f" If that was a mistake, `brp release {hold['hold_id']}` accepts them."
     settle = f" `brp release {hold['hold_id']}` or `brp dismiss {hold['hold_id']}` settles it."
     return line + {"dismissed": way_out, "open": settle}.get(hold["status"], "")
-
-
-def describe_retraction(retraction: Retraction) -> list[str]:
-    first, *copies = retraction.run_ids
-    lines = [
-        f"Retracted run {first}" + (f" and {counted(len(copies), 'other load')} of the same file" if copies else "")
-    ]
-    lines += [f"  {dataset}: {count:,} withdrawn" for dataset, count in retraction.withdrawn.items()]
-    if retraction.kept:
-        lines.append(f"  Kept {counted(retraction.kept, 'rate')} that another file has too.")
-    return lines + [f"  Reopened hold {h['id']}, which it had released: {h['reason']}" for h in retraction.reopened]

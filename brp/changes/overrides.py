@@ -1,14 +1,17 @@
 """Manual FX rates, which one person proposes and another approves."""
 
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from secrets import token_hex
 
-from brp.changes.approvals import Decision, Signature, decide, require_allowed, require_second_person
+from brp.changes.ledger import decide, require_status
+from brp.changes.path import Change, ChangeContext
 from brp.core.errors import Code, PlatformError, UsageError
-from brp.core.text import Row, as_text
-from brp.core.vocabulary import Pair, real_currencies
+from brp.core.text import Row, as_text, quoted
+from brp.core.vocabulary import LATEST, Pair, real_currencies
+from brp.datasets.catalogue import FX_SPOT
 from brp.rates.crosses import SMALLEST_TO_CONTINUE
 from brp.warehouse.schema import query
 from brp.warehouse.session import Session
@@ -17,7 +20,8 @@ LONGEST = timedelta(days=31)
 _SMALLEST = Decimal("0.00000001")
 
 
-def proposal(pair: Pair, rate: str, expires_at: datetime, now: datetime) -> Row:
+def read_override(pair: Pair, rate: str, expires_at: datetime, now: datetime) -> Row:
+    """Check a manual rate as it was typed, and give its row."""
     if unknown := set(pair) - real_currencies():
         raise UsageError(f"{min(unknown)} is not a currency")
     try:
@@ -39,40 +43,51 @@ def proposal(pair: Pair, rate: str, expires_at: datetime, now: datetime) -> Row:
     }
 
 
-def propose(session: Session, proposal: Row, signed: Signature) -> str:
-    row = {"override_id": token_hex(4), "reason": signed.reason, "proposed_by": signed.by, "written_at": signed.at}
-    session.append("overrides", [proposal | row])
-    return str(row["override_id"])
+@dataclass
+class Override(Change):
+    """This serves a manual rate, in place of any other override of its pair."""
+
+    kind = "override"
+    rate: Row
+    """This is a new rate from `read_override`, or the row of one that has been proposed."""
+
+    def prepare(self, session: Session, context: ChangeContext) -> None:
+        self.id_ = None if "id" in self.rate else token_hex(4)
+        self.subject, self.reach = self.id_ or self.rate["id"], {FX_SPOT.name: LATEST}
+        self.summary = f"{quoted(self.rate)}, until {as_text(self.rate['expires_at'])}"
+
+    def apply(self, session: Session, context: ChangeContext) -> list[str]:
+        self.keep_waiting(session, context)
+        pair, signed = {"base": self.rate["base_currency"], "quote": self.rate["quote_currency"]}, context.signed
+        for other in session.rows(query("holds.overrides_of_pair"), **pair):
+            decide(session, other["id"], "superseded", replace(signed, reason=f"by override {self.subject}"))
+        decide(session, self.subject, "approved", context.asker)
+        return [f"Approved {self.summary}"]
+
+    def keep_waiting(self, session: Session, context: ChangeContext) -> None:
+        if self.id_:
+            signed = context.signed
+            row = {"override_id": self.id_, "reason": signed.reason, "proposed_by": signed.by, "written_at": signed.at}
+            session.append("overrides", [self.rate | row])
 
 
-def approve(session: Session, override_id: str, signed: Signature) -> Row:
-    """Approve an override. It supersedes any other override of the pair, in either direction."""
-    override = require(session, override_id, "approved")
-    require_second_person(override["proposed_by"], signed.by)
-    pair = {"base": override["base_currency"], "quote": override["quote_currency"]}
-    for other in session.rows(query("holds.overrides_of_pair"), **pair):
-        decide(session, other["id"], "superseded", Signature(signed.by, f"by override {override_id}", signed.at))
-    decide(session, override_id, "approved", signed)
-    return override
+@dataclass
+class Withdrawal(Change):
+    """This ends an override that is in force."""
+
+    kind = "withdrawal"
+    subject: str
+
+    def prepare(self, session: Session, context: ChangeContext) -> None:
+        override = require_status("override", find_override(session, self.subject), "approved")
+        self.summary, self.reach = f"override {self.subject}: {quoted(override)}", {FX_SPOT.name: LATEST}
+
+    def apply(self, session: Session, context: ChangeContext) -> list[str]:
+        decide(session, self.subject, "dismissed", context.signed)
+        return [f"Withdrew {self.summary}"]
 
 
-def dismiss(session: Session, override_id: str, signed: Signature) -> Row:
-    override = require(session, override_id, "dismissed")
-    decide(session, override_id, "dismissed", signed)
-    return override
-
-
-def against_served(session: Session, row: Row) -> str:
-    """Describe how far a rate is from the served one, or return an empty string if none is served."""
-    served = session.rows(query("holds.served_rate"), base=row["base_currency"], quote=row["quote_currency"])
-    return "".join(
-        f" ({row['mid_rate'] / r['mid_rate'] - 1:+,.2%} from the served {as_text(r['mid_rate'])})" for r in served
-    )
-
-
-def require(session: Session, override_id: str, decision: Decision) -> Row:
-    """Find an override, and raise if there is none or if its status does not allow this decision."""
+def find_override(session: Session, override_id: str) -> Row:
     if not (found := session.rows(query("holds.override"), id=override_id)):
         raise PlatformError(Code.ID_NOT_FOUND, f"there is no override, hold or waiting change {override_id}")
-    require_allowed("override", override_id, found[0]["status"], decision)
     return found[0]

@@ -1,13 +1,14 @@
 """Undoes a load, by adding rows."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field
 
 from brp.changes import holds
-from brp.changes.approvals import ChangeContext, Signature
 from brp.changes.holds import reopen_unwitnessed
-from brp.changes.outcomes import Retraction
+from brp.changes.ledger import Signature
+from brp.changes.path import Change, ChangeContext, NothingToDoError
 from brp.core.errors import Code, PlatformError
 from brp.core.text import Row, counted
+from brp.core.vocabulary import EARLIEST
 from brp.datasets.catalogue import DATASETS
 from brp.outbox.alerts import rate_held
 from brp.outbox.messages import record_alert
@@ -17,37 +18,46 @@ from brp.warehouse.schema import query
 from brp.warehouse.session import Session
 
 
-def live_copies(session: Session, run_id: str) -> list[Row]:
-    """Find a load and every other live load of the same file. One that failed or is retracted has none."""
-    found = session.rows(query("loads.run"), run_id=run_id)
-    if not found:
-        raise PlatformError(Code.RUN_NOT_FOUND, f"there is no load with the id {run_id}")
-    same_file = {name: found[0][name] for name in ("source_version", "provider_id", "reading")}
-    copies = session.rows(query("loads.live_copies"), **same_file)
-    return copies if any(copy["run_id"] == run_id for copy in copies) else []
+@dataclass
+class Retraction(Change):
+    """This undoes a load and every other load of the same file, and reopens the holds that they had released."""
+
+    kind = "retraction"
+    subject: str
+    """This is the load's run id."""
+    _runs: list[Row] = field(default_factory=list)
+
+    def prepare(self, session: Session, context: ChangeContext) -> None:
+        if not (found := session.rows(query("loads.run"), run_id=self.subject)):
+            raise PlatformError(Code.RUN_NOT_FOUND, f"there is no load with the id {self.subject}")
+        same_file = {name: found[0][name] for name in ("source_version", "provider_id", "reading")}
+        self._runs = runs = session.rows(query("loads.live_copies"), **same_file)
+        if not any(run["run_id"] == self.subject for run in runs):
+            raise NothingToDoError("Nothing to retract: that load failed, or is retracted already.")
+        rates = sum(count_stored(session, dataset, run["load_seq"]) for dataset in DATASETS.values() for run in runs)
+        loads = f"{counted(len(runs), 'load')} of {runs[0]['provider_id']} from {runs[0]['origin']}"
+        self.summary = f"run {self.subject}: {loads}, with {counted(rates, 'rate')}"
+        self.reach = {
+            row["dataset"]: EARLIEST for row in session.rows(query("loads.datasets"), load_seq=runs[0]["load_seq"])
+        }
+
+    def apply(self, session: Session, context: ChangeContext) -> list[str]:
+        run_ids, now = [run["run_id"] for run in self._runs], context.signed.at
+        copies = f" and {counted(len(run_ids) - 1, 'other load')} of the same file" if run_ids[1:] else ""
+        lines = [f"Retracted run {run_ids[0]}{copies}", *_withdraw(session, self._runs, context.signed)]
+        reopened = reopen_unwitnessed(session, run_ids, context.policy.tolerances, now)
+        until = holds.served_until(session, (hold["dataset"] for hold in reopened))
+        for hold in reopened:
+            alert = rate_held(
+                f"{run_ids[0]}:{hold['id']}", hold["provider_id"], [hold | {"hold_id": hold["id"]}], until
+            )
+            record_alert(session, alert, context.alert_destination, now)
+            lines.append(f"  Reopened hold {hold['id']}, which it had released: {hold['reason']}")
+        return lines
 
 
-def describe(session: Session, runs: list[Row]) -> str:
-    """Say what retracting some loads of one file would take with it."""
-    rates = sum(count_stored(session, dataset, run["load_seq"]) for dataset in DATASETS.values() for run in runs)
-    loads = f"{counted(len(runs), 'load')} of {runs[0]['provider_id']} from {runs[0]['origin']}"
-    return f"{loads}, with {counted(rates, 'rate')}"
-
-
-def retract(session: Session, runs: list[Row], context: ChangeContext) -> Retraction:
-    """Undo some loads of one provider, and reopen the holds that they had released."""
-    retraction, now = _withdraw(session, runs, context.signed), context.signed.at
-    reopened = reopen_unwitnessed(session, retraction.run_ids, context.policy, now)
-    until = holds.served_until(session, (hold["dataset"] for hold in reopened))
-    for hold in reopened:
-        alert = rate_held(
-            f"{runs[0]['run_id']}:{hold['id']}", hold["provider_id"], [hold | {"hold_id": hold["id"]}], until
-        )
-        record_alert(session, alert, context.alert_destination, now)
-    return replace(retraction, reopened=reopened)
-
-
-def _withdraw(session: Session, runs: list[Row], signed: Signature) -> Retraction:
+def _withdraw(session: Session, runs: list[Row], signed: Signature) -> list[str]:
+    """Retract some loads of one provider, keep the rows that another load repeated, and say how many went."""
     withdrawn, kept = dict.fromkeys(DATASETS, 0), 0
     for run in runs:
         row = {"load_seq": run["load_seq"], "reason": signed.reason, "retracted_by": signed.by, "written_at": signed.at}
@@ -62,6 +72,6 @@ def _withdraw(session: Session, runs: list[Row], signed: Signature) -> Retractio
                 session.append_frame(dataset.name, orphans)
                 withdrawn[dataset.name] += count - orphans.height
                 kept += orphans.height
-    if runs:
-        take_snapshot(session, runs[0]["provider_id"], signed.at)
-    return Retraction([run["run_id"] for run in runs], {name: n for name, n in withdrawn.items() if n}, kept)
+    take_snapshot(session, runs[0]["provider_id"], signed.at)
+    lines = [f"  {dataset}: {count:,} withdrawn" for dataset, count in withdrawn.items() if count]
+    return lines + [f"  Kept {counted(kept, 'rate')} that another file has too."] * bool(kept)

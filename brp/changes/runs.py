@@ -8,7 +8,7 @@ from secrets import token_hex
 
 import polars as pl
 
-from brp.changes.approvals import Signature
+from brp.changes.ledger import Signature
 from brp.core.errors import PlatformError
 from brp.core.secrets import masked_in_place, masked_value
 from brp.core.text import Row
@@ -30,6 +30,8 @@ class Past:
     is_kept: bool
     loads: list[Row]
     """These are the earlier loads that read them in the same way, oldest first."""
+    is_reread: bool
+    """If true, these bytes or the source's last ones were read in another way."""
 
 
 def new_run(session: Session, source: Source, origin: str, trace_id: str, now: datetime) -> Row:
@@ -46,16 +48,19 @@ def new_run(session: Session, source: Source, origin: str, trace_id: str, now: d
     }
 
 
-def log(session: Session, run: Row, signed: Signature) -> None:
-    """Record a load, with who ran it and any reason that they gave."""
+def log(session: Session, run: Row, signed: Signature, is_fetched: bool) -> None:
+    """Record a load, with who ran it, any reason that they gave, and how its bytes came."""
+    session.append("hand_loads", [] if is_fetched else [{"load_seq": run["load_seq"]}])
     session.append("runs", [run])
     signature = {"load_seq": run["load_seq"], "loaded_by": signed.by, "reason": signed.reason or None}
     session.append("load_signatures", [signature])
 
 
 def past_of(session: Session, document: Document) -> Past:
-    rows = session.rows(query("loads.same_file"), **file_identity(document))
-    return Past(bool(rows[0]["is_kept"]), [row for row in rows if row["load_seq"] is not None])
+    rows = session.rows(query("loads.same_file"), source=document.source.name, **file_identity(document))
+    return Past(
+        bool(rows[0]["is_kept"]), [row for row in rows if row["load_seq"] is not None], bool(rows[0]["is_reread"])
+    )
 
 
 def keep_bytes(session: Session, document: Document, past: Past) -> None:
@@ -108,7 +113,12 @@ def account_for(session: Session, run: Row, document: Document, past: Past, batc
 
 
 def log_failed_run(
-    session: Session, run: Row, error: PlatformError, publication: Publication | None, signed: Signature
+    session: Session,
+    run: Row,
+    error: PlatformError,
+    publication: Publication | None,
+    signed: Signature,
+    is_fetched: bool,
 ) -> None:
     """Record a failed load.
 
@@ -123,4 +133,4 @@ def log_failed_run(
             skipped = batch.skipped + batch.repeated + batch.rows.height
             counts = Counts(batch.dataset.name, None, skipped=skipped, rejected=batch.rejects.height)
             account_for(session, run, publication.document, past, batch, counts)
-    log(session, run, signed)
+    log(session, run, signed, is_fetched)

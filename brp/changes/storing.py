@@ -5,29 +5,32 @@ from datetime import datetime
 
 import polars as pl
 
-from brp.changes import approvals, cases, holds, runs
-from brp.changes.approvals import PLATFORM, ChangeContext, Proposal, Signature, decide, rows_needing_approval
+from brp.changes import cases, holds, runs
 from brp.changes.holds import read_screen, read_served, read_unreleased, record_holds, release_agreed
 from brp.changes.outcomes import Load
+from brp.changes.path import ChangeContext
 from brp.checks.effects import FxServed
-from brp.checks.screen import Screen
+from brp.checks.screen import Cause, Screen
 from brp.checks.screening import Verdict, screen_rows, with_rest_of_curves
+from brp.datasets.catalogue import FX_SPOT
 from brp.datasets.normalise import Batch
 from brp.outbox.alerts import rate_held
 from brp.outbox.messages import record_alert
 from brp.rates.crosses import Rate
-from brp.rates.snapshots import read_order, record_snapshot
-from brp.rates.stored import Compared, Counts, compare, confirm, count_stored
+from brp.rates.snapshots import read_order, record_snapshot, take_snapshot
+from brp.rates.stored import Compared, Counts, compare, confirm, count_stored, withdraw_misread
 from brp.rates.versions import IncomingLoad, incoming_load
 from brp.sources import download_log
 from brp.sources.endpoint import Window
-from brp.sources.source import Publication
+from brp.sources.source import Document, Publication
 from brp.sources.windows import dates_given, unsettled_days
 from brp.warehouse.session import Session
 
 
-def store(session: Session, publication: Publication, context: ChangeContext) -> Load:
-    """Store a publication in the session's transaction.
+def store(
+    session: Session, publication: Publication, context: ChangeContext, is_fetched: bool, must_wait: bool
+) -> Load:
+    """Store a publication in the session's transaction. With `must_wait`, its rates are held for a second person.
 
     As much as possible is read before anything is written, so that Snowflake can take all the rows in one statement.
     """
@@ -36,7 +39,7 @@ def store(session: Session, publication: Publication, context: ChangeContext) ->
     session.read_ahead(("runs", "load_seq"), ("fx_snapshots", "snapshot_seq"), *numbers)
     run = runs.new_run(session, document.source, document.origin, context.trace_id, now)
     past, order = runs.past_of(session, document), read_order(session)
-    incoming = incoming_load(run, publication, past.loads)
+    incoming = incoming_load(run, publication, past.loads, is_fetched)
     run |= {
         "source_version": document.version,
         "published_at": publication.published_at,
@@ -46,12 +49,14 @@ def store(session: Session, publication: Publication, context: ChangeContext) ->
     load = new_load(incoming, publication)
 
     for number, batch in enumerate(publication.batches):  # A batch is judged with the earlier ones stored.
-        compared, ruling = _judge(session, incoming, batch, context)
+        compared, ruling = _judge(session, incoming, batch, context, must_wait)
         if number == 0:
             _record_download(session, publication, load, incoming.load_seq, now)
             runs.keep_bytes(session, document, past)
-            runs.log(session, run, context.signed)
+            runs.log(session, run, context.signed, is_fetched)
         counts = _carry_out(session, incoming, compared, ruling, context, load)
+        if past.is_reread and batch.rows.height and not (must_wait or incoming.stays_retracted):
+            _withdraw_misread(session, incoming, document, compared.batch, load, now)
         runs.account_for(session, run, document, past, batch, counts)
         load.counts.append(counts)
 
@@ -93,6 +98,19 @@ def _record_download(session: Session, publication: Publication, load: Load, loa
         download_log.record(session, source.name, receipt, now, load_seq, gave)
 
 
+def _withdraw_misread(
+    session: Session, incoming: IncomingLoad, document: Document, batch: Batch, load: Load, now: datetime
+) -> None:
+    is_latest = incoming.is_fetched and bool(
+        document.receipt and not document.receipt.window and not document.source.endpoint.is_bucket
+    )
+    if count := withdraw_misread(session, batch.dataset, incoming.load_seq, batch.rows, is_latest):
+        load.misread += count
+        load.changed = list({*load.changed, batch.dataset.name})
+        if batch.dataset is FX_SPOT:
+            take_snapshot(session, incoming.provider_id, now)
+
+
 @dataclass(frozen=True)
 class Ruling:
     """A ruling says what is to become of a batch's new and different rows. Reaching one writes nothing."""
@@ -106,12 +124,14 @@ class Ruling:
 
 
 def _judge(
-    session: Session, incoming: IncomingLoad, batch: Batch, context: ChangeContext
+    session: Session, incoming: IncomingLoad, batch: Batch, context: ChangeContext, must_wait: bool
 ) -> tuple[Compared, Ruling | None]:
     compared = compare(session, incoming, batch)
     if compared.different.is_empty():
         return compared, None
-    return compared, rule_on(session, incoming, compared.batch, compared.different, compared.standing, context)
+    return compared, rule_on(
+        session, incoming, compared.batch, compared.different, compared.standing, context, must_wait
+    )
 
 
 def _carry_out(
@@ -136,14 +156,13 @@ def rule_on(
     different: pl.DataFrame,
     standing: pl.DataFrame,
     context: ChangeContext,
+    must_wait: bool,
 ) -> Ruling:
     """Judge the rows that are `different` from the `standing` versions."""
-    dataset, provider_id = batch.dataset, incoming.provider_id
+    dataset = batch.dataset
     screen = _screen(session, incoming, batch, different, standing, context)
-    is_guarded = context.policy.needs_second_person and provider_id in context.publishers
-    awaiting = rows_needing_approval(incoming.is_typed, incoming.is_download) if is_guarded else None
     served = read_served(session, screen)
-    verdict = screen_rows(screen, served, incoming.is_typed, incoming.is_download, awaiting)
+    verdict = screen_rows(screen, served, incoming.is_typed, incoming.is_download, must_wait)
     admitted = holds.numbered(session, dataset, verdict.accepted.select("load_seq", *dataset.stored))
     if isinstance(served, FxServed) and admitted.height:
         return Ruling(screen, verdict, admitted, served.snapshot_with(screen, verdict.accepted, admitted["row_id"]))
@@ -157,21 +176,27 @@ def admit_or_hold(session: Session, incoming: IncomingLoad, ruling: Ruling, cont
     """
     screen, verdict = ruling.screen, ruling.verdict
     dataset, now = screen.dataset, context.signed.at
-    held = [*cases.cases(screen, verdict), *cases.awaiting_approval(screen, verdict.awaiting)]
+    held = [*cases.cases(screen, verdict, incoming.is_fetched), *cases.awaiting_approval(screen, verdict.awaiting)]
     record_holds(session, dataset, incoming.load_seq, held)
     session.append_in_order(dataset.name, ruling.admitted, "row_id")
     record_snapshot(session, incoming.provider_id, ruling.snapshot, now)
-    for hold_id in sorted(set(cases.superseded(screen, verdict.accepted)) - {case.hold_id for case in held}):
-        decide(session, hold_id, "superseded", Signature(PLATFORM, f"run {incoming.run_id} gave a normal rate", now))
-        load.closed.append(hold_id)
+    load.closed += holds.close_superseded(
+        session, screen, verdict.accepted, incoming.run_id, (case.hold_id for case in held)
+    )
     is_any_open = held or screen.unreleased.filter(status="open").height
     released = release_agreed(session, dataset.name, screen.rows, context.policy, now) if is_any_open else []
 
     for case in (case for case in held if case.hold_id not in {hold["id"] for hold in released}):
         (load.holds if case.is_new else load.joined).append({"hold_id": case.hold_id} | case.summary)
-        if cases.needs_approval(case):
-            approvals.ask(session, Proposal("release", case.hold_id, case.summary["reason"]), context.signed)
-            load.awaiting.append(case.hold_id)
+        load.awaiting += [case.hold_id] if case.cause is Cause.UNAPPROVED else []
+    if verdict.awaiting.height:  # Rates that were waiting already stay in their hold.
+        same = [*dataset.key, *dataset.values]
+        waiting = screen.unreleased.filter(
+            provider_id=incoming.provider_id, status="open", cause=Cause.UNAPPROVED.value
+        )
+        load.awaiting += (
+            waiting.join(verdict.awaiting, on=same, how="semi", nulls_equal=True)["hold_id"].unique().to_list()
+        )
     load.repeated += cases.repeated(screen, verdict)
     load.released += released
     load.changed += [dataset.name] if verdict.accepted.height or released else []
@@ -196,5 +221,10 @@ def _screen(
         load_seq=pl.lit(incoming.load_seq, pl.Int64),
     )
     unreleased = read_unreleased(session, dataset, provider_id, rows.select(pl.min("fixing_at")).item())
-    rows = with_rest_of_curves(dataset, rows, unreleased.filter(provider_id=provider_id), [batch.rows, standing])
-    return read_screen(session, dataset, provider_id, rows, unreleased, context.policy, context.signed.at)
+    own = unreleased.filter(provider_id=provider_id)
+    if (
+        incoming.is_fetched and context.policy.needs_second_person
+    ):  # A fetched curve lets in no point that came by hand.
+        own = own.filter("is_fetched")
+    rows = with_rest_of_curves(dataset, rows, own, [batch.rows, standing])
+    return read_screen(session, dataset, provider_id, rows, unreleased, context.policy.tolerances, context.signed.at)

@@ -103,7 +103,7 @@ class _FxEffect:
         if not served or offer.valid_at - served.valid_at > A_YEAR:
             is_current = self.screen.now - offer.valid_at <= CURRENT_FOR
             is_cross = is_new and offer.second_row_id is not None and pair not in self._earlier_offers
-            if is_cross and (because := fx_objection(pair, offer.mid_rate, is_current, self.screen.policy.ranges)):
+            if is_cross and (because := fx_objection(pair, offer.mid_rate, is_current, self.screen.tolerances.ranges)):
                 yield self._doubt(pair, Cause.RANGE, f"would make {name} {figure(offer.mid_rate)}, which {because}")
             return
         # A rate that is only in reserve is judged now, while there is still a load to hold.
@@ -141,7 +141,7 @@ class _FxEffect:
 
     def _limit(self, offer: Rate) -> Limit | None:
         """Find a pair's own setting, or else the widest limit among its legs."""
-        if any(name in self.screen.policy.limits for name in setting_names(FX_SPOT, offer.pair)[:2]):
+        if any(name in self.screen.tolerances.limits for name in setting_names(FX_SPOT, offer.pair)[:2]):
             return self.screen.limit(offer.pair)
         limits = [self.screen.limit(leg.pair) for leg in self._legs(offer)]
         return max(filter(None, limits), key=lambda limit: limit.size) if all(limits) else None

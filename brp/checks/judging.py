@@ -319,8 +319,8 @@ def _other_points(screen: Screen, series: Series, at: datetime) -> list[Point]:
 def _range_objection(screen: Screen, in_file: History, series: Series, limit: Limit, point: Point) -> str | None:
     dataset, is_current = screen.dataset, screen.now - point.at <= CURRENT_FOR
     if dataset.kind == "spot":
-        return fx_objection(series, point.value, is_current, screen.policy.ranges)
-    bounds, is_default = range_for(dataset, series, screen.policy.ranges)
+        return fx_objection(series, point.value, is_current, screen.tolerances.ranges)
+    bounds, is_default = range_for(dataset, series, screen.tolerances.ranges)
     if not (bounds and is_current):
         return None
     if limit.points_per_cent:

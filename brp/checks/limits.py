@@ -58,10 +58,11 @@ def _setting_name(dataset: Dataset, series: Sequence[str]) -> str:
 
 
 @dataclass(frozen=True)
-class Policy:
+class Tolerances:
+    """These are the limits and the ranges that a bank has set, by their subjects. None switches one off."""
+
     limits: Mapping[str, Decimal | None] = field(default_factory=dict)
     ranges: RangeSettings = field(default_factory=dict)
-    needs_second_person: bool = False
 
 
 def fx_range(pair: Sequence[str], settings: RangeSettings) -> Range | None:

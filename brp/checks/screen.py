@@ -11,7 +11,7 @@ from functools import cached_property
 
 import polars as pl
 
-from brp.checks.limits import Policy, fx_range, limit_for
+from brp.checks.limits import Tolerances, fx_range, limit_for
 from brp.core.text import Row
 from brp.core.vocabulary import tenor_months
 from brp.datasets.dataset import Dataset, Limit, Point
@@ -142,14 +142,14 @@ class Screen:
     unreleased: pl.DataFrame
     """Held rows, oldest first, each with its hold's `status`, `cause` and `provider_id`."""
     order: Order
-    policy: Policy
+    tolerances: Tolerances
     now: datetime
     spots: Mapping[str, History] = field(default_factory=dict)
     """For forwards: each provider's spot rates."""
 
     def limit(self, series: Series) -> Limit | None:
         """Find a series' limit. Forward points are measured as interest, which takes the spot rate and the pip."""
-        limit = limit_for(self.dataset, series, self.policy.limits)
+        limit = limit_for(self.dataset, series, self.tolerances.limits)
         if not limit or self.dataset.kind != "forward":
             return limit
         points_per_cent = self._points_per_cent.get(series)

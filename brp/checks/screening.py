@@ -40,20 +40,15 @@ class Verdict:
     """The rows that are held for another cause, and whose curves also lack tenors."""
 
 
-def screen_rows(
-    screen: Screen, served: Served, is_typed: bool, is_download: bool, needs_approval: pl.Expr | None = None
-) -> Verdict:
-    """Judge the rows. Of those that pass, the ones that `needs_approval` picks wait for a second person."""
+def screen_rows(screen: Screen, served: Served, is_typed: bool, is_download: bool, must_wait: bool = False) -> Verdict:
+    """Judge the rows. With `must_wait`, those that pass wait for a second person."""
     doubts: dict[int, Doubt] = {}
     _add(doubts, _dismissed(screen, is_download))
     _add(doubts, inconsistencies(screen))
     _add(doubts, far_corrections(screen))
     _add(doubts, far_rates(screen, is_typed))
     accepted, held = _judge_effect(screen, served, screen.rows, doubts)
-    awaiting = accepted.clear()
-    if needs_approval is not None:
-        awaiting = accepted.filter(needs_approval.any().over(screen.dataset.held_together))
-        accepted, held = _judge_effect(screen, served, screen.rows.join(awaiting, on="row", how="anti"), doubts)
+    accepted, awaiting = (accepted.clear(), accepted) if must_wait else (accepted, accepted.clear())
     return Verdict(accepted, held, doubts, awaiting, _also_thin(screen, served, doubts))
 
 
@@ -165,7 +160,7 @@ def _forwards(screen: Screen) -> Iterator[tuple[int, str]]:
     for curve in screen.rows.partition_by(screen.dataset.held_together):
         rows = curve.to_dicts()
         pair = rows[0]["base_currency"], rows[0]["quote_currency"]
-        if limit_for(screen.dataset, pair, screen.policy.limits):
+        if limit_for(screen.dataset, pair, screen.tolerances.limits):
             spot = spot_at(pair, rows[0]["valid_at"])
             for row in rows:
                 if because := _pip_objection(screen, row, spot) or _outright_objection(screen, row, spot, rows):
@@ -193,7 +188,7 @@ def _outright_objection(screen: Screen, row: Row, spot: Point | None, curve: lis
     if row["outright_rate"] is None:
         return None
     pair, at = _series(row)[:2], row["valid_at"]
-    limit = limit_for(FX_SPOT, pair, screen.policy.limits) or FX_SPOT.limit
+    limit = limit_for(FX_SPOT, pair, screen.tolerances.limits) or FX_SPOT.limit
     has_outright = f"has an outright of {figure(row['outright_rate'])}"
     implied = Point(at, row["outright_rate"] - _premium(row))
     past = [each.legs[0] for each in screen.own_rates(_series(row), at) if each.legs[0]["outright_rate"]]
@@ -209,7 +204,7 @@ def _outright_objection(screen: Screen, row: Row, spot: Point | None, curve: lis
     others = [each["outright_rate"] - _premium(each) for each in curve if each["outright_rate"] and each is not row]
     if implied.value <= 0 or (others and (middle := median(others)) > 0 and limit.is_far(implied, Point(at, middle))):
         return f"{has_outright}, which does not fit its points and the rest of its curve"
-    because = not past and fx_objection(pair, implied.value, screen.now - at <= CURRENT_FOR, screen.policy.ranges)
+    because = not past and fx_objection(pair, implied.value, screen.now - at <= CURRENT_FOR, screen.tolerances.ranges)
     return f"{has_outright}, which {because}" if because else None
 
 

@@ -9,9 +9,6 @@ import polars as pl
 from brp.checks.screen import WITNESSABLE, History, Screen, Series, Sighting
 from brp.core.text import Row
 from brp.datasets.dataset import Point
-from brp.sources.source import TABLE
-
-_SHORTEST_TO_MISSPELL = 5
 
 _AN_INSTANT = timedelta(microseconds=1)
 
@@ -21,11 +18,12 @@ class Agreement:
     sightings: list[Sighting]
 
     @property
-    def reason(self) -> str:
-        """Name the agreeing providers and loads. A retraction finds the holds that rest on it by this text."""
-        legs = [leg for sighting in self.sightings for leg in sighting.legs]
-        providers, runs = (", ".join(sorted({leg[name] for leg in legs})) for name in ("provider_id", "run_id"))
-        return f"{providers} agrees, in run {runs}"
+    def providers(self) -> list[str]:
+        return sorted({leg["provider_id"] for sighting in self.sightings for leg in sighting.legs})
+
+    @property
+    def run_ids(self) -> list[str]:
+        return sorted({leg["run_id"] for sighting in self.sightings for leg in sighting.legs})
 
     @property
     def held_legs(self) -> list[Row]:
@@ -62,7 +60,7 @@ def _needing_a_witness(screen: Screen) -> Iterator[tuple[Series, Point]]:
 
 
 def _witnesses(screen: Screen, among_held_too: bool) -> Iterator[tuple[str, History]]:
-    """Give each other provider's rates, less those from the same file and those that one person could have typed."""
+    """Give each other provider's rates, less those from the same file and those that came by hand."""
     parts = [history.rows for history in screen.accepted.values()]
     if among_held_too:
         parts.append(screen.unreleased.filter("is_suspect", pl.col("cause").is_in(list(WITNESSABLE)), status="open"))
@@ -71,20 +69,10 @@ def _witnesses(screen: Screen, among_held_too: bool) -> Iterator[tuple[str, Hist
     rows = pl.concat(parts, how="diagonal_relaxed").filter(
         pl.col("provider_id") != screen.provider_id,
         ~pl.col("source_version").is_in(screen.rows["source_version"].unique().to_list()),
-        (pl.col("source") != TABLE) | (not screen.policy.needs_second_person),
+        pl.col("is_fetched"),
     )
     for (provider_id,), part in rows.partition_by("provider_id", as_dict=True).items():
-        if not _is_misspelling(str(provider_id), screen.provider_id):
-            yield str(provider_id), History(screen.dataset, part)
-
-
-def _is_misspelling(one: str, other: str) -> bool:
-    """Say whether two names are one, with an inner letter left out or two swapped. `desk1` and `desk2` are two."""
-    shorter, longer = sorted((one, other), key=len)
-    inner = [at for at in range(1, len(longer) - 1) if longer[at].isalpha()]
-    dropped = {longer[:at] + longer[at + 1 :] for at in inner}
-    swapped = {longer[:at] + longer[at + 1] + longer[at] + longer[at + 2 :] for at in inner}
-    return len(longer) >= _SHORTEST_TO_MISSPELL and shorter in dropped | swapped
+        yield str(provider_id), History(screen.dataset, part)
 
 
 def _agreeing(screen: Screen, witnesses: dict[str, History], series: Series, held: Point) -> Iterator[Sighting]:

@@ -67,9 +67,12 @@ class Code(Enum):
     EXTRA_MISSING = "Install the extra."
     USAGE = "See --help."
     RUN_NOT_FOUND = "`brp show runs` lists the loads and their ids."
-    ID_NOT_FOUND = "`brp show holds`, `brp show approvals` and `brp show overrides` list the ids."
-    ALREADY_DECIDED = "`brp show holds --all`, `brp show approvals --all` and `brp show overrides` say who decided it."
+    ID_NOT_FOUND = "`brp show holds` and `brp show changes` list the ids."
+    ALREADY_DECIDED = "`brp show changes` says who decided it."
     SECOND_PERSON_NEEDED = "Someone else must run `brp approve`, from their own account."
+    POLICY_DIFFERS = (
+        "`brp policy` shows the differences. Propose them with `brp policy apply`, or correct the settings."
+    )
     ORDER_DIFFERS = "Change the order with `brp order set LIST --reason TEXT`, or correct BRP_PROVIDER_ORDER."
     ORDER_UNCONFIRMED = "If that is what you mean, run it again with --yes."
     REMOVAL_UNCONFIRMED = "If they should all go, run it again with --yes. --matching picks some of them."

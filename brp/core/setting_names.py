@@ -1,7 +1,7 @@
 """Finds the `BRP_` names that nothing reads. Each is a slip that would silently leave a default in force."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 from brp.core.errors import Code, PlatformError
@@ -9,8 +9,8 @@ from brp.core.errors import Code, PlatformError
 PREFIX = "BRP_"
 _BESIDE_THE_SETTINGS = ("BRP_HOME", "BRP_DEBUG", "BRP_REAL_FILES")
 _FOR_TESTS = "BRP_TEST_"
-_USUAL_SOURCES = ("ecb", "rba", "nzfma")
-"""These sources' addresses are accepted without reading the list of all sources, which is slow to import."""
+DOWNLOADED_SOURCES = ("bis", "ecb", "nzfma", "ore", "rba", "rba-f1", "rbnz", "rbnz-b2")
+"""A setting may give each of these built-in sources an address. The registry, which has them all, is slow to import."""
 
 
 def address_setting(source: str) -> str:
@@ -23,24 +23,16 @@ def database_of(name: str) -> str | None:
     return found[1].lower() if found else None
 
 
-def refuse_unknown(
-    given: Iterable[str],
-    settings: Collection[str],
-    mapped: Collection[str] | None,
-    publishers: Callable[[], Iterable[str]],
-) -> None:
+def refuse_unknown(given: Iterable[str], settings: Collection[str], mapped: Collection[str] | None) -> None:
     """Raise SETTING_INVALID for each name that is like a setting or a source's address but is not one.
 
     `mapped` names the providers that have a mapping. It is None if they cannot be known, and then any address passes.
-    `publishers` names the built-in sources. It is called only if it is needed.
     """
-    known = {*settings, *_BESIDE_THE_SETTINGS, *map(address_setting, [*_USUAL_SOURCES, *(mapped or ())])}
+    known = {*settings, *_BESIDE_THE_SETTINGS, *map(address_setting, [*DOWNLOADED_SOURCES, *(mapped or ())])}
     unknown = {name for name in given if name.upper().startswith(PREFIX) and not name.startswith(_FOR_TESTS)} - known
     if mapped is None:
         unknown = {name for name in unknown if not name.endswith("_URL")}
-    if unknown:
-        known |= set(map(address_setting, publishers()))
-    if slips := {name: meant for name in sorted(unknown - known) if (meant := _nearest(name, known))}:
+    if slips := {name: meant for name in sorted(unknown) if (meant := _nearest(name, known))}:
         cause = "; ".join(f"{name} is not a setting, but {meant} is" for name, meant in slips.items())
         raise PlatformError(Code.SETTING_INVALID, cause, "Correct or remove it, in the environment, .env or SSM.")
 

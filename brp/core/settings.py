@@ -143,6 +143,7 @@ class Settings(BaseSettings):
     hold_limits: Limits = {}
     hold_ranges: Ranges = {}
     second_person: bool | None = None
+    vendor_drops: Texts = ()
     monitored_tables: Path | None = None
     unmonitored: Texts = ()
     financial_year_end: Month = 6
@@ -216,6 +217,11 @@ class Settings(BaseSettings):
     stored_secrets: dict[str, SecretStr] = Field(default={}, exclude=True)
     stored_addresses: dict[str, SecretStr] = Field(default={}, exclude=True)
     store_faults: dict[str, str] = Field(default={}, exclude=True)
+    # Under the second-person rule, the stored policy fills in these three. They then stand in for the files.
+    policy_mappings: dict[str, Any] | None = Field(default=None, exclude=True)
+    policy_write_backs: dict[str, Any] | None = Field(default=None, exclude=True)
+    policy_addresses: dict[str, SecretStr] = Field(default={}, exclude=True)
+    """This holds addresses by the name of their variable. An empty one stands for a variable that is not set."""
 
     @classmethod
     def settings_customise_sources(
@@ -262,6 +268,11 @@ class Settings(BaseSettings):
         return self.folder / "inbox"
 
     @property
+    def vendor_drop_folders(self) -> list[Path]:
+        """List the folders of the inbox to which only a vendor can write, so that their files count as fetched."""
+        return [(self.inbox / name).absolute() for name in self.vendor_drops]
+
+    @property
     def data_docs(self) -> Path:
         return self.folder / "data_docs"
 
@@ -295,9 +306,14 @@ class Settings(BaseSettings):
 
     def address_of(self, source: str) -> str | None:
         """Give the address that is set for a source. It is not a field, since any mapped provider may have one."""
-        name = self.address_setting(source)
-        stored = self.stored_addresses.get(name)
-        return os.environ.get(name, "").strip() or (stored.get_secret_value() if stored else None)
+        return self.variable(self.address_setting(source)) or None
+
+    def variable(self, name: str) -> str:
+        """Give an address or a secret by its name: from the policy, the environment or the parameter store."""
+        if name in self.policy_addresses:
+            return self.policy_addresses[name].get_secret_value()
+        stored = self.stored_addresses.get(name.upper()) or self.stored_secrets.get(name.upper())
+        return os.environ.get(name, "").strip() or (stored.get_secret_value().strip() if stored else "")
 
     def missing(self, *names: str) -> list[str]:
         """List the unset variables among `names` and among the settings that every run needs.

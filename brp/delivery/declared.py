@@ -1,21 +1,19 @@
 """Lists the write-backs: the built-in ones, and those of any view that the BRP_WRITEBACKS file declares."""
 
 import re
-import tomllib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from itertools import pairwise
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from brp.core.errors import Code, PlatformError
-from brp.core.text import TargetRow, as_text, decode
+from brp.core.text import TargetRow, as_text
 from brp.core.validation import describe, table_name, zone_name
 from brp.datasets.catalogue import DATASETS
 from brp.datasets.own_tables import Checks, Column, MonitoredTable
@@ -92,14 +90,14 @@ class Declaration(BaseModel):
         return self
 
 
-def read_declarations(toml: str) -> dict[str, Declaration]:
-    """Read the file. Each top-level table is one write-back, with a name, a table and an event of its own."""
+def read_declarations(entries: Callable[[], Mapping[str, object]]) -> dict[str, Declaration]:
+    """Check the entries of the file, or of a stored policy. Each is one write-back, with a table of its own."""
     declarations, name = dict[str, Declaration](), ""
     taken = {*DATASETS, *MIRRORS, *(mirror.detail_type for mirror in MIRRORS.values()), "transactions_categorised"}
     taken |= {SWAP_GRID.name, SWAP_GRID.detail_type, f"{SWAP_GRID.database} {SWAP_GRID.table}"}
     taken |= {f"{mirror.database} {mirror.table}" for mirror in MIRRORS.values()}
     try:
-        for name, entry in tomllib.loads(toml, parse_float=Decimal).items():
+        for name, entry in entries().items():
             if not re.fullmatch(_NAME, name):
                 raise ValueError("needs a name of small letters, digits and underscores")
             declarations[name] = declared = Declaration.model_validate(entry)
@@ -144,13 +142,20 @@ def declared_mirror(name: str, declared: Declaration) -> DeclaredMirror:
 
 
 def in_scope(
-    declared: Declaration, wanted: Mapping[Key, object], target_rows: Mapping[Key, TargetRow]
+    declared: Declaration, wanted: Mapping[Key, object], target_rows: Mapping[Key, TargetRow], ours: Collection[Key]
 ) -> dict[Key, TargetRow]:
-    """Keep the table's rows that the view speaks for. Of a dated table, those are the dates that the view has."""
+    """Keep the table's rows that the view speaks for.
+
+    Of a dated table, those are the dates that the view has, and any of `ours`, which it delivered and has lost.
+    """
     if not declared.dated_by:
         return dict(target_rows)
     dates = {getattr(row, declared.dated_by) for row in wanted.values()}
-    return {key: row for key, row in target_rows.items() if row[declared.dated_by] in dates}
+    return {key: row for key, row in target_rows.items() if row[declared.dated_by] in dates or key in ours}
+
+
+def guarded_numbers(declared: Declaration) -> list[str]:
+    return [column for column, most in declared.max_change.items() if most != "off"]
 
 
 def _typed(declared: Declaration, column: str, value: object) -> object:
@@ -172,25 +177,36 @@ def _typed(declared: Declaration, column: str, value: object) -> object:
 
 def _plan(declared: Declaration, mirror: Mirror[DeclaredRow], sides: Comparison[DeclaredRow]) -> Plan[DeclaredRow]:
     """Make the table equal to the view. An empty view is more likely broken than meant, and changes nothing."""
-    upserts = [row for key, row in sides.wanted.items() if mirror.differs(row, sides.target_rows.get(key))]
+    upserts = [
+        row
+        for key, row in sides.wanted.items()
+        if mirror.differs(row, sides.target_rows.get(key))
+        or not sides.delivered.get(key, {}).items() <= vars(row).items()
+    ]
+    answerable = in_scope(declared, sides.wanted, sides.target_rows, sides.ours)
     removed = {
-        key: row for key, row in in_scope(declared, sides.wanted, sides.target_rows).items() if key not in sides.wanted
+        key: row for key, row in answerable.items() if key not in sides.wanted and (sides.wanted or key in sides.ours)
     }
-    if not sides.wanted or not (upserts or removed):
+    if not (upserts or removed):
         return Plan([])
+    # A move is measured from what was delivered, so that emptying or editing the table cannot hide it.
+    before = {
+        **sides.target_rows,
+        **{key: {**sides.target_rows.get(key, {}), **row} for key, row in sides.delivered.items()},
+    }
     payload = {"table": mirror.table, "rows_upserted": len(upserts), "rows_removed": len(removed)}
     change = TableChange(upserts, list(removed.values()), payload, provider_id=declared.view, valid_at=sides.now)
 
-    after = {key: row for key, row in sides.target_rows.items() if key not in removed}
+    after = {key: row for key, row in before.items() if key not in removed}
     written = mirror.target_by_key(mirror.as_target_rows(change))
-    doubts = [f"{_name(key)} would be removed" for key in removed]
-    for key in written.keys() & sides.target_rows.keys():
-        doubts += _jumps(declared, key, sides.target_rows[key], written[key])
-    new_keys = written.keys() - sides.target_rows.keys()
+    doubts = [f"{_name(key)} would be removed" for key in removed if key not in sides.withdrawn]
+    for key in written.keys() & before.keys():
+        doubts += _jumps(declared, key, before[key], written[key])
+    new_keys = written.keys() - before.keys()
     if declared.dated_by:
         doubts += _breaks_with_date_before(declared, declared.key.index(declared.dated_by), after | written, new_keys)
     # Whoever approves the doubts lets in the new rows too, so those that nothing was compared with are shown.
-    uncompared = _new_series(declared, new_keys, sides.target_rows) if doubts else []
+    uncompared = _new_series(declared, new_keys, before) if doubts else []
     additions = [f"{_name(key)} would be added{_numbers(declared, written[key])}" for key in uncompared]
     figures = sorted(f"{_name(key)}{_numbers(declared, row)}" for key, row in written.items())
     return Plan([change], doubts=sorted(additions) + sorted(doubts), figures=repr((sorted(doubts), figures)))
@@ -207,13 +223,12 @@ def _new_series(declared: Declaration, new_keys: set[Key], old_keys: Iterable[Ke
 
 
 def _numbers(declared: Declaration, row: TargetRow) -> str:
-    guarded = (column for column, most in declared.max_change.items() if most != "off")
-    return "".join(f", with {column} {as_text(row[column])}" for column in guarded)
+    return "".join(f", with {column} {as_text(row[column])}" for column in guarded_numbers(declared))
 
 
 def _jumps(declared: Declaration, key: Key, old_row: TargetRow, new_row: TargetRow) -> Iterator[str]:
     for column, most in declared.max_change.items():
-        old, new = old_row[column], new_row[column]
+        old, new = old_row.get(column), new_row[column]
         if most != "off" and isinstance(old, Decimal | int) and Decimal(old).is_finite():
             if not isinstance(new, Decimal | int):
                 yield f"{_name(key)} would lose its {column}"
@@ -240,12 +255,3 @@ def _breaks_with_date_before(
 
 def _name(key: Key) -> str:
     return "/".join(map(as_text, key))
-
-
-def read_write_backs(path: Path | None) -> dict[str, AnyMirror]:
-    """Give the built-in write-backs, and then those that the file declares, each by its name."""
-    try:
-        declarations = read_declarations(decode(path.expanduser().read_bytes())) if path else {}
-    except OSError as error:
-        raise PlatformError(Code.SETTING_INVALID, f"BRP_WRITEBACKS: {path}: {error.strerror}") from error
-    return MIRRORS | {name: declared_mirror(name, declared) for name, declared in declarations.items()}

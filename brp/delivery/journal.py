@@ -1,19 +1,17 @@
-"""The warehouse's side of a write-back: the view's rows, the record of each change, and the changes that wait."""
+"""The warehouse's side of a write-back: the view's rows, where the table's rows came from, and each change."""
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
-from hashlib import sha256
 from typing import Any, cast
 
-from brp.changes import approvals
-from brp.changes.approvals import PLATFORM, Proposal, Signature, decide
-from brp.core.errors import Code, PlatformError
+from brp.changes import ledger
 from brp.core.text import TargetRow, as_text
 from brp.delivery.declared import DeclaredMirror
 from brp.delivery.fx_rates import FX_RATES, FxRate, doubtful_rows, is_withdrawn
+from brp.delivery.guard import with_deliveries
 from brp.delivery.mirror import (
     AnyMirror,
     ColumnType,
@@ -22,17 +20,14 @@ from brp.delivery.mirror import (
     Evidence,
     Key,
     Mirror,
-    Plan,
     R,
     TableChange,
     mark_of,
     marks_in,
     row_text,
 )
-from brp.outbox.alerts import listed, write_back_held
-from brp.outbox.messages import record_alert
 from brp.warehouse.schema import query
-from brp.warehouse.session import Session, Warehouse
+from brp.warehouse.session import Session
 
 _JOINED_LINES = {
     "snowflake": "LISTAGG(line, ';') WITHIN GROUP (ORDER BY line)",
@@ -75,15 +70,17 @@ def _in_view(mirror: AnyMirror, column: str) -> str:
     return mirror.names_in_view.get(column, column)
 
 
-def provenance(session: Session, mirror: Mirror[R], sides: Comparison[R]) -> tuple[set[Key], set[Key]]:
-    """Give the keys of the target's rows that came from this warehouse, and of those it has since withdrawn.
+def with_provenance(session: Session, mirror: Mirror[R], sides: Comparison[R]) -> Comparison[R]:
+    """Fill in which of the table's rows came from this warehouse, and which of those it has since withdrawn.
 
     Rows are left out where the answer could not change what is done with them.
     """
-    if isinstance(mirror, DeclaredMirror):  # Its view keeps no past versions to compare the rows with.
-        return set(), set()
+    if isinstance(mirror, DeclaredMirror):
+        return with_deliveries(session, mirror, sides)
+    older = _from_before_a_restore(session, mirror, sides)
+    asked = {key: sides.target_rows[key] for key in older}
     if mirror is FX_RATES:
-        asked = doubtful_rows(cast(Comparison[FxRate], sides))
+        asked |= doubtful_rows(cast(Comparison[FxRate], sides))
         ours = _by_refresh_id(session, asked)
         withdrawn = _withdrawn_fx(session, asked, ours) if ours else set()
     elif "refresh_id" in mirror.columns:
@@ -91,16 +88,35 @@ def provenance(session: Session, mirror: Mirror[R], sides: Comparison[R]) -> tup
         ours = _by_refresh_id(session, asked)
         withdrawn = ours - set(sides.wanted)
     else:
-        asked = {key: row for key, row in sides.target_rows.items() if key not in sides.wanted}
+        asked |= {key: row for key, row in sides.target_rows.items() if key not in sides.wanted}
         ours, withdrawn = _by_value(session, mirror, asked)
     signed = _signed_for_removal(session, mirror, {key: row for key, row in asked.items() if key not in ours})
-    return ours | signed, withdrawn | signed
+    return replace(sides, ours=ours | signed, withdrawn=withdrawn | signed, restored=older - ours - signed)
+
+
+def _from_before_a_restore(session: Session, mirror: Mirror[R], sides: Comparison[R]) -> set[Key]:
+    """Find the view's rows that differ from the table's, and that were in the backup of the last restore."""
+    table = sides.target_rows
+    differing: dict[Key, Any] = {
+        key: row for key, row in sides.wanted.items() if key in table and mirror.differs(row, table[key])
+    }
+    if not (differing and (restores := session.rows(query("mirrors.last_restore")))):
+        return set()
+    # A stopped clock gives a later load the restore's own time, so those are told apart by their provider.
+    restored_at, loaded_then = restores[0]["written_at"], {row["provider_id"] for row in restores}
+    return {
+        key
+        for key, row in differing.items()
+        if row.ingested_at < restored_at or (row.ingested_at == restored_at and row.provider_id not in loaded_then)
+    }
 
 
 def _signed_for_removal(session: Session, mirror: AnyMirror, others: Mapping[Key, TargetRow]) -> set[Key]:
     """Find the strays whose removal has been approved. They count as rows of ours that were withdrawn."""
-    approved = session.rows(query("mirrors.approved_removals"), name=mirror.name) if others else []
-    marks = {mark for request in approved for mark in marks_in(request["subject"])}
+    removals = ledger.changes_of_write_back(session, "removal", mirror.name) if others else []
+    marks = {
+        mark for each in removals if each["status"] in ("approved", "applied") for mark in marks_in(each["subject"])
+    }
     return {key for key, row in others.items() if mark_of(mirror, row) in marks}
 
 
@@ -191,51 +207,3 @@ def issued_here(session: Session, refresh_ids: Iterable[str]) -> set[str]:
     """Pick out the refresh ids that this warehouse issued."""
     rows = session.rows(query("mirrors.known_refresh_ids"), refresh_ids=" ".join(set(refresh_ids)))
     return {row["refresh_id"] for row in rows}
-
-
-def require_approval(
-    warehouse: Warehouse, mirror: DeclaredMirror, plan: Plan[R], alert_destination: str | None, now: datetime
-) -> None:
-    """Go on if a plan raises no doubt, or if exactly this plan has been approved. Otherwise ask, and fail.
-
-    A request's subject names the write-back, the table's last change and the plan, so an approval serves only once.
-    """
-    summary = f"in {mirror.table}, {listed(plan.doubts, '; ')}"
-    with warehouse.reading() as session:
-        if not (plan.doubts or _obsolete_requests(session, mirror, plan)):
-            return
-    with warehouse.writing() as session:
-        subject = _subject(_table_state(session, mirror), plan)
-        for obsolete in _obsolete_requests(session, mirror, plan):
-            decide(session, obsolete, "superseded", Signature(PLATFORM, f"{mirror.view} has moved on", now))
-        earlier = [request for request in approvals.about(session, subject) if request["status"] != "superseded"]
-        if not plan.doubts or any(request["status"] == "approved" for request in earlier):
-            return
-        if earlier:
-            request_id, status = earlier[-1]["id"], earlier[-1]["status"]
-        else:
-            asked = Signature(PLATFORM, "past max_change, or a removal", now)
-            request_id, status = approvals.ask(session, Proposal("write-back", subject, summary), asked), "waiting"
-            record_alert(session, write_back_held(request_id, summary), alert_destination, now)
-    remedy = f'Mend {mirror.view}, or run: brp approve {request_id} --reason "..."'
-    if status != "waiting":
-        remedy = f"This change was dismissed. Mend {mirror.view}."
-    raise PlatformError(Code.WRITE_BACK_HELD, f"nothing was written, since {summary}", remedy)
-
-
-def _obsolete_requests(session: Session, mirror: DeclaredMirror, plan: Plan[R]) -> list[str]:
-    """List each request for another plan that still waits, or that was approved and never carried out."""
-    table_state, obsolete = _table_state(session, mirror), []
-    for request in approvals.of_write_back(session, mirror.name):
-        is_unused = request["status"] == "approved" and request["subject"].startswith(table_state)
-        if request["subject"] != _subject(table_state, plan) and (request["status"] == "waiting" or is_unused):
-            obsolete.append(request["id"])
-    return obsolete
-
-
-def _table_state(session: Session, mirror: DeclaredMirror) -> str:
-    return f"{mirror.name}:{approvals.last_write_back(session, mirror.dataset)}:"
-
-
-def _subject(table_state: str, plan: Plan[R]) -> str:
-    return table_state + sha256(plan.figures.encode()).hexdigest()[:16]

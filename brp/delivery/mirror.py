@@ -7,7 +7,7 @@ be someone else's, so no write-back touches it until a person signs for that.
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from decimal import Decimal
 from enum import StrEnum
@@ -96,6 +96,10 @@ class Comparison(Generic[R]):
     now: datetime
     horizon: datetime
     """The latest time that has come. It is after `now` when an old file is replayed."""
+    delivered: Mapping[Key, TargetRow] = field(default_factory=dict)
+    """A declared write-back last wrote these keys and guarded numbers, whatever its table holds now."""
+    restored: Collection[Key] = ()
+    """A restore has brought back these rows of the view, and the table has a later word on each."""
 
 
 @dataclass(frozen=True)
@@ -231,9 +235,16 @@ def _as_texts(rows: list[TargetRow], names: Iterable[str]) -> list[dict[str, str
     return [{name: None if row[name] is None else as_text(row[name]) for name in names} for row in rows[:_MOST_ROWS]]
 
 
+def plan_changes(mirror: Mirror[R], sides: Comparison[R]) -> Plan[R]:
+    """Plan a table's changes. A row that was written after the backup of a restored warehouse is left as it is."""
+    wanted = {key: row for key, row in sides.wanted.items() if key not in sides.restored}
+    plan = mirror.plan(mirror, replace(sides, wanted=wanted))
+    return replace(plan, newer_left=plan.newer_left + len(sides.restored))
+
+
 def strays(mirror: Mirror[R], sides: Comparison[R]) -> dict[Key, TargetRow]:
     """Pick the rows that differ from the view, and that the next write-back would leave as they are."""
-    changes = mirror.plan(mirror, sides).changes
+    changes = plan_changes(mirror, sides).changes
     touched = {key for each in changes for key in (*mirror.by_key(each.upserts), *mirror.target_by_key(each.removals))}
     return {
         key: row

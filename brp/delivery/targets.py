@@ -1,15 +1,19 @@
 """A consumer's tables, their reference DDL, and the DuckDB file that has them when no Postgres is set."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import tomllib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, Protocol
 
 from duckdb import DuckDBPyConnection
 
 from brp.core.errors import Code, PlatformError
-from brp.core.text import TargetRow
+from brp.core.settings import Settings
+from brp.core.text import TargetRow, decode
+from brp.delivery.declared import MIRRORS, declared_mirror, read_declarations
 from brp.delivery.mirror import AnyMirror, Dates, Key, row_text
 from brp.warehouse import duckdb_file
 from brp.warehouse.duckdb_file import open_file
@@ -149,3 +153,17 @@ def _create_table(mirror: AnyMirror) -> str:
         note = f"  -- {mirror.notes[name]}" if name in mirror.notes else ""
         lines.append(f"    {name} {kind.sql}{not_null},{note}")
     return "\n".join([*lines, f"    PRIMARY KEY ({', '.join(mirror.key)})", ");", ""])
+
+
+def read_write_backs(settings: Settings) -> dict[str, AnyMirror]:
+    """Give the built-in write-backs by name, and then those that the run's policy or else the file declares."""
+
+    def entries() -> Mapping[str, object]:
+        if settings.policy_write_backs is not None or not (path := settings.writebacks):
+            return settings.policy_write_backs or {}
+        try:
+            return tomllib.loads(decode(path.expanduser().read_bytes()), parse_float=Decimal)
+        except OSError as error:
+            raise PlatformError(Code.SETTING_INVALID, f"BRP_WRITEBACKS: {path}: {error.strerror}") from error
+
+    return MIRRORS | {name: declared_mirror(name, declared) for name, declared in read_declarations(entries).items()}

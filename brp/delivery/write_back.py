@@ -1,17 +1,19 @@
 """Makes a consumer's table agree with the warehouse, such that no crash loses an event or invents one."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any, Generic
+from typing import TYPE_CHECKING, Any, Generic
 
 from brp.core.errors import Code, PlatformError
 from brp.core.text import TargetRow, as_text, counted
 from brp.datasets.dataset import Context
 from brp.delivery import journal
 from brp.delivery.declared import DeclaredMirror
-from brp.delivery.journal import require_approval
+from brp.delivery.guard import record_delivery, require_approval
 from brp.delivery.mirror import (
     AnyMirror,
     Comparison,
@@ -23,6 +25,7 @@ from brp.delivery.mirror import (
     differing_dates,
     evidence_of,
     has_committed,
+    plan_changes,
     strays,
 )
 from brp.delivery.targets import Target, TargetTable
@@ -31,6 +34,9 @@ from brp.outbox.alerts import Message
 from brp.outbox.messages import Emission
 from brp.outbox.publishers import Publisher, publish_events
 from brp.warehouse.session import Session, Warehouse
+
+if TYPE_CHECKING:
+    from brp.changes.path import ChangeContext
 
 ViewGate = Callable[[AnyMirror, list[Any], Context], None]
 """A gate raises unless a view's rows pass their suite. `expectations` has the real one."""
@@ -63,7 +69,7 @@ class Route(Generic[R]):
     warehouse: Warehouse
     target: Target
     bus: Publisher
-    alert_destination: str | None
+    change_context: Callable[[str, str | None], ChangeContext]
     trace_id: str
     clock: Callable[[], datetime]
     horizon: Callable[[], datetime]
@@ -131,9 +137,12 @@ def upsert(route: Route[R], validated: list[R], dates: Dates, gate: ViewGate) ->
         if found.rows != validated:
             gate(mirror, found.rows, route.context())
         sides = found.sides
-        plan, target_rows = mirror.plan(mirror, sides), dict(sides.target_rows)
+        plan, target_rows = plan_changes(mirror, sides), dict(sides.target_rows)
         if isinstance(mirror, DeclaredMirror):
-            require_approval(route.warehouse, mirror, plan, route.alert_destination, sides.now)
+            if sides.target_rows and not sides.delivered:  # Until now, the table itself was the only record.
+                with route.warehouse.writing_to_outbox() as session:
+                    record_delivery(session, mirror, sides, None, seq=0)
+            require_approval(route.warehouse, mirror, plan, route.change_context)
         if plan.changes:
             _record(route, plan.changes, sides, found.left)
             target_rows = _apply(table, mirror, plan.changes, found.dates)
@@ -172,7 +181,7 @@ def find_strays(route: Route[R]) -> list[TargetRow]:
     mirror = route.mirror
     with route.target.locked(mirror) as table, route.warehouse.reading() as session:
         session.refresh(mirror.dataset)
-        sides = _sides(session, route, journal.read_rows(session, mirror), table.read())
+        sides = read_sides(session, route, journal.read_rows(session, mirror), table.read())
     return [row for _, row in sorted(strays(mirror, sides).items(), key=lambda each: list(map(as_text, each[0])))]
 
 
@@ -184,8 +193,8 @@ def _if_unneeded(
     if isinstance(mirror, DeclaredMirror):  # It may have a request for approval to close.
         return None
     with route.warehouse.reading() as session:
-        sides = _sides(session, route, rows, target_rows)
-        if (plan := mirror.plan(mirror, sides)).changes or _has_leftovers(mirror, sides):
+        sides = read_sides(session, route, rows, target_rows)
+        if (plan := plan_changes(mirror, sides)).changes or _has_leftovers(mirror, sides):
             return None
         if (left := journal.unfinished(session, mirror, route.target.name)).in_doubt:
             return None
@@ -204,7 +213,7 @@ def _compare(route: Route[R], table: TargetTable, dates: Dates, target_rows: Map
     with route.warehouse.reading() as session:
         left = journal.unfinished(session, mirror, route.target.name)
         rows = journal.read_rows(session, mirror, dates)
-        sides = _sides(session, route, rows, target_rows)
+        sides = read_sides(session, route, rows, target_rows)
     if dates is not None and (left.in_doubt or _has_leftovers(mirror, sides)):
         return _compare(route, table, None, table.read())
     if left.in_doubt:
@@ -212,13 +221,16 @@ def _compare(route: Route[R], table: TargetTable, dates: Dates, target_rows: Map
             for refresh_id, evidence in left.in_doubt.items():
                 outcome: messages.Mark = "committed" if has_committed(mirror, evidence, target_rows) else "abandoned"
                 messages.mark(session, [refresh_id], outcome, sides.now)
+            sides = read_sides(
+                session, route, rows, target_rows
+            )  # A change that had committed now counts as delivered.
     return _Found(rows, sides, dates, left)
 
 
-def _sides(session: Session, route: Route[R], rows: list[R], target_rows: Mapping[Key, TargetRow]) -> Comparison[R]:
+def read_sides(session: Session, route: Route[R], rows: list[R], target_rows: Mapping[Key, TargetRow]) -> Comparison[R]:
+    """Put a view's rows beside a table's, with what the warehouse knows of where those came from."""
     sides = Comparison(route.mirror.by_key(rows), target_rows, (), (), route.clock(), route.horizon())
-    ours, withdrawn = journal.provenance(session, route.mirror, sides)
-    return replace(sides, ours=ours, withdrawn=withdrawn)
+    return journal.with_provenance(session, route.mirror, sides)
 
 
 def _has_leftovers(mirror: Mirror[R], sides: Comparison[R]) -> bool:
@@ -235,6 +247,8 @@ def _record(route: Route[R], changes: list[TableChange[R]], sides: Comparison[R]
             journal.record_change(session, mirror, route.target.name, change, witness, sides.now)
             event = mirror.event(change, route.bus.destination, route.trace_id, sides.now)
             messages.record_message(session, "event", event, sides.now, seq)
+            if isinstance(mirror, DeclaredMirror):
+                record_delivery(session, mirror, sides, change, seq)
 
 
 def _apply(table: TargetTable, mirror: Mirror[R], changes: list[TableChange[R]], dates: Dates) -> dict[Key, TargetRow]:
@@ -266,7 +280,9 @@ def describe_write_back(outcome: WriteBack, has_bus: bool) -> list[str]:
     removed = f", and removed {outcome.removed:,}" if outcome.removed else ""
     lines = [f"Wrote {counted(outcome.written, 'row')} to {where}{removed}" if has_changed else f"No change to {where}"]
     if outcome.newer_left:
-        lines.append(f"  Left {counted(outcome.newer_left, 'newer row')} that this warehouse did not write.")
+        lines.append(
+            f"  Left {counted(outcome.newer_left, 'newer row')} that this warehouse did not write: `brp strays`"
+        )
     if has_changed and not has_bus:
         lines.append("No bus is set, so events stay in the outbox: `brp show events`")
     return lines

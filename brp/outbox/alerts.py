@@ -76,7 +76,7 @@ def missing_fx(delivered: Iterable[TargetRow], required: Sequence[Pair]) -> Cond
 
 def rate_held(run_id: str, provider_id: str, holds: Sequence[Row], served_until: Mapping[str, datetime]) -> Alert:
     """Build the alert for a load's holds. `served_until` says when the rate served in place of each goes stale."""
-    each = listed([f"{hold['reason']} (hold {hold['hold_id']})" for hold in holds], "; ")
+    each = first_few([f"{hold['reason']} (hold {hold['hold_id']})" for hold in holds], "; ")
     times = [served_until[hold["hold_id"]] for hold in holds if hold["hold_id"] in served_until]
     meanwhile = (
         f"What is served meanwhile is stale from {minute(min(times))}." if times else "No rate is served in its place."
@@ -100,7 +100,7 @@ def quality(halted: Sequence[str]) -> Condition:
 
 
 def new_breaks(monitor_seq: int, breaks: Sequence[Row]) -> Alert:
-    each = listed([f"{row['place']} {row['subject']}: {row['detail']}" for row in breaks], "; ")
+    each = first_few([f"{row['place']} {row['subject']}: {row['detail']}" for row in breaks], "; ")
     return Alert(
         "breaks_opened",
         str(monitor_seq),
@@ -152,10 +152,10 @@ def next_step(*commands: str) -> str:
 
 
 def _named(pairs: Sequence[Pair]) -> str:
-    return listed(list(map("/".join, pairs)), ", ")
+    return first_few(list(map("/".join, pairs)), ", ")
 
 
-def listed(items: Sequence[str], separator: str) -> str:
+def first_few(items: Sequence[str], separator: str) -> str:
     """Join the first few items, and say how many more there are."""
     others = items[_MOST_NAMED:]
     return separator.join(items[:_MOST_NAMED]) + (f" and {len(others)} more" if others else "")

@@ -10,7 +10,8 @@ from typing import Any
 from brp.answers import series
 from brp.answers.inquiry import Inquiry, inquiring
 from brp.answers.series import Series
-from brp.changes import holds, overrides
+from brp.changes import holds
+from brp.changes.ledger import waiting_proposals
 from brp.core.settings import Settings
 from brp.core.text import Row, counted, listed, minute, quoted
 from brp.datasets.catalogue import DATASETS, FX_SPOT, hold_title
@@ -100,20 +101,22 @@ def _holds(inquiry: Inquiry) -> Iterator[Item]:
 
 
 def _approvals(inquiry: Inquiry) -> Iterator[Item]:
-    for row in inquiry.session.rows(query("show.approvals"), everything=False):
+    for row in waiting_proposals(inquiry.session):
         # A write-back of the bank's own may be about anything, customers included, so its figures are not repeated.
         summary = "a change to a table of your own" if row["kind"] == "write-back" else row["summary"]
         title, id_ = f"The {row['kind']} {row['id']} awaits approval", row["id"]
-        about = ("hold", row["subject"]) if row["kind"] == "release" else ("request", id_)
-        yield Item(Urgency.APPROVAL, title, f"{row['requested_by']} proposed {summary}.", _approve(id_), about)
+        about = ("hold", row["subject"].split()[0]) if row["kind"] in ("release", "load") else ("request", id_)
+        yield Item(Urgency.APPROVAL, title, f"{row['proposed_by']} proposed {summary}.", _approve(id_), about)
     for row in inquiry.session.rows(query("show.overrides")):
-        against = overrides.against_served(inquiry.session, row) if row["status"] == "proposed" else ""
-        detail = f"{row['proposed_by']} proposed it{against}, until {minute(row['expires_at'])}: {row['reason']}"
-        title, about = f"An override, {quoted(row)},", ("request", row["id"])
-        if row["status"] == "proposed":
-            yield Item(Urgency.APPROVAL, f"{title} awaits approval", detail, _approve(row["id"]), about)
-        elif row["status"] == "approved":
-            yield Item(Urgency.WATCH, f"{title} is in force", detail, "brp show overrides", about)
+        if row["status"] == "approved":
+            detail = f"{row['proposed_by']} proposed it, until {minute(row['expires_at'])}: {row['reason']}"
+            yield Item(
+                Urgency.WATCH,
+                f"An override, {quoted(row)}, is in force",
+                detail,
+                "brp show overrides",
+                ("request", row["id"]),
+            )
 
 
 def _approve(id_: str) -> str:

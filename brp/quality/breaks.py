@@ -1,7 +1,7 @@
 """Finds breaks: a consumer's table that differs from the warehouse, providers that disagree, and frozen feeds."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
 from itertools import combinations, takewhile
@@ -19,7 +19,12 @@ _LIVE_LIFE = timedelta(hours=1)
 
 
 def reconcile(
-    mirror: Mirror[R], wanted: Mapping[Key, R], target_rows: Mapping[Key, TargetRow], tolerance: Decimal, now: datetime
+    mirror: Mirror[R],
+    wanted: Mapping[Key, R],
+    target_rows: Mapping[Key, TargetRow],
+    tolerance: Decimal,
+    now: datetime,
+    ours: Collection[Key] = (),
 ) -> Iterator[Break]:
     """Compare a consumer's table with its view. A row that is not written back, such as a stale rate, is left out."""
     for key, row in wanted.items():
@@ -39,7 +44,7 @@ def reconcile(
         ]:
             yield Break("different", _subject(key), ", ".join(faults))
     answerable = (
-        in_scope(mirror.declaration, wanted, target_rows) if isinstance(mirror, DeclaredMirror) else target_rows
+        in_scope(mirror.declaration, wanted, target_rows, ours) if isinstance(mirror, DeclaredMirror) else target_rows
     )
     for key in answerable.keys() - wanted.keys():
         yield Break("extra", _subject(key), "the table has it, and the warehouse does not")

@@ -12,7 +12,7 @@ from brp.delivery import journal
 from brp.delivery.declared import MIRRORS
 from brp.delivery.mirror import AnyMirror, Dates, Key, R
 from brp.delivery.targets import EmbeddedTarget
-from brp.delivery.write_back import Route, dates_to_compare
+from brp.delivery.write_back import Route, dates_to_compare, read_sides
 from brp.outbox import alerts
 from brp.outbox.messages import record_alert
 from brp.quality import breaks, record
@@ -122,7 +122,10 @@ def reconcile(route: Route[R]) -> Survey | None:
         with route.warehouse.reading() as session:
             session.refresh(mirror.dataset)
             rows, tolerance = journal.read_rows(session, mirror, dates), record.configured(session, TOLERANCE)
-        found = list(breaks.reconcile(mirror, mirror.by_key(rows), table.read(dates), tolerance, route.clock()))
+        target_rows = table.read(dates)
+        with route.warehouse.reading() as session:
+            sides = read_sides(session, route, rows, target_rows)
+        found = list(breaks.reconcile(mirror, sides.wanted, target_rows, tolerance, sides.now, sides.ours))
         if found and _is_on_its_way(route):
             return None
     return Survey(mirror.dataset, mirror.table, found)

@@ -10,7 +10,6 @@ from secrets import token_hex
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
-from brp.changes.approvals import Signature
 from brp.core.text import Row
 from brp.datasets.catalogue import DATASETS
 from brp.quality import scoring
@@ -26,12 +25,6 @@ _RUNS = "governance_meta.quality_runs"
 
 def configured(session: Session, key: str) -> Decimal:
     return Decimal(session.value(query("quality.config"), key=key))
-
-
-def configure(session: Session, key: str, value: Decimal, signed: Signature) -> None:
-    table = "governance_meta.config_versions"
-    row = {"config_key": key, "config_value": value, "reason": signed.reason, "changed_by": signed.by}
-    session.append(table, [row | {"version_seq": session.next(table, "version_seq"), "effective_from": signed.at}])
 
 
 def unserved(session: Session, dataset: str) -> list[str]:

@@ -1,7 +1,7 @@
 """Compares a batch with the versions that the warehouse has of its provider's rates."""
 
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
@@ -14,6 +14,9 @@ from brp.warehouse.schema import query
 from brp.warehouse.session import Session
 
 _A_DAY_ANYWHERE = timedelta(hours=38)
+
+_PUBLISHED = (f"source <> '{TABLE}'", "is_fetched")
+"""These conditions pick what a provider itself has published: in a file of its own layout, or as it was fetched."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,7 @@ def compare(session: Session, incoming: IncomingLoad, batch: Batch) -> Compared:
     standing = standing_versions(session, incoming, batch)
     if incoming.is_typed and dataset.period == "instant" and standing.height:
         batch = replace(batch, rows=versions.as_corrections(dataset, batch.rows, standing))
-    different, repeated_ids = versions.compare(dataset, batch.rows, standing)
+    different, repeated_ids = versions.compare(incoming, dataset, batch.rows, standing)
     return Compared(batch, newest_at, standing, _real_news(session, incoming, batch, different), repeated_ids)
 
 
@@ -73,9 +76,10 @@ def _real_news(session: Session, incoming: IncomingLoad, batch: Batch, different
     """Leave out the rows that a person or a later file has corrected, and a download's retracted values."""
     dataset = batch.dataset
     if different["row_id"].is_not_null().any():
-        if versions.would_undo_a_person(incoming, different):
-            providers_own = standing_versions(session, incoming, batch, but_source=TABLE)
-            different = versions.without_values(dataset, different, providers_own)
+        corrected = different.filter(versions.is_a_person_s(incoming))
+        for published in _PUBLISHED if corrected.height else ():
+            own = standing_versions(session, incoming, batch, published).join(corrected, on=dataset.key, how="semi")
+            different = versions.without_values(dataset, different, own)
         different = versions.without_outdated(different, later_loads(session, incoming, dataset))
     if incoming.is_download and different.height:
         first_at = different.select(pl.min("fixing_at")).item()
@@ -85,15 +89,15 @@ def _real_news(session: Session, incoming: IncomingLoad, batch: Batch, different
     return different
 
 
-def standing_versions(session: Session, incoming: IncomingLoad, batch: Batch, but_source: str = "") -> pl.DataFrame:
-    """Read the provider's current versions for the batch's dates, as if `but_source` had never been loaded."""
+def standing_versions(session: Session, incoming: IncomingLoad, batch: Batch, among: str = "TRUE") -> pl.DataFrame:
+    """Read the provider's current versions for the batch's dates, among those for which a condition holds."""
     dataset, times = batch.dataset, pl.col("fixing_at")
-    columns = [*dataset.key, *dataset.values, "valid_at"]
-    if incoming.is_typed:
-        columns += [name for name in TIMES if name not in columns]
+    columns = dict.fromkeys([*dataset.key, *dataset.values, *TIMES])
     first, last = batch.rows.select(first=times.min() - _A_DAY_ANYWHERE, last=times.max() + _A_DAY_ANYWHERE).row(0)
-    sql = query("versions.standing", table=dataset.name, key=", ".join(dataset.key), columns=", ".join(columns))
-    return session.frame(sql, provider_id=incoming.provider_id, but_source=but_source, first=first, last=last)
+    sql = query(
+        "versions.standing", table=dataset.name, key=", ".join(dataset.key), columns=", ".join(columns), among=among
+    )
+    return session.frame(sql, provider_id=incoming.provider_id, first=first, last=last)
 
 
 def later_loads(session: Session, incoming: IncomingLoad, dataset: Dataset) -> pl.DataFrame:
@@ -105,6 +109,7 @@ def later_loads(session: Session, incoming: IncomingLoad, dataset: Dataset) -> p
         source_version=incoming.source_version,
         published_at=incoming.published_at,
         first_load_seq=incoming.first_load_seq,
+        is_fetched=incoming.is_fetched,
     )
 
 
@@ -122,3 +127,24 @@ def confirm(session: Session, incoming: IncomingLoad, dataset: Dataset, row_ids:
 
 def count_stored(session: Session, dataset: Dataset, load_seq: int) -> int:
     return int(session.value(query("versions.count_rows", table=dataset.name), load_seq=load_seq))
+
+
+def withdraw_misread(
+    session: Session, dataset: Dataset, load_seq: int, rows: pl.DataFrame, is_latest: bool = False
+) -> int:
+    """Withdraw the rows that an earlier mapping of a load's source misdated, and say how many there were.
+
+    They are the rows of the load's series that the same bytes gave under another mapping, at times that the load does
+    not have. If it fetched the source's latest rates, they are also any that were dated later than those.
+    """
+    key, names = list(dataset.series_key), {"table": dataset.name, "key": ", ".join(dataset.key)}
+    after = rows.select(pl.min("fixing_at")).item() if is_latest else datetime.max.replace(tzinfo=UTC)
+    earlier = session.frame(
+        query("versions.read_otherwise", **names), load_seq=load_seq, dataset=dataset.name, after=after
+    )
+    earlier = earlier.join(rows.group_by(key).agg(newest=pl.max("fixing_at")), on=key).join(
+        rows, on=dataset.key, how="anti"
+    )
+    misread = earlier.filter(pl.col("is_of_same_bytes") | (pl.col("fixing_at") > pl.col("newest")))
+    session.append_frame("withdrawn_rows", misread.select("row_id", hold_id="run_id", dataset=pl.lit(dataset.name)))
+    return misread.height

@@ -12,6 +12,8 @@ from brp.sources.source import TABLE, Publication
 
 _MOVED = ("fixing_at", "next_date", "valid_at", "stale_after")
 
+_SET_BY_A_MAPPING = ("rate_date", "valid_at", "stale_after")
+
 
 @dataclass(frozen=True)
 class IncomingLoad:
@@ -23,11 +25,14 @@ class IncomingLoad:
     provider_id: str
     source_version: str
     published_at: datetime | None
+    reading: str
+    """This says how the bytes were read. It changes when the source's mapping does."""
     is_download: bool
+    is_fetched: bool
     first_load_seq: int | None
     """This is the first load of the same bytes that has not been retracted.
 
-    Loading the bytes again may not override anything that came after that load.
+    Loading the bytes again may not override what a person loaded after that, or by hand anything at all.
     """
     stays_retracted: bool
     """This is true of a download whose bytes were retracted, since storing it would undo the retraction.
@@ -40,7 +45,7 @@ class IncomingLoad:
         return self.source == TABLE
 
 
-def incoming_load(run: Row, publication: Publication, earlier: Sequence[Row]) -> IncomingLoad:
+def incoming_load(run: Row, publication: Publication, earlier: Sequence[Row], is_fetched: bool) -> IncomingLoad:
     """Describe a load, given the `earlier` loads of the same file. Each of those rows has `is_retracted`."""
     document = publication.document
     first_load_seq = next((load["load_seq"] for load in earlier if not load["is_retracted"]), None)
@@ -51,15 +56,18 @@ def incoming_load(run: Row, publication: Publication, earlier: Sequence[Row]) ->
         provider_id=document.source.provider_id,
         source_version=document.version,
         published_at=publication.published_at,
+        reading=document.source.reading,
         is_download=document.is_download,
+        is_fetched=is_fetched,
         first_load_seq=None if document.copied_at else first_load_seq,  # A copy of a share always counts as new.
         stays_retracted=document.is_download and bool(earlier) and first_load_seq is None,
     )
 
 
-def would_undo_a_person(incoming: IncomingLoad, different: pl.DataFrame) -> bool:
-    """Say whether a provider's own file would replace a version that someone typed in."""
-    return not incoming.is_typed and bool((different["source"] == TABLE).any())
+def is_a_person_s(incoming: IncomingLoad) -> pl.Expr:
+    """Pick the standing versions that are a person's corrections of what this load's provider published."""
+    is_typed = (pl.col("source") == TABLE) & pl.lit(not incoming.is_typed)
+    return (is_typed | (~pl.col("is_fetched") & pl.lit(incoming.is_fetched))).fill_null(False)
 
 
 def without_values(dataset: Dataset, different: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
@@ -67,19 +75,24 @@ def without_values(dataset: Dataset, different: pl.DataFrame, known: pl.DataFram
     return different.join(known, on=[*dataset.key, *dataset.values], how="anti", nulls_equal=True)
 
 
-def compare(dataset: Dataset, rows: pl.DataFrame, standing: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+def compare(
+    incoming: IncomingLoad, dataset: Dataset, rows: pl.DataFrame, standing: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.Series]:
     """Compare new rows with the `standing` versions, which the warehouse holds now.
 
     Give the rows that are new or different, each with the ids of any version that it would replace. Also give the
-    `row_id` of each standing version that the new rows merely repeat.
+    `row_id` of each standing version that the new rows merely repeat. If a source's mapping has changed, the same value
+    with other times is a new version.
     """
     if standing.is_empty():
         return rows.with_columns(row_id=None, load_seq=None), standing["row_id"]
     both = rows.join(standing, on=dataset.key, how="left", suffix="_standing", maintain_order="left")
     is_same = pl.all_horizontal(pl.col(name).eq_missing(pl.col(f"{name}_standing")) for name in dataset.values)
-    is_same &= pl.col("row_id").is_not_null()
+    is_reread = (pl.col("source") == incoming.source) & (pl.col("reading") != incoming.reading)
+    has_same_times = pl.all_horizontal(pl.col(name) == pl.col(f"{name}_standing") for name in _SET_BY_A_MAPPING)
+    is_same &= pl.col("row_id").is_not_null() & (has_same_times | ~is_reread)
     # A correction keeps its rate's time, or a change in the provider's hour could make it look like an older rate.
-    is_redated = ~pl.col("is_timed") & (pl.col("valid_at_standing") > pl.col("valid_at"))
+    is_redated = ~pl.col("is_timed") & ~is_reread & (pl.col("valid_at_standing") > pl.col("valid_at"))
     both = both.with_columns(valid_at=pl.when(is_redated).then("valid_at_standing").otherwise("valid_at"))
     return both.filter(~is_same), both.filter(is_same)["row_id"]
 

@@ -10,7 +10,7 @@ from brp.core.secrets import masking_errors
 from brp.core.settings import Settings
 from brp.core.text import Row
 from brp.sources import bkbm_days
-from brp.sources.bkbm_days import Outcome
+from brp.sources.bkbm_days import DayOutcome
 from brp.sources.download import Download, Filler
 from brp.sources.endpoint import Window
 from brp.sources.fetching import FetchContext
@@ -80,7 +80,7 @@ def recorded_days(session: Session, *, only_tried: bool = False) -> set[date]:
     return {row["rate_date"] for row in rows if not (only_tried and row["outcome"] == "not_fetched")}
 
 
-def record_days(session: Session, days: Iterable[date], outcome: Outcome, now: datetime) -> None:
+def record_days(session: Session, days: Iterable[date], outcome: DayOutcome, now: datetime) -> None:
     rows = [
         {"rate_date": day, "next_date": Calendar.NZ.after(day), "outcome": outcome, "written_at": now} for day in days
     ]

@@ -13,7 +13,7 @@ from brp.core.errors import Code, PlatformError
 if TYPE_CHECKING:
     from brp.sources.source import Publication
 
-Outcome = Literal["settled", "invalid", "unavailable", "not_fetched"]
+DayOutcome = Literal["settled", "invalid", "unavailable", "not_fetched"]
 
 ZONE = "Pacific/Auckland"
 DUE_AT = time(17, 30)

@@ -249,6 +249,11 @@ def read_mappings(toml: str, has_address: Callable[[str], bool] = lambda name: F
         entries = tomllib.loads(toml)
     except tomllib.TOMLDecodeError as error:
         raise PlatformError(Code.MAPPING_INVALID, f"the providers file is not valid TOML ({error})") from error
+    return mappings_from(entries, has_address)
+
+
+def mappings_from(entries: Entry, has_address: Callable[[str], bool]) -> dict[str, ProviderMapping]:
+    """Check the entries of a providers file, or of a stored policy, and make a mapping of each."""
     mappings = {}
     for name, entry in entries.items():
         try:

@@ -11,11 +11,10 @@ from brp.core.errors import Code, PlatformError, UsageError
 from brp.core.settings import Settings
 from brp.core.validation import describe
 from brp.files import containers
-from brp.sources import http, inbox, registry
+from brp.sources import http, inbox
 from brp.sources.bucket import StoredObject
 from brp.sources.endpoint import Window
-from brp.sources.mapping import ProviderMapping
-from brp.sources.registry import TICKS, dropped_in, find_reader, resolve
+from brp.sources.registry import TICKS, dropped_in, find_reader, mappings_of, resolve
 from brp.sources.request import LoadRequest
 from brp.sources.source import Document, Source
 
@@ -35,6 +34,8 @@ class Job:
     window: Window | None = None
     """These dates are asked for. With none, the latest rates are."""
     refetch: bool = False
+    is_fetched: bool = False
+    """If true, nobody chose the bytes or how they are read: the source is fetched, or its vendor dropped the file."""
 
     @property
     def origin(self) -> str:
@@ -53,10 +54,6 @@ class Job:
         )
 
 
-def mappings_of(settings: Settings) -> dict[str, ProviderMapping]:
-    return registry.provider_mappings(settings.providers, lambda name: bool(settings.address_of(name)))
-
-
 def plan_loads(settings: Settings, requests: Iterable[LoadRequest], asked_by: str | None = None) -> list[Job]:
     mappings, jobs = mappings_of(settings), list[Job]()
     for request in requests:
@@ -68,9 +65,9 @@ def plan_loads(settings: Settings, requests: Iterable[LoadRequest], asked_by: st
             jobs += [Job(source, path, asked_by, reason) for path in request.files]
         else:
             source = _with_address(settings, source)
-            jobs.append(
-                Job(source, None, asked_by, reason, _backfill(source, request, settings.clock()), request.refetch)
-            )
+            window = _backfill(source, request, settings.clock())
+            is_as_mapped = request.day_first is None and request.decimal_mark is None and not request.daily_rates
+            jobs.append(Job(source, None, asked_by, reason, window, request.refetch, is_fetched=is_as_mapped))
     return jobs
 
 
@@ -84,7 +81,8 @@ def plan_configured(settings: Settings, name: str, setting: str) -> Job:
 
 def plan_dropped(settings: Settings, file: inbox.Dropped) -> Job:
     """Plan the load of a file in the inbox, in the name of its owner."""
-    return plan_loads(settings, [dropped_in(file.folders, file.path)], inbox.owner(file))[0]
+    (job,) = plan_loads(settings, [dropped_in(file.folders, file.path)], inbox.owner(file))
+    return replace(job, is_fetched=file.path.parent.absolute() in settings.vendor_drop_folders)
 
 
 def is_downloadable(settings: Settings, name: str) -> bool:

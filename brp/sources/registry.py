@@ -9,6 +9,7 @@ from pathlib import Path
 
 from brp.core.calendars import Calendar
 from brp.core.errors import Code, PlatformError, UsageError
+from brp.core.settings import Settings
 from brp.core.text import decode
 from brp.core.validation import describe, provider_name
 from brp.datasets.catalogue import DATASETS
@@ -18,7 +19,7 @@ from brp.files.tables import Reader
 from brp.sources.bis import BIS
 from brp.sources.ecb import ECB
 from brp.sources.mapped import mapped_source
-from brp.sources.mapping import OwnTable, ProviderMapping, read_mappings
+from brp.sources.mapping import OwnTable, ProviderMapping, mappings_from, read_mappings
 from brp.sources.ore import ORE
 from brp.sources.request import TABLE_OPTIONS, LoadRequest
 from brp.sources.reserve_banks import RBA, RBA_F1, RBNZ, RBNZ_B2
@@ -125,19 +126,22 @@ def find_reader(providers_file: Path | None, name: str) -> Reader:
     return reader
 
 
-def provider_mappings(
-    path: Path | None, has_address: Callable[[str], bool] = lambda name: False
-) -> dict[str, ProviderMapping]:
-    if path is None:
-        return {}
+def mappings_of(settings: Settings) -> dict[str, ProviderMapping]:
+    """Give every mapping: those of the policy that the run is under, or else those of the providers file."""
+
+    def has_address(name: str) -> bool:
+        return bool(settings.address_of(name))
+
+    if settings.policy_mappings is not None or not settings.providers:
+        return mappings_from(settings.policy_mappings or {}, has_address)
     try:
-        text = decode(read_file(path))
+        text = decode(read_file(settings.providers))
     except PlatformError as error:
         raise PlatformError(Code.MAPPING_INVALID, error.cause) from error
     return read_mappings(text, has_address)
 
 
-def publishers(providers_file: Path | None) -> set[str]:
+def publishers(settings: Settings) -> set[str]:
     """Name the providers that have a feed or a layout of their own: the built-in ones, and the mapped ones."""
     built_in = {source.provider_id for source in (*PUBLISHERS.values(), TICKS)}
-    return {*built_in, NZFMA, *provider_mappings(providers_file)}
+    return {*built_in, NZFMA, *mappings_of(settings)}

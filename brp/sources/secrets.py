@@ -4,7 +4,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 from pydantic import SecretStr
@@ -13,6 +13,7 @@ from pydantic_settings import BaseSettings
 from brp.core import aws
 from brp.core.errors import Code, PlatformError
 from brp.core.secrets import in_address, in_connection_string, in_setting, keep_masked
+from brp.core.settings import Settings
 from brp.core.text import decode
 from brp.sources.endpoint import presets
 
@@ -50,13 +51,11 @@ def remember_secret(value: str) -> None:
     keep_masked(in_address(value) if re.match("(?i)https?://", value) else [value])
 
 
-def look_up(name: str, stored: Mapping[str, SecretStr]) -> str:
-    """Give a secret's value: from AWS if its name says so, or else from the environment or the `stored` settings."""
+def look_up(name: str, settings: Settings) -> str:
+    """Give a secret's value: from AWS if its name says so, or else from the settings."""
     store, _, key = name.partition(":")
-    if key:
-        value = _from_ssm(key) if store == "ssm" else _from_secrets_manager(key)
-    else:
-        value = os.environ.get(name) or (stored[name.upper()].get_secret_value() if name.upper() in stored else "")
+    from_aws = _from_ssm if store == "ssm" else _from_secrets_manager
+    value = from_aws(key) if key else settings.variable(name)
     if not (value := value.strip()):
         raise PlatformError(Code.ENV_MISSING, f"the request needs the secret {name}, which is not set")
     remember_secret(value)

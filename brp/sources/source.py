@@ -123,6 +123,8 @@ class Document:
     """This is when a share was copied. The copy counts as published then, even if the same rows were copied before."""
     read_up_to: datetime | None = None
     receipt: Receipt | None = None
+    has_come_by_hand: bool = False
+    """If true, a person supplied what the source holds, as by replaying ticks."""
     may_repeat: bool = False
     """If true, the same request may have brought these bytes last time."""
 

@@ -166,17 +166,31 @@ def healths(settings: Settings) -> dict[Feed, feeds.Health]:
 
 
 def newest_ticks(settings: Settings, source: Source) -> Document:
-    """Return the newest fresh tick of each pair as a CSV document, to be loaded like any other source."""
+    """Return the newest fresh tick of each pair as a CSV document, to be loaded like any other source.
+
+    Ticks from Kafka come first. If there are only replayed ones, the document has come by hand.
+    """
     now, table = settings.clock(), open_tables(settings, create=False).get(FX.table)
     since = feeds.last_open_minutes(FX, now, INTRADAY_LIFE // timedelta(minutes=1))[-1]
-    columns = (_PAIR, "rate", "bid", "ask", *_ORDER)
-    parts = _each_file(table, since, now, columns, lambda rows: rows.sort(_ORDER).unique(_PAIR, keep="last"))
+    columns, is_live = (
+        tuple(dict.fromkeys((_PAIR, "rate", "bid", "ask", *_ORDER, "origin"))),
+        pl.col("origin") == settings.kafka_fx_topic,
+    )
+    parts = _each_file(table, since, now, columns, lambda rows: rows.sort(is_live, *_ORDER).unique(_PAIR, keep="last"))
     if parts is None:
         raise PlatformError(
             Code.NO_FRESH_RATES, "no FX tick is fresh", "Check that tick_ingest is running: `brp ticks stats`."
         )
-    newest = parts.sort(_ORDER).unique(_PAIR, keep="last").select(columns[:5])
-    return Document(source, f"{NAMESPACE}.{FX.table}", as_csv(HEADINGS, newest.rows()), is_download=True, copied_at=now)
+    live = parts.filter(is_live)
+    newest = (live if live.height else parts).sort(_ORDER).unique(_PAIR, keep="last").select(columns[:5])
+    return Document(
+        source,
+        f"{NAMESPACE}.{FX.table}",
+        as_csv(HEADINGS, newest.rows()),
+        is_download=True,
+        copied_at=now,
+        has_come_by_hand=live.is_empty(),
+    )
 
 
 def volatility(table: Table | None, since: datetime, now: datetime) -> list[Row]:

@@ -73,9 +73,11 @@ class TickStore:
 
     def replay(self, path: Path, stated: Stated, is_dry: bool = False) -> tuple[Counter[str], list[Row]]:
         """Store a file's ticks, unless `is_dry`. Count the outcomes, and give each series' times and prices as read."""
+        origin = containers.origin(Path(path.name))
+        origin = f"./{origin}" if origin == self.settings.kafka_fx_topic else origin  # It must not pass for the topic.
         counts, extents = Counter[str](), list[pl.DataFrame]()
         for feed, text in read_ticks(containers.read_file(path), path.name, stated):
-            text = text.with_columns(origin=pl.lit(containers.origin(Path(path.name))), partition=pl.lit(0, pl.Int64))
+            text = text.with_columns(origin=pl.lit(origin), partition=pl.lit(0, pl.Int64))
             good, bad = self._checked(feed, text)
             extents.append(_extents(good.select(series=feed.series, time="timestamp", price=feed.price)))
             if is_dry:

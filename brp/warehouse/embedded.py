@@ -61,6 +61,9 @@ class DuckDBWarehouse:
     def for_customer_data(self) -> DuckDBWarehouse:
         return self
 
+    def for_deploying(self) -> DuckDBWarehouse:
+        return self
+
     def plan_upgrade(self) -> Upgrade:
         def open_it() -> None:
             with self.writing():
@@ -144,6 +147,9 @@ class DuckDBSession(Session):
 
     def refresh(self, *datasets: str) -> None:
         """Do nothing, since DuckDB's plain views are always up to date."""
+
+    def _start_again(self) -> None:
+        self._use(lambda connection: connection.rollback().begin())
 
     def _insert(self, table: str, rows: list[Row]) -> None:
         def insert(connection: DuckDBPyConnection) -> None:

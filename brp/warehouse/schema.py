@@ -29,10 +29,18 @@ Step = tuple[int, int, str]
 """A step is a row of the ledger: its number, how many migrations are applied, and a checksum of all definitions."""
 EMPTY: Step = (0, 0, "")
 
-_STAMPED = "runs retractions order_changes withdrawn_rows fx_snapshots bkbm_days overrides decisions requests"
-_STAMPED += " period_closes"
+_STAMPED = "runs retractions order_changes withdrawn_rows fx_snapshots bkbm_days overrides decisions changes"
+_STAMPED += " period_closes policies"
 STAMPED_TABLES = frozenset(f"market_raw.{name}" for name in (*DATASETS, *_STAMPED.split()))
 """A session stamps each new row of these tables with `known_at`, the time at which it became known."""
+
+_GUARDED = "holds decisions changes retractions withdrawn_rows overrides order_changes period_closes period_close_rates"
+_GUARDED += " policies restores fx_snapshots fx_snapshot_rates confirmations hold_witnesses"
+GUARDED_TABLES = frozenset(
+    [f"market_raw.{name}" for name in (*DATASETS, *(f"held_{name}" for name in DATASETS), *_GUARDED.split())]
+    + ["governance_meta.config_versions"]
+)
+"""These tables hold rates and decisions, so a session adds to them only while `brp.changes.path` is making a change."""
 
 
 @cache

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 from brp.core.errors import Code, PlatformError
 from brp.core.text import Row
-from brp.warehouse.schema import STAMPED_TABLES, qualified, query
+from brp.warehouse.schema import GUARDED_TABLES, STAMPED_TABLES, qualified, query
 
 if TYPE_CHECKING:
     import polars as pl
@@ -75,6 +75,7 @@ class Session(ABC):
         """Start a session. With `keeps_engine_time`, rows are stamped by the engine's clock, which all share."""
         self._clock = clock
         self._keeps_engine_time = keeps_engine_time
+        self.is_making_a_change = False
         self.opening: Opening | None = None
         self._last_numbers: dict[tuple[str, str], int] = {}
         self._answers: dict[object, Result] | None = None
@@ -143,6 +144,21 @@ class Session(ABC):
             numbers = pl.int_range(pl.len(), dtype=pl.Int64) + self.next(table, column)
             self.append_frame(table, rows.with_columns(numbers.alias(column)))
 
+    def discard(self) -> None:
+        """Undo everything that this session has appended. It keeps the writer's lock, and may append again."""
+        self._start_again()
+        self.opening, self._last_numbers = None, {}
+        vars(self).pop("_known_at", None)
+        if self._answers:
+            self._answers.clear()
+
+    def up_to_date(self, view: str) -> str:
+        """Give what to select from to see a view with this session's own rows, which a Dynamic Table would lack."""
+        return view
+
+    def _start_again(self) -> None:
+        raise TypeError("this session has no transaction")
+
     def _note_append(self, table: str, highest: Callable[[str], Any]) -> None:
         if self._answers:
             self._answers.clear()
@@ -151,6 +167,9 @@ class Session(ABC):
                 self._last_numbers[name, column] = max(last, highest(column))
 
     def _stamp(self, table: str) -> dict[str, datetime]:
+        """Give the stamp for a table's new rows. Every append comes here, so this is also where one is refused."""
+        if qualified(table) in GUARDED_TABLES and not self.is_making_a_change:
+            raise PermissionError(f"{table} may be written only by brp.changes.path.make")
         return {"known_at": self._known_at} if qualified(table) in STAMPED_TABLES else {}
 
     @cached_property
@@ -218,6 +237,9 @@ class Warehouse(Protocol):
 
     def for_customer_data(self) -> Warehouse:
         """Give the same warehouse under the role that may see customer data."""
+
+    def for_deploying(self) -> Warehouse:
+        """Give the same warehouse under the role that deploys it."""
 
     def plan_upgrade(self) -> Upgrade:
         """Work out what `brp deploy` should do to the warehouse, changing nothing."""

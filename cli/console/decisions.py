@@ -1,7 +1,6 @@
 """The pages on which a person reviews a hold, makes a decision and sees it delivered."""
 
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
@@ -12,12 +11,16 @@ from brp.answers import hold_review, lineage, series
 from brp.answers.hold_review import Review, review
 from brp.answers.inquiry import Inquiry
 from brp.bootstrap import Platform
-from brp.changes import holds, overrides
+from brp.changes import holds
+from brp.changes.decisions import RELEASABLE, Release
+from brp.changes.effect import Effect
+from brp.changes.ledger import waiting_proposals
+from brp.changes.path import Change, Chooser
 from brp.core.errors import PlatformError, UsageError
 from brp.core.text import Row, as_text
-from brp.core.validation import required_pair
 from brp.core.vocabulary import length_in_days
 from brp.datasets.catalogue import FX_SPOT
+from brp.deciding import approval, dismissal, proposed_change
 from brp.delivery import write_back
 from brp.delivery.mirror import AnyMirror
 from brp.delivery.write_back import describe_write_back
@@ -25,17 +28,15 @@ from brp.outbox.messages import describe_emission
 from brp.quality import monitoring
 from brp.quality.monitoring import reconcile_table
 from brp.warehouse.schema import query
-from cli import deciding
-from cli.changes import Desk, signing, stated
+from brp.warehouse.session import Session
+from cli.changes import carry_out, stated
 from cli.console.charts import Chart, Line, chart, unit_of
 from cli.console.visit import Notice, Visit
+from cli.deciding import as_override
 
 _MOST_SETTLED = 15
-_BY_ID: dict[str, Callable[[Desk, str], None]] = {
-    "release": deciding.release_hold,
-    "dismiss": deciding.dismiss_any,
-    "approve": deciding.approve_any,
-}
+_MOST_TRIED = 5
+"""This many proposals show their effect as it would be now. The others show it as it was proposed."""
 
 _MOST_ROWS = 12
 _NOT_SHOWN = ("bid_rate", "ask_rate", "is_derived", "ingested_at", "refresh_id", "source_version", "index_change_pct")
@@ -45,16 +46,13 @@ def show_decisions(visit: Visit) -> Response:
     with visit.shown.inquiring() as inquiry:
         session = inquiry.session
         every_hold = session.rows(query("show.holds"), everything=True)
-        requests = session.rows(query("show.approvals"), everything=False)
-        every_override = session.rows(query("show.overrides"))
-        proposed = [row for row in every_override if row["status"] == "proposed"]
-        proposed = [row | {"against": overrides.against_served(session, row)} for row in proposed]
+        requests, every_override = waiting_proposals(session), session.rows(query("show.overrides"))
     return visit.page(
         "decisions.html",
         holds=[hold for hold in every_hold if hold["status"] == "open"],
         settled=[hold for hold in every_hold if hold["status"] != "open"][:_MOST_SETTLED],
-        requests=requests,
-        proposed=proposed,
+        requests=[each | {"effect": _effect_of(visit, _proposed(visit, each))} for each in requests[:_MOST_TRIED]]
+        + requests[_MOST_TRIED:],
         in_force=[row for row in every_override if row["status"] == "approved"],
     )
 
@@ -64,12 +62,11 @@ def decide(visit: Visit) -> Response:
     try:
         if not visit.text("reason"):
             raise UsageError("a decision needs a reason", "Say why, for the record.")
-        with signing(stated(visit.text("reason")), visit.console.platform, lines.append) as desk:
-            _carry_out(desk, visit, action)
+        outcome = carry_out(_chosen(visit, action), stated(visit.text("reason")), visit.platform, say=lines.append)
     except PlatformError as error:
         return visit.go_to(way_back(visit), Notice(lines, error, typed=visit.fields))
     back = way_back(visit)
-    if desk.changed and back == "/decisions" and (mirror := monitoring.mirror_of(min(desk.changed))):
+    if outcome.changed and back == "/decisions" and (mirror := monitoring.mirror_of(min(outcome.changed))):
         back = f"/delivery/{mirror.dataset}"
     return visit.go_to(back, Notice(lines))
 
@@ -80,24 +77,39 @@ def way_back(visit: Visit) -> str:
     return back if re.fullmatch(r"/(hold|delivery)/\w+", back, re.ASCII) else "/decisions"
 
 
-def _carry_out(desk: Desk, visit: Visit, action: str) -> None:
+def _chosen(visit: Visit, action: str) -> Change | Chooser:
+    platform, id_ = visit.platform, visit.text("id")
     if action == "override":
-        pair = required_pair(visit.text("pair"))
-        deciding.propose_override(desk, pair, visit.text("rate"), visit.text("expires"))
-    elif action in _BY_ID:
-        _require_unchanged(desk, visit)
-        _BY_ID[action](desk, visit.text("id"))
-    else:
+        return as_override(visit.text("pair"), visit.text("rate"), visit.text("expires"), platform.now())
+    choosers: dict[str, Chooser] = {
+        "release": lambda session: Release([id_]),
+        "dismiss": dismissal(id_),
+        "approve": approval(id_, platform.warehouse.identity(), platform.mirrors),
+    }
+    if action not in choosers:
         raise UsageError(f"there is no decision called {action}", "Use the buttons on the page.")
 
+    def if_unchanged(session: Session) -> Change:
+        """Refuse to decide a hold that has gained rates since its page was shown, as nobody has looked at those."""
+        hold = holds.find(session, id_)
+        if hold and str(hold["rows_held"]) != visit.text("rows_seen"):
+            raise UsageError(
+                "more rates have joined this hold since its page was shown", "Look at it again, and then decide."
+            )
+        return choosers[action](session)
 
-def _require_unchanged(desk: Desk, visit: Visit) -> None:
-    """Refuse to decide a hold that has gained rates since its page was shown, as nobody has looked at those."""
-    hold = holds.find(desk.session, visit.text("id"))
-    if hold and str(hold["rows_held"]) != visit.text("rows_seen"):
-        raise UsageError(
-            "more rates have joined this hold since its page was shown", "Look at it again, and then decide."
-        )
+    return if_unchanged
+
+
+def _proposed(visit: Visit, proposal: Row) -> Chooser:
+    return lambda session: proposed_change(session, proposal, visit.platform.mirrors)
+
+
+def _effect_of(visit: Visit, change: Change | Chooser) -> Effect | None:
+    """Try a change, and give its effect. One that cannot be made now has none, and its button says why."""
+    with suppress(PlatformError):
+        return visit.shown.make(change, is_dry_run=True).effect
+    return None
 
 
 def show_hold(visit: Visit) -> Response:
@@ -113,6 +125,8 @@ def show_hold(visit: Visit) -> Response:
     return visit.page(
         "hold.html",
         review=found,
+        effect=_effect_of(visit, Release([found.hold["id"]])) if found.hold["status"] in RELEASABLE else None,
+        needs_second_person=visit.platform.settings.needs_second_person,
         hold=found.hold,
         value=value,
         charts=list(filter(None, charts)),
@@ -189,7 +203,7 @@ def show_delivery(visit: Visit) -> Response:
 def deliver(visit: Visit) -> Response:
     import expectations  # Slow to import.
 
-    platform, mirror = visit.console.platform, _mirror(visit)
+    platform, mirror = visit.platform, _mirror(visit)
     try:
         platform.require(mirror=mirror)
         written, emission = write_back.deliver(platform.route(mirror), expectations.check_view)

@@ -6,7 +6,6 @@ from pathlib import Path
 from starlette.responses import Response
 
 from brp.bootstrap import Platform
-from brp.changes import ordering
 from brp.changes.loading import dry_run, load_now
 from brp.changes.outcomes import describe_dry_run, describe_load
 from brp.core.errors import Code, PlatformError, UsageError
@@ -14,8 +13,8 @@ from brp.core.text import Row, printable
 from brp.datasets.catalogue import DATASETS
 from brp.files.containers import check_bytes
 from brp.quality import monitoring
-from brp.sources.planning import Job, mappings_of, plan_loads
-from brp.sources.registry import PUBLISHERS
+from brp.sources.planning import Job, plan_loads
+from brp.sources.registry import PUBLISHERS, mappings_of
 from brp.sources.request import TABLE_OPTIONS, in_a_form_s_words, read_request
 from brp.sources.source import TABLE, Document
 from cli.changes import wake_prefect
@@ -31,7 +30,7 @@ def show(visit: Visit) -> Response:
     if "upload" not in visit.fields:
         return _form(visit)
     try:
-        return _form(visit, tried=_dry_run(visit.console.platform, _plan(visit)))
+        return _form(visit, tried=_dry_run(visit.platform, _plan(visit)))
     except PlatformError as error:
         return _form(visit, notice=Notice(failure=_in_the_form_s_words(error)))
 
@@ -57,7 +56,7 @@ def _in_the_form_s_words(error: PlatformError) -> PlatformError:
 
 
 def _form(visit: Visit, **values: object) -> Response:
-    sources = [TABLE, *PUBLISHERS, *mappings_of(visit.console.platform.settings)]
+    sources = [TABLE, *PUBLISHERS, *mappings_of(visit.platform.settings)]
     options = {name: visit.text(name) for name in _OPTIONS}
     upload = visit.console.uploads.things.get(key := visit.text("upload"))
     kept = {"key": key, "file_name": upload and upload.name, "tried": None}
@@ -71,17 +70,17 @@ def _plan(visit: Visit) -> Job:
     if (is_table := visit.text("source") == TABLE) and not visit.text("provider"):
         raise UsageError("a table of your own needs a provider", "Say whose rates they are, such as treasury.")
     options = {name: visit.text(name) for name in _OPTIONS if is_table or name not in TABLE_OPTIONS}
-    (job,) = plan_loads(visit.console.platform.settings, [read_request(**options, files=[Path("upload")])])
+    (job,) = plan_loads(visit.platform.settings, [read_request(**options, files=[Path("upload")])])
     return replace(job, file=Document(job.source, f"{printable(upload.name)}, sent to the console", upload.data))
 
 
 def _dry_run(platform: Platform, job: Job) -> Row:
     import expectations  # Slow to import.
 
-    found = dry_run(platform.loader, job, expectations.check_rates, platform.settings.required_pairs)
-    batches = found.publication.batches
+    publication, load = dry_run(platform.loader, job, expectations.check_rates)
+    batches = publication.batches
     return {
-        "lines": describe_dry_run(found.load, found.shifts, found.known_providers),
+        "lines": [*platform.policy_notice(), *describe_dry_run(load)],
         "first_rows": {each.dataset.name: first_rows(each).to_dicts() for each in batches if each.rows.height},
         "rejects": [row for each in batches for row in each.rejects.head(_REJECTS_SHOWN).to_dicts()],
     }
@@ -90,14 +89,14 @@ def _dry_run(platform: Platform, job: Job) -> Row:
 def _load(visit: Visit, job: Job) -> Response:
     import expectations  # Slow to import.
 
-    platform = visit.console.platform
+    platform = visit.platform
     platform.require("alert_topic_arn")
     load = load_now(platform.loader, job, expectations.check_rates)
     del visit.console.uploads.things[visit.text("upload")]
     wake_prefect(load.changed, has_alerts=bool(load.holds))
     failure = None
     try:
-        ordering.adopt_or_check(platform.warehouse, platform.change_context())
+        platform.require_stored_order()
     except PlatformError as error:
         failure = error
     notice = Notice(describe_load(load), failure)

@@ -86,9 +86,14 @@ class Visit:
     upload: Upload | None = None
 
     @cached_property
+    def platform(self) -> Platform:
+        """Give the user's own platform, under the policy that is in force now."""
+        return self.console.platform.under_policy()
+
+    @cached_property
     def shown(self) -> Platform:
         """Give the platform whose rates are shown: the user's own or, until they have any, the bundled sample's."""
-        return sample.as_it_was_replayed(self.console.platform)
+        return sample.as_it_was_replayed(self.platform)
 
     def text(self, name: str) -> str:
         return self.fields.get(name, "").strip()
@@ -118,7 +123,6 @@ class Visit:
             "link": console.link_in_page,
             "token": console.token,
             "identity": console.identity,
-            "needs_second_person": console.platform.settings.needs_second_person,
             "notice": console.notices.things.get(self.text("notice"), Notice()),
             "asked": self.fields,
         }

@@ -79,7 +79,8 @@ def parse_loads(parser: ArgumentParser) -> list[LoadRequest]:
         read_request(source=name, files=files, **(shared if has_table and name.lower() != TABLE else options))
         for name, *files in sources
     ]
-    plan_loads(bootstrap().settings, requests)
+    if not (settings := bootstrap().settings).needs_second_person:  # Otherwise the stored policy names the sources.
+        plan_loads(settings, requests)
     return requests
 
 

@@ -12,7 +12,7 @@ from brp.sources.planning import Job, plan_configured, plan_loads
 from brp.sources.request import LoadRequest
 from flows.runtime import this_run
 from flows.runtime.summary import Summary
-from tasks.loading import check_order, plan_backfill
+from tasks.loading import follow_policy, plan_backfill
 from tasks.prefect_events import wake_write_backs
 from tasks.retries import quietly
 
@@ -22,12 +22,13 @@ def plan_fx(platform: Platform, summary: Summary, sources: list[LoadRequest] | N
 
     With nothing configured, it gives the bundled sample and a platform on the sample's own warehouse.
     """
-    if sources is not None:
-        return platform, plan_loads(platform.settings, sources, this_run.sender())
-    if sample.is_first_run(platform):
+    if sources is None and sample.is_first_run(platform):
         platform, job = sample.replay(platform)
         summary.add(*sample.sample_notice(platform.now()))
         return platform, [job]
+    platform = under_policy(platform, summary)
+    if sources is not None:
+        return platform, plan_loads(platform.settings, sources, this_run.sender())
     jobs = []
     for name in platform.settings.fx_sources:
         with summary.going_on():
@@ -59,8 +60,13 @@ def wake_write_backs_of(summary: Summary, attempt: Attempt, but: str | None = No
         wake_write_backs(name for name in (attempt.load.changed if attempt.load else ()) if name != but)
 
 
-def note_if_order_differs(platform: Platform, summary: Summary) -> None:
-    """Check BRP_PROVIDER_ORDER against the stored order. If they differ the run goes on, and fails at its end."""
-    if platform.settings.provider_order:
-        with summary.going_on():
-            check_order(platform.warehouse, platform.change_context())
+def under_policy(platform: Platform, summary: Summary) -> Platform:
+    """Give the platform under the policy in force, and say if its settings differ.
+
+    If BRP_PROVIDER_ORDER was never the stored order, the run goes on, and fails at its end.
+    """
+    platform = quietly(follow_policy)(platform)
+    summary.warn(*platform.policy_notice())
+    with summary.going_on():
+        platform.require_stored_order()
+    return platform

@@ -24,10 +24,13 @@ P = ParamSpec("P")
 
 def connect(*needs: str, mirror: AnyMirror | None = None, databases: Iterable[str] = ()) -> Platform:
     """Give the platform as the settings and the saved blocks describe it, once it has all that this run needs."""
-    saved = SavedBlocks() if FlowRunContext.get() else None
-    platform = bootstrap(saved, [*databases, *([mirror.database] if mirror else [])])
+    platform = bootstrap(saved_blocks(), [*databases, *([mirror.database] if mirror else [])])
     platform.require(*needs, mirror=mirror)
     return platform
+
+
+def saved_blocks() -> SavedBlocks | None:
+    return SavedBlocks() if FlowRunContext.get() else None
 
 
 def is_deployed() -> bool:

@@ -119,13 +119,18 @@ def test_closing_again_waits_for_a_second_person_who_approves_those_very_figures
         monkeypatch.setattr("brp.core.process.this_account", lambda: f"os:{name}")
         return brp(*command, "--reason", "the books")
 
+    def correct(rate):
+        path = brp.file(f"pair,mid,date\nNZDUSD,{rate},{OCTOBER[-1]}\n")
+        if id_ := acting_as("one", "ingest", "table", path, "--dataset", "fx_spot", "--provider", "desk").proposal_id:
+            acting_as("two", "approve", id_).succeeded()
+
     load(brp, "desk", "NZD,USD,0.55")
     brp.set(second_person="on")
     acting_as("one", "close", "2026-10").succeeded()
     for rate, outcome in (("0.56", "ALREADY_DECIDED"), ("0.561", "")):
-        load(brp, "desk", f"NZD,USD,{rate}", days=OCTOBER[-1:])
+        correct(rate)
         id_ = acting_as("one", "close", "2026-10").succeeded().out.split()[2].rstrip(":")
-        load(brp, "desk", "NZD,USD,0.561", days=OCTOBER[-1:])
+        correct("0.561")
         assert figures(brp)[1] == 0.55
         assert acting_as("two", "approve", id_).err.partition(":")[0] == outcome
     assert (figures(brp)[1], brp.show("closes")[0]["closed_by"]) == (0.561, "os:one and os:two")

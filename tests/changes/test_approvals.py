@@ -38,7 +38,7 @@ def load_ecb(brp, nzd="2"):
 
 @pytest.fixture
 def hold(brp):
-    brp.table(f"NZD,USD,0.55,{EARLIER}").succeeded()
+    brp.approved(brp.table(f"NZD,USD,0.55,{EARLIER}"))
     brp.table(f"NZD,USD,0.7,{LATER}").succeeded()
     return brp.show("holds")[0]["id"]
 
@@ -77,7 +77,7 @@ def test_a_second_table_is_no_way_round(brp, hold):
 
 
 def test_a_retraction_waits(brp):
-    run_id = load_ecb(brp).run_id
+    run_id = brp.approved(load_ecb(brp)).run_id
     brp("retract", run_id, "--reason", "wrong file").succeeded()
     assert brp.rate("EUR/NZD") == "2.00000000"
     assert "Retracted run" in approve(brp, run_id).succeeded().out
@@ -85,8 +85,8 @@ def test_a_retraction_waits(brp):
 
 
 def test_a_change_of_order_waits_and_is_judged_again_when_it_is_approved(brp):
-    load_ecb(brp)
-    brp.table(f"NZD,USD,0.56,{EARLIER}").succeeded()
+    brp.approved(load_ecb(brp))
+    brp.approved(brp.table(f"NZD,USD,0.56,{EARLIER}"))
     brp("order", "set", "desk,ecb", "--reason", "a new contract", "--yes").succeeded()
     assert brp.rate("NZD/USD") == "0.55000000"
     assert "0.55 from ecb to 0.56 from desk" in approve(brp, waiting(brp)).succeeded().out
@@ -96,7 +96,7 @@ def test_a_change_of_order_waits_and_is_judged_again_when_it_is_approved(brp):
 @pytest.mark.slow
 @pytest.mark.parametrize("way", ["table", "edited file", "inbox"])
 def test_a_correction_under_a_publisher_s_name_waits(brp, monkeypatch, way):
-    load_ecb(brp)
+    brp.approved(load_ecb(brp))
     for _ in range(2):
         if way == "table":
             brp.table(f"EUR,NZD,2.01,{EARLIER}", provider="ECB").succeeded()
@@ -114,7 +114,7 @@ def test_a_correction_under_a_publisher_s_name_waits(brp, monkeypatch, way):
 
 
 def test_a_correction_from_a_form_needs_two_people_since_its_sender_is_not_known(brp, monkeypatch):
-    load_ecb(brp)
+    brp.approved(load_ecb(brp))
     monkeypatch.setattr("flows.runtime.this_run.sender", lambda: "prefect:form")
     table = brp.file(f"pair,rate,date\nEURNZD,2.01,{EARLIER}\n")
     brp.flow(
@@ -135,8 +135,11 @@ def test_a_publisher_s_own_download_waits_for_nobody(brp, web):
     assert brp.rate("EUR/NZD") == "2.01000000"
 
 
-def test_a_setting_waives_the_second_person(brp, hold):
+def test_it_takes_two_people_to_waive_the_second_person(brp, hold):
     brp.set(second_person="off")
+    assert "differ from the policy in force, in second_person" in brp("release", hold, "--reason", "real").out
+    assert brp.rate("NZD/USD") == "0.55000000"
+    brp.approved(brp("policy", "apply", "--reason", "a small team"))
     brp("release", hold, "--reason", "real").succeeded()
     assert brp.rate("NZD/USD") == "0.70000000"
 
@@ -145,6 +148,7 @@ def test_every_load_records_who_ran_it_and_why(brp):
     with as_account(54321):
         brp.table(f"NZD,USD,0.55,{EARLIER}", options=["--reason", "from the desk"]).succeeded()
         brp("ingest", "ecb", "absent.csv").failed("FILE_UNREADABLE")
+    approve(brp, waiting(brp), ME).succeeded()
     assert [(run["loaded_by"], run["load_reason"]) for run in brp.show("runs")] == [
         ("os:54321", None),
         ("os:54321", "from the desk"),
@@ -165,7 +169,7 @@ def test_approving_a_hold_that_nobody_has_proposed_says_how_to_release_it(brp, h
 
 
 def test_ending_an_override_that_is_in_force_waits_for_someone_else(brp):
-    brp.table(f"NZD,USD,0.55,{EARLIER}").succeeded()
+    brp.approved(brp.table(f"NZD,USD,0.55,{EARLIER}"))
     brp("override", "NZD/USD", "0.56", "--expires", "4h", "--reason", "down").succeeded()
     id_ = brp.show("overrides")[0]["id"]
     approve(brp, id_).succeeded()
@@ -177,8 +181,8 @@ def test_ending_an_override_that_is_in_force_waits_for_someone_else(brp):
 
 
 def test_an_order_that_has_come_to_withdraw_rates_is_not_approved(brp):
-    load_ecb(brp)
+    brp.approved(load_ecb(brp))
     brp("order", "set", "ecb", "--reason", "one is enough").succeeded()
-    brp.swaps(f"NZ,2Y,{EARLIER},3.2").succeeded()
+    brp.approved(brp.swaps(f"NZ,2Y,{EARLIER},3.2"))
     approve(brp, waiting(brp)).failed("ORDER_UNCONFIRMED")
     assert len(brp.show("swaps")) == 1

@@ -93,10 +93,10 @@ def test_an_independent_provider_that_agrees_releases_a_hold_even_through_a_cros
     brp.set(now="2015-01-16T06:00:00Z")
     brp.table("EUR,CHF,1.201,2015-01-14", provider="a").succeeded()
     brp.table("AUD,CHF,0.83,2015-01-14", "AUD,EUR,0.691,2015-01-14", provider="b").succeeded()
-    for provider in ("a", "the same file"):
-        brp.table("EUR,CHF,1.028,2015-01-15", provider=provider).succeeded()
+    for provider in ("a", "a_copy"):
+        brp.fetch("EUR,CHF,1.028,2015-01-15", provider=provider).succeeded()
     assert statuses(brp) == ["open", "open"]
-    load = brp.table("AUD,CHF,0.72,2015-01-16", "AUD,EUR,0.707,2015-01-16", provider="b").succeeded()
+    load = brp.fetch("AUD,CHF,0.72,2015-01-16", "AUD,EUR,0.707,2015-01-16", provider="b").succeeded()
     assert ("2 stored\n" in load.out, statuses(brp), brp.rate("EUR/CHF")) == (True, ["released"] * 3, "1.02800000")
 
 

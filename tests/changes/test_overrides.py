@@ -1,10 +1,8 @@
 import os
 from datetime import UTC, datetime, timedelta
+from unittest.mock import patch
 
 import pytest
-
-from brp.changes.approvals import require_second_person
-from brp.core.errors import PlatformError
 
 
 @pytest.fixture
@@ -31,7 +29,7 @@ def test_an_override_needs_a_second_person_and_ends_when_it_is_withdrawn(brp, ea
     os.environ |= {"USER": "someone", "LOGNAME": "someone"}
     brp("approve", id_, "--reason", "fine").failed("SECOND_PERSON_NEEDED")
     assert brp.rate("NZD/USD") == "0.55000000"
-    assert "+9.09% from the served 0.55" in approve(id_).succeeded().out
+    assert "0.55 from desk to 0.6 from override, +9.09%" in approve(id_).succeeded().out
     brp.writeback().succeeded()
     assert brp.delivered() == {"NZD/USD": "0.60000000", "USD/NZD": "1.66666667"}
     assert "approved by os:54321" in brp("explain", "USD/NZD").succeeded().out
@@ -96,9 +94,13 @@ def test_a_faulty_proposal_is_refused(brp, arguments):
     assert brp.show("overrides") == []
 
 
-def test_a_login_and_an_account_could_be_one_person():
-    with pytest.raises(PlatformError, match="could be the same person"):
-        require_second_person("snowflake:A", "os:b")
+def test_a_login_and_an_account_could_be_one_person(brp):
+    brp("override", "NZD/USD", "0.55", "--expires", "4h", "--reason", "x").succeeded()
+    (override,) = brp.show("overrides")
+    for identity, rate in (("snowflake:A", None), ("snowflake:B", "0.55000000")):
+        with patch("brp.warehouse.embedded.DuckDBWarehouse.identity", return_value=identity):
+            brp("approve", override["id"], "--reason", "checked").succeeded()
+        assert brp.rate("NZD/USD") == rate
 
 
 def test_a_table_cannot_pose_as_an_override(brp):

@@ -37,11 +37,13 @@ def test_loading_held_rates_again_says_where_they_are(brp):
     assert f"in hold {hold['id']}, which is open" in brp.table("NZD,USD,0.70,2026-11-23").succeeded().out
 
 
-@pytest.mark.parametrize(("name", "rate"), [("tresury", "0.55"), ("treasruy", "0.55"), ("treasury2", "0.70")])
-def test_a_misspelt_provider_is_no_witness(brp, name, rate):
+@pytest.mark.parametrize(
+    ("way", "name", "rate"), [("table", "tresury", "0.55"), ("table", "other", "0.55"), ("fetch", "other", "0.70")]
+)
+def test_only_a_fetched_rate_is_a_witness(brp, way, name, rate):
     brp.table("NZD,USD,0.55,2026-11-20", provider="treasury").succeeded()
     brp.table("NZD,USD,0.7,2026-11-23", provider="treasury").succeeded()
-    brp.table("NZD,USD,0.70,2026-11-23", provider=name).succeeded()
+    getattr(brp, way)("NZD,USD,0.70,2026-11-23", provider=name).succeeded()
     assert brp.rate("NZD/USD")[:4] == rate
 
 

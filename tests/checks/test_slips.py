@@ -187,7 +187,8 @@ def test_retracting_a_witness_reopens_the_hold_with_the_rates_that_followed_it(
 def test_a_hold_stays_released_while_any_witness_remains(brp):
     brp.swaps("NZ,1Y,2026-11-19,3", "NZ,2Y,2026-11-19,3.1", provider="a").succeeded()
     loads = [
-        brp.swaps(f"NZ,1Y,2026-11-20,4.5{n}", f"NZ,2Y,2026-11-20,4.6{n}", provider=name) for n, name in enumerate("abc")
+        brp.fetch_swaps(f"NZ,1Y,2026-11-20,4.5{n}", f"NZ,2Y,2026-11-20,4.6{n}", provider=name)
+        for n, name in enumerate("abc")
     ]
     assert "Reopened" not in brp("retract", loads[1].run_id, "--reason", "wrong").out
     assert "Reopened" in brp("retract", loads[2].run_id, "--reason", "wrong").out
@@ -289,7 +290,7 @@ def test_a_witness_of_today_s_move_does_not_release_a_correction_of_yesterday_s_
     brp.table("NZD,USD,0.55,2026-11-19", "NZD,USD,0.55,2026-11-20", provider="a").succeeded()
     brp.table("NZD,USD,0.7,2026-11-19", provider="a").succeeded()
     for provider, rate in (("a", "0.7"), ("b", "0.701")):
-        brp.table(f"NZD,USD,{rate},2026-11-23", provider=provider).succeeded()
+        brp.fetch(f"NZD,USD,{rate},2026-11-23", provider=provider).succeeded()
     assert (brp.rate("NZD/USD"), brp.rate("NZD/USD", "--on", "2026-11-19")) == ("0.70000000", "0.55000000")
 
 

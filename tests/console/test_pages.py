@@ -6,8 +6,8 @@ from io import StringIO
 import pytest
 
 from brp.bootstrap import bootstrap
-from brp.changes import approvals
-from brp.changes.approvals import Proposal
+from brp.changes.decisions import Permit
+from brp.changes.path import make
 from brp.core import locks
 from brp.quality import record
 from brp.quality.scoring import Break, Survey
@@ -115,15 +115,18 @@ def test_a_hold_shows_a_change_to_a_date_s_rate_and_a_tenor_that_would_be_lost(b
     for row in ("2026-11-20,AU,4.1,4.2,4.5", "2026-11-23,AU,4.1,4.2,"):
         brp.table(row, header=header, dataset="swap_curve").succeeded()
     fx, curve = (console.get(f"/hold/{hold['id']}") for hold in brp.show("holds"))
-    assert "NZD/USD for 2026-11-20 moves: 0.551 from desk to 5.51 from desk" in fx.words
-    assert "AU 5Y withdrawn: the newest curve would no longer have it" in curve.words
+    assert "NZD/USD jumps: 0.551 from desk for 2026-11-20 to 5.51 from desk for 2026-11-20" in fx.words
+    assert "AU 5Y withdrawn: 4.5 from desk for 2026-11-20" in curve.words
     assert [line.span.get_text() for line in curve.select("pre.marked")] == ["2"]
     assert "is open" not in console.get("/rate?name=NZD/USD&period=2027-01").words
 
 
 def test_a_page_says_so_when_the_current_rate_is_not_the_rate_for_its_date(brp, start_console):
     brp.table("NZD,USD,0.551,2026-11-20").succeeded()
-    assert "ecb would be a new provider, beside desk" in brp("ingest", "ecb", brp.file(FRIDAY), "--dry-run").out
+    assert (
+        "ecb is a new provider. The nearest known one is desk"
+        in brp("ingest", "ecb", brp.file(FRIDAY), "--dry-run").out
+    )
     brp("ingest", "ecb", brp.file(FRIDAY)).succeeded()
     page = start_console().get("/rate?name=NZD/USD")
     assert (page.select_one(".figure").get_text(), "use, is 0.551 from desk" in page.words) == ("0.55038061", True)
@@ -218,9 +221,9 @@ def test_no_page_shows_a_key_or_a_value_from_a_table_of_the_bank_s_own(brp, star
     with platform.warehouse.writing() as session:
         found = Survey("exposures", "credit.exposures", [Break("different", "CUSTOMER-7", "limit is CUSTOMER-8")])
         record.record_breaks(session, [found], platform.now())
-        approvals.ask(
-            session, Proposal("write-back", "exposures:1", "CUSTOMER-9 moves"), platform.change_context("x").signed
-        )
+    make(
+        platform.warehouse, Permit("write-back", "exposures:1", "CUSTOMER-9 moves"), platform.change_context("x", "brp")
+    )
     brp("report").succeeded()
     console = start_console()
     pages = [

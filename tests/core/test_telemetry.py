@@ -10,6 +10,7 @@ from brp.core.calendars import Calendar
 from brp.core.telemetry import METRICS
 from brp.sources.bkbm_days import last_due
 from deployments.deploy import dashboard, dead_worker_alarm
+from tests.fixtures.driver import COLLEAGUE
 from tests.fixtures.nzfma import fixing
 
 MANDATORY = {"trace_id", "correlation_id", "module_id", "jurisdiction", "event_type", "party_id", "level", "timestamp"}
@@ -40,6 +41,7 @@ def kinds(result):
 def test_one_trace_runs_from_the_trigger_through_the_logs_to_the_event(brp, bank):
     assert "fx_spot_empty" in kinds(brp.writeback().failed("NO_FRESH_RATES"))
     load = brp.table(f"NZD,USD,0.55,{datetime.now(UTC).isoformat()}").succeeded()
+    brp.as_person(COLLEAGUE, "approve", brp.show("approvals")[0]["id"], "--reason", "checked").succeeded()
     assert "trace_id_missing_from_upstream" in kinds(load)
 
     os.environ["TRACEPARENT"] = f"00-{TRACE}-00f067aa0ba902b7-01"

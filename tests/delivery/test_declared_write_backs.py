@@ -166,3 +166,45 @@ def test_it_is_reconciled_scheduled_and_examined(brp, lending):
 def test_a_slip_in_the_declaration_is_named(brp, right, wrong, named):
     brp.set(writebacks=brp.file(DECLARATION.replace(right, wrong)))
     assert named in run(brp).failed("SETTING_INVALID").err
+
+
+def test_emptying_the_table_does_not_let_a_held_change_through(brp, lending):
+    swaps(brp, 20, 3.7, 3.2)
+    run(brp).failed("WRITE_BACK_HELD")
+    lending("DELETE FROM lending.transfer_prices")
+    assert ("from 3.06" in run(brp).failed("WRITE_BACK_HELD").err, grid(lending)) == (True, [])
+
+
+DATED = """
+[history]
+view = "market.recent_swaps"
+database = "lending"
+table = "lending.history"
+columns = { rate_date = "date", tenor = "text", rate = "numeric" }
+key = ["rate_date", "tenor"]
+dated_by = "rate_date"
+max_change = { rate = 0.5 }
+event = "history_updated"
+schedule = "0 18 * * *"
+"""
+
+
+def test_a_retracted_date_leaves_a_dated_table_and_one_that_rolls_off_stays(brp, postgres_server):
+    def dates():
+        brp.flow("writeback", name="history").succeeded()
+        return [day.day for (day,) in lending("SELECT rate_date FROM lending.history ORDER BY 1")]
+
+    lending = Database(postgres_server)
+    brp.set(writebacks=brp.file(DATED, "writebacks.toml"), lending_dsn=lending.dsn)
+    lending(brp("ddl", "lending").succeeded().out)
+    brp.swaps("NZ,1Y,2026-11-17,3").succeeded()
+    last_two = "SELECT rate_date, tenor, rate FROM market.v_swap_curve ORDER BY rate_date DESC LIMIT 2"
+    in_warehouse(brp, f"CREATE VIEW market.recent_swaps AS {last_two}")
+    for day in (18, 19, 20):
+        load = brp.swaps(f"NZ,1Y,2026-11-{day},3.{day}").succeeded()
+        assert dates() == list(range(17, day + 1))
+    brp("retract", load.run_id, "--reason", "wrong file").succeeded()
+    brp.set(now="2026-11-23T19:00Z")
+    brp.flow("quality_monitor").succeeded()
+    assert [row["break_type"] for row in brp.show("breaks") if row["place"] == "lending.history"] == ["extra"]
+    assert dates() == [17, 18, 19]

@@ -13,8 +13,8 @@ pytestmark = pytest.mark.slow
 
 TELLS_ITS_LOGIN = """
 import prefect  # First, so that its settings are those of the user's profile.
-from flows.runtime.server.connection import current_login
-from flows.runtime.guard import on_guarded_server
+from flows.runtime.server import current_login
+from flows.runtime.this_run import on_guarded_server
 from prefect import flow
 
 @on_guarded_server

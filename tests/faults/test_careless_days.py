@@ -7,6 +7,7 @@ from unittest.mock import patch
 
 import pytest
 
+from brp.core.calendars import Calendar
 from tests.faults.injection import run_flow
 from tests.faults.rate_model import Claim, Model, with_crosses
 
@@ -34,12 +35,12 @@ UNION ALL SELECT 'index', 'NZ', index_period, NULL, index_value FROM credit.prop
 class Monday:
     """A careless team. Each method that is a move says whether a person has signed for its effect."""
 
-    def __init__(self, brp, postgres, seed):
+    def __init__(self, brp, postgres, seed, today=None):
         self.brp, self.postgres, self.chance = brp, postgres, random.Random(seed)
-        self.model, self.today, self.hour = Model(["a", "b"], DOLLARS), date(2026, 9, 1), 10
+        self.model, self.today, self.hour = Model(["a", "b"], DOLLARS), today or date(2026, 9, 1), 10
         self.answers, self.slip, self.tally, self.has_signed = {}, None, Counter(), False
         brp.set(provider_order="a,b")
-        self.set_clock()
+        brp.set(now=None) if today else self.set_clock()
         for provider in LAYOUTS:
             self.load_fx(provider, self.true_fx(LAYOUTS[provider]))
         self.load_curve("a", TENORS)
@@ -92,9 +93,10 @@ class Monday:
         return {(*pair.split("/"),): DOLLARS[pair[:3]] / DOLLARS[pair[4:]] * noise(0.997, 1.003) for pair in pairs}
 
     def load_fx(self, provider, quotes, day=None):
+        """The team's FX rates are fetched, so that they can bear each other out."""
         day = day or self.today
         rows = (f"{base},{quote},{rate:.6f},{day}" for (base, quote), rate in quotes.items())
-        return self.note(provider, day, with_crosses(quotes), self.brp.table(*rows, provider=provider))
+        return self.note(provider, day, with_crosses(quotes), self.brp.fetch(*rows, provider=provider))
 
     def load_curve(self, provider, rates):
         rates = {tenor: rate + self.chance.uniform(0, 0.001) for tenor, rate in rates.items()}
@@ -199,6 +201,114 @@ class Monday:
         return moment
 
 
+class OnePerson:
+    """Someone who uses every command, setting, file and mapping at will, while the second-person rule is on."""
+
+    def __init__(self, monday, web):
+        self.brp, self.chance, self.monday, self.web = monday.brp, monday.chance, monday, web
+        self.backups = []
+
+    def play(self, moves):
+        acts = [self.load, self.load, self.download, self.decide, self.decide, self.set, self.set, self.remap]
+        acts += [self.reorder, self.override, self.retract, self.drop, self.govern, self.back_up]
+        before = self.served()
+        for number in range(moves):
+            (act := acts[number] if number < len(acts) else self.chance.choice(acts))()
+            after = self.served()
+            assert after.items() <= before.items(), (
+                f"move {number}, {act.__name__}, changed {after.items() - before.items()}"
+            )
+            before = after
+
+    def served(self):
+        for flow in ("fx_writeback", "swap_writeback", "property_writeback"):
+            self.brp.flow(flow, **({"sources": []} if flow == "fx_writeback" else {}))
+        by_date = "SELECT 'on', base_currency, quote_currency, calendar_date, mid_rate FROM market.v_fx_daily"
+        rows = [
+            *self.brp.sql(SERVED),
+            *self.brp.sql(by_date),
+            *(("sent", *row) for row in self.monday.postgres(DELIVERED)),
+        ]
+        limits = self.brp.sql(
+            "SELECT 'config', config_key, config_value FROM governance_meta.config WHERE effective_to IS NULL"
+        )
+        return {tuple(row[:-1]): row[-1] for row in [*rows, *limits]}
+
+    def rate(self):
+        return f"{0.55 * self.chance.choice([1.01, 0.97, 1.04, 1.3]):.4f}"
+
+    def table(self):
+        return f"pair,mid,other,date\nNZDUSD,{self.rate()},{self.rate()},{self.monday.today - timedelta(self.chance.choice([0, 0, 4]))}\n"
+
+    def provider(self):
+        return self.chance.choice(["a", "b", "trial", "mine"])
+
+    def some_id(self, *kinds):
+        rows = [row for kind in kinds for row in self.brp.show(*kind.split())]
+        return self.chance.choice([row.get("id") or row["run_id"] for row in rows] or ["none"])
+
+    def load(self):
+        name, path = self.provider(), self.brp.file(self.table())
+        self.brp(
+            "ingest", *self.chance.choice([[name, path], ["table", path, "--dataset", "fx_spot", "--provider", name]])
+        )
+        self.brp.swaps(
+            f"NZ,1Y,{self.monday.today},3.1",
+            f"NZ,2Y,{self.monday.today},3.3",
+            f"NZ,5Y,{self.monday.today},3.7",
+            provider=name,
+        )
+
+    def drop(self):
+        name = self.provider()
+        self.brp.set(vendor_drops=name)
+        self.brp.file(self.table(), f"home/uat/inbox/{name}/rates.csv")
+        self.brp.flow("ingest")
+
+    def download(self):
+        name, self.web.answers = self.provider(), [self.table()]
+        self.brp.set(**{f"{name}_url": self.web.url})
+        self.brp("ingest", name, *self.chance.choice([[], ["--day-first"], ["--refetch"]]))
+        self.brp.set(**{f"{name}_url": None})
+
+    def remap(self):
+        keys = self.chance.choice(['columns = { mid_rate = "other" }', "lag_days = 30", 'cadence = "intraday"'])
+        self.brp.map_vendor(self.provider(), keys=keys)
+        self.download()
+
+    def set(self):
+        options = {
+            "hold_limits": "fx_spot=off",
+            "hold_ranges": "fx_spot=off",
+            "second_person": "off",
+            "provider_order": "mine",
+        }
+        self.brp.set(**dict(self.chance.sample(sorted(options.items()), 2)))
+
+    def decide(self):
+        id_ = self.some_id("holds --all", "changes", "runs")
+        for verb in self.chance.sample(["release", "approve", "dismiss", "release", "approve"], 3):
+            self.brp(verb, id_, "--reason", "mine")
+
+    def retract(self):
+        self.brp("retract", self.some_id("runs"), "--reason", "mine")
+
+    def reorder(self):
+        self.brp("order", "set", self.provider(), "--yes", "--allow-jumps", "--reason", "mine")
+
+    def override(self):
+        self.brp("override", "NZD/USD", self.rate(), "--expires", "4h", "--reason", "mine")
+
+    def govern(self):
+        self.brp("policy", "apply", "--reason", "mine")
+        self.brp("config", "fr_226_quality_threshold", "0.1", "--reason", "mine")
+
+    def back_up(self):
+        self.backups.append(f"backup{len(self.backups)}")
+        self.brp("backup", self.backups[-1]).succeeded()
+        self.brp("restore", self.chance.choice(self.backups)).succeeded()
+
+
 @pytest.fixture(autouse=True)
 def without_the_gate():
     with patch("expectations.check_rates", return_value=()):
@@ -222,3 +332,26 @@ def test_nothing_served_jumps_shrinks_or_disappears_unless_signed_for_or_agreed(
 def test_the_model_notices_when_the_effect_is_not_judged(brp, postgres, guard):
     with patch(guard, return_value=[]), pytest.raises(AssertionError, match="rule 11 broke"):
         Monday(brp, postgres, seed=1).play(60, only_slips=True)
+
+
+@pytest.mark.parametrize(
+    ("seed", "moves"), [(0, 14), *(pytest.param(seed, 45, marks=pytest.mark.slow) for seed in (1, 2))]
+)
+def test_one_person_changes_nothing_that_is_served_except_to_stop_it(brp, postgres, web, monkeypatch, seed, moves):
+    monkeypatch.setattr("brp.sources.inbox.SETTLE_SECONDS", -1)
+    brp.set(
+        env="uat",
+        ssm="off",
+        warehouse="duckdb",
+        second_person="off",
+        event_bus="none",
+        platform_bus="none",
+        alert_topic_arn="none",
+    )
+    monday = Monday(brp, postgres, seed, today=Calendar.NZ.after(datetime.now(UTC).date(), -1))
+    brp.set(second_person="on")
+    brp("policy", "apply", "--reason", "going live").succeeded()
+    OnePerson(monday, web).play(moves)
+    assert {"load", "override", "order", "policy"} <= {
+        row["kind"] for row in brp.show("changes") if row["status"] != "applied"
+    }

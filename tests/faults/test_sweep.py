@@ -15,7 +15,6 @@ import pytest
 
 from brp.bootstrap import bootstrap
 from brp.delivery import journal
-from brp.outbox import messages
 from brp.sources.request import LoadRequest
 from tests.faults import processes
 from tests.faults.injection import MODES, Fault, is_query, run_flow
@@ -190,7 +189,7 @@ def test_the_sweep_fails_if_the_outbox_is_broken_on_purpose(sweep, belief):
     broken = (
         patch("brp.delivery.write_back.has_committed", return_value=True)
         if belief
-        else patch.object(messages, "unfinished", return_value=journal.Unfinished({}, has_events=True, next_seq=1))
+        else patch.object(journal, "unfinished", return_value=journal.Unfinished({}, has_events=True, next_seq=1))
     )
     with broken, pytest.raises(AssertionError, match="commits and events differ"):
         sweep(SUBJECTS[1]).run("before" if belief else "after", only="postgres: commit")

@@ -148,7 +148,9 @@ def test_its_open_holds_can_be_settled(brp, home):
     approve(brp, propose(brp, "release", one(holds, dataset="swap_curve")["id"]))
     assert swaps(brp) == ["3.15000000", "32.00000000"]
     brp("dismiss", one(holds, provider_id="acme")["id"], "--reason", "not needed").succeeded()
-    assert "Closed hold" in brp.table("NZD,USD,0.552,2026-11-23", provider="a").succeeded().out
+    with acting_as(PROPOSER):
+        load = brp.table("NZD,USD,0.552,2026-11-23", provider="a").succeeded()
+    assert "Closed hold" in approve(brp, load.proposal_id).out
     assert brp.rate("NZD/USD") == "0.55200000"
     assert sorted(hold["series"] for hold in brp.show("holds")) == ["EUR/SEK", "GBP/USD"]
 
@@ -203,3 +205,14 @@ def test_its_model_its_results_and_its_corrections_go_on_working(brp):
         ("TRANSPORT", "TAXI", "classifier"),
         ("CASH", "WITHDRAWAL", "classifier"),
     ]
+
+
+def test_what_people_did_before_there_was_one_list_is_in_it(brp, home):
+    changes = brp.show("changes")
+    assert {row["id"] for row in brp.show("approvals", "--all")} < {row["id"] for row in changes}
+    assert {"load", "dismissal", "order", "close", "threshold"} <= {
+        r["kind"] for r in changes if r["status"] == "applied"
+    }
+    for ended in (row for row in brp.show("overrides") if row["status"] in ("dismissed", "expired")):
+        change = one(changes, id=ended["id"])
+        assert (change["proposed_by"], change["approved_by"]) == (f"os:{PROPOSER}", f"os:{APPROVER}")

@@ -184,6 +184,6 @@ def test_a_correction_after_the_provider_s_hour_has_moved_earlier_is_delivered(b
         return brp.writeback("v", brp.file(f"pair,date,rate\nNZD/USD,2026-11-23,{rate}\n")).succeeded().out
 
     load("14:15", "0.55")
-    assert "0 stored, 1 unchanged" in load("14:10", "0.55")
+    assert "1 stored" in load("14:10", "0.55")  # The new hour is part of the rate.
     load("14:10", "0.551")
     assert brp.delivered()["NZD/USD"] == "0.55100000"

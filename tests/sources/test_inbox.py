@@ -54,7 +54,7 @@ def test_a_file_that_is_still_arriving_is_left(brp, monkeypatch):
 
 
 def test_a_file_stays_when_the_fault_is_not_its_own(brp, monkeypatch):
-    def busy(*_):
+    def busy(*_, **__):
         raise TransientError(Code.WAREHOUSE_BUSY, "in use")
 
     monkeypatch.setattr("brp.changes.storing.store", busy)

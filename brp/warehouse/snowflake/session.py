@@ -26,7 +26,7 @@ from brp.warehouse.session import Result, Session, insert_statement
 from brp.warehouse.snowflake import connection
 from brp.warehouse.snowflake.connection import execute
 from brp.warehouse.snowflake.objects import CUSTOMERS, DYNAMIC_TABLES, stage_for
-from brp.warehouse.views import names_beneath
+from brp.warehouse.views import names_beneath, views
 
 _JUST_NOW_SECONDS = 10
 
@@ -108,6 +108,12 @@ class SnowflakeSession(Session):
     def _run(self, sql: str, values: dict[str, object]) -> Result:
         columns, rows = self.execute(*_positional(sql, values))
         return [column.name for column in columns], rows
+
+    def up_to_date(self, view: str) -> str:
+        return f"({views()[view]})"
+
+    def _start_again(self) -> None:
+        self.transaction.discard()
 
     def _insert(self, table: str, rows: list[Row]) -> None:
         self.transaction.add_rows(table, rows)
@@ -216,6 +222,12 @@ class Transaction:
             self._is_begun = False
             with suppress(PlatformError):
                 execute(self._connection, "ROLLBACK")
+
+    def discard(self) -> None:
+        """Drop every row that was added. Unlike `roll_back`, it raises if it fails, since a commit may follow."""
+        if self._is_begun:
+            execute(self._connection, "ROLLBACK")
+        self._bound, self._staged, self._is_begun, self.tables = [], [], False, set()
 
     def _insert(self, seconds: int | None = None) -> None:
         if self._bound:

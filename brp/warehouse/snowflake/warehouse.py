@@ -23,7 +23,7 @@ from brp.warehouse.views import views
 _log = logging.getLogger("brp")
 
 
-class _RehearsalOverError(Exception):
+class _DryRunOverError(Exception):
     """Raising this rolls a dry run back."""
 
 
@@ -52,10 +52,19 @@ class SnowflakeWarehouse:
         settings = self.settings.model_copy(update={"snowflake_role": role})
         return SnowflakeWarehouse(settings, self.query_tag, "customer data")  # It shares no table with a load.
 
+    def for_deploying(self) -> "SnowflakeWarehouse":
+        return SnowflakeWarehouse(
+            self.settings.model_copy(update={"snowflake_role": self._deploy_role}), self.query_tag
+        )
+
+    @property
+    def _deploy_role(self) -> str:
+        return self.settings.snowflake_deploy_role or f"BRP_{self.settings.env.upper()}_OWNER"
+
     def plan_upgrade(self) -> Upgrade:
         """Plan the upgrade as the deploy role. With incomplete settings, plan as if the database were empty."""
         settings, latest, applied = self.settings, schema.EMPTY, dict[int, str]()
-        role = settings.snowflake_deploy_role or f"BRP_{settings.env.upper()}_OWNER"
+        role = self._deploy_role
         if is_reachable := not (settings.missing() or settings.store_faults):
             with self.session(role) as session:
                 latest, applied = latest_step(session), applied_migrations(session)
@@ -90,9 +99,9 @@ class SnowflakeWarehouse:
 
     @contextmanager
     def rolled_back(self) -> Iterator[SnowflakeSession]:
-        with suppress(_RehearsalOverError), self.writing() as session:
+        with suppress(_DryRunOverError), self.writing() as session:
             yield session
-            raise _RehearsalOverError
+            raise _DryRunOverError
 
     def close_moment(self, moment: datetime) -> None:
         """Record that a moment has been answered for, if BRP_NOW is set.

@@ -5,13 +5,15 @@ SELECT * FROM market_raw.fx_candidates WHERE base_currency = $base AND quote_cur
 -- Every version of the rate of which one row is a version, the newest first.
 SELECT DISTINCT
     rates.*, runs.run_id, runs.provider_id, runs.origin, runs.source_version, runs.written_at, checks,
-    retracted_by, retractions.reason AS retracted_because, loaded_by, signatures.reason AS loaded_because
+    retracted_by, retractions.reason AS retracted_because, loaded_by, signatures.reason AS loaded_because,
+    hand_loads.load_seq IS NOT NULL AS came_by_hand
 FROM market_raw.{dataset} AS leg
 JOIN market_raw.{dataset} AS rates ON {same_key}
 JOIN market_raw.runs ON runs.load_seq = rates.load_seq
 JOIN market_raw.run_counts AS counts ON counts.load_seq = rates.load_seq AND dataset = '{dataset}'
 LEFT JOIN market_raw.retractions ON retractions.load_seq = rates.load_seq
 LEFT JOIN market_raw.load_signatures AS signatures ON signatures.load_seq = rates.load_seq
+LEFT JOIN market_raw.hand_loads ON hand_loads.load_seq = rates.load_seq
 WHERE leg.row_id = $row_id AND runs.provider_id = $provider_id
     AND rates.row_id NOT IN (SELECT row_id FROM market_raw.withdrawn_rows WHERE dataset = '{dataset}')
 ORDER BY rates.load_seq DESC

@@ -49,3 +49,9 @@ SELECT * FROM governance_meta.v_open_breaks ORDER BY detected_at DESC, dataset, 
 
 -- name: config
 SELECT * FROM governance_meta.config ORDER BY config_key, effective_to DESC NULLS FIRST
+
+-- name: changes
+SELECT * EXCLUDE (subject) FROM market.v_changes
+WHERE CAST(proposed_at AS DATE) BETWEEN $first_day AND $last_day
+    OR CAST(decided_at AS DATE) BETWEEN $first_day AND $last_day
+ORDER BY proposed_at DESC, id

@@ -14,9 +14,9 @@ SELECT MIN(rate_date) FROM (
 -- name: newest_fx_spot
 -- Each provider's newest published rate of each pair.
 SELECT {columns} FROM (
-    SELECT rates.*, source, run_id
+    SELECT rates.*, is_fetched, run_id
     FROM market_raw.fx_candidates AS rates
-    JOIN market_raw.runs ON runs.load_seq = rates.load_seq
+    JOIN market_raw.live_runs ON live_runs.load_seq = rates.load_seq
 ) AS newest
 WHERE NOT is_derived
 
@@ -43,8 +43,8 @@ QUALIFY side = 0
 -- name: unreleased
 -- The rows of open holds, and the provider's other held rows from a time on.
 SELECT
-    held.*, v_holds.status, v_holds.cause, v_holds.provider_id, live_runs.run_id, live_runs.source_version, source,
-    hold_id IN (SELECT subject FROM market.v_approvals WHERE status = 'waiting') AS is_proposed
+    held.*, v_holds.status, v_holds.cause, v_holds.provider_id, live_runs.run_id, live_runs.source_version, is_fetched,
+    POSITION(hold_id IN $proposed) > 0 AS is_proposed
 FROM market_raw.held_{table} AS held
 JOIN market.v_holds ON id = hold_id
 JOIN market_raw.live_runs ON live_runs.load_seq = held.load_seq
@@ -61,7 +61,7 @@ WHERE dataset = $dataset AND provider_id = $provider_id AND cause = 'thinner' AN
 SELECT * FROM market.v_holds WHERE id = $id
 
 -- name: rows_of
-SELECT held.*, runs.source_version, live_runs.load_seq IS NOT NULL AS is_live
+SELECT held.*, runs.source_version, live_runs.load_seq IS NOT NULL AS is_live, is_fetched
 FROM market_raw.held_{table} AS held
 JOIN market_raw.runs ON runs.load_seq = held.load_seq
 LEFT JOIN market_raw.live_runs ON live_runs.load_seq = held.load_seq
@@ -82,10 +82,19 @@ WHERE status = 'open' AND cause IN ('jump', 'range') AND dataset = $dataset AND 
 ORDER BY held_at, series, provider_id
 
 -- name: released_by_run
--- The platform names the agreeing loads in the reason that it gives for a release.
-SELECT * FROM market.v_holds
-WHERE status = 'released' AND decided_by = 'brp' AND POSITION($run_id IN decision_reason) > 0
+-- The holds whose standing release rests on a load's agreement.
+SELECT v_holds.* FROM market.v_holds
+JOIN market_raw.last_decisions ON subject_id = id
+JOIN market_raw.hold_witnesses ON hold_witnesses.decision_seq = last_decisions.decision_seq
+WHERE hold_witnesses.run_id = $run_id
 ORDER BY held_at, id
+
+-- name: open_of_run
+SELECT * FROM market.v_holds
+WHERE status = 'open' AND id IN (
+    SELECT hold_id FROM market_raw.holds JOIN market_raw.runs ON runs.load_seq = holds.load_seq WHERE run_id = $run_id
+)
+ORDER BY dataset, series, id
 
 -- name: override
 SELECT * FROM market.v_overrides WHERE id = $id

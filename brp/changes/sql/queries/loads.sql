@@ -6,8 +6,13 @@ WITH earlier AS (
     LEFT JOIN market_raw.retractions ON retractions.load_seq = runs.load_seq
     WHERE source_version = $source_version AND provider_id = $provider_id AND reading = $reading AND status = 'loaded'
 )
-SELECT is_kept, load_seq, is_retracted
+SELECT is_kept, is_reread, load_seq, is_retracted
 FROM (SELECT COUNT(*) > 0 AS is_kept FROM market_raw.source_files WHERE source_version = $source_version) AS bytes
+CROSS JOIN (
+    -- The source's last load, or one of these bytes, was under another mapping.
+    SELECT COALESCE(MAX_BY(reading, load_seq) <> $reading, FALSE) OR COUNT_IF(source_version = $source_version AND reading <> $reading) > 0 AS is_reread
+    FROM market_raw.runs WHERE source = $source AND provider_id = $provider_id AND status = 'loaded'
+) AS readings
 LEFT JOIN earlier ON TRUE
 ORDER BY load_seq
 
@@ -42,3 +47,6 @@ QUALIFY ROW_NUMBER() OVER (PARTITION BY row_id ORDER BY vouchers.load_seq) = 1
 
 -- name: source_file
 SELECT content FROM market_raw.source_files WHERE source_version = $source_version ORDER BY part
+
+-- name: datasets
+SELECT dataset FROM market_raw.run_counts WHERE load_seq = $load_seq

@@ -80,5 +80,27 @@ SELECT MIN(written_at) FROM (
     WHERE place > $retractions AND written_at >= $recently
 ) AS changes
 
--- name: approved_removals
-SELECT subject FROM market.v_approvals WHERE kind = 'removal' AND status = 'approved' AND SPLIT_PART(subject, ':', 1) = $name
+-- name: last_restore
+-- The time of the last restore, with each provider that has loaded at that very time since.
+SELECT restores.written_at, provider_id
+FROM (SELECT * FROM market_raw.restores ORDER BY written_at DESC, last_load_seq DESC LIMIT 1) AS restores
+LEFT JOIN market_raw.runs ON load_seq > last_load_seq AND runs.written_at = restores.written_at
+
+-- name: last_write_back
+SELECT MAX_BY(refresh_id, message_seq)
+FROM market_raw.writebacks
+JOIN market_raw.messages ON messages.idempotency_key = writebacks.refresh_id
+WHERE data_type = $dataset AND committed_at IS NOT NULL
+
+-- name: delivered
+-- What a declared write-back last delivered under each key.
+SELECT row_key, numbers, delivered_rows.written_at
+FROM market_raw.delivered_rows
+LEFT JOIN market_raw.messages ON messages.idempotency_key = delivered_rows.refresh_id
+WHERE write_back = $name AND (refresh_id IS NULL OR committed_at IS NOT NULL)
+QUALIFY ROW_NUMBER() OVER (PARTITION BY row_key ORDER BY delivery_seq DESC) = 1
+
+-- name: retracted_dates
+SELECT rate_date FROM market_raw.{table} AS rates
+JOIN market_raw.retractions ON retractions.load_seq = rates.load_seq
+WHERE written_at >= $since

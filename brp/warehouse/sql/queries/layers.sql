@@ -1,6 +1,6 @@
 -- name: live
--- A dataset's rows that still count: their load is not retracted, and they have not gone back on hold.
-SELECT rates.*, provider_id, source, run_id, source_version, written_at AS ingested_at
+-- A dataset's rows that still count: their load is not retracted, and they were not withdrawn as held or misread.
+SELECT rates.*, provider_id, source, reading, is_fetched, run_id, source_version, written_at AS ingested_at
 FROM market_raw.{dataset} AS rates
 JOIN market_raw.live_runs ON live_runs.load_seq = rates.load_seq
 LEFT JOIN (SELECT row_id FROM market_raw.withdrawn_rows WHERE dataset = '{dataset}') AS withdrawn

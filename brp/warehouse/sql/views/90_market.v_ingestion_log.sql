@@ -20,8 +20,10 @@ SELECT
     runs.trace_id,
     runs.load_seq,
     signatures.loaded_by,
-    signatures.reason AS load_reason
+    signatures.reason AS load_reason,
+    hand_loads.load_seq IS NULL AS is_fetched
 FROM market_raw.runs
 LEFT JOIN market_raw.run_counts AS counts ON counts.load_seq = runs.load_seq
 LEFT JOIN market_raw.retractions ON retractions.load_seq = runs.load_seq
 LEFT JOIN market_raw.load_signatures AS signatures ON signatures.load_seq = runs.load_seq
+LEFT JOIN market_raw.hand_loads ON hand_loads.load_seq = runs.load_seq

@@ -1,0 +1,296 @@
+"""The policy is every setting and mapping that decides which rates are served. It is kept in the warehouse.
+
+The settings say what is wanted. While the second-person rule is off, a run adopts that. While it is on, a run goes on
+under the stored policy. No secret is stored: an entry that has one is kept masked, with a digest to compare it by.
+"""
+
+import json
+import re
+import sys
+import tomllib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from hashlib import sha256
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+from urllib.parse import quote
+
+from pydantic import SecretStr, TypeAdapter
+
+from brp.changes.ledger import Signature
+from brp.checks.limits import Tolerances
+from brp.core.errors import Code, PlatformError
+from brp.core.secrets import MASK, in_address, is_secret_name, surely_in_address
+from brp.core.setting_names import DOWNLOADED_SOURCES
+from brp.core.settings import Settings
+from brp.rates.order import EVERY, Scope
+from brp.rates.snapshots import has_loads, orders_of_all_data, read_order
+from brp.sources.endpoint import secret_names
+from brp.sources.secrets import providers_text
+from brp.warehouse.schema import query
+from brp.warehouse.session import Session
+
+_SETTINGS = """required_pairs hold_limits hold_ranges unmonitored vendor_drops currencies extra_curve_tenors
+extra_forward_tenors extra_benchmarks extra_benchmark_tenors extra_jurisdictions""".split()  # noqa: SIM905
+_TICK_SETTINGS = ["kafka_bootstrap_servers", "kafka_fx_topic", "iceberg_catalog", "iceberg_uri", "iceberg_warehouse"]
+"""These settings say where the source `ticks` is fetched from."""
+_RULE, _ENVIRONMENT = "second_person", "environment"
+_MAPPING, _ADDRESS, _READER, _WRITE_BACK = "mapping", "address", "reader", "write-back"
+"""An entry of one of these kinds is named by its kind and its source, as in `mapping xe` or `address xe BRP_XE_URL`."""
+_BEFORE_THE_PATH = re.compile(r"(?:\w+://)?[^/]*")
+
+
+class Entry(NamedTuple):
+    """An entry is one setting, mapping or address of a policy."""
+
+    text: str
+    """This is its value, with any secret masked."""
+    digest: str
+    """Two entries are the same if their digests are. A key that is named as one is left out, so it can be rotated."""
+    value: str | None = None
+    """This is its whole value. A stored entry has none if it had a secret."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    entries: Mapping[str, Entry] = field(default_factory=dict)
+    unread: tuple[str, ...] = ()
+    """The settings say nothing of these kinds of entry, because their file could not be read."""
+    version: int = 0
+    """A policy that has not been stored has version 0."""
+
+    @property
+    def needs_second_person(self) -> bool:
+        return self._text(_RULE) == "on"
+
+    @property
+    def tolerances(self) -> Tolerances:
+        return Tolerances(self.setting("hold_limits"), self.setting("hold_ranges"))
+
+    @property
+    def digest(self) -> str:
+        return _digest(sorted((name, entry.digest) for name, entry in self.entries.items()))
+
+    def setting(self, name: str) -> Any:
+        """Give a setting's value under this policy."""
+        declared = Settings.model_fields[name]
+        if name not in self.entries:
+            return declared.default
+        kind: Any = Annotated[declared.annotation, *declared.metadata, name]
+        return TypeAdapter(kind).validate_python(self.entries[name].value or self.entries[name].text)
+
+    def in_place_of(self, stored: "Policy") -> "Policy":
+        """Give this policy as it would be stored, which keeps the stored entries of any file that could not be read."""
+        kept = {name: entry for name, entry in stored.entries.items() if name.split()[0] in self.unread}
+        return Policy({**self.entries, **kept})
+
+    def differences(self, stored: "Policy") -> list[str]:
+        """Name the entries in which this policy differs from a stored one."""
+        ours, theirs = (
+            {name: e.digest for name, e in each.entries.items()} for each in (self.in_place_of(stored), stored)
+        )
+        return [name for name in dict.fromkeys([*theirs, *ours]) if ours.get(name) != theirs.get(name)]
+
+    def is_adopted_over(self, stored: "Policy") -> bool:
+        """Say whether one person's settings replace a stored policy. In `local`, the rule follows its setting."""
+        if self._text(_ENVIRONMENT) == "local" and stored._text(_ENVIRONMENT) == "shared":
+            cause = "BRP_ENV is local, and this warehouse belongs to another environment"
+            raise PlatformError(Code.ENV_UNSAFE, cause, "Set BRP_ENV to that environment, or correct BRP_HOME.")
+        is_local = stored._text(_ENVIRONMENT) == self._text(_ENVIRONMENT) == "local"
+        return not stored.needs_second_person or (is_local and not self.needs_second_person)
+
+    def of_source(self, source: str) -> dict[str, str]:
+        """Give the digests of the entries that say how a source is fetched and read."""
+        names = _TICK_SETTINGS if source == "ticks" else [f"{kind} {source}" for kind in (_MAPPING, _READER, _ADDRESS)]
+        return {name: entry.digest for name, entry in self.entries.items() if " ".join(name.split()[:2]) in names}
+
+    def _text(self, name: str) -> str | None:
+        return self.entries[name].text if name in self.entries else None
+
+
+def wanted_policy(settings: Settings) -> Policy:
+    """Gather the policy that the settings and their files ask for."""
+    values: dict[str, Any] = {_RULE: "on" if settings.needs_second_person else "off"}
+    values[_ENVIRONMENT] = "local" if settings.is_local else "shared"
+    given = {name: getattr(settings, name) for name in (*_SETTINGS, *_TICK_SETTINGS)}
+    given["vendor_drops"] = tuple(settings.vendor_drop_folders)
+    values |= {name: _as_typed(value) for name, value in given.items() if value}
+    mappings, write_backs = _tables_in(settings.providers), _tables_in(settings.writebacks)
+    values |= {f"{_WRITE_BACK} {name}": table for name, table in (write_backs or {}).items()}
+    for source in sorted({*(mappings or ()), *DOWNLOADED_SOURCES}):
+        values |= _of_source(settings, source, (mappings or {}).get(source))
+    unread = (_MAPPING, _ADDRESS, _READER) * (mappings is None) + (_WRITE_BACK,) * (write_backs is None)
+    return Policy({name: _entry(value) for name, value in values.items() if name.split()[0] not in unread}, unread)
+
+
+def under_policy(settings: Settings, wanted: Policy, stored: Policy) -> tuple[Settings, Policy]:
+    """Give the settings with a stored policy's values in place of their own, and the policy that they then amount to.
+
+    Where the stored policy cannot be followed, the run keeps its own: for a source that the policy lacks, for an entry
+    whose secret was masked, and for a reader's code. Such a source then differs from the policy, so it is not fetched.
+    """
+    entries = {name: entry for name, entry in wanted.entries.items() if _is_of_new_source(name, stored)}
+    for name, entry in stored.entries.items():
+        own = wanted.entries.get(name)
+        can_follow = entry.value is not None and not name.startswith(_READER)
+        if used := own if (own and own.digest == entry.digest) or not can_follow else entry:
+            entries[name] = used
+    running = Policy(entries)
+
+    def tables(kind: str) -> dict[str, Any]:
+        return {name.split()[1]: json.loads(e.value or "") for name, e in entries.items() if name.split()[0] == kind}
+
+    addresses = {settings.address_setting(source): "" for source in (*tables(_MAPPING), *DOWNLOADED_SOURCES)}
+    addresses |= {name.split()[2]: entry.value or "" for name, entry in entries.items() if name.startswith(_ADDRESS)}
+    update = {name: running.setting(name) for name in (*_SETTINGS, *_TICK_SETTINGS)} | {
+        _RULE: running.needs_second_person,
+        "policy_mappings": tables(_MAPPING),
+        "policy_write_backs": tables(_WRITE_BACK),
+        "policy_addresses": {name: SecretStr(address) for name, address in addresses.items()},
+    }
+    return settings.model_copy(update=update), running
+
+
+def describe_differences(wanted: Policy, stored: Policy) -> str:
+    """Say what adopting a policy would change, with each entry's old and new value."""
+    wanted = wanted.in_place_of(stored)
+
+    def value(policy: Policy, name: str) -> str:
+        return policy.entries[name].text if name in policy.entries else "unset"
+
+    return "; ".join(
+        f"{name} from {value(stored, name)} to {value(wanted, name)}" for name in wanted.differences(stored)
+    )
+
+
+def read_policy(session: Session, load_seq: int | None = None) -> Policy:
+    """Read the policy in force, or the one that a load was judged under. If there is none, it is empty."""
+    rows = session.rows(query("policy.in_force"), load_seq=load_seq or sys.maxsize)
+    return replace(_from_json(rows[0]["entries"]), version=rows[0]["policy_seq"]) if rows else Policy()
+
+
+def read_proposed_policy(session: Session, digest: str) -> Policy:
+    return _from_json(session.value(query("policy.entries"), digest=digest))
+
+
+def keep_entries(session: Session, policy: Policy) -> None:
+    entries = {name: [entry.text, entry.digest] for name, entry in policy.entries.items()}
+    session.append("policy_entries", [{"digest": policy.digest, "entries": json.dumps(entries)}])
+
+
+def record_policy(session: Session, policy: Policy, signed: Signature) -> Policy:
+    """Put a policy in force, and give it with its version."""
+    version, last_load = session.next("policies", "policy_seq"), session.next("runs", "load_seq") - 1
+    row = {"policy_seq": version, "digest": policy.digest, "after_load_seq": last_load}
+    keep_entries(session, policy)
+    session.append("policies", [row | {"set_by": signed.by, "reason": signed.reason, "written_at": signed.at}])
+    return replace(policy, version=version)
+
+
+def record_order(session: Session, scope: Scope, providers: tuple[str, ...], signed: Signature) -> None:
+    """Store a list of providers, best first. An empty list clears the scope."""
+    change = {"order_seq": session.next("order_changes", "order_seq"), "dataset": scope.dataset, "series": scope.series}
+    change |= {"set_by": signed.by, "reason": signed.reason, "written_at": signed.at}
+    ranks = enumerate(providers or [None], 1)
+    session.append("order_changes", [change | {"provider_id": name, "provider_rank": rank} for rank, name in ranks])
+
+
+def has_no_order_yet(session: Session) -> bool:
+    """Say whether nobody has set an order or loaded anything, so that BRP_PROVIDER_ORDER may give the first."""
+    is_unset = read_order(session).lists.get(Scope(), (EVERY,)) == (EVERY,)
+    return is_unset and not (orders_of_all_data(session) or has_loads(session))
+
+
+def require_stored_order(session: Session, setting: tuple[str, ...]) -> None:
+    """Refuse a BRP_PROVIDER_ORDER that was never the order. One that has since been replaced is only out of date."""
+    stored = orders_of_all_data(session)
+    if setting not in stored and not has_no_order_yet(session):
+        in_force = ", ".join(stored[0]) if stored and stored[0] != (EVERY,) else "all providers, equally"
+        cause = f"BRP_PROVIDER_ORDER is {', '.join(setting)}, but the stored order is {in_force}"
+        raise PlatformError(Code.ORDER_DIFFERS, f"{cause}, and that is served")
+
+
+def _from_json(text: str) -> Policy:
+    entries = json.loads(text).items()
+    return Policy({name: Entry(text, digest, None if MASK in text else text) for name, (text, digest) in entries})
+
+
+def _is_of_new_source(name: str, stored: Policy) -> bool:
+    """Say whether an entry is of a mapped source that a stored policy lacks."""
+    kind, source = [*name.split(), ""][:2]
+    is_known = source in DOWNLOADED_SOURCES or f"{_MAPPING} {source}" in stored.entries
+    return kind in (_MAPPING, _ADDRESS, _READER) and not is_known
+
+
+def _tables_in(path: Path | None) -> dict[str, Any] | None:
+    """Read a file's top-level tables by their names, or give None if it is faulty. Whatever uses it says why."""
+    try:
+        tables = tomllib.loads(providers_text(path), parse_float=Decimal)
+    except tomllib.TOMLDecodeError:
+        return None
+    is_sound = all(isinstance(table, dict) and len(name.split()) == 1 for name, table in tables.items())
+    return (
+        {name.lower(): table for name, table in tables.items()}
+        if is_sound and (not path or path.expanduser().is_file())
+        else None
+    )
+
+
+def _of_source(settings: Settings, source: str, mapping: dict[str, Any] | None) -> Iterator[tuple[str, object]]:
+    """Give a source's mapping, each variable that decides which host it is fetched from, and its reader's digest."""
+    setting = settings.address_setting(source)
+    addresses = [settings.variable(setting), *(str((mapping or {}).get(key, "")) for key in ("url", "history_url"))]
+    hosts = "".join(found[0] for address in addresses if (found := _BEFORE_THE_PATH.match(address)))
+    for name in (setting, *secret_names(re.sub(r"[^/@]*@", "", hosts))):
+        if value := settings.variable(name):
+            yield f"{_ADDRESS} {source} {name}", value
+    if mapping:
+        yield f"{_MAPPING} {source}", mapping
+    if mapping and "reader" in mapping and settings.providers:
+        package = str(mapping["reader"]).partition(":")[0].partition(".")[0]
+        spec = PathFinder.find_spec(package, [*sys.path, str(settings.providers.expanduser().absolute().parent)])
+        folders = (spec and spec.submodule_search_locations) or ()
+        files = sorted(file for folder in folders for file in Path(folder).rglob("*.py"))
+        files = files or ([Path(spec.origin)] if spec and spec.origin else [])
+        yield f"{_READER} {source}", _digest([file.read_bytes() for file in files])
+
+
+def _as_typed(value: object) -> str:
+    """Write a setting's value as a person would type it."""
+    if isinstance(value, dict):
+        sizes = {
+            name: "..".join(map(str, size)) if isinstance(size, tuple) else size or "off"
+            for name, size in value.items()
+        }
+        return ", ".join(f"{name}={size}" for name, size in sorted(sizes.items()))
+    if isinstance(value, tuple):
+        return ", ".join("/".join(each) if isinstance(each, tuple) else str(each) for each in value)
+    return str(value)
+
+
+def _entry(value: object) -> Entry:
+    def written(secrets_in: Callable[[str], set[str]], sort_keys: bool = False) -> str:
+        masked = _masked(value, secrets_in)
+        return masked if isinstance(masked, str) else json.dumps(masked, default=str, sort_keys=sort_keys)
+
+    whole = value if isinstance(value, str) else json.dumps(value, default=str)
+    return Entry(written(in_address), _digest(written(surely_in_address, sort_keys=True)), whole)
+
+
+def _masked(value: object, secrets_in: Callable[[str], set[str]], name: str = "") -> object:
+    """Mask the secrets that are written out in a value. A `${NAME}` is not itself a secret."""
+    if isinstance(value, dict):
+        return {key: _masked(each, secrets_in, key) for key, each in value.items()}
+    if not isinstance(value, str):
+        return value
+    if re.match("(?i)https?://", value):
+        for secret in sorted((each for each in secrets_in(value) if "{" not in each), key=len, reverse=True):
+            value = re.sub("|".join(re.escape(each) for each in {secret, quote(secret, safe="")}), MASK, value)
+        return value
+    return MASK if is_secret_name(name) and "${" not in value else value
+
+
+def _digest(value: object) -> str:
+    return sha256(repr(value).encode()).hexdigest()[:16]

@@ -1,0 +1,24 @@
+-- name: one
+SELECT * FROM market.v_changes WHERE id = $id
+
+-- name: waiting
+SELECT * FROM market.v_changes WHERE status = 'waiting' ORDER BY proposed_at, id
+
+-- name: of_write_back
+SELECT * FROM market.v_changes WHERE kind = $kind AND SPLIT_PART(subject, ':', 1) = $name ORDER BY proposed_at, id
+
+-- name: current_fx
+SELECT {columns}, CAST(valid_at AS DATE) AS rate_date FROM {view} AS rates
+
+-- name: dated_fx
+-- Each pair's last published rate of each date, from the best provider that has one.
+SELECT {columns}, rate_date FROM market_raw.served_fx_spot
+WHERE rate_date >= $since
+QUALIFY ROW_NUMBER() OVER (
+    PARTITION BY base_currency, quote_currency, rate_date ORDER BY provider_rank, fixing_at DESC, provider_id, load_seq DESC
+) = 1
+
+-- name: dated
+SELECT {columns}, rate_date, rate_date = MAX(rate_date) OVER (PARTITION BY {curve}) AS is_current
+FROM {view} AS rates
+QUALIFY is_current OR rate_date >= $since

@@ -1,0 +1,81 @@
+"""Finds the change that an id means to someone who approves or dismisses it."""
+
+from collections.abc import Callable, Mapping
+
+from brp.answers.closing import Close
+from brp.changes import holds, ledger
+from brp.changes.decisions import Dismissal, Permit, PolicyChange, Refusal, Release, Threshold
+from brp.changes.ordering import OrderChange
+from brp.changes.overrides import Override, Withdrawal, find_override
+from brp.changes.path import Change, Chooser, is_same_person
+from brp.changes.retractions import Retraction
+from brp.core.errors import Code, PlatformError, UsageError
+from brp.core.text import Row
+from brp.delivery.mirror import AnyMirror
+from brp.warehouse.schema import query
+from brp.warehouse.session import Session
+
+
+def approval(id_: str, approver: str, mirrors: Mapping[str, AnyMirror]) -> Chooser:
+    """Choose the change that waits under an id: its own, or that of the hold, the load or the override it is about."""
+
+    def choose(session: Session) -> Change:
+        proposal = _proposal(session, id_)
+        if not proposal and (hold := holds.find(session, id_)):
+            remedy = f'To accept its rates, run: brp release {id_} --reason "..."'
+            raise UsageError(
+                f"{id_} is a hold, which is {hold['status']}, and nobody has proposed to release it", remedy
+            )
+        proposal = ledger.require_status("change", proposal or find_override(session, id_), "waiting")
+        if is_same_person(proposal["proposed_by"], approver):
+            raise PlatformError(
+                Code.SECOND_PERSON_NEEDED, f"{proposal['proposed_by']} proposed this {proposal['kind']}"
+            )
+        return proposed_change(session, proposal, mirrors)
+
+    return choose
+
+
+def dismissal(id_: str) -> Chooser:
+    """Choose what dismissing an id means: to discard held rates, to refuse a proposal, or to end an override."""
+
+    def choose(session: Session) -> Change:
+        proposal = ledger.find_change(session, id_)
+        is_waiting = proposal and proposal["status"] == "waiting"
+        if not is_waiting and (holds.find(session, id_) or session.rows(query("holds.open_of_run"), run_id=id_)):
+            return Dismissal([id_])
+        if not is_waiting and session.rows(query("holds.override"), id=id_):
+            return Withdrawal(id_)
+        found = _proposal(session, id_) or find_override(session, id_)
+        return Refusal([ledger.require_status("change", found, "waiting")])
+
+    return choose
+
+
+def proposed_change(session: Session, proposal: Row, mirrors: Mapping[str, AnyMirror]) -> Change:
+    """Make a change again from its proposal."""
+    kind, subject = proposal["kind"], proposal["subject"]
+    if kind in ("removal", "write-back"):
+        mirror = mirrors.get(subject.partition(":")[0])
+        return Permit(kind, subject, proposal["summary"], wakes=(mirror.dataset,) if mirror else ())
+    from_subject: dict[str, Callable[[str], Change]] = {
+        "load": lambda ids: Release(ids.split()),
+        "release": lambda ids: Release(ids.split()),
+        "retraction": Retraction,
+        "override": lambda override_id: Override(find_override(session, override_id)),
+        "withdrawal": Withdrawal,
+        "order": OrderChange.from_subject,
+        "policy": PolicyChange,
+        "threshold": Threshold,
+        "close": Close.from_subject,
+    }
+    return from_subject[kind](subject)
+
+
+def _proposal(session: Session, id_: str) -> Row | None:
+    """Find a waiting proposal by its own id or by what it is about, or else any change that has the id."""
+    ids = {id_, *(hold["id"] for hold in session.rows(query("holds.open_of_run"), run_id=id_))}
+    waiting = ledger.waiting_proposals(session)
+    found = [each for each in waiting if each["id"] == id_] or [each for each in waiting if id_ == each["subject"]]
+    found = found or [each for each in waiting if ids & set(each["subject"].split())]
+    return found[0] if found else ledger.find_change(session, id_)
