@@ -18,7 +18,7 @@ from pydantic import SecretStr, ValidationError
 
 from brp.answers.inquiry import Inquiry, inquiring
 from brp.changes.ledger import Signature
-from brp.changes.policy import Policy, has_no_order_yet, read_policy, require_stored_order, under_policy, wanted_policy
+from brp.changes.policy import Policy, follow, has_no_order_yet, read_policy, require_stored_order, wanted_policy
 from brp.checks.limits import subject
 from brp.core import process, setting_names
 from brp.core.aws import AwsLogin
@@ -153,7 +153,7 @@ class Platform:
             self.make(Adoption())
         if not in_force.needs_second_person:
             return self
-        settings, followed = under_policy(self.settings, wanted, in_force)
+        settings, followed = follow(self.settings, wanted, in_force)
         return replace(self, settings=settings, policies=Policies(wanted, in_force, followed))
 
     @property

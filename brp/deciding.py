@@ -42,7 +42,7 @@ def dismissal(id_: str) -> Chooser:
     def choose(session: Session) -> Change:
         proposal = ledger.find_change(session, id_)
         is_waiting = proposal and proposal["status"] == "waiting"
-        if not is_waiting and (holds.find(session, id_) or session.rows(query("holds.open_of_run"), run_id=id_)):
+        if holds.find(session, id_) or session.rows(query("holds.open_of_run"), run_id=id_):
             return Dismissal([id_])
         if not is_waiting and session.rows(query("holds.override"), id=id_):
             return Withdrawal(id_)
@@ -55,7 +55,7 @@ def dismissal(id_: str) -> Chooser:
 def proposed_change(session: Session, proposal: Row, mirrors: Mapping[str, AnyMirror]) -> Change:
     """Make a change again from its proposal."""
     kind, subject = proposal["kind"], proposal["subject"]
-    if kind in ("removal", "write-back"):
+    if kind in ("removal", "write-back", "foreign-restore"):
         mirror = mirrors.get(subject.partition(":")[0])
         return Permit(kind, subject, proposal["summary"], wakes=(mirror.dataset,) if mirror else ())
     from_subject: dict[str, Callable[[str], Change]] = {

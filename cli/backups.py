@@ -4,6 +4,7 @@ import shutil
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Annotated
@@ -11,18 +12,18 @@ from typing import Annotated
 import typer
 
 from brp.bootstrap import Platform, bootstrap
-from brp.changes.decisions import Restore
-from brp.changes.effect import ServedRates, compare, read_served
-from brp.changes.policy import Policy, read_policy
+from brp.changes.decisions import Permit
+from brp.changes.effect import compare
+from brp.changes.ledger import permits
+from brp.changes.restoring import Restore, WarehouseState, read_state
 from brp.core import locks, process
 from brp.core.errors import Code, PlatformError, UsageError
 from brp.core.imports import require_extra
 from brp.core.secrets import safe_to_print
-from brp.core.vocabulary import LATEST
-from brp.datasets.catalogue import DATASETS
 from brp.sources import inbox
 from brp.warehouse import backups, duckdb_file
 from brp.warehouse.embedded import DuckDBWarehouse
+from cli.changes import submit
 
 _TICKS, _INBOX, _PREFECT = "ticks", "inbox", "prefect.db"
 
@@ -65,11 +66,16 @@ def restore(path: Annotated[Path, typer.Argument(readable=False, help="A folder 
         staged = Path(stack.enter_context(TemporaryDirectory(prefix=".restoring-", dir=folder)))
         backups.copy_databases(sorted(path.glob("*.duckdb")), staged)
         DuckDBWarehouse(staged / backups.WAREHOUSE, settings.clock).check()
-        policy, before = _standing(platform)
+        before = _state_of(platform)
         restore_point = f"the backup of {manifest.made_at[:19].replace('T', ' ')} UTC"
         restored = replace(platform, folder=staged)
-        restored.make(Restore(policy, restore_point), "brp restore")
-        after = _standing(restored)[1]
+        if (
+            before.policy.needs_second_person
+            and _state_of(restored).run_ids - before.run_ids
+            and not _is_permitted(platform, manifest, restore_point)
+        ):
+            return
+        outcome = restored.make(Restore(before, restore_point), "brp restore")
         replaced = Path(mkdtemp(prefix=f"replaced-{datetime.now(UTC):%Y%m%dT%H%M%SZ}-", dir=folder))
         with backups.databases_at_rest(folder, also=staged) as databases:
             for database in databases:
@@ -79,7 +85,10 @@ def restore(path: Annotated[Path, typer.Argument(readable=False, help="A folder 
             _restore_ticks(platform, path / _TICKS, replaced)
         _restore_what_is_missing(platform, path)
     print(safe_to_print(f"Restored {folder} as it was at {manifest.made_at[:19].replace('T', ' ')} UTC."))
-    if before and (effect := compare(before, after, policy.tolerances, settings.required_pairs)).shifts:
+    if (
+        before.served
+        and (effect := compare(before.served, after, before.policy.tolerances, settings.required_pairs)).shifts
+    ):
         print(*map(safe_to_print, effect.lines()), sep="\n")
         print("No write-back takes a consumer's own database back to these rates, unless people sign for that.")
     if any(replaced.iterdir()):
@@ -91,11 +100,20 @@ def restore(path: Annotated[Path, typer.Argument(readable=False, help="A folder 
     )
 
 
-def _standing(platform: Platform) -> tuple[Policy, dict[str, ServedRates]]:
-    """Read a warehouse's policy and its current rates. One that is damaged, as it may well be, has neither."""
-    with suppress(PlatformError), platform.warehouse.reading() as session:
-        return read_policy(session), read_served(session, dict.fromkeys(DATASETS, LATEST))
-    return Policy(), {}
+def _is_permitted(platform: Platform, manifest: backups.Manifest, name: str) -> bool:
+    """Say whether two people have signed for a backup with loads that this warehouse never had, and else propose it."""
+    subject = f"backup:{sha256(repr(manifest).encode()).hexdigest()[:16]}"
+    with platform.warehouse.reading() as session:
+        earlier = permits(session, "foreign-restore", "backup")
+    permit = Permit("foreign-restore", subject, f"{name}, which has loads that this warehouse lacks")
+    is_approved = any((each["subject"], each["status"]) == (subject, "approved") for each in earlier)
+    return is_approved or not submit(permit, "brp restore").proposal_id
+
+
+def _state_of(platform: Platform) -> WarehouseState:
+    with suppress(PlatformError), platform.warehouse.reading() as session:  # A warehouse may be restored for damage.
+        return read_state(session)
+    return WarehouseState()
 
 
 def _embedded() -> Platform:

@@ -33,7 +33,7 @@ Reason = Annotated[str, typer.Option(help="Why, for the record.", callback=state
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what this would do, and change nothing.")]
 
 
-def carry_out(
+def submit(
     change: Change | Chooser,
     reason: str,
     platform: Platform | None = None,

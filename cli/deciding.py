@@ -15,7 +15,7 @@ from brp.changes.retractions import Retraction
 from brp.core.errors import UsageError
 from brp.core.validation import required_pair
 from brp.deciding import approval, dismissal
-from cli.changes import DryRun, Reason, carry_out
+from cli.changes import DryRun, Reason, submit
 from cli.options import parse_time
 
 Id = Annotated[str, typer.Argument(metavar="ID", callback=lambda text: text.strip().lower(), show_default=False)]
@@ -24,12 +24,12 @@ _UNITS = {"m": "minutes", "h": "hours", "d": "days"}
 
 def release(id_: Id, reason: Reason, dry_run: DryRun = False) -> None:
     """Accept a held rate, even a dismissed one. `brp show holds` gives the ids, and a load's id means all its holds."""
-    carry_out(Release([id_]), reason, is_dry_run=dry_run)
+    submit(Release([id_]), reason, is_dry_run=dry_run)
 
 
 def dismiss(id_: Id, reason: Reason) -> None:
     """Discard a held rate or all of a load's, withdraw an override, or turn down a change that waits for approval."""
-    carry_out(dismissal(id_), reason)
+    submit(dismissal(id_), reason)
 
 
 def retract(
@@ -38,18 +38,18 @@ def retract(
     dry_run: DryRun = False,
 ) -> None:
     """Undo a load. Its rows are kept but no longer count, and the versions that they replaced stand again."""
-    carry_out(Retraction(run_id.strip().lower()), reason, is_dry_run=dry_run)
+    submit(Retraction(run_id.strip().lower()), reason, is_dry_run=dry_run)
 
 
 def approve(id_: Id, reason: Reason, dry_run: DryRun = False) -> None:
     """Put someone else's change in force. `brp show changes` gives the ids."""
     platform = bootstrap().under_policy()
-    carry_out(approval(id_, platform.warehouse.identity(), platform.mirrors), reason, platform, is_dry_run=dry_run)
+    submit(approval(id_, platform.warehouse.identity(), platform.mirrors), reason, platform, is_dry_run=dry_run)
 
 
 def close(period: Annotated[str, typer.Argument(help="2026-03, 2026-Q1, 2026 or FY2026.")], reason: Reason) -> None:
     """Fix a period's average and end rates as they stand. A later correction then shows as a restatement."""
-    carry_out(Close(read_period(period, bootstrap().settings.financial_year_end)), reason)
+    submit(Close(read_period(period, bootstrap().settings.financial_year_end)), reason)
 
 
 def override(
@@ -64,7 +64,7 @@ def override(
     reason: Reason,
 ) -> None:
     """Propose a manual FX rate. It takes effect when someone else runs `brp approve`."""
-    carry_out(as_override(pair, rate, expires, bootstrap().now()), reason)
+    submit(as_override(pair, rate, expires, bootstrap().now()), reason)
 
 
 def as_override(pair: str, rate: str, expires: str, now: datetime) -> Override:

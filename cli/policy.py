@@ -17,7 +17,7 @@ from brp.rates.order import read_scope
 from brp.rates.snapshots import loaded_providers, order_history, read_order
 from brp.sources.registry import mappings_of, publishers
 from brp.warehouse.schema import query
-from cli.changes import Reason, carry_out, stated
+from cli.changes import Reason, stated, submit
 from cli.options import reading
 from cli.output import Format, FormatOption, note, print_rows
 
@@ -61,7 +61,7 @@ def set_(
     with platform.warehouse.reading() as session:
         named = {name for names in read_order(session).lists.values() for name in names} - {"*"}
         known = {*loaded_providers(session), *publishers(settings), *named, *settings.provider_order}
-    carry_out(OrderChange(scope, read_providers(providers, known), allow_jumps, yes), reason, platform)
+    submit(OrderChange(scope, read_providers(providers, known), allow_jumps, yes), reason, platform)
 
 
 @order.command()
@@ -75,7 +75,7 @@ def clear(
     """Remove the order of one dataset or one series, which then follows the wider one."""
 
     scope = read_scope(dataset, series, bootstrap().settings.coverage)
-    carry_out(OrderChange(scope, (), allow_jumps, yes), reason)
+    submit(OrderChange(scope, (), allow_jumps, yes), reason)
 
 
 @policy.callback(invoke_without_command=True)
@@ -121,7 +121,7 @@ def apply(reason: Reason) -> None:
     """Propose the policy that the settings and their files ask for. With the second-person rule off, it is adopted."""
     platform = bootstrap()
     mappings_of(platform.settings)  # A faulty file is refused here, with its cause.
-    carry_out(PolicyChange(), reason, platform)
+    submit(PolicyChange(), reason, platform)
 
 
 def config(
@@ -134,7 +134,7 @@ def config(
     if key:
         if key not in (THRESHOLD, TOLERANCE) or not value or not reason.strip():
             raise UsageError(f"give {THRESHOLD} or {TOLERANCE}, a value and --reason")
-        carry_out(Threshold(f"{key} {as_text(_share(value).normalize())}"), stated(reason), say=note)
+        submit(Threshold(f"{key} {as_text(_share(value).normalize())}"), stated(reason), say=note)
     with reading(own_first=True) as (_, session):
         columns, rows = session.table(query("show.config"))
     print_rows(rows, columns, style)

@@ -11,7 +11,7 @@ from brp.core.text import TargetRow, as_text, counted, listed
 from brp.delivery.declared import DeclaredMirror
 from brp.delivery.mirror import AnyMirror, subject_of
 from brp.delivery.write_back import find_strays
-from cli.changes import Reason, carry_out
+from cli.changes import Reason, submit
 from cli.output import Format, FormatOption, note, print_rows
 
 strays = typer.Typer(invoke_without_command=True)
@@ -54,7 +54,7 @@ def remove(
     if not yes:
         raise PlatformError(Code.REMOVAL_UNCONFIRMED, f"nothing was signed for the {what} above")
     summary = f"{what}: {listed((_described(mirror, row) for row in rows), 3)}"
-    carry_out(Permit("removal", subject_of(mirror, rows), summary, wakes=(mirror.dataset,)), reason)
+    submit(Permit("removal", subject_of(mirror, rows), summary, wakes=(mirror.dataset,)), reason)
 
 
 def _mirrors(platform: Platform) -> dict[str, AnyMirror]:

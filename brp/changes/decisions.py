@@ -1,7 +1,7 @@
 """The changes that settle something: a hold, a proposal, a consumer's table or the policy."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from decimal import Decimal
 
 import polars as pl
@@ -60,14 +60,16 @@ class Dismissal(Change):
         self.subject, self.summary = " ".join(hold["id"] for hold in self._holds), listed(map(_described, self._holds))
 
     def apply(self, session: Session, context: ChangeContext) -> list[str]:
-        for hold in self._holds:
-            ledger.decide(session, hold["id"], "dismissed", context.signed)
+        ids = {hold["id"] for hold in self._holds}
+        refused = {each["id"] for each in ledger.waiting_proposals(session) if ids >= set(each["subject"].split())}
+        for id_ in sorted(ids | refused):
+            ledger.decide(session, id_, "dismissed", context.signed)
         return [f"Dismissed hold {hold['id']}: {hold['reason']}" for hold in self._holds]
 
 
 @dataclass
 class Refusal(Change):
-    """This ends proposals without making their changes. The rates of a load that is refused are discarded."""
+    """This ends proposals without making their changes."""
 
     kind = "refusal of a proposal"
     proposals: Sequence[Row]
@@ -75,8 +77,7 @@ class Refusal(Change):
 
     def apply(self, session: Session, context: ChangeContext) -> list[str]:
         for proposal in self.proposals:
-            for id_ in [proposal["id"], *(proposal["subject"].split() if proposal["kind"] == "load" else ())]:
-                ledger.decide(session, id_, self.decision, context.signed)
+            ledger.decide(session, proposal["id"], self.decision, context.signed)
         return [
             f"Dismissed {each['kind']} {each['id']}: {each['summary']}. It was not in force." for each in self.proposals
         ]
@@ -84,20 +85,19 @@ class Refusal(Change):
 
 @dataclass
 class Permit(Change):
-    """This lets a write-back do what it would not do by itself: remove strays, or move a number past its limit.
+    """This lets a later run do what it would refuse: remove strays, make a jump, or restore a foreign backup.
 
-    It writes nothing of its own, since the write-back acts on its entry in the ledger.
+    It writes nothing of its own, since that run acts on its entry in the ledger.
     """
 
     kind: str
     subject: str
-    """This is the write-back's name and, after a colon, a digest of exactly what it may do."""
+    """This is the write-back's name, or `backup`, and after a colon, a digest of exactly what it may do."""
     summary: str
     wakes: tuple[str, ...] = ()
 
     def apply(self, session: Session, context: ChangeContext) -> list[str]:
-        what = "the removal of " if self.kind == "removal" else ""
-        return [f"Approved {what}{self.summary}. The next run of the write-back makes this change."]
+        return [f"Approved the {self.kind}: {self.summary}. The next run makes this change."]
 
 
 @dataclass
@@ -159,23 +159,6 @@ class Adoption(Change):
     kind = "adoption"
 
     def apply(self, session: Session, context: ChangeContext) -> list[str]:
-        return []
-
-
-@dataclass
-class Restore(Change):
-    """This marks a warehouse as restored from a backup, and keeps the policy that was in force until then."""
-
-    kind = "restore"
-    policy: Policy
-    summary: str
-
-    def apply(self, session: Session, context: ChangeContext) -> list[str]:
-        session.append(
-            "restores", [{"last_load_seq": session.next("runs", "load_seq") - 1, "written_at": context.signed.at}]
-        )
-        if self.policy.version and self.policy.differences(context.policy):
-            record_policy(session, self.policy, replace(context.signed, reason="it was in force before the restore"))
         return []
 
 

@@ -79,7 +79,7 @@ class Effect:
         ]
 
 
-def read_served(
+def served_rates(
     session: Session, reach: Reach, before: Mapping[str, ServedRates] | None = None
 ) -> dict[str, ServedRates]:
     """Read what is served, with whatever the session has appended.

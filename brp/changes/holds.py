@@ -206,7 +206,7 @@ def release_agreed(session: Session, dataset: str, rows: pl.DataFrame, policy: P
     first, last = rows.select(first=pl.min("valid_at"), last=pl.max("valid_at")).row(0)
     near = {"dataset": dataset, "first": first - _A_LONG_WEEKEND, "last": last + _A_LONG_WEEKEND}
     waiting = {hold["id"]: hold for hold in session.rows(query("holds.awaiting_witness"), **near)}
-    if policy.needs_second_person:
+    if policy.guards(is_fetched=False):
         waiting = {
             id_: hold for id_, hold in waiting.items() if read_rows(session, hold).filter("is_live")["is_fetched"].all()
         }

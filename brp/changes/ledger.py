@@ -62,9 +62,9 @@ def find_change(session: Session, id_: str) -> Row | None:
     return next(iter(session.rows(query("changes.one"), id=id_)), None)
 
 
-def changes_of_write_back(session: Session, kind: str, name: str) -> list[Row]:
-    """List a write-back's changes of one kind, whatever became of them, oldest first."""
-    return session.rows(query("changes.of_write_back"), kind=kind, name=name)
+def permits(session: Session, kind: str, name: str) -> list[Row]:
+    """List the permits of one kind for a write-back or a backup, whatever became of them, oldest first."""
+    return session.rows(query("changes.permits"), kind=kind, name=name)
 
 
 def require_status(what: str, row: Row, *statuses: str) -> Row:

@@ -29,7 +29,7 @@ class LoadChange(Change):
     kind = "load"
     job: Job
     publication: Publication
-    has_reader: bool
+    shows_effect: bool
     _load: Load = field(init=False)
     _is_fetched: bool = False
     _may_be_served: bool = True
@@ -48,20 +48,14 @@ class LoadChange(Change):
         """Decide whether the bytes were fetched as the policy in force states, since trust follows that alone."""
         document, policy, batches = self.publication.document, context.policy, self.publication.batches
         source = document.source
-        is_as_stated = context.followed.entries and context.followed.of_source(source.name) == policy.of_source(
-            source.name
-        )
-        self._is_fetched = (
-            self.job.is_fetched
-            and not document.has_come_by_hand
-            and bool(is_as_stated or not policy.needs_second_person)
-        )
-        if self.has_reader or not self._is_fetched:
+        is_as_stated = policy.states(context.followed, source.name)
+        self._is_fetched = self.job.is_fetched and is_as_stated and not document.has_come_by_hand
+        if self.shows_effect or not self._is_fetched:
             self.reach = {
                 each.dataset.name: each.rows.select(pl.min("rate_date")).item() for each in batches if each.rows.height
             }
             self._order, self._known_providers = read_order(session), loaded_providers(session)
-        if policy.needs_second_person and not self._is_fetched:
+        if policy.guards(self._is_fetched):
             self._may_be_served = any(may_come_to_be_served(session, name, source.provider_id) for name in self.reach)
 
     def apply(self, session: Session, context: ChangeContext) -> list[str]:

@@ -173,16 +173,16 @@ def validate(loader: Loader, publication: Publication, gate: Gate) -> Publicatio
 
 @masking_errors()
 def store(
-    loader: Loader, job: Job, publication: Publication, *, has_reader: bool = True, is_dry_run: bool = False
+    loader: Loader, job: Job, publication: Publication, *, shows_effect: bool = True, is_dry_run: bool = False
 ) -> Load:
     """Append what is new and hold what is suspect, as one change.
 
-    A scheduled run has no reader, so the effect of what it fetches is not worked out.
+    Nobody reads a scheduled run, so it need not show the effect of what it fetches.
     """
     if len(publication.document.data) > _LARGE_BYTES and not is_dry_run:
         with loader.warehouse.writing() as session:
             runs.keep_bytes(session, publication.document, runs.past_of(session, publication.document))
-    change = LoadChange(job, publication, has_reader)
+    change = LoadChange(job, publication, shows_effect)
     outcome = make(loader.warehouse, change, loader.change_context(job.reason, job.asked_by), is_dry_run=is_dry_run)
     return change.described(outcome)
 

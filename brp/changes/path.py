@@ -49,6 +49,7 @@ SIGNERS = {
     "close": Signers.TWO_UNDER_THE_RULE,
     "removal": Signers.TWO_UNDER_THE_RULE,
     "write-back": Signers.TWO_UNDER_THE_RULE,
+    "foreign-restore": Signers.TWO_UNDER_THE_RULE,
     "override": Signers.TWO,
 }
 """This table says who must sign each case of change. docs/approvals.md gives it to users."""
@@ -181,6 +182,8 @@ def _with_policy(session: Session, context: ChangeContext) -> ChangeContext:
     policy, wanted = read_policy(session), context.wanted
     signed = replace(context.asker, reason=context.asker.reason or "the settings of a run")
     if wanted.is_adopted_over(policy) and wanted.differences(policy):
+        if wanted.needs_second_person:
+            wanted.require_sound()
         summary = describe_differences(wanted, policy) if policy.version else "the first policy"
         policy = record_policy(session, wanted.in_place_of(policy), signed)
         ledger.record_change(session, "policy", policy.digest, summary, signed, is_applied=True)
@@ -215,11 +218,11 @@ def _apply(
     session: Session, change: Change, context: ChangeContext, say: Callable[[str], None]
 ) -> tuple[list[str], Effect | None]:
     """Apply a change, and work out its effect if it reaches any rate."""
-    before = effect.read_served(session, change.reach)
+    before = effect.served_rates(session, change.reach)
     said = change.apply(session, context)
     if not change.reach:
         return said, None
-    after, policy = effect.read_served(session, change.reach, before), context.policy
+    after, policy = effect.served_rates(session, change.reach, before), context.policy
     found = effect.compare(before, after, policy.tolerances, policy.setting("required_pairs"))
     try:
         change.check(found)
@@ -247,6 +250,8 @@ def _record(session: Session, change: Change, found: Effect | None, waiting: lis
 def _propose(session: Session, change: Change, found: Effect | None, context: ChangeContext) -> Outcome:
     """Record that a change waits for approval. If its author has proposed it already, that proposal stands."""
     change.keep_waiting(session, context)
+    if not change.subject:  # It has turned out to have nothing that anyone could approve.
+        return Outcome([])
     same = [each for each in ledger.waiting_proposals(session) if change.is_proposed_by(each)]
     id_ = next((each["id"] for each in same if is_same_person(each["proposed_by"], context.asker.by)), None)
     id_ = id_ or ledger.record_change(

@@ -8,7 +8,7 @@ import json
 import re
 import sys
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from hashlib import sha256
@@ -16,6 +16,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 from urllib.parse import quote
+from urllib.request import getproxies_environment
 
 from pydantic import SecretStr, TypeAdapter
 
@@ -23,7 +24,7 @@ from brp.changes.ledger import Signature
 from brp.checks.limits import Tolerances
 from brp.core.errors import Code, PlatformError
 from brp.core.secrets import MASK, in_address, is_secret_name, surely_in_address
-from brp.core.setting_names import DOWNLOADED_SOURCES
+from brp.core.setting_names import DOWNLOADED_SOURCES, address_setting
 from brp.core.settings import Settings
 from brp.rates.order import EVERY, Scope
 from brp.rates.snapshots import has_loads, orders_of_all_data, read_order
@@ -37,8 +38,10 @@ extra_forward_tenors extra_benchmarks extra_benchmark_tenors extra_jurisdictions
 _TICK_SETTINGS = ["kafka_bootstrap_servers", "kafka_fx_topic", "iceberg_catalog", "iceberg_uri", "iceberg_warehouse"]
 """These settings say where the source `ticks` is fetched from."""
 _RULE, _ENVIRONMENT = "second_person", "environment"
-_MAPPING, _ADDRESS, _READER, _WRITE_BACK = "mapping", "address", "reader", "write-back"
+_MAPPING, _ADDRESS, _INPUTS, _WRITE_BACK = "mapping", "address", "inputs", "write-back"
 """An entry of one of these kinds is named by its kind and its source, as in `mapping xe` or `address xe BRP_XE_URL`."""
+_PROXY = "proxy"
+_PLAIN_HEADERS = ("accept", "accept-language", "content-type", "user-agent")
 _BEFORE_THE_PATH = re.compile(r"(?:\w+://)?[^/]*")
 
 
@@ -101,10 +104,35 @@ class Policy:
         is_local = stored._text(_ENVIRONMENT) == self._text(_ENVIRONMENT) == "local"
         return not stored.needs_second_person or (is_local and not self.needs_second_person)
 
-    def of_source(self, source: str) -> dict[str, str]:
-        """Give the digests of the entries that say how a source is fetched and read."""
-        names = _TICK_SETTINGS if source == "ticks" else [f"{kind} {source}" for kind in (_MAPPING, _READER, _ADDRESS)]
-        return {name: entry.digest for name, entry in self.entries.items() if " ".join(name.split()[:2]) in names}
+    def guards(self, is_fetched: bool) -> bool:
+        """Say whether only two people can let in rates that came in this way."""
+        return self.needs_second_person and not is_fetched
+
+    def states(self, followed: "Policy", source: str) -> bool:
+        """Say whether a run that followed a policy fetched a source as this one states, and through no other proxy."""
+        names = _TICK_SETTINGS if source == "ticks" else [f"{kind} {source}" for kind in (_MAPPING, _INPUTS, _ADDRESS)]
+        proxies = [name for name in followed.entries if name.startswith(_PROXY)]
+        differing = {" ".join(name.split()[:2]) for name in followed.differences(self)}
+        return not self.needs_second_person or bool(followed.entries and not differing & {*names, *proxies})
+
+    def tables(self, kind: str) -> dict[str, Any]:
+        """Give its mappings or its write-backs, each as the table that its file had."""
+        return {
+            name.split()[1]: json.loads(e.value or e.text)
+            for name, e in self.entries.items()
+            if name.split()[0] == kind
+        }
+
+    def require_sound(self) -> None:
+        """Refuse a policy with a faulty file or mapping, which it would take two people to mend."""
+        from brp.sources.mapping import mappings_from  # It imports Polars.
+
+        if self.unread:
+            cause = "the file of mappings or of write-backs cannot be read, so it cannot become the policy"
+            raise PlatformError(Code.MAPPING_INVALID, cause, "Mend it. `brp doctor` names the fault.")
+        mappings_from(
+            self.tables(_MAPPING), lambda source: f"{_ADDRESS} {source} {address_setting(source)}" in self.entries
+        )
 
     def _text(self, name: str) -> str | None:
         return self.entries[name].text if name in self.entries else None
@@ -119,13 +147,12 @@ def wanted_policy(settings: Settings) -> Policy:
     values |= {name: _as_typed(value) for name, value in given.items() if value}
     mappings, write_backs = _tables_in(settings.providers), _tables_in(settings.writebacks)
     values |= {f"{_WRITE_BACK} {name}": table for name, table in (write_backs or {}).items()}
-    for source in sorted({*(mappings or ()), *DOWNLOADED_SOURCES}):
-        values |= _of_source(settings, source, (mappings or {}).get(source))
-    unread = (_MAPPING, _ADDRESS, _READER) * (mappings is None) + (_WRITE_BACK,) * (write_backs is None)
+    values |= _of_sources(settings, mappings or {})
+    unread = (_MAPPING, _ADDRESS, _INPUTS) * (mappings is None) + (_WRITE_BACK,) * (write_backs is None)
     return Policy({name: _entry(value) for name, value in values.items() if name.split()[0] not in unread}, unread)
 
 
-def under_policy(settings: Settings, wanted: Policy, stored: Policy) -> tuple[Settings, Policy]:
+def follow(settings: Settings, wanted: Policy, stored: Policy) -> tuple[Settings, Policy]:
     """Give the settings with a stored policy's values in place of their own, and the policy that they then amount to.
 
     Where the stored policy cannot be followed, the run keeps its own: for a source that the policy lacks, for an entry
@@ -134,23 +161,22 @@ def under_policy(settings: Settings, wanted: Policy, stored: Policy) -> tuple[Se
     entries = {name: entry for name, entry in wanted.entries.items() if _is_of_new_source(name, stored)}
     for name, entry in stored.entries.items():
         own = wanted.entries.get(name)
-        can_follow = entry.value is not None and not name.startswith(_READER)
-        if used := own if (own and own.digest == entry.digest) or not can_follow else entry:
+        if used := own if (own and own.digest == entry.digest) or entry.value is None else entry:
             entries[name] = used
     running = Policy(entries)
-
-    def tables(kind: str) -> dict[str, Any]:
-        return {name.split()[1]: json.loads(e.value or "") for name, e in entries.items() if name.split()[0] == kind}
-
-    addresses = {settings.address_setting(source): "" for source in (*tables(_MAPPING), *DOWNLOADED_SOURCES)}
+    mappings = running.tables(_MAPPING)
+    addresses = {settings.address_setting(source): "" for source in (*mappings, *DOWNLOADED_SOURCES)}
     addresses |= {name.split()[2]: entry.value or "" for name, entry in entries.items() if name.startswith(_ADDRESS)}
     update = {name: running.setting(name) for name in (*_SETTINGS, *_TICK_SETTINGS)} | {
         _RULE: running.needs_second_person,
-        "policy_mappings": tables(_MAPPING),
-        "policy_write_backs": tables(_WRITE_BACK),
+        "policy_mappings": mappings,
+        "policy_write_backs": running.tables(_WRITE_BACK),
         "policy_addresses": {name: SecretStr(address) for name, address in addresses.items()},
     }
-    return settings.model_copy(update=update), running
+    governed = settings.model_copy(update=update)
+    # What the run will really use is looked up again, since code and unset variables cannot be put in its place.
+    entries = {name: entry for name, entry in entries.items() if name.split()[0] not in (_ADDRESS, _INPUTS, _PROXY)}
+    return governed, Policy(entries | {name: _entry(value) for name, value in _of_sources(governed, mappings)})
 
 
 def describe_differences(wanted: Policy, stored: Policy) -> str:
@@ -221,7 +247,7 @@ def _is_of_new_source(name: str, stored: Policy) -> bool:
     """Say whether an entry is of a mapped source that a stored policy lacks."""
     kind, source = [*name.split(), ""][:2]
     is_known = source in DOWNLOADED_SOURCES or f"{_MAPPING} {source}" in stored.entries
-    return kind in (_MAPPING, _ADDRESS, _READER) and not is_known
+    return kind in (_MAPPING, _ADDRESS, _INPUTS) and not is_known
 
 
 def _tables_in(path: Path | None) -> dict[str, Any] | None:
@@ -238,23 +264,43 @@ def _tables_in(path: Path | None) -> dict[str, Any] | None:
     )
 
 
+def _of_sources(settings: Settings, mappings: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
+    for source in sorted({*mappings, *DOWNLOADED_SOURCES}):
+        yield from _of_source(settings, source, mappings.get(source))
+    proxies = getproxies_environment()
+    yield from ((f"{_PROXY} {scheme}", proxies[scheme]) for scheme in ("http", "https", "all") if scheme in proxies)
+
+
 def _of_source(settings: Settings, source: str, mapping: dict[str, Any] | None) -> Iterator[tuple[str, object]]:
-    """Give a source's mapping, each variable that decides which host it is fetched from, and its reader's digest."""
+    """Give a source's mapping, each variable that decides which host it is fetched from, and its other inputs.
+
+    Those are its reader's code and the variables that are not named as keys. Only their digest is kept.
+    """
     setting = settings.address_setting(source)
     addresses = [settings.variable(setting), *(str((mapping or {}).get(key, "")) for key in ("url", "history_url"))]
     hosts = "".join(found[0] for address in addresses if (found := _BEFORE_THE_PATH.match(address)))
-    for name in (setting, *secret_names(re.sub(r"[^/@]*@", "", hosts))):
+    of_bucket = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3") if "s3://" in hosts.lower() else ()
+    for name in (setting, *of_bucket, *secret_names(re.sub(r"[^/@]*@", "", hosts))):
         if value := settings.variable(name):
             yield f"{_ADDRESS} {source} {name}", value
     if mapping:
         yield f"{_MAPPING} {source}", mapping
-    if mapping and "reader" in mapping and settings.providers:
-        package = str(mapping["reader"]).partition(":")[0].partition(".")[0]
-        spec = PathFinder.find_spec(package, [*sys.path, str(settings.providers.expanduser().absolute().parent)])
-        folders = (spec and spec.submodule_search_locations) or ()
-        files = sorted(file for folder in folders for file in Path(folder).rglob("*.py"))
-        files = files or ([Path(spec.origin)] if spec and spec.origin else [])
-        yield f"{_READER} {source}", _digest([file.read_bytes() for file in files])
+        variables = [
+            name
+            for name in secret_names(json.dumps(mapping, default=str))
+            if ":" not in name and not is_secret_name(name)
+        ]
+        if inputs := [*map(settings.variable, variables), *_code_of(mapping.get("reader"), settings.providers)]:
+            yield f"{_INPUTS} {source}", _digest(inputs)
+
+
+def _code_of(reader: object, providers: Path | None) -> list[bytes]:
+    """Read the files of a mapping's own reader, without importing it."""
+    folders = [*sys.path, *([str(providers.expanduser().absolute().parent)] if providers else [])]
+    if not (reader and (spec := PathFinder.find_spec(str(reader).partition(":")[0].partition(".")[0], folders))):
+        return []
+    files = sorted(file for folder in spec.submodule_search_locations or () for file in Path(folder).rglob("*.py"))
+    return [file.read_bytes() for file in files or map(Path, filter(None, [spec.origin]))]
 
 
 def _as_typed(value: object) -> str:
@@ -271,25 +317,31 @@ def _as_typed(value: object) -> str:
 
 
 def _entry(value: object) -> Entry:
-    def written(secrets_in: Callable[[str], set[str]], sort_keys: bool = False) -> str:
-        masked = _masked(value, secrets_in)
-        return masked if isinstance(masked, str) else json.dumps(masked, default=str, sort_keys=sort_keys)
+    def written(is_certain: bool) -> str:
+        masked = _masked(value, is_certain)
+        return masked if isinstance(masked, str) else json.dumps(masked, default=str, sort_keys=is_certain)
 
     whole = value if isinstance(value, str) else json.dumps(value, default=str)
-    return Entry(written(in_address), _digest(written(surely_in_address, sort_keys=True)), whole)
+    return Entry(text=written(is_certain=False), digest=_digest(written(is_certain=True)), value=whole)
 
 
-def _masked(value: object, secrets_in: Callable[[str], set[str]], name: str = "") -> object:
-    """Mask the secrets that are written out in a value. A `${NAME}` is not itself a secret."""
+def _masked(value: object, is_certain: bool, path: tuple[str, ...] = ("", "")) -> object:
+    """Mask whatever may be a secret in a value or, with `is_certain`, only what is named as one.
+
+    `path` has the keys that lead to the value. A `${NAME}` is not itself a secret.
+    """
     if isinstance(value, dict):
-        return {key: _masked(each, secrets_in, key) for key, each in value.items()}
-    if not isinstance(value, str):
+        return {key: _masked(each, is_certain, (*path, key)) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_masked(each, is_certain, path) for each in value]
+    if isinstance(value, str) and re.match(r"(?i)(https?|socks\w*)://", value):
+        found = surely_in_address(value) if is_certain else in_address(value)
+        for secret in sorted((each for each in found if "{" not in each), key=len, reverse=True):
+            value = re.sub("|".join(re.escape(each) for each in (secret, quote(secret, safe=""))), MASK, value)
         return value
-    if re.match("(?i)https?://", value):
-        for secret in sorted((each for each in secrets_in(value) if "{" not in each), key=len, reverse=True):
-            value = re.sub("|".join(re.escape(each) for each in {secret, quote(secret, safe="")}), MASK, value)
-        return value
-    return MASK if is_secret_name(name) and "${" not in value else value
+    is_named = bool({"headers", "query", "body", "auth"} & set(path[:-1])) and is_secret_name(path[-1])
+    may_be_one = not is_certain and path[-2] == "headers" and path[-1].lower() not in _PLAIN_HEADERS
+    return MASK if (is_named or may_be_one) and not re.fullmatch(r"(\w+ )?\$\{[^}]*\}", value) else value
 
 
 def _digest(value: object) -> str:

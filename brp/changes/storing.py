@@ -222,9 +222,7 @@ def _screen(
     )
     unreleased = read_unreleased(session, dataset, provider_id, rows.select(pl.min("fixing_at")).item())
     own = unreleased.filter(provider_id=provider_id)
-    if (
-        incoming.is_fetched and context.policy.needs_second_person
-    ):  # A fetched curve lets in no point that came by hand.
+    if incoming.is_fetched and context.policy.guards(is_fetched=False):  # It lets in no point that came by hand.
         own = own.filter("is_fetched")
     rows = with_rest_of_curves(dataset, rows, own, [batch.rows, standing])
     return read_screen(session, dataset, provider_id, rows, unreleased, context.policy.tolerances, context.signed.at)

@@ -75,7 +75,7 @@ def surely_in_address(url: str) -> set[str]:
 def is_secret_name(name: str) -> bool:
     """Say whether a header or a parameter is named like one that holds a secret. A token that turns pages is none."""
     is_named = re.fullmatch(f"{SECRET_NAME}|authorization|cookie", name, re.IGNORECASE)
-    return bool(is_named) and not re.search("(?i)page|next|continuation", name)
+    return bool(is_named) and not re.search("(?i)page|next|continuation", name) and not _HARMLESS_NAME.fullmatch(name)
 
 
 def in_connection_string(dsn: str) -> set[str]:

@@ -202,6 +202,9 @@ def _plan(declared: Declaration, mirror: Mirror[DeclaredRow], sides: Comparison[
     doubts = [f"{_name(key)} would be removed" for key in removed if key not in sides.withdrawn]
     for key in written.keys() & before.keys():
         doubts += _jumps(declared, key, before[key], written[key])
+    for key in written.keys() & set(sides.delivered_before_a_restore):
+        if not sides.delivered[key].items() <= sides.target_rows.get(key, {}).items() and sides.target_rows:
+            doubts.append(f"{_name(key)} has changed since the backup that was restored")
     new_keys = written.keys() - before.keys()
     if declared.dated_by:
         doubts += _breaks_with_date_before(declared, declared.key.index(declared.dated_by), after | written, new_keys)

@@ -17,7 +17,7 @@ from brp.core.errors import Code, PlatformError
 from brp.core.text import TargetRow, as_text
 from brp.datasets.catalogue import DATASETS
 from brp.delivery.declared import DeclaredMirror, guarded_numbers, in_scope
-from brp.delivery.mirror import Comparison, Plan, R, TableChange
+from brp.delivery.mirror import Comparison, Key, Plan, R, TableChange
 from brp.outbox.alerts import first_few, write_back_held
 from brp.outbox.messages import record_alert
 from brp.warehouse.schema import query
@@ -34,11 +34,16 @@ def with_deliveries(session: Session, mirror: DeclaredMirror, sides: Comparison[
     """Fill in what was delivered, the delivered dates that the view has lost, and those of them that were retracted."""
     rows = {row["row_key"]: row for row in session.rows(query("mirrors.delivered"), name=mirror.name)}
     last = rows.pop(_FIRST_DATE, None)
-    recorded = (json.loads(key) | json.loads(row["numbers"]) for key, row in rows.items() if row["numbers"])
-    known = (mirror.parse({name: text for name, text in row.items() if name in mirror.columns}) for row in recorded)
-    delivered = mirror.target_by_key(row for row in known if set(mirror.key) <= row.keys())
+    delivered, restored = dict[Key, TargetRow](), set[Key]()
+    for row in (each for each in rows.values() if each["numbers"]):
+        texts = json.loads(row["row_key"]) | json.loads(row["numbers"])
+        known = mirror.parse({name: text for name, text in texts.items() if name in mirror.columns})
+        if set(mirror.key) <= known.keys():  # Otherwise it was delivered under another declaration.
+            delivered[key := tuple(known[name] for name in mirror.key)] = known
+            restored |= {key} if row["is_restored"] else set()
+    sides = replace(sides, delivered=delivered, delivered_before_a_restore=restored)
     if not (dated_by := mirror.declaration.dated_by) or not (last and last["numbers"]):
-        return replace(sides, delivered=delivered)
+        return sides
     dates, at = {getattr(row, dated_by) for row in sides.wanted.values()}, mirror.key.index(dated_by)
     lost = {key for key in delivered if key[at] not in dates and key[at] >= date.fromisoformat(last["numbers"])}
     retracted = _retracted_dates(session, last["written_at"]) if lost else set()
@@ -47,7 +52,7 @@ def with_deliveries(session: Session, mirror: DeclaredMirror, sides: Comparison[
         {key for key in lost if dates and key[at] > min(dates)},
         {key for key in lost if key[at] in retracted},
     )
-    return replace(sides, delivered=delivered, ours=inner | signed_for, withdrawn=inner & signed_for)
+    return replace(sides, ours=inner | signed_for, withdrawn=inner & signed_for)
 
 
 def record_delivery(
@@ -85,7 +90,7 @@ def require_approval(
 
     with warehouse.reading() as session:
         state = f"{mirror.name}:{session.value(query('mirrors.last_write_back'), dataset=mirror.dataset)}:"
-        proposals = ledger.changes_of_write_back(session, "write-back", mirror.name)
+        proposals = ledger.permits(session, "write-back", mirror.name)
     subject = state + sha256(plan.figures.encode()).hexdigest()[:16]
     others = [each for each in proposals if each["subject"] != subject]
     unused = [each for each in others if each["status"] == "approved" and each["subject"].startswith(state)]

@@ -98,6 +98,8 @@ class Comparison(Generic[R]):
     """The latest time that has come. It is after `now` when an old file is replayed."""
     delivered: Mapping[Key, TargetRow] = field(default_factory=dict)
     """A declared write-back last wrote these keys and guarded numbers, whatever its table holds now."""
+    delivered_before_a_restore: Collection[Key] = ()
+    """The table may have had a later delivery of these, which the restored warehouse does not know of."""
     restored: Collection[Key] = ()
     """A restore has brought back these rows of the view, and the table has a later word on each."""
 

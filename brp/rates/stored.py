@@ -76,7 +76,7 @@ def _real_news(session: Session, incoming: IncomingLoad, batch: Batch, different
     """Leave out the rows that a person or a later file has corrected, and a download's retracted values."""
     dataset = batch.dataset
     if different["row_id"].is_not_null().any():
-        corrected = different.filter(versions.is_a_person_s(incoming))
+        corrected = different.filter(versions.is_manual_correction(incoming))
         for published in _PUBLISHED if corrected.height else ():
             own = standing_versions(session, incoming, batch, published).join(corrected, on=dataset.key, how="semi")
             different = versions.without_values(dataset, different, own)

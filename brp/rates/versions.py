@@ -64,7 +64,7 @@ def incoming_load(run: Row, publication: Publication, earlier: Sequence[Row], is
     )
 
 
-def is_a_person_s(incoming: IncomingLoad) -> pl.Expr:
+def is_manual_correction(incoming: IncomingLoad) -> pl.Expr:
     """Pick the standing versions that are a person's corrections of what this load's provider published."""
     is_typed = (pl.col("source") == TABLE) & pl.lit(not incoming.is_typed)
     return (is_typed | (~pl.col("is_fetched") & pl.lit(incoming.is_fetched))).fill_null(False)

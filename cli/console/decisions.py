@@ -29,7 +29,7 @@ from brp.quality import monitoring
 from brp.quality.monitoring import reconcile_table
 from brp.warehouse.schema import query
 from brp.warehouse.session import Session
-from cli.changes import carry_out, stated
+from cli.changes import stated, submit
 from cli.console.charts import Chart, Line, chart, unit_of
 from cli.console.visit import Notice, Visit
 from cli.deciding import as_override
@@ -62,7 +62,7 @@ def decide(visit: Visit) -> Response:
     try:
         if not visit.text("reason"):
             raise UsageError("a decision needs a reason", "Say why, for the record.")
-        outcome = carry_out(_chosen(visit, action), stated(visit.text("reason")), visit.platform, say=lines.append)
+        outcome = submit(_chosen(visit, action), stated(visit.text("reason")), visit.platform, say=lines.append)
     except PlatformError as error:
         return visit.go_to(way_back(visit), Notice(lines, error, typed=visit.fields))
     back = way_back(visit)

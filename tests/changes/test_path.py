@@ -123,7 +123,7 @@ def test_a_limit_in_one_person_s_settings_is_not_the_limit(brp, guarded):
     )
     (row,) = (row for row in json.loads(brp("policy", "--format", "json").out) if row["differs"])
     assert (row["name"], row["in_force"], row["in_settings"]) == ("hold_limits", None, "FX_SPOT=off")
-    assert "POLICY_DIFFERS" in brp("doctor").out
+    assert "differ from the policy in force, in hold_limits" in brp("doctor").err
 
     brp.approved(brp("policy", "apply", "--reason", "a volatile week"))
     brp.fetch(f"USD,JPY,181,{MONDAY}", provider="prime").succeeded()
@@ -174,7 +174,7 @@ def test_a_download_that_the_policy_does_not_state_has_come_by_hand(brp, way):
 
 def test_the_policy_keeps_no_secret_and_a_key_can_be_rotated(brp, web):
     web.answers = [f"pair,mid,date\nNZDUSD,{rate},{MONDAY}\n" for rate in ("0.58", "0.581")]
-    mapping = '[v]\ndataset = "fx_spot"\nrequests_per_minute = 60000\nheaders = { "X-Api-Key" = "h3ader-SECRET" }\n'
+    mapping = '[v]\ndataset = "fx_spot"\nrequests_per_minute = 60000\nheaders = { "X-Api-Key" = "h3ader-SECRET", "X-Client" = "a-SECRET" }\n'
     for key in ("first-SECRET-0123456", "second-SECRET-0123456"):
         brp.set(second_person="on", providers=brp.file(mapping, "v.toml"), v_url=f"{web.url}/rates?apikey={key}")
         assert "differ" not in brp("ingest", "v").succeeded().out
@@ -354,3 +354,28 @@ def test_a_restore_does_not_take_a_consumer_back_to_a_rate_that_was_mended(brp, 
     brp.approved(brp.table(f"NZD,USD,0.581,{MONDAY}"))
     deliver()
     assert delivered() == (0.581, 3.2)
+
+
+def test_under_the_rule_a_restore_keeps_what_two_people_have_signed_since(brp, guarded):
+    wrong = brp.fetch(f"NZD,USD,0.597,{MONDAY}", provider="prime").succeeded()
+    brp("backup", "saved").succeeded()
+    brp.approved(brp("retract", wrong.run_id, "--reason", "wrong"))
+    brp.approved(brp("order", "set", "backup,prime", "--yes", "--reason", "a new contract"))
+    brp("restore", "saved").succeeded()
+    assert (brp.rate("NZD/USD"), brp.rate("NZD/USD", "--provider", "prime")) == ("0.58100000", "0.58000000")
+
+
+@pytest.mark.parametrize("variable", ["V_HOST", "HTTP_PROXY"])
+def test_a_host_or_a_proxy_that_the_policy_lacks_is_not_trusted(brp, web, monkeypatch, variable):
+    web.answers = [f"pair,mid,date\nNZDUSD,0.58,{MONDAY}\n"]
+    host = "${V_HOST}" if variable == "V_HOST" else "127.0.0.1:9"
+    brp.set(second_person="on", providers=brp.file(f'[v]\ndataset = "fx_spot"\nurl = "http://{host}/r"\n', "v.toml"))
+    brp("policy", "apply", "--reason", "first").succeeded()
+    monkeypatch.setenv(variable, web.url if variable == "HTTP_PROXY" else "127.0.0.1")
+    monkeypatch.setattr("brp.sources.download.Download.run", lambda self, receipt: (web.answers[0].encode(), receipt))
+    assert brp("ingest", "v").succeeded().proposal_id
+
+
+def test_a_faulty_mapping_does_not_become_a_guarded_policy(brp):
+    brp.set(second_person="on", providers=brp.file('[v]\ndataset = "fx_sopt"\n', "v.toml"))
+    brp("config", "fr_226_quality_threshold", "0.9", "--reason", "first").failed("MAPPING_INVALID")

@@ -208,3 +208,11 @@ def test_a_retracted_date_leaves_a_dated_table_and_one_that_rolls_off_stays(brp,
     brp.flow("quality_monitor").succeeded()
     assert [row["break_type"] for row in brp.show("breaks") if row["place"] == "lending.history"] == ["extra"]
     assert dates() == [17, 18, 19]
+
+
+def test_after_a_restore_a_row_that_has_changed_since_is_not_taken_back_unasked(brp, lending):
+    brp("backup", "saved").succeeded()
+    swaps(brp, 19, 3.1, 3.2)
+    run(brp).succeeded()
+    brp("restore", "saved").succeeded()
+    assert ("since the backup" in run(brp).failed("WRITE_BACK_HELD").err, grid(lending)) == (True, ["3.16", "3.32"])

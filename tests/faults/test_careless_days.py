@@ -238,7 +238,8 @@ class OnePerson:
         return f"{0.55 * self.chance.choice([1.01, 0.97, 1.04, 1.3]):.4f}"
 
     def table(self):
-        return f"pair,mid,other,date\nNZDUSD,{self.rate()},{self.rate()},{self.monday.today - timedelta(self.chance.choice([0, 0, 4]))}\n"
+        day = self.monday.today - timedelta(self.chance.choice([0, 0, 4]))
+        return f"pair,mid,other,date\nNZDUSD,{self.rate()},{self.rate()},{day}\n"
 
     def provider(self):
         return self.chance.choice(["a", "b", "trial", "mine"])

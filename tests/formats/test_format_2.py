@@ -210,9 +210,7 @@ def test_its_model_its_results_and_its_corrections_go_on_working(brp):
 def test_what_people_did_before_there_was_one_list_is_in_it(brp, home):
     changes = brp.show("changes")
     assert {row["id"] for row in brp.show("approvals", "--all")} < {row["id"] for row in changes}
-    assert {"load", "dismissal", "order", "close", "threshold"} <= {
-        r["kind"] for r in changes if r["status"] == "applied"
-    }
+    assert {"load", "dismissal", "close", "threshold"} <= {r["kind"] for r in changes if r["status"] == "applied"}
     for ended in (row for row in brp.show("overrides") if row["status"] in ("dismissed", "expired")):
         change = one(changes, id=ended["id"])
         assert (change["proposed_by"], change["approved_by"]) == (f"os:{PROPOSER}", f"os:{APPROVER}")

@@ -25,9 +25,6 @@ FROM market_raw.fx_candidates
 WHERE provider_id = $provider_id
 ORDER BY base_currency, quote_currency
 
--- name: overridden
-SELECT base_currency, quote_currency FROM market_raw.overrides_in_force
-
 -- name: current_with_dates
 -- An override has no publisher, and so no business date.
 SELECT served.*, legs.rate_date

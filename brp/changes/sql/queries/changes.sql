@@ -4,7 +4,7 @@ SELECT * FROM market.v_changes WHERE id = $id
 -- name: waiting
 SELECT * FROM market.v_changes WHERE status = 'waiting' ORDER BY proposed_at, id
 
--- name: of_write_back
+-- name: permits
 SELECT * FROM market.v_changes WHERE kind = $kind AND SPLIT_PART(subject, ':', 1) = $name ORDER BY proposed_at, id
 
 -- name: current_fx
@@ -22,3 +22,13 @@ QUALIFY ROW_NUMBER() OVER (
 SELECT {columns}, rate_date, rate_date = MAX(rate_date) OVER (PARTITION BY {curve}) AS is_current
 FROM {view} AS rates
 QUALIFY is_current OR rate_date >= $since
+
+-- name: ended
+SELECT run_id FROM market.v_ingestion_log WHERE status = 'retracted'
+UNION SELECT id FROM market.v_overrides WHERE status IN ('dismissed', 'superseded')
+
+-- name: settled
+SELECT * FROM market.v_changes WHERE status IN ('applied', 'approved', 'dismissed') ORDER BY proposed_at, id
+
+-- name: run_ids
+SELECT run_id FROM market_raw.runs

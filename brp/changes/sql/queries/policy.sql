@@ -11,3 +11,6 @@ SELECT entries FROM market_raw.policy_entries WHERE digest = $digest LIMIT 1
 
 -- name: authors
 SELECT set_by, reason, written_at FROM market_raw.policies WHERE policy_seq = $version
+
+-- name: thresholds
+SELECT config_key, config_value FROM governance_meta.config WHERE effective_to IS NULL

@@ -94,7 +94,9 @@ WHERE data_type = $dataset AND committed_at IS NOT NULL
 
 -- name: delivered
 -- What a declared write-back last delivered under each key.
-SELECT row_key, numbers, delivered_rows.written_at
+SELECT
+    row_key, numbers, delivered_rows.written_at,
+    delivery_seq <= (SELECT COALESCE(MAX(last_message_seq), -1) FROM market_raw.restores) AS is_restored
 FROM market_raw.delivered_rows
 LEFT JOIN market_raw.messages ON messages.idempotency_key = delivered_rows.refresh_id
 WHERE write_back = $name AND (refresh_id IS NULL OR committed_at IS NOT NULL)

@@ -48,8 +48,12 @@ CREATE TABLE IF NOT EXISTS market_raw.delivered_rows (
     written_at TIMESTAMP_LTZ NOT NULL
 );
 
--- Each time that this warehouse was restored from a backup, with the last load that the backup had.
-CREATE TABLE IF NOT EXISTS market_raw.restores (last_load_seq BIGINT NOT NULL, written_at TIMESTAMP_LTZ NOT NULL);
+-- Each time that this warehouse was restored from a backup, with the last load and message that the backup had.
+CREATE TABLE IF NOT EXISTS market_raw.restores (
+    last_load_seq BIGINT NOT NULL,
+    last_message_seq BIGINT NOT NULL,
+    written_at TIMESTAMP_LTZ NOT NULL
+);
 
 -- Earlier formats did not say how bytes came. A load counts as fetched only if something shows that it was.
 INSERT INTO market_raw.hand_loads
