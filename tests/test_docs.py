@@ -66,14 +66,14 @@ def test_links_lead_somewhere():
     ] == []
 
 
-def test_the_tutorial_and_the_recipes_link_to_headings_that_exist():
+def test_links_lead_to_headings_that_exist():
     def anchors(file):
         headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
         return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
     assert [
         f"{file.name}: {target}#{anchor}"
-        for file in [ROOT / "docs/tutorial.md", *ROOT.glob("docs/recipes/*.md")]
+        for file in [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/**/*.md")]
         for target, anchor in re.findall(r"\]\(([^)#:]*)#([^)]+)\)", file.read_text())
         if anchor not in anchors(file.parent / (target or file.name))
     ] == []

@@ -38,7 +38,7 @@ def save(brp, name, rows):
 
 def load(brp, name, rows, *options):
     save(brp, name, rows)
-    brp("ingest", "table", name, "--dataset", "fx_spot", "--provider", "treasury", *options).succeeded()
+    brp.approved(brp("ingest", "table", name, "--dataset", "fx_spot", "--provider", "treasury", *options))
 
 
 def correct_october(brp):
@@ -115,7 +115,8 @@ def test_an_auditor_gets_the_file_and_the_rates_as_they_were_at_the_close(brp, r
     days = csv.DictReader(Path("days.csv").read_text().splitlines())
     assert [row["mid_rate"] for row in days] == [f"0.55{day:%d}0000" for day in weekdays(10, 31)]
     assert "october.csv, line 44" in Path("trace.txt").read_text()
-    assert "treasury" in Path("providers.csv").read_text()
+    changes = csv.DictReader(Path("changes.csv").read_text().splitlines())
+    assert {"October's rates", "October month end", "treasury corrected its rate"} <= {row["reason"] for row in changes}
 
 
 def test_a_new_vendor_is_loaded_served_and_scheduled(brp, reader, web):
