@@ -18,7 +18,7 @@ from pydantic import SecretStr, ValidationError
 
 from brp.answers.inquiry import Inquiry, inquiring
 from brp.changes.ledger import Signature
-from brp.changes.policy import Policy, follow, has_no_order_yet, read_policy, require_stored_order, wanted_policy
+from brp.changes.policy import Policy, follow, is_stored_order, read_policy, wanted_policy
 from brp.checks.limits import subject
 from brp.core import process, setting_names
 from brp.core.aws import AwsLogin
@@ -143,14 +143,9 @@ class Platform:
         wanted = self.wanted_policy
         with self.warehouse.reading() as session:
             stored = read_policy(session)
-            needs_order = adopting and bool(self.settings.provider_order) and has_no_order_yet(session)
         in_force = wanted.in_place_of(stored) if (is_adopted := wanted.is_adopted_over(stored)) else stored
-        if needs_order or (adopting and is_adopted and wanted.differences(stored)):
-            from brp.changes.decisions import (
-                Adoption,
-            )  # It imports Polars, which a command that only reads never needs.
-
-            self.make(Adoption())
+        if adopting and is_adopted and wanted.differences(stored):
+            self._adopt()
         if not in_force.needs_second_person:
             return self
         settings, followed = follow(self.settings, wanted, in_force)
@@ -162,7 +157,10 @@ class Platform:
 
     def policy_notice(self) -> list[str]:
         """Say so if this platform's own settings differ from the policy that it is under."""
-        if not (self.policies and (names := self.policies.wanted.differences(self.policies.stored))):
+        if not self.policies:
+            return []
+        wanted, stored, _ = self.policies
+        if not (names := wanted.differences(stored) + ["a file that cannot be read"] * bool(wanted.unread)):
             return []
         return [
             f"The settings differ from the policy in force, in {listed(names, 6)}. "
@@ -189,10 +187,17 @@ class Platform:
         return make(self.warehouse, change, self.change_context(reason), **options)
 
     def require_stored_order(self) -> None:
-        """Fail if BRP_PROVIDER_ORDER is set to an order that was never stored."""
+        """Give a new warehouse BRP_PROVIDER_ORDER as its order. On any other, fail if that was never the order."""
         if self.settings.provider_order:
             with self.warehouse.reading() as session:
-                require_stored_order(session, self.settings.provider_order)
+                is_stored = is_stored_order(session, self.settings.provider_order)
+            if not is_stored:
+                self._adopt()
+
+    def _adopt(self) -> None:
+        from brp.changes.decisions import Adoption  # It imports Polars, which a command that only reads never needs.
+
+        self.make(Adoption())
 
     @property
     def loader(self) -> Loader:

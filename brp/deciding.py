@@ -42,7 +42,7 @@ def dismissal(id_: str) -> Chooser:
     def choose(session: Session) -> Change:
         proposal = ledger.find_change(session, id_)
         is_waiting = proposal and proposal["status"] == "waiting"
-        if holds.find(session, id_) or session.rows(query("holds.open_of_run"), run_id=id_):
+        if holds.find(session, id_) or holds.open_holds_of(session, id_):
             return Dismissal([id_])
         if not is_waiting and session.rows(query("holds.override"), id=id_):
             return Withdrawal(id_)
@@ -74,7 +74,7 @@ def proposed_change(session: Session, proposal: Row, mirrors: Mapping[str, AnyMi
 
 def _proposal(session: Session, id_: str) -> Row | None:
     """Find a waiting proposal by its own id or by what it is about, or else any change that has the id."""
-    ids = {id_, *(hold["id"] for hold in session.rows(query("holds.open_of_run"), run_id=id_))}
+    ids = {id_, *(hold["id"] for hold in holds.open_holds_of(session, id_))}
     waiting = ledger.waiting_proposals(session)
     found = [each for each in waiting if each["id"] == id_] or [each for each in waiting if id_ == each["subject"]]
     found = found or [each for each in waiting if ids & set(each["subject"].split())]

@@ -13,7 +13,6 @@ import typer
 
 from brp.bootstrap import Platform, bootstrap
 from brp.changes.decisions import Permit
-from brp.changes.effect import compare
 from brp.changes.ledger import permits
 from brp.changes.restoring import Restore, WarehouseState, read_state
 from brp.core import locks, process
@@ -85,12 +84,8 @@ def restore(path: Annotated[Path, typer.Argument(readable=False, help="A folder 
             _restore_ticks(platform, path / _TICKS, replaced)
         _restore_what_is_missing(platform, path)
     print(safe_to_print(f"Restored {folder} as it was at {manifest.made_at[:19].replace('T', ' ')} UTC."))
-    if (
-        before.served
-        and (effect := compare(before.served, after, before.policy.tolerances, settings.required_pairs)).shifts
-    ):
-        print(*map(safe_to_print, effect.lines()), sep="\n")
-        print("No write-back takes a consumer's own database back to these rates, unless people sign for that.")
+    for line in outcome.said:
+        print(safe_to_print(line))
     if any(replaced.iterdir()):
         print(safe_to_print(f"What it held until now is in {replaced}"))
     else:

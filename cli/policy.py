@@ -107,6 +107,8 @@ def show_policy(context: typer.Context, style: FormatOption = Format.TABLE) -> N
     print_rows(rows, ["name", "in_force", "differs", "in_settings"], style)
     for each in authors:
         note(f"Version {stored.version} was set by {each['set_by']} at {minute(each['written_at'])}: {each['reason']}")
+    if platform.wanted_policy.unread:
+        note("A file of mappings or of write-backs cannot be read, so it is not compared. `brp doctor` says why.")
     if differing:
         is_adopted = wanted.is_adopted_over(stored)
         note(

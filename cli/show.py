@@ -255,7 +255,7 @@ def approvals(
 
 def changes(first: From = None, last: To = None, limit: Limit = None, style: FormatOption = Format.TABLE) -> None:
     """Everything that people have changed or proposed, with who proposed and who approved each."""
-    brief = ["id", "kind", "status", "proposed_by", "approved_by", "proposed_at", "summary"]
+    brief = ["id", "kind", "status", "proposed_by", "decided_by", "proposed_at", "summary"]
     _list("show.changes", limit, style, brief, first_day=day(first) or EARLIEST, last_day=day(last) or LATEST)
 
 

@@ -48,11 +48,18 @@ def find(session: Session, hold_id: str) -> Row | None:
     return next(iter(session.rows(query("holds.one"), id=hold_id)), None)
 
 
+def open_holds_of(session: Session, run_id: str) -> list[Row]:
+    return [hold for hold in session.rows(query("holds.of_run"), run_id=run_id) if hold["status"] == "open"]
+
+
 def find_all(session: Session, ids: Iterable[str], *statuses: str) -> list[Row]:
-    """Find holds that must have one of some statuses. The id of a load stands for those of its holds that are open."""
+    """Find holds that must have certain statuses. A load's id stands for its open holds, or else its others."""
     found = []
     for id_ in ids:
-        holds = [hold] if (hold := find(session, id_)) else session.rows(query("holds.open_of_run"), run_id=id_)
+        of_run = [each for each in session.rows(query("holds.of_run"), run_id=id_) if each["status"] in statuses]
+        holds = (
+            [hold] if (hold := find(session, id_)) else [each for each in of_run if each["status"] == "open"] or of_run
+        )
         if not holds:
             raise PlatformError(Code.ID_NOT_FOUND, f"there is no hold {id_}, and no load of that id has one open")
         found += [require_status("hold", each, *statuses) for each in holds]
@@ -124,8 +131,9 @@ def served_until(session: Session, datasets: Iterable[str]) -> dict[str, datetim
 def read_unreleased(session: Session, dataset: Dataset, provider_id: str, first_at: datetime) -> pl.DataFrame:
     """Read the rows of every open hold, and the provider's dismissed and superseded rows of the year before."""
     sql = query("holds.unreleased", table=dataset.name)
-    proposed = " ".join(each["subject"] for each in waiting_proposals(session) if each["kind"] == "release")
-    return session.frame(sql, provider_id=provider_id, since=first_at - A_YEAR, proposed=proposed)
+    rows = session.frame(sql, provider_id=provider_id, since=first_at - A_YEAR)
+    proposed = [id_ for each in (waiting_proposals(session) if rows.height else ()) for id_ in each["subject"].split()]
+    return rows.with_columns(is_proposed=pl.col("hold_id").is_in(pl.Series(proposed, dtype=pl.String).implode()))
 
 
 def read_screen(

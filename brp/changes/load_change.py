@@ -79,7 +79,7 @@ class LoadChange(Change):
 
     def _if_new_provider(self) -> list[str]:
         name, known = self._load.provider_id, self._known_providers
-        if name in known or not known:
+        if name in known or not known or any(name in names for names in self._order.lists.values()):
             return []
         (nearest,) = get_close_matches(name, known, n=1, cutoff=0)
         return [f"{name} is a new provider. The nearest known one is {nearest}."]

@@ -180,7 +180,7 @@ def is_same_person(one: str, other: str) -> bool:
 def _with_policy(session: Session, context: ChangeContext) -> ChangeContext:
     """Read the policy in force, after adopting the settings if one person may do that."""
     policy, wanted = read_policy(session), context.wanted
-    signed = replace(context.asker, reason=context.asker.reason or "the settings of a run")
+    signed = replace(context.asker, reason="the settings of a run")
     if wanted.is_adopted_over(policy) and wanted.differences(policy):
         if wanted.needs_second_person:
             wanted.require_sound()

@@ -23,7 +23,7 @@ from pydantic import SecretStr, TypeAdapter
 from brp.changes.ledger import Signature
 from brp.checks.limits import Tolerances
 from brp.core.errors import Code, PlatformError
-from brp.core.secrets import MASK, in_address, is_secret_name, surely_in_address
+from brp.core.secrets import MASK, SECRET_NAME, in_address, is_secret_name, masked, surely_in_address
 from brp.core.setting_names import DOWNLOADED_SOURCES, address_setting
 from brp.core.settings import Settings
 from brp.rates.order import EVERY, Scope
@@ -229,13 +229,14 @@ def has_no_order_yet(session: Session) -> bool:
     return is_unset and not (orders_of_all_data(session) or has_loads(session))
 
 
-def require_stored_order(session: Session, setting: tuple[str, ...]) -> None:
-    """Refuse a BRP_PROVIDER_ORDER that was never the order. One that has since been replaced is only out of date."""
+def is_stored_order(session: Session, setting: tuple[str, ...]) -> bool:
+    """Say whether BRP_PROVIDER_ORDER has ever been the order. If it has not and cannot be the first, refuse it."""
     stored = orders_of_all_data(session)
     if setting not in stored and not has_no_order_yet(session):
         in_force = ", ".join(stored[0]) if stored and stored[0] != (EVERY,) else "all providers, equally"
         cause = f"BRP_PROVIDER_ORDER is {', '.join(setting)}, but the stored order is {in_force}"
         raise PlatformError(Code.ORDER_DIFFERS, f"{cause}, and that is served")
+    return setting in stored
 
 
 def _from_json(text: str) -> Policy:
@@ -318,8 +319,8 @@ def _as_typed(value: object) -> str:
 
 def _entry(value: object) -> Entry:
     def written(is_certain: bool) -> str:
-        masked = _masked(value, is_certain)
-        return masked if isinstance(masked, str) else json.dumps(masked, default=str, sort_keys=is_certain)
+        shown = _masked(value, is_certain)
+        return shown if isinstance(shown, str) else json.dumps(shown, default=str, sort_keys=is_certain)
 
     whole = value if isinstance(value, str) else json.dumps(value, default=str)
     return Entry(text=written(is_certain=False), digest=_digest(written(is_certain=True)), value=whole)
@@ -339,9 +340,13 @@ def _masked(value: object, is_certain: bool, path: tuple[str, ...] = ("", "")) -
         for secret in sorted((each for each in found if "{" not in each), key=len, reverse=True):
             value = re.sub("|".join(re.escape(each) for each in (secret, quote(secret, safe=""))), MASK, value)
         return value
+    literal = re.sub(r"(^\w+ )?\$\{[^}]*\}", "", str(value))
     is_named = bool({"headers", "query", "body", "auth"} & set(path[:-1])) and is_secret_name(path[-1])
-    may_be_one = not is_certain and path[-2] == "headers" and path[-1].lower() not in _PLAIN_HEADERS
-    return MASK if (is_named or may_be_one) and not re.fullmatch(r"(\w+ )?\$\{[^}]*\}", value) else value
+    is_header = path[-2] == "headers" and path[-1].lower() not in _PLAIN_HEADERS
+    may_be_one = (
+        is_header or (path[-1] == "body" and re.search(f"(?i){SECRET_NAME}", literal)) or masked(literal) != literal
+    )
+    return MASK if literal and (is_named or (may_be_one and not is_certain)) else value
 
 
 def _digest(value: object) -> str:

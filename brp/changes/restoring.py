@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from brp.changes.decisions import Threshold
 from brp.changes.effect import ServedRates, compare, served_rates
-from brp.changes.ledger import Signature, decide
+from brp.changes.ledger import Signature, decide, record_change
 from brp.changes.overrides import Withdrawal
 from brp.changes.path import Change, ChangeContext, NothingToDoError
 from brp.changes.policy import Policy, read_policy, record_order, record_policy

@@ -55,7 +55,12 @@ def store(
             runs.keep_bytes(session, document, past)
             runs.log(session, run, context.signed, is_fetched)
         counts = _carry_out(session, incoming, compared, ruling, context, load)
-        if past.is_reread and batch.rows.height and not (must_wait or incoming.stays_retracted):
+        if (
+            past.is_reread
+            and (past.is_kept or is_fetched)
+            and batch.rows.height
+            and not (must_wait or incoming.stays_retracted)
+        ):
             _withdraw_misread(session, incoming, document, compared.batch, load, now)
         runs.account_for(session, run, document, past, batch, counts)
         load.counts.append(counts)

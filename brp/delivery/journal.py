@@ -89,7 +89,9 @@ def with_provenance(session: Session, mirror: Mirror[R], sides: Comparison[R]) -
         withdrawn = ours - set(sides.wanted)
     else:
         asked |= {key: row for key, row in sides.target_rows.items() if key not in sides.wanted}
-        ours, withdrawn = _by_value(session, mirror, asked)
+        ours, withdrawn = _by_value(
+            session, mirror, asked, {key: getattr(sides.wanted[key], "provider_id", None) for key in older}
+        )
     signed = _signed_for_removal(session, mirror, {key: row for key, row in asked.items() if key not in ours})
     return replace(sides, ours=ours | signed, withdrawn=withdrawn | signed, restored=older - ours - signed)
 
@@ -136,14 +138,24 @@ def _withdrawn_fx(session: Session, target_rows: Mapping[Key, TargetRow], ours: 
     return {key for key in ours if is_withdrawn(target_rows[key], newest)}
 
 
-def _by_value(session: Session, mirror: AnyMirror, extra: Mapping[Key, TargetRow]) -> tuple[set[Key], set[Key]]:
-    """Find the provenance of rows that have no `refresh_id`: a row is ours if it equals a stored version."""
+def _by_value(
+    session: Session, mirror: AnyMirror, extra: Mapping[Key, TargetRow], restored: Mapping[Key, object]
+) -> tuple[set[Key], set[Key]]:
+    """Find the provenance of rows that have no `refresh_id`: a row is ours if it equals a stored version.
+
+    `restored` gives the provider of each row that a restore brought back. An earlier version from that provider proves
+    nothing, since a correction that was lost may have returned to it.
+    """
     ours, live = set(), set()
     for version in session.rows(query(f"mirrors.{mirror.dataset}_versions")) if extra else ():
-        key, is_live = tuple(version[name] for name in mirror.key), version.pop("is_live")
-        if key in extra and version.items() <= extra[key].items():
+        key, served_by = tuple(version[name] for name in mirror.key), version.pop("served_by")
+        if (
+            key in extra
+            and version.items() <= extra[key].items()
+            and not (served_by and served_by == restored.get(key))
+        ):
             ours.add(key)
-            live |= {key} if is_live else set()
+            live |= {key} if served_by else set()
     return ours, ours - live
 
 

@@ -1,10 +1,11 @@
 """Compares a batch with the versions that the warehouse has of its provider's rates."""
 
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 
 import polars as pl
 
+from brp.core.vocabulary import LATEST
 from brp.datasets.dataset import TIMES, Dataset
 from brp.datasets.normalise import Batch
 from brp.rates import versions
@@ -138,7 +139,7 @@ def withdraw_misread(
     not have. If it fetched the source's latest rates, they are also any that were dated later than those.
     """
     key, names = list(dataset.series_key), {"table": dataset.name, "key": ", ".join(dataset.key)}
-    after = rows.select(pl.min("fixing_at")).item() if is_latest else datetime.max.replace(tzinfo=UTC)
+    after = rows.select(pl.min("fixing_at")).item() if is_latest else datetime.combine(LATEST, time(0), UTC)
     earlier = session.frame(
         query("versions.read_otherwise", **names), load_seq=load_seq, dataset=dataset.name, after=after
     )

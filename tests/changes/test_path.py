@@ -174,7 +174,14 @@ def test_a_download_that_the_policy_does_not_state_has_come_by_hand(brp, way):
 
 def test_the_policy_keeps_no_secret_and_a_key_can_be_rotated(brp, web):
     web.answers = [f"pair,mid,date\nNZDUSD,{rate},{MONDAY}\n" for rate in ("0.58", "0.581")]
-    mapping = '[v]\ndataset = "fx_spot"\nrequests_per_minute = 60000\nheaders = { "X-Api-Key" = "h3ader-SECRET", "X-Client" = "a-SECRET" }\n'
+    mapping = """
+    [v]
+    dataset = "fx_spot"
+    requests_per_minute = 60000
+    headers = { "X-Api-Key" = "h3ader-SECRET", "X-Client" = "a-SECRET" }
+    body = "<login><password>in-SECRET</password></login>"
+    method = "POST"
+    """
     for key in ("first-SECRET-0123456", "second-SECRET-0123456"):
         brp.set(second_person="on", providers=brp.file(mapping, "v.toml"), v_url=f"{web.url}/rates?apikey={key}")
         assert "differ" not in brp("ingest", "v").succeeded().out
@@ -345,8 +352,7 @@ def test_a_restore_does_not_take_a_consumer_back_to_a_rate_that_was_mended(brp, 
     for each in wrong if fix == "a retraction" else load("0.58", "3.20", MONDAY)[:0]:
         brp("retract", each.run_id, "--reason", "wrong").succeeded()
     deliver()
-    brp.set(second_person="on", now="2026-11-23T19:00Z")
-    brp.writeback().succeeded()
+    brp.set(now="2026-11-23T19:00Z")
 
     assert "0.58 from desk to 0.597 from desk" in brp("restore", "saved").succeeded().out
     assert ("`brp strays`" in deliver(), delivered()) == (True, (0.58, 3.2))
@@ -363,6 +369,7 @@ def test_under_the_rule_a_restore_keeps_what_two_people_have_signed_since(brp, g
     brp.approved(brp("order", "set", "backup,prime", "--yes", "--reason", "a new contract"))
     brp("restore", "saved").succeeded()
     assert (brp.rate("NZD/USD"), brp.rate("NZD/USD", "--provider", "prime")) == ("0.58100000", "0.58000000")
+    assert change(brp, kind="retraction")["approved_by"] == f"os:{COLLEAGUE}"
 
 
 @pytest.mark.parametrize("variable", ["V_HOST", "HTTP_PROXY"])
@@ -379,3 +386,27 @@ def test_a_host_or_a_proxy_that_the_policy_lacks_is_not_trusted(brp, web, monkey
 def test_a_faulty_mapping_does_not_become_a_guarded_policy(brp):
     brp.set(second_person="on", providers=brp.file('[v]\ndataset = "fx_sopt"\n', "v.toml"))
     brp("config", "fr_226_quality_threshold", "0.9", "--reason", "first").failed("MAPPING_INVALID")
+
+
+def test_another_warehouse_s_backup_takes_two_people(brp, guarded):
+    brp.set(home=brp.folder / "mine", second_person="off")
+    brp.table(f"NZD,USD,0.7,{MONDAY}").succeeded()
+    brp("backup", "saved").succeeded()
+    brp.set(home=brp.folder / "home", second_person="on")
+    proposed = brp("restore", "saved").succeeded()
+    assert brp.rate("NZD/USD") == "0.58000000"
+    brp.approved(proposed)
+    assert ("0.58 from prime to 0.7 from desk" in brp("restore", "saved").succeeded().out, brp.rate("NZD/USD")) == (
+        True,
+        "0.70000000",
+    )
+
+
+def test_a_variable_that_is_not_named_as_a_key_is_part_of_the_policy(brp, web, monkeypatch):
+    web.answers = [f"pair,mid,date\nNZDUSD,{rate},{MONDAY}\n" for rate in ("0.58", "0.6")]
+    mapping = f'[v]\ndataset = "fx_spot"\nrequests_per_minute = 60000\nurl = "{web.url}/${{FEED}}"\n'
+    brp.set(second_person="on", providers=brp.file(mapping, "v.toml"))
+    for feed in ("live", "sandbox"):
+        monkeypatch.setenv("FEED", feed)
+        brp("ingest", "v").succeeded()
+    assert brp.rate("NZD/USD") == "0.58000000"

@@ -168,7 +168,7 @@ def test_retracting_a_witness_reopens_the_hold_with_the_rates_that_followed_it(
     kept = "b" if retracted == "a" else "a"
     brp.table("NZD,USD,0.55,2026-11-19", provider=kept).succeeded()
     runs = {
-        name: brp.table(f"NZD,USD,{rate},2026-11-20", provider=name).run_id for name, rate in (("a", 0.7), ("b", 0.701))
+        name: brp.fetch(f"NZD,USD,{rate},2026-11-20", provider=name).run_id for name, rate in (("a", 0.7), ("b", 0.701))
     }
     brp.table("NZD,USD,0.702,2026-11-23", provider=kept).succeeded()
     brp.writeback().succeeded()

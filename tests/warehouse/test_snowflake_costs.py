@@ -37,12 +37,12 @@ def test_a_quiet_cycle_logs_in_once_and_writes_nothing(brp, snowflake, prefect, 
 
     logins, statements = cycle(brp, snowflake, engine=True)
     assert (logins, [each for each in statements if each.startswith("INSERT")]) == (1, [])
-    assert len(statements) <= 10, statements
+    assert len(statements) <= 11, statements
 
     bus.take()
     publish("0.56", 55)
     _, statements = cycle(brp, snowflake, engine=True)
-    assert len(statements) <= 30, statements
+    assert len(statements) <= 34, statements
     assert (brp.delivered()["NZD/USD"], len(bus.take())) == ("0.56000000", 1)
 
 

@@ -94,8 +94,10 @@ class SnowflakeWarehouse:
     def catch_up(self) -> None:
         self._connections().catch_up()
 
-    def reading(self) -> AbstractContextManager[SnowflakeSession]:
-        return self.session()
+    @contextmanager
+    def reading(self) -> Iterator[SnowflakeSession]:
+        with self._naming_a_missing_deploy(), self.session() as session:
+            yield session
 
     @contextmanager
     def rolled_back(self) -> Iterator[SnowflakeSession]:

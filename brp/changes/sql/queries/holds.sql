@@ -43,8 +43,7 @@ QUALIFY side = 0
 -- name: unreleased
 -- The rows of open holds, and the provider's other held rows from a time on.
 SELECT
-    held.*, v_holds.status, v_holds.cause, v_holds.provider_id, live_runs.run_id, live_runs.source_version, is_fetched,
-    POSITION(hold_id IN $proposed) > 0 AS is_proposed
+    held.*, v_holds.status, v_holds.cause, v_holds.provider_id, live_runs.run_id, live_runs.source_version, is_fetched
 FROM market_raw.held_{table} AS held
 JOIN market.v_holds ON id = hold_id
 JOIN market_raw.live_runs ON live_runs.load_seq = held.load_seq
@@ -89,9 +88,9 @@ JOIN market_raw.hold_witnesses ON hold_witnesses.decision_seq = last_decisions.d
 WHERE hold_witnesses.run_id = $run_id
 ORDER BY held_at, id
 
--- name: open_of_run
+-- name: of_run
 SELECT * FROM market.v_holds
-WHERE status = 'open' AND id IN (
+WHERE id IN (
     SELECT hold_id FROM market_raw.holds JOIN market_raw.runs ON runs.load_seq = holds.load_seq WHERE run_id = $run_id
 )
 ORDER BY dataset, series, id

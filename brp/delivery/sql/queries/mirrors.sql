@@ -10,9 +10,9 @@ UNION ALL
 SELECT 'override', base_currency, quote_currency, approved_at FROM market_raw.overrides_in_force
 
 -- name: swap_curve_versions
-SELECT jurisdiction, tenor_months, rate_date AS curve_date, rate AS rate_pct, served_id IS NOT NULL AS is_live
+SELECT jurisdiction, tenor_months, rate_date AS curve_date, rate AS rate_pct, served_by
 FROM market_raw.swap_curve
-LEFT JOIN (SELECT DISTINCT row_id AS served_id FROM market_raw.served_swap_curve) AS served ON served_id = row_id
+LEFT JOIN (SELECT DISTINCT row_id AS served_id, provider_id AS served_by FROM market_raw.served_swap_curve) AS served ON served_id = row_id
 
 -- name: property_indices_versions
 SELECT
@@ -22,9 +22,9 @@ SELECT
     FIRST_VALUE(property_subtype) OVER (PARTITION BY jurisdiction, place ORDER BY row_id) AS property_subtype,
     index_period,
     index_value,
-    served_id IS NOT NULL AS is_live
+    served_by
 FROM market_raw.property_indices
-LEFT JOIN (SELECT DISTINCT row_id AS served_id FROM market_raw.served_property_indices) AS served ON served_id = row_id
+LEFT JOIN (SELECT DISTINCT row_id AS served_id, provider_id AS served_by FROM market_raw.served_property_indices) AS served ON served_id = row_id
 
 -- name: unfinished
 -- A table's changes that are in doubt, and the events of its kind that wait for a bus.
