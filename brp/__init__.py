@@ -12,11 +12,10 @@ from brp.core.text import decode
 
 if TYPE_CHECKING:
     from brp.answers.curves import CurvePoint
-    from brp.answers.fx import Conversion
+    from brp.answers.fx import Conversion, SpotRate
     from brp.answers.lineage import Original
     from brp.answers.periods import PeriodRates
     from brp.api import Rates, connect
-    from brp.rates.daily import SpotRate
 
 __all__ = [
     "Code",

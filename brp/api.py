@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from brp.answers import curves, fx, lineage, periods
 from brp.answers.curves import CurvePoint
 from brp.answers.explain import explain_rate
-from brp.answers.fx import Conversion, spot_rate
+from brp.answers.fx import Conversion, SpotRate, spot_rate
 from brp.answers.inquiry import Inquiry, dataset_named, table_query
 from brp.answers.lineage import Original, Step
 from brp.answers.periods import PeriodRates, read_period
@@ -22,7 +22,6 @@ from brp.core.imports import require_extra
 from brp.core.secrets import masked
 from brp.core.validation import required_pair
 from brp.datasets.dataset import Dataset
-from brp.rates.daily import SpotRate
 from brp.sample import or_sample
 from brp.warehouse.embedded import SAMPLE_FOLDER
 

@@ -6,7 +6,7 @@ from brp.answers.closing import Close
 from brp.changes import holds, ledger
 from brp.changes.decisions import Dismissal, Permit, PolicyChange, Refusal, Release, Threshold
 from brp.changes.ordering import OrderChange
-from brp.changes.overrides import Override, Withdrawal, find_override
+from brp.changes.overrides import Override, Resumption, Withdrawal, find_override
 from brp.changes.path import Change, Chooser, is_same_person
 from brp.changes.retractions import Retraction
 from brp.core.errors import Code, PlatformError, UsageError
@@ -64,6 +64,7 @@ def proposed_change(session: Session, proposal: Row, mirrors: Mapping[str, AnyMi
         "retraction": Retraction,
         "override": lambda override_id: Override(find_override(session, override_id)),
         "withdrawal": Withdrawal,
+        "resumption": Resumption,
         "order": OrderChange.from_subject,
         "policy": PolicyChange,
         "threshold": Threshold,

@@ -13,7 +13,7 @@ from cli.output import with_plain_stdout
 _PANELS = {
     "Look": "convert console explain original sql export report gate show",
     "Load": "ingest retract",
-    "Decide": "release dismiss override approve close order policy strays",
+    "Decide": "release dismiss override suspend resume approve close order policy strays",
     "Operate": "up deploy worker doctor backup restore config ddl schemas",
     "Extras": "categorise ticks categories",
 }
@@ -21,7 +21,7 @@ _MODULES = {
     "answers": "convert explain original sql export ddl schemas",
     "backups": "backup restore",
     "categorisation": "categorise categories",
-    "deciding": "retract release dismiss override approve close",
+    "deciding": "retract release dismiss override suspend resume approve close",
     "loading": "ingest",
     "operations": "console report gate up deploy worker doctor",
     "policy": "order policy config",

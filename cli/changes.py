@@ -39,6 +39,7 @@ def submit(
     platform: Platform | None = None,
     *,
     is_dry_run: bool = False,
+    is_delivered_by_caller: bool = False,
     say: Callable[[str], None] = print,
 ) -> Outcome:
     """Send a change down the path, say what came of it, and wake the write-backs that now have work to do."""
@@ -55,7 +56,10 @@ def submit(
         tell(*(outcome.effect.lines() if outcome.effect else ()), *waits, "This was a dry run, so nothing was changed.")
         return outcome
     is_delivered = platform.settings.writebacks or outcome.changed & {mirror.dataset for mirror in MIRRORS.values()}
-    tell(*outcome.lines(), *([_NEXT_WRITE_BACK] if outcome.changed and is_delivered else []))
+    tell(
+        *outcome.lines(),
+        *([_NEXT_WRITE_BACK] if outcome.changed and is_delivered and not is_delivered_by_caller else []),
+    )
     wake_prefect(outcome.changed)
     return outcome
 

@@ -1,4 +1,4 @@
-"""`brp release`, `dismiss`, `retract`, `override`, `close` and `approve`. Each only describes a change."""
+"""`brp release`, `dismiss`, `retract`, `override`, `suspend`, `resume`, `close` and `approve`."""
 
 import re
 from datetime import datetime, timedelta
@@ -10,15 +10,20 @@ from brp.answers.closing import Close
 from brp.answers.periods import read_period
 from brp.bootstrap import bootstrap
 from brp.changes.decisions import Release
-from brp.changes.overrides import Override, read_override
+from brp.changes.overrides import Override, Resumption, Suspension, read_override, read_suspension_name
 from brp.changes.retractions import Retraction
 from brp.core.errors import UsageError
+from brp.core.secrets import safe_to_print
 from brp.core.validation import required_pair
 from brp.deciding import approval, dismissal
+from brp.delivery.fx_rates import FX_RATES
+from brp.delivery.write_back import deliver, describe_write_back
+from brp.outbox.messages import describe_emission
 from cli.changes import DryRun, Reason, submit
 from cli.options import parse_time
 
 Id = Annotated[str, typer.Argument(metavar="ID", callback=lambda text: text.strip().lower(), show_default=False)]
+BoardName = Annotated[str, typer.Argument(metavar="NAME", help="A currency such as GBP, or a pair such as GBP/USD.")]
 _UNITS = {"m": "minutes", "h": "hours", "d": "days"}
 
 
@@ -52,8 +57,30 @@ def close(period: Annotated[str, typer.Argument(help="2026-03, 2026-Q1, 2026 or 
     submit(Close(read_period(period, bootstrap().settings.financial_year_end)), reason)
 
 
+def suspend(name: BoardName, reason: Reason) -> None:
+    """Take a currency or a pair off the board, and out of the payments table, at once. One person can do this."""
+    import expectations  # Slow to import.
+
+    platform = bootstrap().under_policy()
+    submit(Suspension(read_suspension_name(name)), reason, platform, is_delivered_by_caller=True)
+    if why := platform.why_no_target(FX_RATES):
+        print(f"The next write-back takes it out of {FX_RATES.table}. This command cannot, since {why}.")
+        return
+    platform.require(mirror=FX_RATES)
+    written, emission = deliver(platform.route(FX_RATES), expectations.check_view)
+    for line in (*describe_write_back(written, has_bus=bool(emission.destination)), *describe_emission(emission)):
+        print(safe_to_print(line))
+
+
+def resume(name: BoardName, reason: Reason, dry_run: DryRun = False) -> None:
+    """Put a suspended currency or pair back on the board."""
+    submit(Resumption(read_suspension_name(name)), reason, is_dry_run=dry_run)
+
+
 def override(
-    pair: Annotated[str, typer.Argument(metavar="BASE/QUOTE", help="Such as NZD/USD. Its inverse follows it.")],
+    pair: Annotated[
+        str, typer.Argument(metavar="BASE/QUOTE", help="Such as NZD/USD. Its less widely traded currency moves.")
+    ],
     rate: Annotated[str, typer.Argument(help="Quote units for one base unit.")],
     expires: Annotated[
         str,
@@ -62,14 +89,18 @@ def override(
         ),
     ],
     reason: Reason,
+    bid: Annotated[str | None, typer.Option(help="With --ask. With neither, it keeps the market's spread.")] = None,
+    ask: Annotated[str | None, typer.Option(help="With --bid.")] = None,
 ) -> None:
     """Propose a manual FX rate. It takes effect when someone else runs `brp approve`."""
-    submit(as_override(pair, rate, expires, bootstrap().now()), reason)
+    submit(as_override(pair, rate, expires, bootstrap().now(), (bid, ask)), reason)
 
 
-def as_override(pair: str, rate: str, expires: str, now: datetime) -> Override:
+def as_override(
+    pair: str, rate: str, expires: str, now: datetime, sides: tuple[str | None, str | None] = (None, None)
+) -> Override:
     """Read an override as it was typed."""
-    return Override(read_override(required_pair(pair), rate, _expiry(expires, now), now))
+    return Override(read_override(required_pair(pair), rate, sides, _expiry(expires, now), now))
 
 
 def _expiry(text: str, now: datetime) -> datetime:

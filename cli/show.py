@@ -59,6 +59,9 @@ def fx(
     period: Annotated[
         str | None, typer.Option(help="The average and end rates of 2026-03, 2026-Q1, 2026 or FY2026.")
     ] = None,
+    days: Annotated[
+        bool, typer.Option("--days", help="With a pair and --period, the days behind its figures.")
+    ] = False,
     provider: Provider = None,
     allow_stale: AllowStale = False,
     as_of: AsOf = None,
@@ -71,11 +74,14 @@ def fx(
     platform = platform_to_read()
     allow_stale |= is_sample(platform)  # It is old from the start, and is there to be looked at.
     with platform.inquiring(as_of) as inquiry:
-        if period is not None:
-            found = periods.period_rates(
-                inquiry, read_period(period, inquiry.settings.financial_year_end), wanted, provider
-            )
-            print_periods(found, style)
+        asked = None if period is None else read_period(period, inquiry.settings.financial_year_end)
+        if days:
+            if not (asked and wanted):
+                raise UsageError("--days needs a pair and --period")
+            columns, rows = periods.days_behind(inquiry, asked, wanted, provider)
+            print_rows(rows, columns, style, [name for name in columns if name not in ("valid_at", "stale_after")])
+        elif asked:
+            print_periods(periods.period_rates(inquiry, asked, wanted, provider), style)
         elif first or last:
             _print_range(inquiry, wanted, day(first), day(last), provider, style)
         else:
@@ -142,7 +148,9 @@ def command_for(dataset: Dataset) -> Callable[..., None]:
 
     def show_curves(
         subject: Annotated[str | None, named] = None,
-        tenor: Annotated[str | None, typer.Option(help="The rate at any whole number of months, such as 30M.")] = None,
+        tenor: Annotated[
+            str | None, typer.Option(help="The rate at any number of months or days, such as 30M or 900D.")
+        ] = None,
         on: On = None,
         history: History = False,
         allow_stale: AllowStale = False,

@@ -1,8 +1,10 @@
 """Fixes a period's exchange rates as they stand, so that a later correction shows as a restatement."""
 
 import hashlib
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from decimal import Decimal
 
 import polars as pl
 
@@ -11,13 +13,20 @@ from brp.answers.periods import Period, PeriodRates, period_notes
 from brp.changes.ledger import Signature
 from brp.changes.path import Change, ChangeContext, NothingToDoError
 from brp.core.errors import Code, PlatformError
-from brp.core.text import as_text, counted
+from brp.core.text import as_text, counted, listed, minute
+from brp.core.vocabulary import HOME_CURRENCIES, Pair
+from brp.datasets.dataset import figure
+from brp.rates.snapshots import read_order
 from brp.sources.bkbm_days import today
+from brp.warehouse import views
 from brp.warehouse.as_of import note_answer
+from brp.warehouse.schema import query
 from brp.warehouse.session import Session
 
 _STORED = ["base_currency", "quote_currency", "average_rate", "end_rate", "days", "first_date", "end_date"]
 _STORED += ["provider_id", "is_derived", "is_complete", "has_gaps"]
+_LEAST_DISAGREEMENT = Decimal("0.001")
+_MOST_DISAGREEMENTS_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -76,7 +85,7 @@ class Close(Change):
             if (pair := (each.base_currency, each.quote_currency)) in required:
                 average = f"average {as_text(each.average_rate)} over {counted(each.days, 'day')}"
                 lines.append(f"  {'/'.join(pair)}: {average}, end {as_text(each.end_rate)}, from {each.provider_id}")
-        return [*lines, *period_notes(self._figures.rates)]
+        return [*lines, *period_notes(self._figures.rates), *_disagreements(session, self._figures, required)]
 
 
 def _plan_close(session: Session, period: Period, now: datetime) -> _Figures:
@@ -85,6 +94,12 @@ def _plan_close(session: Session, period: Period, now: datetime) -> _Figures:
         raise PlatformError(
             Code.PERIOD_NOT_OVER, f"{period.name} runs to {period.last_day}, and its rates are not all in"
         )
+    if now < (end := periods.end_of(session, period)):
+        raise PlatformError(Code.PERIOD_NOT_OVER, f"the last day of {period.name} does not close until {minute(end)}")
+    dates = {"first_day": period.first_day, "last_day": period.last_day}
+    if open_holds := [id_ for (id_,) in session.run(query("periods.open_holds_between"), **dates)[1]]:
+        cause = f"{period.name} has rates that are still held, in {listed(open_holds)}"
+        raise PlatformError(Code.PERIOD_NOT_OVER, cause, "Release or dismiss them first: `brp show holds`.")
     if not periods.close_of(session, period):
         if not rates:
             raise PlatformError(
@@ -110,3 +125,22 @@ def _record_close(session: Session, closing: _Figures, signed: Signature) -> Non
     stored = periods.close_of(session, period)
     assert stored
     note_answer(session, stored["known_at"])
+
+
+def _disagreements(session: Session, figures: _Figures, required: Collection[Pair]) -> list[str]:
+    """Say where another provider in the order has a different rate for an end date. The required pairs come first."""
+    ends = {(each.base_currency, each.quote_currency, each.end_date): each for each in figures.rates}
+    dates = {"first_day": min(day for *_, day in ends), "last_day": figures.period.last_day}
+    order, found = read_order(session), []
+    for row in session.rows(views.fx_by_provider(has_pair=False), **dates):
+        pair = row["base_currency"], row["quote_currency"]
+        closed = ends.get((*pair, row["rate_date"]))
+        is_listed = pair in required or (pair[0] in HOME_CURRENCIES and pair[::-1] not in required)
+        if closed and is_listed and order.allows("fx_spot", pair, row["provider_id"]):
+            gap = row["mid_rate"] / closed.end_rate - 1
+            if abs(gap) >= _LEAST_DISAGREEMENT:
+                theirs = f"{row['provider_id']} has {figure(row['mid_rate'])} ({gap:+.2%})"
+                line = f"  {'/'.join(pair)} ends at {figure(closed.end_rate)} from {closed.provider_id}, and {theirs}"
+                found.append((pair not in required, -abs(gap), line))
+    heading = [f"Providers disagree on {counted(len(found), 'end rate')}:"] if found else []
+    return [*heading, *(line for *_, line in sorted(found)[:_MOST_DISAGREEMENTS_SHOWN])]

@@ -1,8 +1,12 @@
 """A curve's rate at any tenor between its points."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from decimal import Decimal
+from fractions import Fraction
+from itertools import pairwise
+from math import ceil, floor
 
 from brp.answers.inquiry import Inquiry
 from brp.core.errors import Code, PlatformError, UsageError
@@ -10,6 +14,7 @@ from brp.core.text import Row
 from brp.core.vocabulary import EARLIEST, LATEST, canonical_tenor, tenor_months
 from brp.datasets.catalogue import read_subject
 from brp.datasets.dataset import Dataset
+from brp.rates.crosses import eight_places
 from brp.warehouse import views
 from brp.warehouse.schema import query
 
@@ -65,8 +70,8 @@ def rate_at(
     inquiry: Inquiry, dataset: Dataset, curve: str, tenor: str | int, on: date | None, allow_stale: bool = False
 ) -> CurvePoint:
     """Give the rate at a tenor, on a straight line between the points on either side. It is never extrapolated."""
-    wanted, found = read_months(tenor), grid(inquiry, dataset, curve, on)
-    if not (point := next((each for each in found if each.tenor_months == wanted), None)):
+    (name, months), found = _read_tenor(tenor), grid(inquiry, dataset, curve, on)
+    if not (point := _point_at(found, name, months)):
         first, last = found[0], found[-1]
         cause = (
             f"the {first.curve} curve of {first.rate_date} runs from {first.tenor} to {last.tenor}, and not to {tenor}"
@@ -78,12 +83,37 @@ def rate_at(
     return point
 
 
-def read_months(tenor: str | int) -> int:
-    """Read a tenor as months. A Python integer is a number of months, but typed text needs its unit."""
+def _read_tenor(tenor: str | int) -> tuple[str, Fraction]:
+    """Read a tenor, and give its name and its months. A year has 365 days. A Python integer is a number of months."""
     name = f"{tenor}M" if isinstance(tenor, int) else tenor
+    if days := re.fullmatch(r"(?i)([0-9]{1,5}) ?(d|days?)", name.strip()):
+        return f"{int(days[1])}D", Fraction(12 * int(days[1]), 365)
     if not (spelled := canonical_tenor(name)) or spelled[-1] not in "MY":
-        raise UsageError(f"{str(tenor)[:40]} is not a tenor of whole months", "Write it as 30M, 2.5Y or 2Y6M.")
-    return tenor_months(spelled)
+        raise UsageError(f"{str(tenor)[:40]} is not a tenor of whole months or days", "Write it as 30M, 2.5Y or 900D.")
+    return spelled, Fraction(tenor_months(spelled))
+
+
+def _point_at(found: list[CurvePoint], name: str, months: Fraction) -> CurvePoint | None:
+    """Give the grid's point or, for part of a month, the rate on the line between two published points."""
+    by_month = {each.tenor_months: each for each in found}
+    if months.denominator == 1:
+        return (point := by_month.get(int(months))) and replace(point, tenor=name if name[-1] == "D" else point.tenor)
+    published = [each for each in found if not each.is_interpolated]
+    for lower, upper in pairwise(published):
+        if lower.tenor_months < months < upper.tenor_months:
+            share = (months - lower.tenor_months) / (upper.tenor_months - lower.tenor_months)
+            rate = eight_places(Fraction(lower.rate) + share * Fraction(upper.rate - lower.rate))
+            between = next((by_month[m] for m in (floor(months), ceil(months)) if by_month[m].is_interpolated), lower)
+            return replace(
+                between,
+                tenor=name,
+                tenor_months=round(months),
+                rate=rate,
+                is_interpolated=True,
+                lower_months=lower.tenor_months,
+                upper_months=upper.tenor_months,
+            )
+    return None
 
 
 def _point(field: str, row: Row) -> CurvePoint:

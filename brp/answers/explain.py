@@ -8,7 +8,7 @@ from datetime import date, datetime
 from decimal import Decimal
 
 from brp.answers import curves, fx, lineage
-from brp.answers.fx import spot_rate
+from brp.answers.fx import SpotRate, spot_rate
 from brp.answers.inquiry import Inquiry, dataset_named, dated_rows
 from brp.answers.lineage import Step, utc
 from brp.core.errors import Code, PlatformError, UsageError
@@ -18,8 +18,7 @@ from brp.core.vocabulary import Pair, canonical_tenor, length_in_days
 from brp.datasets.catalogue import BENCHMARK_RATES, DATASETS, FX_SPOT, read_subject, series_name
 from brp.datasets.dataset import Dataset
 from brp.delivery.fx_rates import FX_RATES
-from brp.rates.daily import SpotRate, rates_from
-from brp.rates.order import Order
+from brp.rates.board import OVERRIDE
 from brp.warehouse.schema import query
 from brp.warehouse.session import Session
 
@@ -138,17 +137,20 @@ def explain_pair(inquiry: Inquiry, pair: Pair, on: date | None) -> Iterator[Step
     how = f"from {rate.provider_id}{', derived' * rate.is_derived}; valid at {utc(rate.valid_at)}"
     state = f"the rate for {on}" if on else lineage.freshness(rate.stale_after, inquiry.now)
     yield Step("rate", f"{quoted(rate.as_row())} {how}, {state}")
-    if rate.provider_id == fx.OVERRIDE:
+    if rate.provider_id == OVERRIDE:
         (override,) = session.rows(query("holds.override"), id=rate.source_version)
         proposed = f"proposed by {override['proposed_by']} at {utc(override['proposed_at'])}: {override['reason']}"
         yield Step("override", f"{override['id']}, {quoted(override)}, {proposed}")
         yield from lineage.decisions(session, override["id"])
-    label = "leg" if rate.row_ids[1:] else "inverse of" if rate.is_derived else "published"
+    label = (
+        "leg" if rate.row_ids[1:] or rate.provider_id == OVERRIDE else "inverse of" if rate.is_derived else "published"
+    )
     until = rate.valid_at if on else lineage.END_OF_TIME
+    providers = {row_id: leg["provider_id"] for row_id, leg in fx.quotes_by_id(inquiry, rate.row_ids).items()}
     traced = [
         step
         for row_id in rate.row_ids
-        for step in lineage.trace(session, FX_SPOT, label, rate.provider_id, row_id, until)
+        for step in lineage.trace(session, FX_SPOT, label, providers[row_id], row_id, until)
     ]
     yield from traced
     named = {step.detail.partition(",")[0] for step in traced}
@@ -163,21 +165,18 @@ def explain_pair(inquiry: Inquiry, pair: Pair, on: date | None) -> Iterator[Step
 
 def _not_chosen(inquiry: Inquiry, rate: SpotRate, on: date | None) -> Iterator[Step]:
     order = inquiry.order()
-    for offer in _offers(inquiry, rate.pair, on):
+    served = (
+        [] if on else inquiry.session.rows(query("fx.on_the_board"), base=rate.base_currency, quote=rate.quote_currency)
+    )
+    for provider_id in filter(None, (row["in_place_of"] for row in served)):
+        yield Step("in place of", f"{provider_id}, which is late, frozen or held")
+    for offer in (each.as_row() for each in fx.rates_by_provider(inquiry, rate.pair, on)):
         if offer["provider_id"] != rate.provider_id:
             rank = order.rank(FX_SPOT.name, rate.pair, offer["provider_id"])
             why = (f"rank {rank}" if rank else "not in the provider order") + ", derived" * offer["is_derived"]
             yield Step(
                 "not chosen", f"{quoted(offer)} from {offer['provider_id']} ({why}), valid at {utc(offer['valid_at'])}"
             )
-
-
-def _offers(inquiry: Inquiry, pair: Pair, on: date | None) -> list[Row]:
-    if not on:
-        return inquiry.session.rows(query("explain.offers"), base=pair[0], quote=pair[1])
-    quotes = inquiry.session.rows(query("fx.quotes_on"), day=on)
-    providers = sorted({quote["provider_id"] for quote in quotes})
-    return [rate.as_row() for name in providers for rate in rates_from(quotes, pair, Order.of_only(name))]
 
 
 def _delivery(inquiry: Inquiry, rate: SpotRate) -> Iterator[Step]:

@@ -1,20 +1,25 @@
 """Gives any pair's rate, now or on a date, and converts an amount at it. If there is no rate, it says why."""
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, fields, replace
 from datetime import date, datetime
 from decimal import Decimal
 from fractions import Fraction
+from operator import itemgetter
 
 from brp.answers.inquiry import Inquiry
+from brp.changes.policy import read_policy
 from brp.core.errors import Code, PlatformError, UsageError
 from brp.core.text import Row
 from brp.core.vocabulary import MINOR_UNIT, Pair, real_currencies
-from brp.rates.crosses import SMALLEST_TO_START, Market, Rate
-from brp.rates.daily import SpotRate, rates_from
-from brp.rates.order import Order, choose_fx
-from brp.rates.snapshots import read_legs, read_snapshots
+from brp.rates import board_store
+from brp.rates.board import Offers, make_board, suspension_name
+from brp.rates.board_store import read_board_offers, suspended_names
+from brp.rates.crosses import SMALLEST_TO_CONTINUE, SMALLEST_TO_START, exact_mid, quote_of, rate_along
+from brp.rates.snapshots import read_snapshots
 from brp.sources.bkbm_days import today
+from brp.warehouse import views
 from brp.warehouse.schema import query
 
 _PLACES = {
@@ -29,7 +34,35 @@ USUAL_PLACES = 2
 _AMOUNT = r"[+-]?(?:[0-9]{1,18}|[1-9][0-9]{0,2}(?:,[0-9]{3}){1,5})?(?:\.[0-9]{0,18})?"
 _SIGNIFICANT_DIGITS = 8
 
-OVERRIDE = "override"
+
+@dataclass(frozen=True)
+class SpotRate:
+    """A spot rate is in quote units for one base unit. Its decimals are rounded once, to eight places."""
+
+    base_currency: str
+    quote_currency: str
+    mid_rate: Decimal
+    bid_rate: Decimal | None
+    ask_rate: Decimal | None
+    valid_at: datetime
+    stale_after: datetime
+    is_derived: bool
+    provider_id: str
+    """This is `override` for a manual rate, whose id is then the `source_version`."""
+    source_version: str
+    ingested_at: datetime
+    rate_date: date
+    exact_mid: Fraction = field(repr=False)
+    """This is the mid before it was rounded."""
+    row_ids: tuple[int, ...] = field(default=(), repr=False)
+    """These are the stored quotes that it was worked out from."""
+
+    @property
+    def pair(self) -> tuple[str, str]:
+        return self.base_currency, self.quote_currency
+
+    def as_row(self) -> Row:
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.repr}
 
 
 @dataclass(frozen=True)
@@ -97,10 +130,11 @@ def spot_rate(
     smallest: Decimal = SMALLEST_TO_START,
 ) -> SpotRate:
     """Give a pair's rate, or raise an error that says why there is none. A current rate must be fresh."""
-    order = inquiry.order(provider)
-    found = None if on or provider else _served_now(inquiry, pair, smallest)
-    if not (found := found or _worked_out(inquiry, pair, on, order, smallest)):
-        raise no_rate(inquiry, pair, on, provider, *wider_search(inquiry, pair, on, order))
+    found = None if on or provider else _on_the_board(inquiry, pair)
+    if not found:
+        found = _worked_out(inquiry, pair, on, provider)
+        if not found or (found.is_derived and found.mid_rate < smallest):
+            raise no_rate(inquiry, pair, on, provider, *wider_search(inquiry, pair, on, provider))
     if not on:
         inquiry.require_fresh(f"{'/'.join(pair)} from {found.provider_id}", found.stale_after, allow_stale)
     return found
@@ -109,12 +143,41 @@ def spot_rate(
 def all_rates(inquiry: Inquiry, on: date | None = None, provider: str | None = None) -> list[Row]:
     """List every published pair, and NZD and AUD against every currency. A current rate says whether it is stale."""
     if on:
-        return [each.as_row() for each in rates_from(_quotes_on(inquiry, on), None, inquiry.order(provider))]
-    if provider:
-        rows = inquiry.session.rows(query("fx.of_provider"), provider_id=inquiry.provider_id(provider))
-    else:
-        rows = inquiry.session.rows(query("fx.current"))
+        return [each.as_row() for each in rates_on(inquiry, on, None, provider)]
+    rows = _board_rows(inquiry, provider) if provider else inquiry.session.rows(query("fx.current"))
     return [row | {"is_stale": row["stale_after"] < inquiry.now} for row in rows]
+
+
+def rates_on(inquiry: Inquiry, day: date, pair: Pair | None, provider: str | None) -> list[SpotRate]:
+    """Give a date's rate of one pair, however small, or those of all pairs. `market.v_fx_daily` has the same choice."""
+    scope, values = scope_of(day, day, pair, inquiry.provider_id(provider))
+    sql = query("periods.chosen_on", chosen=views.fx_chosen(replace(scope, has_published=not pair)))
+    rows = [row for row in inquiry.session.rows(sql, **values) if pair or not row["is_too_small"]]
+    quotes = quotes_by_id(inquiry, (row[end] for row in rows for end in ("first_row_id", "last_row_id")))
+    rates = []
+    for row in rows:
+        legs = [quotes[row_id] for row_id in dict.fromkeys([row["first_row_id"], row["last_row_id"]])]
+        rate = rate_along((row["base_currency"], row["quote_currency"]), map(quote_of, legs))
+        newest = max(legs, key=itemgetter("load_seq"))
+        rates.append(
+            _as_spot_rate(newest | vars(rate), exact_mid(rate.base_currency, rate.legs), legs, row["rate_date"])
+        )
+    return rates
+
+
+def scope_of(first: date, last: date, pair: Pair | None, provider_id: str | None) -> tuple[views.FxScope, Row]:
+    """Give the scope of a question about some dates, and the values that its query takes."""
+    values: Row = {"first_day": first, "last_day": last}
+    values |= {"base": pair[0], "quote": pair[1]} if pair else {}
+    values |= {"provider_id": provider_id} if provider_id else {}
+    return views.FxScope(has_dates=True, has_pair=bool(pair), has_provider=bool(provider_id)), values
+
+
+def rates_by_provider(inquiry: Inquiry, pair: Pair, on: date | None) -> Iterator[SpotRate]:
+    """Give the rate of each provider that has one, whether or not it may be served."""
+    quoting = inquiry.session.rows(query("fx.quoting_both"), base=pair[0], quote=pair[1])
+    for provider_id in sorted(row["provider_id"] for row in quoting):
+        yield from filter(None, [_worked_out(inquiry, pair, on, provider_id)])
 
 
 def convert(
@@ -142,66 +205,62 @@ def convert(
     )
 
 
-def wider_search(inquiry: Inquiry, pair: Pair, on: date | None, order: Order) -> tuple[bool, SpotRate | None]:
+def wider_search(inquiry: Inquiry, pair: Pair, on: date | None, provider: str | None) -> tuple[bool, SpotRate | None]:
     """Say whether a pair has no rate only because it is too small to give, and find any from a provider left out."""
-    if any_size := _worked_out(inquiry, pair, on, order, Decimal(0)):
+    if any_size := _worked_out(inquiry, pair, on, provider):
         return any_size.exact_mid < SMALLEST_TO_START, None
-    return False, _worked_out(inquiry, pair, on, Order(), Decimal(0))
+    return False, next(rates_by_provider(inquiry, pair, on), None)
 
 
-def _worked_out(inquiry: Inquiry, pair: Pair, on: date | None, order: Order, smallest: Decimal) -> SpotRate | None:
+def _worked_out(inquiry: Inquiry, pair: Pair, on: date | None, provider: str | None) -> SpotRate | None:
+    """Work out a pair's rate, however small: for a date, or else as the board would have it."""
     if on:
-        return next(iter(rates_from(_quotes_on(inquiry, on), pair, order, smallest)), None)
-    return _worked_out_now(inquiry, pair, order, smallest)
+        return next(iter(rates_on(inquiry, on, pair, provider)), None)
+    rows = [
+        row for row in _board_rows(inquiry, provider, pair) if (row["base_currency"], row["quote_currency"]) == pair
+    ]
+    return _from_the_board(inquiry, rows[0]) if rows else None
 
 
-def _quotes_on(inquiry: Inquiry, day: date) -> list[Row]:
-    return inquiry.session.rows(query("fx.quotes_on"), day=day)
+def _board_rows(inquiry: Inquiry, provider: str | None, wanted: Pair | None = None) -> list[Row]:
+    """Make the board afresh: with one more pair, or of one provider's rates alone."""
+    session = inquiry.session
+    if provider:
+        offers = Offers(read_snapshots(session), inquiry.order(provider))
+    else:
+        offers = read_board_offers(session, inquiry.now, read_policy(session).guards(is_fetched=False))
+    loads = {row["load_seq"]: row for row in session.rows(query("board.loads"))}
+    return [board_store.as_row(rate, loads) for rate in make_board(offers, inquiry.now, wanted).values()]
 
 
-def _served_now(inquiry: Inquiry, pair: Pair, smallest: Decimal) -> SpotRate | None:
-    """Give the rate that consumers are served. If only its inverse is served, invert that, so that the two agree."""
-    if served := _served_as_it_is(inquiry, pair):
-        return served
-    inverse = _served_as_it_is(inquiry, (pair[1], pair[0]))
-    if not inverse or 1 / inverse.exact_mid < smallest:
-        return None
-    bid, ask = (side and as_rate(1 / Fraction(side)) for side in (inverse.ask_rate, inverse.bid_rate))
-    turned = replace(
-        inverse, base_currency=pair[0], quote_currency=pair[1], is_derived=True, bid_rate=bid, ask_rate=ask
+def _on_the_board(inquiry: Inquiry, pair: Pair) -> SpotRate | None:
+    rows = inquiry.session.rows(query("fx.on_the_board"), base=pair[0], quote=pair[1])
+    return _from_the_board(inquiry, rows[0]) if rows else None
+
+
+def _from_the_board(inquiry: Inquiry, row: Row) -> SpotRate:
+    row_ids = list(map(int, row["row_ids"].split()))
+    quotes = quotes_by_id(inquiry, row_ids)
+    legs = [quotes[row_id] for row_id in row_ids]
+    as_stored = exact_mid(row["base_currency"], map(quote_of, legs)) if legs else row["mid_rate"]
+    rate_date = min((leg["rate_date"] for leg in legs), default=row["valid_at"].date())
+    return _as_spot_rate(row, Fraction(row["exact_mid"] or as_stored), legs, rate_date)
+
+
+def quotes_by_id(inquiry: Inquiry, row_ids: Iterable[int]) -> dict[int, Row]:
+    numbers = ", ".join(map(str, sorted(set(row_ids))))
+    return (
+        {row["row_id"]: row for row in inquiry.session.rows(query("fx.quotes_by_id", row_ids=numbers))}
+        if numbers
+        else {}
     )
-    return replace(turned, mid_rate=as_rate(1 / inverse.exact_mid), exact_mid=1 / inverse.exact_mid)
 
 
-def _served_as_it_is(inquiry: Inquiry, pair: Pair) -> SpotRate | None:
-    session, which = inquiry.session, {"base": pair[0], "quote": pair[1]}
-    for row in session.rows(query("holds.served_rate"), **which):
-        if row["provider_id"] == OVERRIDE:
-            (override,) = session.rows(query("holds.override"), id=row["source_version"])
-            mid = Fraction(override["mid_rate"])
-            return SpotRate(**row, rate_date=row["valid_at"].date(), exact_mid=1 / mid if row["is_derived"] else mid)
-        offers = session.rows(query("explain.offers"), **which)
-        for offer in (each for each in offers if each["provider_id"] == row["provider_id"]):
-            return _described(inquiry, Rate(**{name: offer[name] for name in Rate.__dataclass_fields__}))
-    return None
-
-
-def _worked_out_now(inquiry: Inquiry, pair: Pair, order: Order, smallest: Decimal) -> SpotRate | None:
-    """Work out a pair from each provider's newest quotes, and choose among them as the current view does."""
-    offers = {}
-    for provider_id in read_snapshots(inquiry.session):
-        if order.allows("fx_spot", pair, provider_id):
-            found = Market(read_legs(inquiry.session, provider_id)).rate(pair, smallest)
-            offers[provider_id] = [found] if found else []
-    chosen = choose_fx(offers, order).get(pair)
-    return _described(inquiry, chosen.rate) if chosen else None
-
-
-def _described(inquiry: Inquiry, found: Rate) -> SpotRate:
-    first, second = found.row_ids[0], found.row_ids[-1]
-    legs = inquiry.session.rows(query("fx.quotes_by_id"), first_row_id=first, second_row_id=second)
-    by_id = {leg["row_id"]: leg for leg in legs}
-    return SpotRate.along(found, [by_id[row_id] for row_id in found.row_ids])
+def _as_spot_rate(row: Row, mid: Fraction, legs: list[Row], rate_date: date) -> SpotRate:
+    row = row | {"exact_mid": mid, "rate_date": rate_date, "row_ids": tuple(leg["row_id"] for leg in legs)}
+    if row["is_derived"] and row["mid_rate"] < SMALLEST_TO_CONTINUE:
+        row["mid_rate"] = as_rate(mid)
+    return SpotRate(**{each.name: row[each.name] for each in fields(SpotRate)})
 
 
 def no_rate(
@@ -220,7 +279,10 @@ def no_rate(
     name = "/".join(pair)
     what = f"there is no {name} rate" + (f" from {provider}" if provider else "")
     what += (f" for {when}" if when else "") + (" as it was known then" if inquiry.as_of else "")
-    if is_too_small:
+    suspended = {*pair, suspension_name(*pair)} & set(suspended_names(inquiry.session))
+    if suspended and not (when or provider):
+        why, remedy = f"{min(suspended)} is suspended", "`brp show changes` says why, and `brp resume` puts it back."
+    elif is_too_small:
         why = f"it falls below {SMALLEST_TO_START}, where eight places cannot hold it"
         remedy = f"Ask for {pair[1]}/{pair[0]}, or use `brp convert`, which does not round the rate."
     elif isinstance(when, date) and when > today(inquiry.now):
@@ -264,5 +326,5 @@ def _not_loaded(inquiry: Inquiry, pair: Pair, provider: str | None) -> tuple[str
         dates.append(
             f"{currency} from {min(row['first_date'] for row in own)} to {max(row['last_date'] for row in own)}"
         )
-    why = f"no one provider that is served has both currencies at that time; there are rates of {' and '.join(dates)}"
+    why = f"nothing that is served links the two currencies at that time; there are rates of {' and '.join(dates)}"
     return why, "`brp show gaps` and `brp show holds --all` list what is missing."

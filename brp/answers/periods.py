@@ -4,14 +4,18 @@ import re
 from calendar import monthrange
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 from brp.answers import fx
 from brp.answers.fx import no_rate
 from brp.answers.inquiry import Inquiry
+from brp.changes.policy import read_policy
+from brp.core.calendars import Calendar
 from brp.core.errors import Code, PlatformError, UsageError
 from brp.core.text import MINUTE_FORMAT, Row, listed
+from brp.core.validation import read_close
 from brp.core.vocabulary import EARLIEST, HOME_CURRENCIES, LATEST, Pair
 from brp.warehouse import views
 from brp.warehouse.as_of import session_at
@@ -88,8 +92,8 @@ def daily_query(
     """Give the query, and its values, for each publication day's rate. With no pair, it has NZD's and AUD's."""
     if first and last and first > last:
         raise UsageError(f"the range starts on {first}, after it ends on {last}")
-    scope, values = _scope(first or EARLIEST, last or LATEST, pair, inquiry.provider_id(provider))
-    return query("periods.published_between", daily=views.fx_daily(scope)), values
+    scope, values = fx.scope_of(first or EARLIEST, last or LATEST, pair, inquiry.provider_id(provider))
+    return query("periods.published_between", daily=views.fx_daily(scope, on_publication_days=True)), values
 
 
 def period_rates(inquiry: Inquiry, period: Period, pair: Pair | None, provider: str | None = None) -> list[PeriodRates]:
@@ -104,19 +108,42 @@ def period_rates(inquiry: Inquiry, period: Period, pair: Pair | None, provider: 
         raise no_rate(inquiry, pair, period.name, provider, is_too_small=True)
     if not found:
         raise nothing_between(inquiry, pair, period.name, period.first_day, period.last_day, provider)
-    return found
+    is_over = inquiry.now >= end_of(inquiry.session, period)
+    return [replace(each, is_complete=each.is_complete and (is_over or bool(each.closed_at))) for each in found]
+
+
+def days_behind(inquiry: Inquiry, period: Period, pair: Pair, provider: str | None) -> tuple[list[str], list[Row]]:
+    """Give exactly the days behind a period's figures: its one provider's, as they were known at any close."""
+    (figures,) = period_rates(inquiry, period, pair, provider)
+    close = close_of(inquiry.session, period) if figures.closed_at else None
+    sql, values = daily_query(inquiry, pair, period.first_day, period.last_day, figures.provider_id)
+    return session_at(inquiry.session, close["known_at"] if close else None).table(sql, **values)
+
+
+def end_of(session: Session, period: Period) -> datetime:
+    """Give the time at which a period's last weekday closes.
+
+    That is BRP_FX_CLOSE if the policy has one. Otherwise it is the end of the day in New Zealand or, if an intraday
+    feed has quoted on that day, in UTC.
+    """
+    day = Calendar.WEEKDAYS.after(period.last_day + timedelta(days=1), -1)
+    if close := read_policy(session).setting("fx_close"):
+        at, zone = read_close(close)
+        return datetime.combine(day, at, ZoneInfo(zone))
+    zone = "UTC" if session.value(query("periods.has_intraday_on"), day=day) else "Pacific/Auckland"
+    return datetime.combine(day + timedelta(days=1), time(0), ZoneInfo(zone))
 
 
 def live_rates(
     session: Session, period: Period, pair: Pair | None = None, provider_id: str | None = None
 ) -> list[PeriodRates]:
     """Work out a period's figures from the rates as they stand, whether or not it is closed."""
-    scope, values = _scope(period.first_day, period.last_day, pair, provider_id)
+    scope, values = fx.scope_of(period.first_day, period.last_day, pair, provider_id)
     return _as_rates(period, session.rows(views.fx_periods(scope), **values))
 
 
 def rates_as_closed(session: Session, period: Period, pair: Pair | None = None) -> list[PeriodRates]:
-    scope, values = _scope(period.first_day, period.last_day, pair, None)
+    scope, values = fx.scope_of(period.first_day, period.last_day, pair, None)
     return _as_rates(period, session.rows(views.fx_periods_as_closed(scope), **values))
 
 
@@ -140,7 +167,7 @@ def nothing_between(
     day = inquiry.session.value(
         query("periods.last_date"), first_day=first or EARLIEST, last_day=last or LATEST, base=pair[0], quote=pair[1]
     )
-    is_too_small, unserved = fx.wider_search(inquiry, pair, day, inquiry.order(provider)) if day else (False, None)
+    is_too_small, unserved = fx.wider_search(inquiry, pair, day, provider) if day else (False, None)
     return no_rate(inquiry, pair, when, provider, is_too_small, unserved, (first or EARLIEST, last or LATEST))
 
 
@@ -159,13 +186,6 @@ def _cross_as_closed(session: Session, period: Period, pair: Pair) -> list[Perio
     return [replace(restated, is_restated=True, restated_provider_id=now.provider_id)]
 
 
-def _scope(first: date, last: date, pair: Pair | None, provider_id: str | None) -> tuple[views.FxScope, Row]:
-    values: Row = {"first_day": first, "last_day": last}
-    values |= {"base": pair[0], "quote": pair[1]} if pair else {}
-    values |= {"provider_id": provider_id} if provider_id else {}
-    return views.FxScope(has_dates=True, has_pair=bool(pair), has_provider=bool(provider_id)), values
-
-
 def _as_rates(period: Period, rows: list[Row]) -> list[PeriodRates]:
     rates = (PeriodRates(period=period.name, **row) for row in rows)
     return sorted(rates, key=lambda each: (each.base_currency, each.quote_currency))
@@ -179,12 +199,11 @@ def period_notes(found: Sequence[PeriodRates]) -> list[str]:
 
     lines = []
     if gappy := [each for each in found if each.has_gaps]:
-        lines.append(f"Incomplete: there are gaps in {pairs(gappy)}. `brp show fx PAIR --from --to` lists the days.")
+        lines.append(f"Incomplete: there are gaps in {pairs(gappy)}. With a pair, --days lists the days.")
     if short := [each for each in found if not (each.is_complete or each.has_gaps)]:
         ends = max(each.end_date for each in short)
-        lines.append(
-            f"Incomplete: the rates of {pairs(short)} stop at {ends}, and the period runs to {short[0].last_day}."
-        )
+        why = f"stop at {ends}, and the period runs to" if ends < short[0].last_day else "may change until the close of"
+        lines.append(f"Incomplete: the rates of {pairs(short)} {why} {short[0].last_day}.")
     if closed := next((each for each in found if each.closed_at), None):
         lines.append(f"Closed by {closed.closed_by} at {closed.closed_at:{MINUTE_FORMAT}} UTC.")
     if restated := [each for each in found if each.is_restated]:

@@ -1,18 +1,21 @@
-"""Manual FX rates, which one person proposes and another approves."""
+"""What people do to the board: a manual rate, which takes two of them, and a suspension, which takes one."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal, InvalidOperation
-from fractions import Fraction
 from secrets import token_hex
 
 from brp.changes.ledger import decide, require_status
-from brp.changes.path import Change, ChangeContext
+from brp.changes.path import Change, ChangeContext, NothingToDoError
 from brp.core.errors import Code, PlatformError, UsageError
 from brp.core.text import Row, as_text, quoted
+from brp.core.validation import required_pair
 from brp.core.vocabulary import LATEST, Pair, real_currencies
 from brp.datasets.catalogue import FX_SPOT
-from brp.rates.crosses import SMALLEST_TO_CONTINUE
+from brp.rates.board import suspension_name
+from brp.rates.board_store import suspended_names
 from brp.warehouse.schema import query
 from brp.warehouse.session import Session
 
@@ -20,27 +23,37 @@ LONGEST = timedelta(days=31)
 _SMALLEST = Decimal("0.00000001")
 
 
-def read_override(pair: Pair, rate: str, expires_at: datetime, now: datetime) -> Row:
-    """Check a manual rate as it was typed, and give its row."""
-    if unknown := set(pair) - real_currencies():
-        raise UsageError(f"{min(unknown)} is not a currency")
-    try:
-        mid = Decimal(rate)
-        is_rate = _SMALLEST <= mid < 10**8 and mid == round(mid, 8)
-    except InvalidOperation:
-        is_rate = False
-    if not is_rate:
-        raise UsageError(f"{rate} is not a rate above zero with a decimal point and up to eight places")
+def read_override(
+    pair: Pair, rate: str, sides: tuple[str | None, str | None], expires_at: datetime, now: datetime
+) -> Row:
+    """Check a manual rate as it was typed, with any bid and ask, and give its row."""
+    _require_currencies(pair)
+    mid, bid, ask = _read_rate(rate), *(_read_rate(side) if side else None for side in sides)
+    if (bid or ask) and not (bid and ask and bid <= mid <= ask):
+        raise UsageError("give both --bid and --ask, with the rate between them, or give neither")
     if not now < expires_at <= now + LONGEST:
         raise UsageError(f"an override must expire within the next {LONGEST.days} days")
-    inverse = Decimal(round(10**8 / Fraction(mid))).scaleb(-8)
-    return {
-        "base_currency": pair[0],
-        "quote_currency": pair[1],
-        "mid_rate": round(mid, 8),
-        "inverse_rate": inverse if inverse >= SMALLEST_TO_CONTINUE else None,
-        "expires_at": expires_at,
-    }
+    row = {"base_currency": pair[0], "quote_currency": pair[1], "mid_rate": mid, "expires_at": expires_at}
+    return row | {"bid_rate": bid, "ask_rate": ask}
+
+
+def read_suspension_name(text: str) -> str:
+    """Read a currency or a pair as it was typed."""
+    currencies = (text.strip().upper(),) if len(text.strip()) <= len("NZD") else required_pair(text)
+    _require_currencies(currencies)
+    return suspension_name(*currencies)
+
+
+def _require_currencies(codes: Iterable[str]) -> None:
+    if unknown := set(codes) - real_currencies():
+        raise UsageError(f"{min(unknown)} is not a currency")
+
+
+def _read_rate(text: str) -> Decimal:
+    with suppress(InvalidOperation):
+        if _SMALLEST <= (rate := Decimal(text)) < 10**8 and rate == round(rate, 8):
+            return round(rate, 8)
+    raise UsageError(f"{text} is not a rate above zero with a decimal point and up to eight places")
 
 
 @dataclass
@@ -68,7 +81,9 @@ class Override(Change):
         if self.id_:
             signed = context.signed
             row = {"override_id": self.id_, "reason": signed.reason, "proposed_by": signed.by, "written_at": signed.at}
-            session.append("overrides", [self.rate | row])
+            sides = {name: self.rate[name] for name in ("bid_rate", "ask_rate")}
+            session.append("overrides", [{name: each for name, each in self.rate.items() if name not in sides} | row])
+            session.append("override_sides", [sides | {"override_id": self.id_}] if sides["bid_rate"] else [])
 
 
 @dataclass
@@ -85,6 +100,32 @@ class Withdrawal(Change):
     def apply(self, session: Session, context: ChangeContext) -> list[str]:
         decide(session, self.subject, "dismissed", context.signed)
         return [f"Withdrew {self.summary}"]
+
+
+@dataclass
+class Suspension(Change):
+    """This takes a currency or a pair off the board. It changes no other rate."""
+
+    kind = "suspension"
+    subject: str
+
+    def prepare(self, session: Session, context: ChangeContext) -> None:
+        if (self.subject in suspended_names(session)) == (self.kind == "suspension"):
+            raise NothingToDoError(
+                f"{self.subject} is {'suspended already' if self.kind == 'suspension' else 'not suspended'}."
+            )
+        self.summary, self.reach = self.subject, {FX_SPOT.name: LATEST}
+
+    def apply(self, session: Session, context: ChangeContext) -> list[str]:
+        row = {"name": self.subject, "is_suspended": self.kind == "suspension"}
+        session.append("suspensions", [row | {"suspension_seq": session.next("suspensions", "suspension_seq")}])
+        return [f"{self.subject} is {'off' if row['is_suspended'] else 'back on'} the board."]
+
+
+class Resumption(Suspension):
+    """This puts a suspended currency or pair back on the board."""
+
+    kind = "resumption"
 
 
 def find_override(session: Session, override_id: str) -> Row:

@@ -16,6 +16,7 @@ from brp.changes.ledger import PLATFORM, Signature
 from brp.changes.policy import Policy, describe_differences, has_no_order_yet, read_policy, record_order, record_policy
 from brp.core.errors import PlatformError
 from brp.core.text import Row
+from brp.rates.board_store import remake_board
 from brp.rates.order import Scope
 from brp.warehouse.session import Session, Warehouse
 
@@ -39,10 +40,12 @@ SIGNERS = {
     "dismissal": Signers.ONE,
     "first close": Signers.ONE,
     "restore": Signers.ONE,
+    "suspension": Signers.ONE,
     "load": Signers.TWO_UNDER_THE_RULE,
     "release": Signers.TWO_UNDER_THE_RULE,
     "retraction": Signers.TWO_UNDER_THE_RULE,
     "withdrawal": Signers.TWO_UNDER_THE_RULE,
+    "resumption": Signers.TWO_UNDER_THE_RULE,
     "order": Signers.TWO_UNDER_THE_RULE,
     "policy": Signers.TWO_UNDER_THE_RULE,
     "threshold": Signers.TWO_UNDER_THE_RULE,
@@ -192,7 +195,12 @@ def _with_policy(session: Session, context: ChangeContext) -> ChangeContext:
         record_order(session, Scope(), context.first_order, signed)
         summary = f"all data is served from {', '.join(context.first_order)}"
         ledger.record_change(session, "order", "", summary, signed, is_applied=True)
-    return replace(context, policy=policy)
+    _remake_board(session, context := replace(context, policy=policy))
+    return context
+
+
+def _remake_board(session: Session, context: ChangeContext) -> None:
+    remake_board(session, context.asker.at, only_fetched=context.policy.guards(is_fetched=False))
 
 
 def _proposer(waiting: list[Row], asker: Signature) -> Signature | None:
@@ -220,6 +228,7 @@ def _apply(
     """Apply a change, and work out its effect if it reaches any rate."""
     before = effect.served_rates(session, change.reach)
     said = change.apply(session, context)
+    _remake_board(session, context)
     if not change.reach:
         return said, None
     after, policy = effect.served_rates(session, change.reach, before), context.policy
@@ -250,6 +259,7 @@ def _record(session: Session, change: Change, found: Effect | None, waiting: lis
 def _propose(session: Session, change: Change, found: Effect | None, context: ChangeContext) -> Outcome:
     """Record that a change waits for approval. If its author has proposed it already, that proposal stands."""
     change.keep_waiting(session, context)
+    _remake_board(session, context)
     if not change.subject:  # It has turned out to have nothing that anyone could approve.
         return Outcome([])
     same = [each for each in ledger.waiting_proposals(session) if change.is_proposed_by(each)]

@@ -33,7 +33,7 @@ from brp.sources.secrets import providers_text
 from brp.warehouse.schema import query
 from brp.warehouse.session import Session
 
-_SETTINGS = """required_pairs hold_limits hold_ranges unmonitored vendor_drops currencies extra_curve_tenors
+_SETTINGS = """required_pairs hold_limits hold_ranges unmonitored vendor_drops fx_close currencies extra_curve_tenors
 extra_forward_tenors extra_benchmarks extra_benchmark_tenors extra_jurisdictions""".split()  # noqa: SIM905
 _TICK_SETTINGS = ["kafka_bootstrap_servers", "kafka_fx_topic", "iceberg_catalog", "iceberg_uri", "iceberg_warehouse"]
 """These settings say where the source `ticks` is fetched from."""
@@ -210,6 +210,11 @@ def record_policy(session: Session, policy: Policy, signed: Signature) -> Policy
     """Put a policy in force, and give it with its version."""
     version, last_load = session.next("policies", "policy_seq"), session.next("runs", "load_seq") - 1
     row = {"policy_seq": version, "digest": policy.digest, "after_load_seq": last_load}
+    row["fx_close"] = close = policy.setting("fx_close")
+    if close and not session.value(query("board.has_close_days"), fx_close=close):
+        from brp.datasets.cadence import close_days  # It imports Polars.
+
+        session.append_frame("fx_close_days", close_days(close))
     keep_entries(session, policy)
     session.append("policies", [row | {"set_by": signed.by, "reason": signed.reason, "written_at": signed.at}])
     return replace(policy, version=version)

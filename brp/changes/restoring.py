@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from brp.changes.decisions import Threshold
 from brp.changes.effect import ServedRates, compare, served_rates
 from brp.changes.ledger import Signature, decide, record_change
-from brp.changes.overrides import Withdrawal
+from brp.changes.overrides import Suspension, Withdrawal
 from brp.changes.path import Change, ChangeContext, NothingToDoError
 from brp.changes.policy import Policy, read_policy, record_order, record_policy
 from brp.changes.retractions import Retraction
@@ -14,6 +14,7 @@ from brp.core.errors import PlatformError
 from brp.core.text import Row
 from brp.core.vocabulary import LATEST
 from brp.datasets.catalogue import DATASETS
+from brp.rates.board_store import remake_board, suspended_names
 from brp.rates.order import Order
 from brp.rates.snapshots import read_order
 from brp.warehouse.schema import query
@@ -29,6 +30,7 @@ class WarehouseState:
     thresholds: frozenset[str] = frozenset()
     ended: frozenset[str] = frozenset()
     """These are the ids of the loads that were retracted, and of the overrides that had ended."""
+    suspended: frozenset[str] = frozenset()
     run_ids: frozenset[str] = frozenset()
     settled: tuple[Row, ...] = ()
     """These changes had been made, approved or dismissed."""
@@ -42,6 +44,7 @@ def read_state(session: Session) -> WarehouseState:
         order=read_order(session),
         thresholds=frozenset(thresholds),
         ended=frozenset(id_ for (id_,) in session.run(query("changes.ended"))[1]),
+        suspended=frozenset(suspended_names(session)),
         run_ids=frozenset(id_ for (id_,) in session.run(query("changes.run_ids"))[1]),
         settled=tuple(session.rows(query("changes.settled"))),
         served=served_rates(session, dict.fromkeys(DATASETS, LATEST)),
@@ -52,7 +55,7 @@ def read_state(session: Session) -> WarehouseState:
 class Restore(Change):
     """This marks a warehouse as restored. If the second-person rule was on, it keeps what stood until then.
 
-    That is the policy with its order and thresholds, each retraction of a load, and each override's end.
+    That is the policy with its order and thresholds, each retraction and suspension, and each override's end.
     """
 
     kind = "restore"
@@ -74,6 +77,7 @@ class Restore(Change):
                 replace(context, asker=replace(context.asker, reason="it stood before the restore")),
             )
         _keep_the_record(session, before, restored)
+        remake_board(session, context.asker.at, only_fetched=before.policy.guards(is_fetched=False))
         if not before.served:
             return []
         effect = compare(
@@ -94,6 +98,7 @@ def _keep(session: Session, before: WarehouseState, restored: WarehouseState, co
         if before.order.lists.get(scope) != restored.order.lists.get(scope):
             record_order(session, scope, before.order.lists.get(scope, ()), context.signed)
     again: list[Change] = list(map(Threshold, sorted(before.thresholds - restored.thresholds)))
+    again += map(Suspension, sorted(before.suspended - restored.suspended))
     for id_ in sorted(before.ended - restored.ended):
         again += [Retraction(id_), Withdrawal(id_)]
     for change in again:

@@ -1,7 +1,7 @@
 """Stores a publication's rows as new versions of its provider's rates, and holds those that the checks doubt."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 
 import polars as pl
 
@@ -36,7 +36,7 @@ def store(
     """
     document, now = publication.document, context.signed.at
     numbers = ((batch.dataset.name, "row_id") for batch in publication.batches)
-    session.read_ahead(("runs", "load_seq"), ("fx_snapshots", "snapshot_seq"), *numbers)
+    session.read_ahead(("runs", "load_seq"), ("fx_snapshots", "snapshot_seq"), ("fx_boards", "board_seq"), *numbers)
     run = runs.new_run(session, document.source, document.origin, context.trace_id, now)
     past, order = runs.past_of(session, document), read_order(session)
     incoming = incoming_load(run, publication, past.loads, is_fetched)
@@ -54,6 +54,8 @@ def store(
             _record_download(session, publication, load, incoming.load_seq, now)
             runs.keep_bytes(session, document, past)
             runs.log(session, run, context.signed, is_fetched)
+            if (cadence := document.source.cadence).intraday:
+                session.append("intraday_loads", [{"load_seq": run["load_seq"], "lead_seconds": cadence.lead.seconds}])
         counts = _carry_out(session, incoming, compared, ruling, context, load)
         if (
             past.is_reread
@@ -83,7 +85,8 @@ def note_dates(publication: Publication, load: Load, now: datetime, usual_count:
     source, receipt = publication.document.source, publication.document.receipt
     asked = receipt.window if receipt else None
     counts, today = publication.rates_by_date, source.cadence.today(now)
-    settled = dates_given(asked, counts, publication.has_faulty_rates, today, usual_count)
+    first_open_day = source.cadence.first_open_day(now) if source.endpoint.dated_url else date.max
+    settled = dates_given(asked, counts, publication.has_faulty_rates, today, usual_count, first_open_day)
     if asked:
         load.is_of_other_dates = not any(day in asked for day in counts)
         is_daily = all(batch.dataset.period != "quarter" for batch in publication.batches)

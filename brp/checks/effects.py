@@ -16,9 +16,9 @@ from brp.core.text import counted
 from brp.core.vocabulary import Pair
 from brp.datasets.catalogue import FX_SPOT, series_name
 from brp.datasets.dataset import Limit, Point, figure
+from brp.rates.board import Board, BoardRate, Offers, Snapshots, make_board
 from brp.rates.crosses import Market, Quote, Rate
 from brp.rates.curves import choose_dated, chosen_together
-from brp.rates.order import Snapshots, choose_fx
 
 _INCOMING_ID = -1 - pl.col("row").cast(pl.Int64)
 """A row that is not stored yet goes by an id below zero."""
@@ -67,7 +67,7 @@ class FxServed:
         return self._last
 
 
-def has_jumped(new: Rate, old: Rate, limit: Limit, steps: int | None = None) -> bool:
+def has_jumped(new: Rate | BoardRate, old: Rate | BoardRate, limit: Limit, steps: int | None = None) -> bool:
     """Say whether a served rate has moved past its limit. Its inverse is served too, and gets the same answer."""
     inverses = (Point(rate.valid_at, 1 / rate.mid_rate) for rate in (new, old))
     return limit.is_far(_point(new), _point(old), steps) and limit.is_far(next(inverses), next(inverses), steps)
@@ -83,18 +83,21 @@ class _FxEffect:
     agreed: Collection[Series]
 
     def doubts(self) -> Iterator[Doubt]:
-        provider_id, order = self.screen.provider_id, self.screen.order
-        before = choose_fx(self.snapshots, order)
-        after = choose_fx({**self.snapshots, provider_id: list(self.offers.values())}, order)
-        for pair in sorted(before.keys() - after.keys()):
+        provider_id = self.screen.provider_id
+        before = self._board(self.snapshots)
+        after = self._board({**self.snapshots, provider_id: list(self.offers.values())})
+        for pair in sorted((before.keys() & self._earlier_offers.keys()) - after.keys()):
             yield self._doubt(pair, Cause.THINNER, f"would end the served {'/'.join(pair)}")
         for pair, offer in self.offers.items():
-            served = before[pair].rate if pair in before else None
-            chosen = after[pair].rate if pair in after else None
+            served, chosen = before.get(pair), after.get(pair)
             if not self._is_agreed(offer):
                 yield from self._judge(offer, served, chosen)
 
-    def _judge(self, offer: Rate, served: Rate | None, chosen: Rate | None) -> Iterator[Doubt]:
+    def _board(self, snapshots: Snapshots) -> Board:
+        """Make the board of the providers' rates alone, which is what is served once any override ends."""
+        return make_board(Offers(snapshots, self.screen.order), self.screen.now)
+
+    def _judge(self, offer: Rate, served: BoardRate | None, chosen: BoardRate | None) -> Iterator[Doubt]:
         """Judge the provider's new rate for a pair, and whichever rate the view would then choose."""
         pair, name, limit = offer.pair, "/".join(offer.pair), self._limit(offer)
         is_new = any(row_id < 0 for row_id in offer.row_ids)
@@ -111,7 +114,8 @@ class _FxEffect:
         is_reserve = (
             is_new and offer.stale_after >= served.valid_at and (not earlier or has_jumped(offer, earlier, limit))
         )
-        for rate in filter(None, [chosen if chosen != served else None, offer if is_reserve else None]):
+        judged: list[Rate | BoardRate | None] = [chosen if chosen != served else None, offer if is_reserve else None]
+        for rate in filter(None, judged):
             if has_jumped(rate, served, limit, self._steps_allowed(offer, rate, served, limit)):
                 move = limit.describe(_point(rate), _point(served), "served")
                 move += "" if self._may_be_served(pair) else ", if this provider were ever served"
@@ -131,13 +135,13 @@ class _FxEffect:
         return not unagreed or (len(unagreed) < len(legs) and unagreed <= earlier_legs and not self._is_denied(offer))
 
     def _is_denied(self, offer: Rate) -> bool:
-        """Say whether another provider that may be served has a far different rate for the pair, at least as new."""
+        """Say whether another provider that may be served has a rate far from a new one, and at least as recent."""
+        if offer == self._earlier_offers.get(offer.pair):
+            return False
         limit, mine = self._limit(offer), self.screen.provider_id
         others = {provider_id: rates for provider_id, rates in self.snapshots.items() if provider_id != mine}
-        theirs = choose_fx(others, self.screen.order).get(offer.pair)
-        return bool(
-            limit and theirs and theirs.rate.valid_at >= offer.valid_at and has_jumped(offer, theirs.rate, limit)
-        )
+        theirs = self._board(others).get(offer.pair)
+        return bool(limit and theirs and theirs.valid_at >= offer.valid_at and has_jumped(offer, theirs, limit))
 
     def _limit(self, offer: Rate) -> Limit | None:
         """Find a pair's own setting, or else the widest limit among its legs."""
@@ -146,7 +150,7 @@ class _FxEffect:
         limits = [self.screen.limit(leg.pair) for leg in self._legs(offer)]
         return max(filter(None, limits), key=lambda limit: limit.size) if all(limits) else None
 
-    def _steps_allowed(self, offer: Rate, rate: Rate, served: Rate, limit: Limit) -> int:
+    def _steps_allowed(self, offer: Rate, rate: Rate | BoardRate, served: BoardRate, limit: Limit) -> int:
         """Count the steps by which the limit widens. It does not widen while a leg stays at a doubted level."""
         until = rate.valid_at
         for leg in self._legs(offer):
@@ -155,7 +159,7 @@ class _FxEffect:
                 until = doubted[0].at
         return limit.steps(until, served.valid_at)
 
-    def _doubt(self, pair: Pair, cause: Cause, because: str, served: Rate | None = None) -> Doubt:
+    def _doubt(self, pair: Pair, cause: Cause, because: str, served: BoardRate | None = None) -> Doubt:
         """Blame the leg that has moved most, or every leg that has no earlier rate to show that it is sound."""
         incoming = [quote for quote in self.quotes.values() if quote.row_id < 0]
         legs = [leg for leg in (self._legs(self.offers[pair]) if pair in self.offers else ()) if leg.row_id < 0]
@@ -169,7 +173,7 @@ class _FxEffect:
             rows += of_leg.filter(is_since | (pl.col("row") == -1 - leg.row_id))["row"].to_list()
         return Doubt(cause, rows, because, served.mid_rate if served and cause is Cause.JUMP else None)
 
-    def _move(self, leg: Quote, served: Rate | None) -> Decimal | None:
+    def _move(self, leg: Quote, served: BoardRate | None) -> Decimal | None:
         """Measure how far a leg is from the provider's own rate at the served one's time, or from another's."""
         at = served.valid_at if served else leg.valid_at
         known = self.screen.own_rates(leg.pair, at) or list(self.screen.other_rates(leg.pair, at))
@@ -199,7 +203,7 @@ def _side_that_jumped(new: Rate, old: Rate, limit: Limit) -> str | None:
     return None
 
 
-def _point(rate: Rate) -> Point:
+def _point(rate: Rate | BoardRate) -> Point:
     return Point(rate.valid_at, rate.mid_rate)
 
 

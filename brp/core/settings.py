@@ -16,7 +16,7 @@ from pydantic_settings import BaseSettings, InitSettingsSource, NoDecode, Pydant
 from brp.core import process, setting_names
 from brp.core.errors import Code, PlatformError, TransientError
 from brp.core.parameter_store import EVERYTHING, ParameterStore
-from brp.core.validation import CronLine, currency_pair, provider_name, read_schedule, table_name
+from brp.core.validation import CronLine, currency_pair, provider_name, read_close, read_schedule, table_name
 from brp.core.vocabulary import Coverage, any_tenor, benchmark_name, country_code, curve_tenor
 
 Size = Annotated[Decimal, Field(gt=0, le=10_000)]
@@ -146,6 +146,7 @@ class Settings(BaseSettings):
     vendor_drops: Texts = ()
     monitored_tables: Path | None = None
     unmonitored: Texts = ()
+    fx_close: Annotated[str, AfterValidator(lambda text: "{:%H:%M} {}".format(*read_close(text)))] | None = None
     financial_year_end: Month = 6
     http_timeout_seconds: float = Field(default=30, gt=0, le=3600)
 

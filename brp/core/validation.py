@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time
 from ipaddress import ip_address
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -104,3 +104,11 @@ def is_loopback(host: str) -> bool:
         return ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost" or host.startswith("/")  # A path is a Unix socket.
+
+
+def read_close(text: str) -> tuple[time, str]:
+    """Read a time of day and its zone, such as `15:00 Pacific/Auckland`."""
+    found = re.fullmatch(r"(?!0?0:00)([01]?[0-9]|2[0-3]):([0-5][0-9]) +(\S+)", text.strip())
+    if not found:
+        raise ValueError("must be a time after midnight and a zone, such as 15:00 Pacific/Auckland")
+    return time(int(found[1]), int(found[2])), zone_name(found[3])

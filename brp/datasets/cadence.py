@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from brp.core.calendars import Calendar
+from brp.core.validation import read_close
 
 INTRADAY_LIFE = timedelta(minutes=30)
 MISSED_UNTIL_STALE = 2
@@ -20,6 +21,10 @@ class Cadence:
     zone: str | None = None
     calendar: Calendar = Calendar.WEEKDAYS
     intraday: bool = False
+    interval: timedelta = timedelta(minutes=5)
+    """An intraday feed quotes this often. It is late once it has missed two quotes."""
+    life: timedelta = INTRADAY_LIFE
+    """An intraday quote goes stale after this much open market."""
     fixed_at: time = time(0)
     """A rate that comes with only a date is given this time of day."""
     published_by: time = time(23, 59, 59)
@@ -33,6 +38,17 @@ class Cadence:
 
     def today(self, now: datetime) -> date:
         return now.astimezone(ZoneInfo(self.zone or "UTC")).date()
+
+    def first_open_day(self, now: datetime) -> date:
+        """Give the first date whose daily rate may still change. An intraday feed is never asked again."""
+        local = now.astimezone(ZoneInfo(self.zone or "UTC"))
+        is_final = self.fixed_at != time(0) or local.time() >= self.published_by
+        return date.max if self.intraday else local.date() + timedelta(days=is_final)
+
+    @property
+    def lead(self) -> timedelta:
+        """Say how long before an intraday quote goes stale its feed is late."""
+        return self.life - 2 * self.interval
 
     def fixing_on(self, day: pl.Expr, zone: str) -> pl.Expr:
         """Give the instant of a rate that comes with only a date."""
@@ -52,7 +68,11 @@ class Cadence:
         )
         stale_after = on_the_clock(last_chance, self.published_by, self.zone or "UTC")
         rates = rates.with_columns(next_date=next_date, stale_after=stale_after)
-        return rates.with_columns(stale_after=_after_open_market(pl.col("valid_at"))) if self.intraday else rates
+        return (
+            rates.with_columns(stale_after=_after_open_market(pl.col("valid_at"), self.life))
+            if self.intraday
+            else rates
+        )
 
     def with_quarterly_expiry(self, rates: pl.DataFrame) -> pl.DataFrame:
         """Add `next_date` and `stale_after` to rates dated at a quarter's end. Here `lag_days` counts calendar days."""
@@ -73,8 +93,8 @@ def on_the_clock(day: pl.Expr, at: time, zone: str) -> pl.Expr:
     return pl.coalesce(instant, an_hour_later).dt.convert_time_zone("UTC")
 
 
-def _after_open_market(start: pl.Expr) -> pl.Expr:
-    """Give the instant at which the FX market has been open for INTRADAY_LIFE since `start`.
+def _after_open_market(start: pl.Expr, life: timedelta) -> pl.Expr:
+    """Give the instant at which the FX market has been open for `life` since `start`.
 
     The market is open from 17:00 on Sunday to 17:00 on Friday in New York.
     """
@@ -82,6 +102,19 @@ def _after_open_market(start: pl.Expr) -> pl.Expr:
     ahead = pl.duration(hours=7)
     clock = start.dt.convert_time_zone("America/New_York").dt.replace_time_zone(None) + ahead
     close = clock.dt.truncate("1w") + pl.duration(days=5)
-    end = pl.min_horizontal(clock, close) + INTRADAY_LIFE
+    end = pl.min_horizontal(clock, close) + life
     end = pl.when(end > close).then(end + pl.duration(days=2)).otherwise(end)
     return (end - ahead).dt.replace_time_zone("America/New_York").dt.convert_time_zone("UTC")
+
+
+def close_days(close: str) -> pl.DataFrame:
+    """Give each day's span up to a close, under that date and the dates on either side, as `fx_close_days` has it."""
+    (at, zone), day = read_close(close), pl.col("close_date")
+    days = pl.date_range(date(1995, 1, 1), date(2075, 1, 1), eager=True).to_frame("close_date")
+    days = days.with_columns(
+        fx_close=pl.lit(close),
+        next_close_date=day.dt.add_business_days(1, roll="backward"),
+        opens_at=on_the_clock(day, time(0), zone),
+        closes_at=on_the_clock(day, at, zone),
+    )
+    return pl.concat(days.with_columns(quoted_on=day + timedelta(days=shift)) for shift in (-1, 0, 1))

@@ -1,7 +1,7 @@
 """The write-back of current FX rates to the payments database."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -11,6 +11,7 @@ from brp.core.text import MINUTE_FORMAT, TargetRow, as_text
 from brp.core.vocabulary import PAIR, Pair
 from brp.datasets.catalogue import FX_SPOT
 from brp.delivery.mirror import ColumnType, Comparison, Key, Mirror, Plan, TableChange
+from brp.outbox.alerts import Condition, provider_changed
 
 _CLOCK_SKEW = timedelta(minutes=5)
 _PAIRS_PER_EVENT = 1000
@@ -40,6 +41,8 @@ class FxRate(Served):
     bid_rate: Decimal | None
     ask_rate: Decimal | None
     is_derived: bool
+    in_place_of: str | None
+    """This better-ranked provider has given way."""
 
     @property
     def pair(self) -> tuple[str, str]:
@@ -57,14 +60,16 @@ def require_fresh(rates: Sequence[FxRate], now: datetime) -> None:
     raise PlatformError(Code.NO_FRESH_RATES, cause)
 
 
-def is_withdrawn(target_row: TargetRow, newest: Mapping[tuple[object, ...], datetime]) -> bool:
-    """Say whether a row's provider no longer has a rate as new that may be served.
-
-    `newest` is by provider, base and quote.
-    """
-    valid_at = newest.get(tuple(target_row[name] for name in ("provider_id", *PAIR)))
+def is_withdrawn(target_row: TargetRow, rate: FxRate | None) -> bool:
+    """Say whether the board has no rate as new as a row's, as after a retraction, a suspension or an override."""
     written_for = target_row["valid_at"]
-    return valid_at is None or not isinstance(written_for, datetime) or valid_at < written_for
+    return rate is None or not isinstance(written_for, datetime) or rate.valid_at < written_for
+
+
+def _outlasts(target_row: TargetRow, rate: FxRate, now: datetime) -> bool:
+    """Say whether a row claims to be fresh although the board's rate has been cut short, as by held quotes."""
+    stale_after = target_row["stale_after"]
+    return isinstance(stale_after, datetime) and rate.stale_after < now <= stale_after
 
 
 def doubtful_rows(sides: Comparison[FxRate]) -> dict[Key, TargetRow]:
@@ -79,7 +84,10 @@ def doubtful_rows(sides: Comparison[FxRate]) -> dict[Key, TargetRow]:
 
 
 def _plan(mirror: Mirror[FxRate], sides: Comparison[FxRate]) -> Plan[FxRate]:
-    """Write each fresh rate that differs, and remove each withdrawn row that no fresh rate replaces."""
+    """Write each fresh rate that differs, and remove each withdrawn row that no fresh rate replaces.
+
+    A stale rate is written only over a row that would otherwise pass for fresh.
+    """
     table = sides.target_rows
     fresh = {pair: rate for pair, rate in sides.wanted.items() if rate.is_fresh(sides.now)}
     different = {pair: rate for pair, rate in fresh.items() if mirror.differs(rate, table.get(pair))}
@@ -87,6 +95,8 @@ def _plan(mirror: Mirror[FxRate], sides: Comparison[FxRate]) -> Plan[FxRate]:
     foreign = different.keys() & table.keys() - set(sides.ours)
     newer = {pair for pair in foreign if _is_newer(table[pair], different[pair], sides.horizon)}
     upserts = [rate for pair, rate in different.items() if pair not in newer]
+    cut_short = (pair for pair in sorted(set(sides.ours) - set(sides.withdrawn)) if pair in sides.wanted)
+    upserts += [sides.wanted[pair] for pair in cut_short if _outlasts(table[pair], sides.wanted[pair], sides.now)]
     removals = [table[pair] for pair in sorted(sides.withdrawn) if pair not in fresh]
     return Plan(list(_changes(upserts, removals)), newer_left=len(newer))
 
@@ -171,3 +181,13 @@ def main_pairs(rates: Iterable[FxRate], pairs: Sequence[Pair], now: datetime) ->
         else:
             table.append(["/".join(pair), "", "", "", "MISSING"])
     return table
+
+
+def provider_changes(rates: Iterable[FxRate], required: Collection[Pair], now: datetime) -> Condition:
+    """Say which providers payments is priced from in place of better-ranked ones, or that none is."""
+    standing_in = [rate for rate in rates if rate.in_place_of and rate.is_fresh(now)]
+    if not standing_in:
+        return provider_changed(None, 0)
+    changes = sorted({f"{rate.provider_id} in place of {rate.in_place_of}" for rate in standing_in})
+    main = ", ".join(sorted("/".join(rate.pair) for rate in standing_in if rate.pair in required))
+    return provider_changed("; ".join(changes) + (f", for {main}" if main else ""), len(standing_in))

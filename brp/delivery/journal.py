@@ -82,7 +82,7 @@ def with_provenance(session: Session, mirror: Mirror[R], sides: Comparison[R]) -
     if mirror is FX_RATES:
         asked |= doubtful_rows(cast(Comparison[FxRate], sides))
         ours = _by_refresh_id(session, asked)
-        withdrawn = _withdrawn_fx(session, asked, ours) if ours else set()
+        withdrawn = {key for key in ours if is_withdrawn(asked[key], cast(FxRate | None, sides.wanted.get(key)))}
     elif "refresh_id" in mirror.columns:
         asked = dict(sides.target_rows)
         ours = _by_refresh_id(session, asked)
@@ -128,14 +128,6 @@ def _by_refresh_id(session: Session, target_rows: Mapping[Key, TargetRow]) -> se
         return set()
     issued = issued_here(session, (str(row["refresh_id"]) for row in target_rows.values()))
     return {key for key, row in target_rows.items() if row["refresh_id"] in issued}
-
-
-def _withdrawn_fx(session: Session, target_rows: Mapping[Key, TargetRow], ours: set[Key]) -> set[Key]:
-    newest: dict[tuple[object, ...], datetime] = {
-        (row["provider_id"], row["base_currency"], row["quote_currency"]): row["valid_at"]
-        for row in session.rows(query("mirrors.fx_spot_candidates"))
-    }
-    return {key for key in ours if is_withdrawn(target_rows[key], newest)}
 
 
 def _by_value(

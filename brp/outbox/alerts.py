@@ -74,6 +74,15 @@ def missing_fx(delivered: Iterable[TargetRow], required: Sequence[Pair]) -> Cond
     return Condition("fx_required", None, "fx_complete", "payments.fx_rates has every required pair again.")
 
 
+def provider_changed(change: str | None, pairs: int) -> Condition:
+    if change:
+        message = f"Payments has {counted(pairs, 'rate')} from {change}, since that is late, frozen or held."
+        return Condition(
+            "fx_provider", change, "fx_provider_changed", message + next_step("brp show runs", "brp show holds")
+        )
+    return Condition("fx_provider", None, "fx_provider_returned", "Payments has its usual providers' rates again.")
+
+
 def rate_held(run_id: str, provider_id: str, holds: Sequence[Row], served_until: Mapping[str, datetime]) -> Alert:
     """Build the alert for a load's holds. `served_until` says when the rate served in place of each goes stale."""
     each = first_few([f"{hold['reason']} (hold {hold['hold_id']})" for hold in holds], "; ")

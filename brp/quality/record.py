@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date, datetime
 from decimal import Decimal
+from itertools import groupby
+from operator import itemgetter
 from secrets import token_hex
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
@@ -40,8 +42,15 @@ def recent_fx(session: Session, since: datetime, last_hours: datetime) -> list[R
     return session.rows(query("quality.recent_fx"), since=since, last_hours=last_hours)
 
 
-def fx_gaps(session: Session) -> list[Row]:
-    return session.rows(query("quality.fx_gaps"))
+def fx_gaps(session: Session, since: date) -> set[str]:
+    """Name the providers that have missed a day since a date, on which no other provider in the order had rates."""
+    providers = set()
+    rows = session.rows(query("quality.fx_gaps"), since=since)
+    for (provider_id, due, resumed_on), days in groupby(rows, itemgetter("provider_id", "missing_from", "resumed_on")):
+        for day in days:
+            due = max(due, day["covered_until"]) if day["covered_on"] and day["covered_on"] <= due else due
+        providers |= {provider_id} if due < resumed_on else set()
+    return providers
 
 
 def read_table(session: Session, table: str, columns: Sequence[str] = ("*",), most: int | None = None) -> pl.DataFrame:

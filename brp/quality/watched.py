@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from brp.core.errors import PlatformError, TransientError
-from brp.core.text import Row
 from brp.core.vocabulary import Pair
 from brp.datasets.dataset import Dataset
 from brp.datasets.own_tables import MonitoredTable
@@ -46,7 +45,7 @@ def _mark_thinner(rows: pl.DataFrame, curve: tuple[str, ...]) -> pl.DataFrame:
     return rows.join(marks, on=[*curve, "rate_date"])
 
 
-def mark_fx(rows: pl.DataFrame, gaps: list[Row], required: Collection[Pair], now: datetime) -> pl.DataFrame:
+def mark_fx(rows: pl.DataFrame, with_gaps: Collection[str], required: Collection[Pair], now: datetime) -> pl.DataFrame:
     """Add `watched`, `is_overdue` and `precedes_gap` to the rows of the FX spot view.
 
     The view keeps withdrawn currencies for ever, so only the required pairs must be fresh. If the view has none of the
@@ -54,12 +53,11 @@ def mark_fx(rows: pl.DataFrame, gaps: list[Row], required: Collection[Pair], now
     """
     rows = rows.with_columns(watched=pl.concat_str("base_currency", "quote_currency", separator="/"))
     is_stale = pl.col("stale_after") < now
-    recent = [gap["provider_id"] for gap in gaps if gap["missing_from"] >= (now - GAP_WINDOW).date()]
     is_required = pl.col("watched").is_in(list(map("/".join, required)))
     is_checked = is_required | ~is_required.any()
     return rows.with_columns(
         is_overdue=(is_stale & is_required) | (is_stale.all() & is_checked),
-        precedes_gap=pl.col("provider_id").is_in(recent) & ~is_stale & is_checked,
+        precedes_gap=pl.col("provider_id").is_in(list(with_gaps)) & ~is_stale & is_checked,
     )
 
 
@@ -82,7 +80,9 @@ def dataset_rows(warehouse: Warehouse, dataset: Dataset, watch: Watch) -> pl.Dat
             left_out = ", ".join(record.unserved(session, dataset.name))
             return [Result("a provider is served", False, f"`brp order` leaves out {left_out}")] if left_out else []
         if dataset.period == "instant":
-            return mark_fx(rows, record.fx_gaps(session), watch.required_pairs, watch.now)
+            return mark_fx(
+                rows, record.fx_gaps(session, (watch.now - GAP_WINDOW).date()), watch.required_pairs, watch.now
+            )
     return mark_dated(dataset, rows, watch.unmonitored, watch.now)
 
 

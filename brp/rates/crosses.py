@@ -2,16 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from datetime import datetime, timedelta
 from decimal import Decimal
 from fractions import Fraction
 from math import prod
 
+from brp.core.text import Row
 from brp.core.vocabulary import HOME_CURRENCIES, Pair
 
 ONE_FIXING = timedelta(minutes=5)
-"""Two quotes that are at most this far apart belong to one fixing, and so may be crossed."""
+"""Two quotes that are at most this far apart belong to one fixing."""
+_ONE_DAY_S_QUOTES = timedelta(hours=12)
+"""A provider's own cross never has legs further apart than this, so it does not mix two days of a daily feed."""
 SMALLEST_TO_START = Decimal("0.001")
 """A derived rate below this is not served, because eight places hold too few of its digits.
 
@@ -19,7 +22,7 @@ The other direction of the pair is served.
 """
 SMALLEST_TO_CONTINUE = Decimal("0.0005")
 """A pair that is already served may fall to this, so that it does not come and go around SMALLEST_TO_START."""
-_TOO_LARGE = 10**10
+TOO_LARGE = 10**10
 USUAL_COMMON_CURRENCIES = {"USD": 2, "EUR": 1}
 
 
@@ -43,6 +46,10 @@ class Quote:
         return self.base_currency, self.quote_currency
 
 
+def quote_of(row: Row) -> Quote:
+    return Quote(**{each.name: row[each.name] for each in fields(Quote)})
+
+
 @dataclass(frozen=True)
 class Rate:
     """A rate is what is served. It names the rows of the one or two quotes behind it, and their latest load."""
@@ -58,10 +65,15 @@ class Rate:
     first_row_id: int
     second_row_id: int | None
     load_seq: int
+    legs: tuple[Quote, ...] = field(compare=False, repr=False)
 
     @property
     def pair(self) -> Pair:
         return self.base_currency, self.quote_currency
+
+    @property
+    def is_of_one_fixing(self) -> bool:
+        return abs(self.legs[0].fixing_at - self.legs[-1].fixing_at) <= ONE_FIXING
 
     @property
     def row_ids(self) -> list[int]:
@@ -106,7 +118,7 @@ class Market:
         """
         for route in sorted(self._routes(*pair), key=_preference, reverse=True):
             rate = _rate_along(route, pair)
-            if not rate.is_derived or (rate.mid_rate >= smallest and (rate.ask_rate or rate.mid_rate) < _TOO_LARGE):
+            if not rate.is_derived or (rate.mid_rate >= smallest and (rate.ask_rate or rate.mid_rate) < TOO_LARGE):
                 return rate
         return None
 
@@ -114,7 +126,7 @@ class Market:
         for common, first_legs in self._legs.get(base, {}).items():
             if common == quote:
                 yield from ((leg,) for leg in first_legs)
-            elif route := _newest_common_fixing(first_legs, self._legs[common].get(quote, [])):
+            elif route := _newest_together(first_legs, self._legs[common].get(quote, [])):
                 yield route
 
 
@@ -128,14 +140,18 @@ def exact_mid(base: str, legs: Iterable[Quote]) -> Fraction:
     return mid
 
 
-def _newest_common_fixing(firsts: list[_Leg], seconds: list[_Leg]) -> tuple[_Leg, _Leg] | None:
-    """Find the newest two legs, one from each list, that belong to one fixing. Both lists are sorted newest first."""
+def _newest_together(firsts: list[_Leg], seconds: list[_Leg]) -> tuple[_Leg, _Leg] | None:
+    """Find the newest two legs, one from each list, that are of one day and were fresh together.
+
+    Both lists are newest first. A cross takes each leg's newest quote until one leg stops, and then stays as it was.
+    """
     i = j = 0
     while i < len(firsts) and j < len(seconds):
-        gap = firsts[i].quote.fixing_at - seconds[j].quote.fixing_at
-        if abs(gap) <= ONE_FIXING:
+        first, second = firsts[i].quote, seconds[j].quote
+        older, newer = sorted([first.valid_at, second.valid_at])
+        if newer <= min(first.stale_after, second.stale_after, older + _ONE_DAY_S_QUOTES):
             return firsts[i], seconds[j]
-        i, j = (i + 1, j) if gap > ONE_FIXING else (i, j + 1)
+        i, j = (i + 1, j) if first.valid_at > second.valid_at else (i, j + 1)
     return None
 
 
@@ -145,6 +161,15 @@ def _preference(route: tuple[_Leg, ...]) -> tuple[datetime, int, bool, int, str]
     oldest_fixing = min(leg.quote.fixing_at for leg in route)
     is_published = len(route) == 1 and not first.inverted
     return oldest_fixing, -len(route), is_published, USUAL_COMMON_CURRENCIES.get(common, 0), common
+
+
+def rate_along(pair: Pair, quotes: Iterable[Quote]) -> Rate:
+    """Give the rate along some quotes, which lead from a pair's base currency to its quote currency."""
+    route, currency = [], pair[0]
+    for quote in quotes:
+        route.append(_Leg(quote, inverted=quote.base_currency != currency))
+        currency = quote.base_currency if route[-1].inverted else quote.quote_currency
+    return _rate_along(tuple(route), pair)
 
 
 def _rate_along(route: tuple[_Leg, ...], pair: Pair) -> Rate:
@@ -162,10 +187,16 @@ def _rate_along(route: tuple[_Leg, ...], pair: Pair) -> Rate:
         first_row_id=quotes[0].row_id,
         second_row_id=quotes[1].row_id if len(quotes) > 1 else None,
         load_seq=max(quote.load_seq for quote in quotes),
+        legs=tuple(quotes),
     )
 
 
 def _product(factors: tuple[Fraction | None, ...]) -> Decimal | None:
     """Multiply the factors and round once, half to even, to eight places. Give None if any factor is unknown."""
     known = [factor for factor in factors if factor is not None]
-    return Decimal(round(prod(known) * 10**8)).scaleb(-8) if len(known) == len(factors) else None
+    return eight_places(prod(known, start=Fraction(1))) if len(known) == len(factors) else None
+
+
+def eight_places(number: Fraction) -> Decimal:
+    """Round a number once, half to even, to eight places."""
+    return Decimal(round(number * 10**8)).scaleb(-8)

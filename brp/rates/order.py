@@ -1,18 +1,13 @@
 """The provider order: who may be served, best first, for all data, for one dataset or for one series."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from brp.core.errors import UsageError
-from brp.core.vocabulary import Coverage, Pair
+from brp.core.vocabulary import Coverage
 from brp.datasets.catalogue import DATASETS, datasets_with, read_subject
-from brp.rates.crosses import Rate
 
 EVERY = "*"
-
-Snapshots = Mapping[str, Iterable[Rate]]
-"""Each provider's newest rates, published and derived."""
 
 
 @dataclass(frozen=True, order=True)
@@ -48,6 +43,10 @@ class Order:
     def allows(self, dataset: str, series: Sequence[str], provider_id: str) -> bool:
         return self.rank(dataset, series, provider_id) is not None
 
+    def names_series(self, dataset: str, series: Sequence[str]) -> bool:
+        """Say whether a series has a list of its own."""
+        return Scope(dataset, _series_name(dataset, series)) in self.lists
+
     def allows_any_of(self, dataset: str, provider_id: str) -> bool:
         """Say whether a provider may be served for at least one series of a dataset."""
         of_series = [providers for scope, providers in self.lists.items() if scope.dataset == dataset]
@@ -78,30 +77,3 @@ def read_scope(dataset: str | None, series: str | None, coverage: Coverage) -> S
 def _series_name(dataset: str, series: Sequence[str]) -> str:
     """Name a series as an order does. A pair and its inverse share a name, so that the two cannot disagree."""
     return "/".join(sorted(series[: len(DATASETS[dataset].subject_fields)]))
-
-
-@dataclass(frozen=True)
-class Offer:
-    provider_id: str
-    rate: Rate
-
-
-def choose_fx(snapshots: Snapshots, order: Order) -> dict[Pair, Offer]:
-    """Choose each pair's rate. Overrides are left out, so this is what is served once they end."""
-    offers: dict[Pair, list[tuple[int, Offer]]] = defaultdict(list)
-    for provider_id, rates in snapshots.items():
-        for rate in rates:
-            if rank := order.rank("fx_spot", rate.pair, provider_id):
-                offers[rate.pair].append((rank, Offer(provider_id, rate)))
-    return {pair: _best(ranked) for pair, ranked in offers.items()}
-
-
-def _best(ranked: list[tuple[int, Offer]]) -> Offer:
-    newest = max(offer.rate.valid_at for _, offer in ranked)
-
-    def preference(entry: tuple[int, Offer]) -> tuple[object, ...]:
-        rank, offer = entry
-        is_overtaken = offer.rate.stale_after < newest
-        return is_overtaken, rank, newest - offer.rate.valid_at, offer.rate.is_derived, offer.provider_id
-
-    return min(ranked, key=preference)[1]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
 from operator import itemgetter
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from brp.core.text import Row
 from brp.core.vocabulary import HOME_CURRENCIES
-from brp.rates.crosses import ONE_FIXING, Market, Quote, Rate
+from brp.rates.crosses import ONE_FIXING, Market, Quote, Rate, quote_of, rate_along
 from brp.rates.order import EVERY, Order, Scope
 from brp.warehouse.as_of import as_known
 from brp.warehouse.schema import query
@@ -35,16 +36,17 @@ def record_snapshot(session: Session, provider_id: str, rates: list[Rate] | None
     if rates is not None:
         snapshot = {"snapshot_seq": session.next("fx_snapshots", "snapshot_seq")}
         session.append("fx_snapshots", [snapshot | {"provider_id": provider_id, "written_at": now}])
-        rows = [snapshot | vars(rate) for rate in rates]
+        rows = [snapshot | {name: value for name, value in vars(rate).items() if name != "legs"} for rate in rates]
         session.append_frame("fx_snapshot_rates", pl.DataFrame(rows, infer_schema_length=None))
 
 
 def read_snapshots(session: Session) -> dict[str, list[Rate]]:
     """Read every provider's last snapshot."""
-    snapshots = defaultdict(list)
-    for row in session.rows(query("snapshots.snapshots")):
-        provider_id, _ = row.pop("provider_id"), row.pop("fixing_at")
-        snapshots[provider_id].append(Rate(**row))
+    snapshots, rows = defaultdict(list), session.rows(query("snapshots.snapshots"))
+    for _, same_rate in groupby(rows, key=itemgetter("provider_id", "base", "quote")):
+        legs = list(same_rate)
+        rate = rate_along((legs[0]["base"], legs[0]["quote"]), map(quote_of, legs))
+        snapshots[legs[0]["provider_id"]].append(replace(rate, load_seq=legs[0]["rate_load_seq"]))
     return dict(snapshots)
 
 
@@ -67,7 +69,7 @@ def _times(session: Session, provider_id: str, searches_history: bool) -> list[d
     rows = [row for row in session.rows(query("snapshots.snapshots")) if row["provider_id"] == provider_id]
     if searches_history:
         rows += session.rows(query("snapshots.newest_times"), provider_id=provider_id)
-    return [row["fixing_at"] for row in rows]
+    return list({row["fixing_at"] for row in rows})
 
 
 def _legs_at(

@@ -67,7 +67,7 @@ def compare(session: Session, incoming: IncomingLoad, batch: Batch) -> Compared:
     if batch.rows.is_empty() or incoming.stays_retracted:
         return Compared(batch, newest_at, batch.rows.clear(), batch.rows.clear(), pl.Series(dtype=pl.Int64))
     standing = standing_versions(session, incoming, batch)
-    if incoming.is_typed and dataset.period == "instant" and standing.height:
+    if incoming.is_of_closes and dataset.period == "instant" and standing.height:
         batch = replace(batch, rows=versions.as_corrections(dataset, batch.rows, standing))
     different, repeated_ids = versions.compare(incoming, dataset, batch.rows, standing)
     return Compared(batch, newest_at, standing, _real_news(session, incoming, batch, different), repeated_ids)

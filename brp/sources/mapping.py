@@ -106,6 +106,8 @@ class ProviderMapping(Endpoint):
     calendar: Calendar = Calendar.WEEKDAYS
     fixed_at: WallTime = Cadence.fixed_at
     published_by: WallTime = Cadence.published_by
+    interval_minutes: int = Field(default=5, ge=1, le=480)
+    stale_after_minutes: int | None = Field(default=None, ge=3, le=1440)
     lag_days: int = Field(default=0, ge=0, le=366)
 
     day_first: bool | None = None
@@ -193,6 +195,16 @@ class ProviderMapping(Endpoint):
         is_scaled = self.rate_unit in ("fraction", "basis_points")
         return is_scaled or "unit" in self.named_fields or bool({"unit", "units"} & self.model_fields_set)
 
+    @model_validator(mode="after")
+    def _check_interval(self) -> Self:
+        if self.cadence != "intraday" and {"interval_minutes", "stale_after_minutes"} & self.model_fields_set:
+            raise ValueError('interval_minutes and stale_after_minutes need cadence = "intraday"')
+        if self.rhythm.lead <= timedelta(0):
+            raise ValueError(
+                "stale_after_minutes must be over twice interval_minutes, or no other feed could take over"
+            )
+        return self
+
     @property
     def rhythm(self) -> Cadence:
         is_intraday = self.cadence == "intraday"
@@ -201,6 +213,8 @@ class ProviderMapping(Endpoint):
             zone=self.timezone,
             calendar=self.calendar,
             intraday=is_intraday,
+            interval=timedelta(minutes=self.interval_minutes),
+            life=timedelta(minutes=self.stale_after_minutes or max(30, 3 * self.interval_minutes)),
             fixed_at=_END_OF_DAY if is_closed_at_day_end else self.fixed_at,
             published_by=self.published_by,
             lag_days=self.lag_days,

@@ -28,16 +28,22 @@ class Answer:
 
 
 def dates_given(
-    asked: Window | None, counts: Mapping[date, int], has_faults: bool, today: date, usual_count: int = 0
+    asked: Window | None,
+    counts: Mapping[date, int],
+    has_faults: bool,
+    today: date,
+    usual_count: int = 0,
+    first_open_day: date = date.max,
 ) -> list[Window]:
     """Give the dates that a reply settles, from how many good rates each of its dates has.
 
     A date is not settled if it has fewer rates than one beside it, or if it is alone and a rate was faulty. A dated
     request does not settle today, whose rates may still change. A request for the latest rates settles their date
-    only if the reply has the `usual_count` of rates, since it may have come while they were being published.
+    only if the reply has the `usual_count` of rates, since it may have come while they were being published. Nor
+    does it settle a date from `first_open_day` on, whose own close is yet to come.
     """
     if not asked:
-        is_complete = counts and not has_faults and sum(counts.values()) >= usual_count
+        is_complete = counts and not has_faults and sum(counts.values()) >= usual_count and max(counts) < first_open_day
         return [Window(max(counts), max(counts))] if is_complete else []
     days = sorted(day for day in counts if day in asked and day < today)
     settled: list[Window] = []
@@ -76,8 +82,9 @@ def scheduled(endpoint: Endpoint, cadence: Cadence, answers: Sequence[Answer], n
         current = Window(max(start, today - timedelta(days=endpoint.window_days - 1)), today)
     # An old day that had no rates is probably a holiday, and is asked for again only once a day.
     resting = {day for day in _days(a.asked for a in answers if now - a.asked_at < _A_DAY) if today - day > _RECENT}
+    first_asked = min((cadence.today(answer.asked_at) for answer in answers if not answer.asked), default=today)
     span = Window(
-        min(start, max(min(settled, default=today), today - CATCH_UP)), (current.first if current else today) - _A_DAY
+        min(start, max(min([*settled, first_asked]), today - CATCH_UP)), (current.first if current else today) - _A_DAY
     )
     missed = _windows(endpoint, cadence, [day for day in span.days if day not in settled and day not in resting])
     is_closed_today = endpoint.asks_by_day and current and not calendar.is_open(today)

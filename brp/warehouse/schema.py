@@ -30,12 +30,13 @@ Step = tuple[int, int, str]
 EMPTY: Step = (0, 0, "")
 
 _STAMPED = "runs retractions order_changes withdrawn_rows fx_snapshots bkbm_days overrides decisions changes"
-_STAMPED += " period_closes policies"
+_STAMPED += " period_closes policies fx_boards suspensions"
 STAMPED_TABLES = frozenset(f"market_raw.{name}" for name in (*DATASETS, *_STAMPED.split()))
 """A session stamps each new row of these tables with `known_at`, the time at which it became known."""
 
 _GUARDED = "holds decisions changes retractions withdrawn_rows overrides order_changes period_closes period_close_rates"
 _GUARDED += " policies restores fx_snapshots fx_snapshot_rates confirmations hold_witnesses"
+_GUARDED += " fx_boards fx_board_rates suspensions override_sides"
 GUARDED_TABLES = frozenset(
     [f"market_raw.{name}" for name in (*DATASETS, *(f"held_{name}" for name in DATASETS), *_GUARDED.split())]
     + ["governance_meta.config_versions"]

@@ -76,6 +76,7 @@ class Session(ABC):
         self._clock = clock
         self._keeps_engine_time = keeps_engine_time
         self.is_making_a_change = False
+        self.appended_to: set[str] = set()
         self.opening: Opening | None = None
         self._last_numbers: dict[tuple[str, str], int] = {}
         self._answers: dict[object, Result] | None = None
@@ -147,7 +148,7 @@ class Session(ABC):
     def discard(self) -> None:
         """Undo everything that this session has appended. It keeps the writer's lock, and may append again."""
         self._start_again()
-        self.opening, self._last_numbers = None, {}
+        self.opening, self._last_numbers, self.appended_to = None, {}, set()
         vars(self).pop("_known_at", None)
         if self._answers:
             self._answers.clear()
@@ -160,6 +161,7 @@ class Session(ABC):
         raise TypeError("this session has no transaction")
 
     def _note_append(self, table: str, highest: Callable[[str], Any]) -> None:
+        self.appended_to.add(table)
         if self._answers:
             self._answers.clear()
         for (name, column), last in self._last_numbers.items():

@@ -22,7 +22,9 @@ GRID_VIEWS = {
 }
 NEWEST_SWAP_GRID = "market.v_swap_grid_current"
 _POINT_NAMES = {"ois_curve": "OIS", "government_yields": "yield"}
-_IN_DATES = "next_date > $first_day AND rate_date <= $last_day"
+_IN_DATES = "next_date >= CAST($first_day AS DATE) - 3 AND rate_date <= CAST($last_day AS DATE) + 1"
+"""This is a little wide, since BRP_FX_CLOSE may count a quote for the day before or after its own."""
+_HOMES = "'NZD', 'AUD'"
 _IS_THE_PAIR = "base_currency = $base AND quote_currency = $quote"
 _A_MONTH = {"first_day": "CAST(DATE_TRUNC('month', rate_date) AS DATE)", "last_day": "LAST_DAY(rate_date)"}
 _THE_PERIOD = {"first_day": "CAST($first_day AS DATE)", "last_day": "CAST($last_day AS DATE)"}
@@ -71,6 +73,10 @@ class FxScope:
     """The query takes `$base` and `$quote`."""
     has_provider: bool = False
     """The query takes `$provider_id`."""
+    has_published: bool = False
+    """It also covers every other pair that is published."""
+    is_of_a_frame: bool = False
+    """It reads its closing quotes from a table `closes`, and covers the pairs and dates of a table `asked`."""
 
 
 def served(dataset: Dataset, rows: str) -> str:
@@ -80,13 +86,27 @@ def served(dataset: Dataset, rows: str) -> str:
     return query("layers.served", dataset=dataset.name, rows=rows, series=series)
 
 
-def fx_daily(scope: FxScope) -> str:
-    return query("history.daily", offers=_fx_offers(scope), digits=query("history.digits"))
+def fx_chosen(scope: FxScope) -> str:
+    """Choose each pair's provider and legs for each calendar date. Every answer about a date starts from this."""
+    return query("history.chosen", offers=_fx_offers(scope), digits=query("history.digits"))
 
 
-def fx_by_provider() -> str:
-    """Give every provider's rate for one pair on each of its dates in a range, whether or not it may be served."""
-    return query("history.by_provider", offers=_fx_rates(FxScope(has_dates=True, has_pair=True)))
+def fx_daily(scope: FxScope, *, on_publication_days: bool = False) -> str:
+    offers = _on_publication_days(_fx_offers(scope)) if on_publication_days else _fx_offers(scope)
+    return query(
+        "history.daily", divided=_divided(query("history.chosen", offers=offers, digits=query("history.digits")))
+    )
+
+
+def fx_day_closes(scope: FxScope) -> str:
+    among = [_IN_DATES] * scope.has_dates
+    among += [query("history.bears_on_pair", when=among[0] if among else "TRUE")] * scope.has_pair
+    return query("history.day_closes", among=" AND ".join(among) or "TRUE")
+
+
+def fx_by_provider(*, has_pair: bool = True) -> str:
+    """Give every provider's rate on each of its dates in a range, whether or not it may be served."""
+    return query("history.by_provider", offers=_divided(_fx_routes(FxScope(has_dates=True, has_pair=has_pair))))
 
 
 def fx_periods(scope: FxScope) -> str:
@@ -94,10 +114,10 @@ def fx_periods(scope: FxScope) -> str:
     sums = query(
         "history.period_sums",
         weekday=query("history.weekday"),
-        offers=_fx_offers(scope),
+        offers=_divided(_on_publication_days(_fx_offers(scope))),
         **(_THE_PERIOD if scope.has_dates else _A_MONTH),
     )
-    return query("history.periods", averages=query("layers.divided", rows=sums))
+    return query("history.periods", averages=_divided(sums))
 
 
 def fx_periods_as_closed(scope: FxScope) -> str:
@@ -116,7 +136,7 @@ def grid(dataset: Dataset, narrowed_by: str | None = None) -> str:
         points = query("grids.plain_points", name=name, view=dataset.view, source=_POINT_NAMES[dataset.name])
     points = query(narrowed_by, points=points, name=name) if narrowed_by else points
     steps = query("grids.steps", points=points, name=name, digits=query("history.digits"))
-    return query("grids.grid", name=name, divided=query("layers.divided", rows=steps))
+    return query("grids.grid", name=name, divided=_divided(steps))
 
 
 def derived_views() -> dict[str, str]:
@@ -131,17 +151,27 @@ def derived_views() -> dict[str, str]:
 
 def _fx_offers(scope: FxScope) -> str:
     """Give each provider's rates on each date, with its rank."""
-    rates = _fx_rates(scope)
+    rates = f"({_fx_routes(scope)})"
     return query("history.of_provider", rows=rates) if scope.has_provider else served(FX_SPOT, rates)
 
 
-def _fx_rates(scope: FxScope) -> str:
-    among = [_IN_DATES] * scope.has_dates
-    among += [query("history.bears_on_pair", when=among[0] if among else "TRUE")] * scope.has_pair
-    routes = query(
-        "history.routes",
-        day_closes=query("history.day_closes", weekday=query("history.weekday"), among=" AND ".join(among) or "TRUE"),
-        homes="$base" if scope.has_pair else "'NZD', 'AUD'",
-        wanted=_IS_THE_PAIR if scope.has_pair else "TRUE",
-    )
-    return f"({query('layers.divided', rows=routes)})"
+def _fx_routes(scope: FxScope) -> str:
+    if scope.is_of_a_frame:
+        parts = {"starts": query("history.from_asked"), "direct": "starts WHERE quote_currency = target"}
+        parts |= {"day_closes": "SELECT * FROM closes", "onward": "two.quote_currency = one.target", "turned": "FALSE"}
+    else:
+        homes = "$base" if scope.has_pair else _HOMES
+        parts = {"starts": query("history.from_homes", homes=homes), "day_closes": fx_day_closes(scope)}
+        published = f" OR (power = 1 AND quote_currency NOT IN ({homes}))" * scope.has_published
+        parts["direct"] = f"legs WHERE base_currency IN ({homes}){published}"
+        parts["onward"] = "two.quote_currency <> one.base_currency"
+        parts["turned"] = f"base_currency IN ({homes}) AND quote_currency NOT IN ({homes})"
+    return query("history.routes", wanted=_IS_THE_PAIR if scope.has_pair else "TRUE", **parts)
+
+
+def _on_publication_days(offers: str) -> str:
+    return query("history.on_publication_days", offers=offers, weekday=query("history.weekday"))
+
+
+def _divided(rows: str) -> str:
+    return query("layers.divided", rows=rows)

@@ -11,6 +11,7 @@ from statistics import median_low
 from typing import Literal, NamedTuple
 
 from brp.answers.inquiry import Inquiry
+from brp.answers.periods import daily_query
 from brp.answers.series import Series, curve_up_to, newest, served_between
 from brp.core import vocabulary
 from brp.core.secrets import masked
@@ -18,7 +19,6 @@ from brp.core.text import Row, as_text
 from brp.core.vocabulary import length_in_days
 from brp.datasets.catalogue import BENCHMARK_RATES, DATASETS, PROPERTY_INDICES, curve_title, series_name
 from brp.datasets.dataset import Dataset, figure
-from brp.rates.daily import rates_from
 from brp.sources.bkbm_days import nz_open_days
 from brp.warehouse.schema import query
 
@@ -236,16 +236,14 @@ def bkbm_timeline(inquiry: Inquiry) -> Chart | None:
 
 
 def _pair_histories(inquiry: Inquiry) -> Iterator[Chart | None]:
-    """Chart every required pair from one reading of the year's quotes, which for a live feed are very many."""
-    pairs, order, days = inquiry.settings.required_pairs, inquiry.order(), defaultdict(list)
-    currencies = " ".join({"EUR", "USD", "AUD", "NZD", *(currency for pair in pairs for currency in pair)})
-    for quote in inquiry.session.rows(query("report.fx_quotes"), currencies=currencies):
-        days[quote["rate_date"]].append(quote)
-    for pair in pairs:
-        if rates := [rate for day in sorted(days) for rate in rates_from(days[day], pair, order)]:
-            name, last = "/".join(pair), rates[-1]
-            caption = f"{as_text(last.mid_rate)} on {last.rate_date}, from {last.provider_id}"
-            yield chart(name, caption, [Line(name, [(rate.rate_date, rate.mid_rate) for rate in rates])])
+    """Chart every required pair, for the year up to the newest rate."""
+    newest = inquiry.session.value(query("report.newest_fx_date"))
+    for pair in inquiry.settings.required_pairs if newest else ():
+        sql, values = daily_query(inquiry, pair, newest - timedelta(days=365), newest, None)
+        if rows := inquiry.session.rows(sql, **values):
+            name, last = "/".join(pair), rows[-1]
+            caption = f"{as_text(last['mid_rate'])} on {last['rate_date']}, from {last['provider_id']}"
+            yield chart(name, caption, [Line.of(name, rows, "rate_date", "mid_rate")])
 
 
 def _line(inquiry: Inquiry, dataset: Dataset, newest: Row, length: timedelta) -> Line:

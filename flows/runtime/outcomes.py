@@ -9,7 +9,7 @@ from brp.core.errors import PlatformError
 from brp.core.telemetry import log, metric
 from brp.core.text import Row
 from brp.core.vocabulary import Pair
-from brp.delivery.fx_rates import FX_RATES, FxRate, main_pairs, require_fresh
+from brp.delivery.fx_rates import FX_RATES, FxRate, main_pairs, provider_changes, require_fresh
 from brp.delivery.write_back import Route, WriteBack, describe_write_back
 from brp.outbox.alerts import Alert, Condition, describe_alerts, missing_fx, stale_fx
 from brp.outbox.messages import Emission, describe_emission
@@ -33,6 +33,7 @@ def require_fresh_fx(platform: Platform, summary: Summary, rates: list[FxRate], 
     """Show the main pairs, raise an alert for any stale or missing rate, and fail if no rate is fresh."""
     required, now = platform.settings.required_pairs, platform.now()
     news: list[Alert | Condition] = [*stale_fx(written.target_rows, now), missing_fx(written.target_rows, required)]
+    news.append(provider_changes(rates, required, now))
     summary.add(*describe_alerts(raise_alerts(platform.warehouse, news, platform.alert_topic, now)))
     summary.show(main_pairs(rates, required, now))
     _measure_fx(rates, written, required, now)

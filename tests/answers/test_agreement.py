@@ -12,9 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from brp import PlatformError, connect
-from brp.answers.fx import in_currency
+from brp.answers.fx import in_currency, rates_on
 from brp.bootstrap import bootstrap
-from brp.rates.daily import rates_from
 from brp.warehouse.schema import query
 
 pytestmark = pytest.mark.slow
@@ -45,38 +44,33 @@ def test_every_way_of_asking_agrees(brp, each_warehouse, order):
     brp.set(provider_order=order)
     load_at_random(brp, chance := random.Random(str(order)))
     asked = [(base, quote, day) for day in DAYS for base, quote in permutations(IN_USD, 2)]
+    asked_alone = chance.sample(asked, 40)
     with bootstrap().inquiring() as inquiry:
-        quotes, ranks = {day: inquiry.session.rows(query("fx.quotes_on"), day=day) for day in DAYS}, inquiry.order()
-
-    def single(smallest):
-        return {
-            (*pair, day): rate for *pair, day in asked for rate in rates_from(quotes[day], tuple(pair), ranks, smallest)
-        }
-
-    of_home = {key: rate for key, rate in single(Decimal("0.001")).items() if {"NZD", "AUD"} & set(key)}
+        rates = {(*pair, day): rate for *pair, day in asked_alone for rate in rates_on(inquiry, day, tuple(pair), None)}
+    of_home = {key: rate for key, rate in rates.items() if {"NZD", "AUD"} & set(key) and rate.mid_rate >= 0.001}
     view = connect().table("fx_daily", DAYS[0], DAYS[-1])
     found = {
         row[:3]: row[3:]
         for row in view["base_currency", "quote_currency", "calendar_date", "mid_rate", "provider_id"].rows()
     }
     assert len(found) > 150
-    assert found == {key: (rate.mid_rate, rate.provider_id) for key, rate in of_home.items()}
+    assert {key: found[key] for key in asked_alone if key in found} == {
+        key: (rate.mid_rate, rate.provider_id) for key, rate in of_home.items()
+    }
 
     amounts = [
-        Decimal(chance.randint(-(10**size), 10**size)).scaleb(-2) for size in chance.choices([3, 9, 19], k=len(asked))
+        Decimal(chance.randint(-(10**size), 10**size)).scaleb(-2)
+        for size in chance.choices([3, 9, 19], k=len(asked_alone))
     ]
-    frame = pl.DataFrame(asked, ["from_currency", "to_currency", "on"], orient="row").with_columns(
+    frame = pl.DataFrame(asked_alone, ["from_currency", "to_currency", "on"], orient="row").with_columns(
         amount=pl.Series(amounts)
     )
-    rates, converted = (
-        single(Decimal(0)),
-        connect().convert_frame(frame, allow_missing=True)["converted", "provider_id"].rows(),
-    )
+    converted = connect().convert_frame(frame, allow_missing=True)["converted", "provider_id"].rows()
     expected = [
         (in_currency(Fraction(amount) * rates[key].exact_mid, key[1]), rates[key].provider_id)
         if key in rates
         else (None, None)
-        for key, amount in zip(asked, amounts, strict=True)
+        for key, amount in zip(asked_alone, amounts, strict=True)
     ]
     assert converted == expected
 

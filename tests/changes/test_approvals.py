@@ -86,7 +86,7 @@ def test_a_retraction_waits(brp):
 
 def test_a_change_of_order_waits_and_is_judged_again_when_it_is_approved(brp):
     brp.approved(load_ecb(brp))
-    brp.approved(brp.table(f"NZD,USD,0.56,{EARLIER}"))
+    brp.approved(brp.table(f"NZD,USD,0.56,{LATER + timedelta(days=1)}"))
     brp("order", "set", "desk,ecb", "--reason", "a new contract", "--yes").succeeded()
     assert brp.rate("NZD/USD") == "0.55000000"
     assert "0.55 from ecb to 0.56 from desk" in approve(brp, waiting(brp)).succeeded().out

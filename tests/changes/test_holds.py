@@ -31,7 +31,7 @@ def test_a_held_rate_reaches_nothing_and_alerts_once_until_it_is_released(brp, e
     delivered = brp.delivered()
     assert (delivered["EUR/NZD"], delivered["NZD/USD"], delivered["EUR/USD"]) == (
         "1.99680000",
-        "0.55038061",
+        "0.54782652",
         "1.09390000",
     )
     assert brp.rate("EUR/NZD", "--on", "2026-11-23") is None
@@ -97,7 +97,7 @@ def test_an_independent_provider_that_agrees_releases_a_hold_even_through_a_cros
         brp.fetch("EUR,CHF,1.028,2015-01-15", provider=provider).succeeded()
     assert statuses(brp) == ["open", "open"]
     load = brp.fetch("AUD,CHF,0.72,2015-01-16", "AUD,EUR,0.707,2015-01-16", provider="b").succeeded()
-    assert ("2 stored\n" in load.out, statuses(brp), brp.rate("EUR/CHF")) == (True, ["released"] * 3, "1.02800000")
+    assert ("2 stored\n" in load.out, statuses(brp), brp.rate("EUR/CHF")) == (True, ["released"] * 3, "1.01838755")
 
 
 def test_retracting_the_load_closes_its_hold(brp):

@@ -83,7 +83,7 @@ def test_a_replayed_tick_is_no_witness_and_waits(brp, guarded):
     brp.fetch(f"NZD,USD,0.5448,{MONDAY}", provider="prime").succeeded()
     replay(brp, fx(10)).succeeded()
     brp("ingest", "ticks").succeeded()
-    assert (brp.rate("NZD/USD"), brp.show("runs")[0]["is_fetched"]) == ("0.58000000", False)
+    assert (brp.rate("NZD/USD"), brp.show("runs")[0]["is_fetched"]) == ("0.58100000", False)
 
 
 def test_small_steps_by_hand_each_wait_and_show_their_effect(brp, each_warehouse):
@@ -119,7 +119,7 @@ def test_a_limit_in_one_person_s_settings_is_not_the_limit(brp, guarded):
     load = brp.fetch(f"USD,JPY,180,{MONDAY}", provider="prime").succeeded()
     assert ("differ from the policy in force, in hold_limits" in load.out, brp.rate("USD/JPY")) == (
         True,
-        "150.00000000",
+        "150.01000000",
     )
     (row,) = (row for row in json.loads(brp("policy", "--format", "json").out) if row["differs"])
     assert (row["name"], row["in_force"], row["in_settings"]) == ("hold_limits", None, "FX_SPOT=off")
@@ -268,7 +268,7 @@ def test_a_load_s_holds_are_decided_at_once_and_a_dismissal_can_be_undone(brp, g
     brp("dismiss", load.run_id, "--reason", "slips").succeeded()
     assert (len(holds), brp.show("holds")) == (2, [])
     undone = brp("release", next(hold["id"] for hold in holds if hold["series"] == "USD/JPY"), "--reason", "real")
-    assert brp.rate("USD/JPY") == "150.00000000"
+    assert brp.rate("USD/JPY") == "150.01000000"
     brp.approved(undone)
     assert brp.rate("USD/JPY") == "170.00000000"
 

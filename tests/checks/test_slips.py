@@ -33,14 +33,18 @@ def test_the_leg_that_completes_a_wrong_cross_is_held_and_a_witness_of_that_leg_
     brp.table("NZD,USD,0.5448,2026-11-20", "FJD,USD,0.74,2026-11-23").succeeded()
     brp.table("NZD,FJD,1.25,2026-11-23").succeeded()
     brp.table("NZD,FJD,1.251,2026-11-23", provider="another").succeeded()
-    assert held(brp) == ["NZD/FJD 1.25 for 2026-11-23 would make NZD/USD 0.925, +69.8% from the served 0.5448"]
+    assert [reason.partition(" would make ")[0] for reason in held(brp)] == [
+        "NZD/FJD 1.25 for 2026-11-23",
+        "NZD/FJD 1.251 for 2026-11-23",
+    ]
     assert brp.rate("NZD/USD") == "0.54480000"
 
 
 def test_two_legs_within_their_limits_cannot_move_their_cross_past_it(brp):
     brp("ingest", "ecb", brp.file(FRIDAY)).succeeded()
     assert "2 stored, 1 held" in brp("ingest", "ecb", brp.file(ecb_csv("2026-11-23,1.13,1.91,1.6487"))).out
-    assert (brp.rate("NZD/USD"), brp.rate("EUR/USD")) == ("0.55038061", "1.13000000")
+    assert (brp.rate("EUR/NZD"), brp.rate("EUR/USD")) == ("1.99680000", "1.13000000")
+    assert brp.rate("NZD/USD") == "0.56590545", "it agrees with the two legs that are served"
 
 
 def test_a_cross_outlives_legs_that_no_longer_meet(brp):
@@ -299,4 +303,4 @@ def test_two_providers_that_agree_on_a_cross_but_not_on_which_currency_moved_bot
         brp.table(f"NZD,USD,{nzd_usd},2026-11-{day}", f"AUD,USD,0.66,2026-11-{day}", provider="a").succeeded()
         legs = (f"EUR,{leg},2026-11-{day}" for leg in (f"USD,{eur_usd}", "NZD,2", "AUD,1.667"))
         brp.table(*legs, provider="b").succeeded()
-    assert (brp.rate("NZD/USD"), len(held(brp))) == ("0.55000000", 2)
+    assert (brp.rate("NZD/USD"), len(held(brp))) == ("0.55011000", 2)

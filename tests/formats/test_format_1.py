@@ -39,7 +39,10 @@ def test_it_gives_every_answer_that_it_gave(brp, home):
 
 def test_its_order_and_its_delivered_rows_stand(brp, home):
     brp.set(provider_order="a,b")
-    assert "No change" in brp.writeback().succeeded().out
+    before = brp.delivered()
+    brp.writeback().succeeded()
+    changed = {pair for pair, _ in brp.delivered().items() ^ before.items()}
+    assert changed == {"NZD/AUD", "AUD/NZD", "AUD/JPY", "JPY/AUD"}, "only what follows from the override of NZD/JPY"
     assert "No change" in brp.flow("swap_writeback").succeeded().out
     assert [row["providers"] for row in json.loads(brp("order", "--format", "json").out)] == ["a,b"]
 

@@ -11,6 +11,7 @@ from tests.formats.test_format_1_ticks import RECORDS, unpack_ticks
 from tests.ticks.samples import counts, fx, replay, ticks
 
 PROPOSER, APPROVER = 1001, 1002
+AFTER_THE_OVERRIDES = "2026-11-23T22:00:00Z"
 
 
 @pytest.fixture
@@ -66,8 +67,12 @@ def test_it_gives_every_answer_that_it_gave(brp, home):
 
 
 def test_its_delivered_rows_stand_and_its_requests_go_on_waiting(brp, home):
+    delivered = brp.delivered()
+    brp.writeback().succeeded()
+    changed = {pair for pair, _ in brp.delivered().items() ^ delivered.items()}
+    assert all("NZD" in pair or "AUD" in pair for pair in changed), "only what follows from the two overrides"
+    assert delivered.keys() <= brp.delivered().keys()
     before = brp.show("approvals"), brp.show("events")
-    assert "No change" in brp.writeback().succeeded().out
     assert "No change" in brp.flow("swap_writeback").succeeded().out
     assert "No change" in brp.flow("writeback", name="transfer_prices").succeeded().out
     for name in ("deposit_rates", "loan_rates"):
@@ -81,10 +86,12 @@ def test_its_delivered_rows_stand_and_its_requests_go_on_waiting(brp, home):
         ("release", "GBP/USD", "GBP/USD", "1.40000000", "1.50000000"),
         ("retraction", "1 load of b", "USD/DKK", "6.80000000", None),
         ("order", "NZD/USD", "NZD/USD", "0.55100000", "0.55300000"),
-        ("withdrawal", "AUD/JPY", "AUD/JPY", "105.00000000", None),
+        ("withdrawal", "AUD/JPY", "AUD/JPY", "105.00000000", "104.95290000"),
     ],
 )
 def test_a_waiting_change_of_a_rate_is_approved_and_delivered(brp, home, kind, words, pair, before, after):
+    if kind == "order":
+        brp.set(now=AFTER_THE_OVERRIDES)
     assert brp.rate(pair) == before
     approve(brp, id_ := waiting(brp, kind, words))
     assert (brp.rate(pair), one(brp.show("approvals", "--all"), id=id_)["status"]) == (after, "approved")
@@ -144,6 +151,7 @@ def test_a_request_that_was_turned_down_stays_so(brp, home):
 
 
 def test_its_open_holds_can_be_settled(brp, home):
+    brp.set(now=AFTER_THE_OVERRIDES)
     holds = brp.show("holds")
     approve(brp, propose(brp, "release", one(holds, dataset="swap_curve")["id"]))
     assert swaps(brp) == ["3.15000000", "32.00000000"]

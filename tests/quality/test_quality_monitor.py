@@ -134,7 +134,7 @@ def test_the_gate_halts_when_it_sees_no_warehouse_or_no_provider_is_served(brp, 
 def test_providers_that_disagree_and_a_feed_that_stands_still_are_breaks(brp):
     brp("ingest", "ecb", brp.file(ecb_csv("2026-11-23,1.1,2,1.6"))).succeeded()
     brp.set(providers=brp.file('[live]\ndataset = "fx_spot"\ncadence = "intraday"\n'))
-    rows = ["NZDUSD,0.5506,13:19", "USDEUR,0.9095,13:15", "AUDUSD,0.7,13:21"]
+    rows = ["NZDUSD,0.5506,13:19", "USDEUR,0.9095,13:15", "AUDUSD,0.6875,13:21"]
     rows += [f"{quote},{at}" for quote in ("NZDUSD,0.55", "USDHKD,7.8") for at in ("17:20", "17:35", "17:50")]
     rows += ["AUDUSD,0.69,17:50"]
     content = "".join(f"{row[:-5]}2026-11-23T{row[-5:]}Z\n" for row in rows)

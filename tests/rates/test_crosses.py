@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import timedelta
 from decimal import ROUND_HALF_EVEN, Decimal, localcontext
 
@@ -48,13 +49,17 @@ def test_only_pairs_with_a_home_currency_are_derived():
     }
 
 
-def test_legs_must_share_a_fixing():
-    assert "NZD/USD" in served(quote("EUR/USD", "1.1"), quote("EUR/NZD", "2", minutes_ago=5))
-    assert "NZD/USD" not in served(quote("EUR/USD", "1.1"), quote("EUR/NZD", "2", minutes_ago=6))
-    rate = served(
-        quote("EUR/USD", "1.2"), quote("EUR/USD", "1.1", minutes_ago=60), quote("EUR/NZD", "2", minutes_ago=60)
-    )["NZD/USD"]
+def test_a_cross_takes_the_newest_legs_that_were_fresh_together():
+    def living(pair, mid, minutes_ago, life=timedelta(minutes=30)):
+        found = quote(pair, mid, minutes_ago=minutes_ago)
+        return replace(found, stale_after=found.valid_at + life)
+
+    newest, older = living("EUR/USD", "1.2", 0), living("EUR/USD", "1.1", 60)
+    assert served(newest, older, living("EUR/NZD", "2", 6))["NZD/USD"].mid_rate == Decimal("0.6")
+    assert "NZD/USD" not in served(newest, living("EUR/NZD", "2", 31))
+    rate = served(newest, older, living("EUR/NZD", "2", 60))["NZD/USD"]
     assert (rate.mid_rate, rate.valid_at) == (Decimal("0.55"), NOW - timedelta(hours=1))
+    assert "NZD/USD" not in served(newest, living("EUR/NZD", "2", 24 * 60, life=timedelta(days=3)))
 
 
 prices = st.decimals("0.5", "400", places=8)

@@ -140,8 +140,8 @@ def test_the_best_provider_is_served_until_another_has_a_rate_after_its_expiry(b
 
 def test_among_equals_a_published_rate_beats_a_derived_one(brp):
     brp.table("USD,NZD,1.8,2026-11-23", provider="a").succeeded()
-    brp.table("NZD,USD,0.55,2026-11-23", provider="b").succeeded()
-    assert (brp.rate("NZD/USD"), brp.rate("USD/NZD")) == ("0.55000000", "1.80000000")
+    brp.table("NZD,USD,0.555,2026-11-23", provider="b").succeeded()
+    assert (brp.rate("NZD/USD"), brp.rate("USD/NZD")) == ("0.55500000", "1.80000000")
 
 
 def test_looking_under_another_order_changes_nothing(brp, each_warehouse):

@@ -1,6 +1,3 @@
--- name: offers
-SELECT * FROM market_raw.fx_candidates WHERE base_currency = $base AND quote_currency = $quote ORDER BY provider_id
-
 -- name: versions
 -- Every version of the rate of which one row is a version, the newest first.
 SELECT DISTINCT

@@ -102,9 +102,6 @@ SELECT * FROM market.v_overrides WHERE id = $id
 SELECT DISTINCT id FROM market.v_overrides
 WHERE status = 'approved' AND base_currency IN ($base, $quote) AND quote_currency IN ($base, $quote)
 
--- name: served_rate
-SELECT * FROM market.v_fx_spot_current WHERE base_currency = $base AND quote_currency = $quote
-
 -- name: served_until
 -- For each open hold of a dataset, when the rate that is served in its place goes stale.
 SELECT hold_id, MAX(served.stale_after) AS stale_after

@@ -4,11 +4,6 @@ SELECT {columns} FROM {view} WHERE {is_wanted} ORDER BY {order}
 -- name: digests
 SELECT dated, MD5({joined}) FROM (SELECT {day} AS dated, {text} AS line FROM {view}) AS texts GROUP BY dated
 
--- name: fx_spot_candidates
-SELECT provider_id, base_currency, quote_currency, valid_at FROM market_raw.served_fx_candidates
-UNION ALL
-SELECT 'override', base_currency, quote_currency, approved_at FROM market_raw.overrides_in_force
-
 -- name: swap_curve_versions
 SELECT jurisdiction, tenor_months, rate_date AS curve_date, rate AS rate_pct, served_by
 FROM market_raw.swap_curve

@@ -5,7 +5,13 @@ SELECT config_value FROM governance_meta.config WHERE config_key = $key AND effe
 SELECT * FROM governance_meta.reconciliation_breaks WHERE closed_at IS NULL
 
 -- name: fx_gaps
-SELECT * FROM market.v_gaps WHERE dataset = 'fx_spot'
+-- A provider's gaps, each with the days within it on which another provider that is served had rates.
+SELECT gaps.*, covered.rate_date AS covered_on, covered.next_date AS covered_until
+FROM market.v_gaps AS gaps
+LEFT JOIN (SELECT DISTINCT rate_date, next_date FROM market_raw.served_fx_spot WHERE rate_date >= $since) AS covered
+    ON covered.rate_date >= missing_from AND covered.rate_date < resumed_on
+WHERE dataset = 'fx_spot' AND missing_from >= $since
+ORDER BY provider_id, missing_from, covered_on
 
 -- name: recent_fx
 -- The last hours' published rates, the earlier ones that are near some provider's newest, and the newest derived ones.

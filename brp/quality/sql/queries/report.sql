@@ -1,21 +1,5 @@
--- name: fx_quotes
--- Each day's last quotes among the currencies named, for the year up to the newest.
--- The days' ends are found first, since ranking every quote of a live feed is slow.
-WITH day_ends AS (
-    SELECT provider_id, base_currency, quote_currency, rate_date, MAX(fixing_at) AS fixing_at
-    FROM market_raw.live_fx_spot
-    WHERE POSITION(base_currency IN $currencies) > 0 AND POSITION(quote_currency IN $currencies) > 0
-    GROUP BY provider_id, base_currency, quote_currency, rate_date
-)
-SELECT
-    row_id, load_seq, base_currency, quote_currency, mid_rate, bid_rate, ask_rate, fixing_at, valid_at,
-    stale_after, rate_date, provider_id, source_version, ingested_at
-FROM market_raw.live_fx_spot
-JOIN day_ends USING (provider_id, base_currency, quote_currency, rate_date, fixing_at)
-WHERE POSITION(base_currency IN $currencies) > 0 AND POSITION(quote_currency IN $currencies) > 0
-QUALIFY rate_date > MAX(rate_date) OVER () - 366 AND ROW_NUMBER() OVER (
-    PARTITION BY provider_id, base_currency, quote_currency, rate_date ORDER BY load_seq DESC
-) = 1
+-- name: newest_fx_date
+SELECT MAX(rate_date) FROM market_raw.live_fx_spot
 
 -- name: freshness
 SELECT provider_id, MAX(rate_date) AS rate_date, MAX(valid_at) AS valid_at, MAX(stale_after) AS stale_after

@@ -28,6 +28,7 @@ CREATE TABLE IF NOT EXISTS market_raw.policies (
     policy_seq BIGINT NOT NULL,
     digest VARCHAR NOT NULL,
     after_load_seq BIGINT NOT NULL,
+    fx_close VARCHAR,
     set_by VARCHAR NOT NULL,
     reason VARCHAR NOT NULL,
     written_at TIMESTAMP_LTZ NOT NULL,

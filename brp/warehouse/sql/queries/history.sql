@@ -1,17 +1,27 @@
 -- A command runs these queries as they are written, so they use only what both engines spell alike.
 
 -- name: day_closes
--- Each provider's last quote of a pair on each of its dates, with the rate as a whole number of hundred-millionths.
+-- Each provider's closing quote of a pair on each of its dates, with the rate as a whole number of hundred-millionths.
+-- That is its last quote of the date or, for an intraday feed under BRP_FX_CLOSE, its last up to that time.
+-- If it quotes a pair in both directions, one of them decides both.
 SELECT
-    provider_id, base_currency, quote_currency, rate_date, next_date, fixing_at, valid_at, stale_after,
-    CAST(CAST(mid_rate AS DECIMAL(28, 8)) * 100000000 AS BIGINT) AS units,
-    {weekday} > 4
-        AND fixing_at > MIN(fixing_at) OVER (PARTITION BY provider_id, base_currency, quote_currency, rate_date)
-        AS is_weekend_trading
-FROM market_raw.live_fx_spot
-WHERE {among}
+    provider_id, base_currency, quote_currency, COALESCE(close_date, rate_date) AS rate_date,
+    CASE WHEN close_date <> rate_date THEN next_close_date ELSE next_date END AS next_date,
+    fixing_at, valid_at, stale_after, row_id,
+    CAST(CAST(mid_rate AS DECIMAL(28, 8)) * 100000000 AS BIGINT) AS units
+FROM market_raw.live_fx_spot AS quotes
+LEFT JOIN (
+    SELECT load_seq AS intraday_seq, fx_close AS close_in_force FROM market_raw.intraday_loads
+    CROSS JOIN (SELECT fx_close FROM market_raw.policies QUALIFY ROW_NUMBER() OVER (ORDER BY policy_seq DESC) = 1) AS policy
+    WHERE fx_close IS NOT NULL
+) AS intraday ON intraday_seq = load_seq
+LEFT JOIN market_raw.fx_close_days ON fx_close = close_in_force AND quoted_on = rate_date
+WHERE {among} AND (close_date IS NULL OR valid_at BETWEEN opens_at AND closes_at)
 QUALIFY ROW_NUMBER() OVER (
-    PARTITION BY provider_id, base_currency, quote_currency, rate_date ORDER BY fixing_at DESC, load_seq DESC
+    PARTITION BY
+        provider_id, LEAST(base_currency, quote_currency), GREATEST(base_currency, quote_currency),
+        COALESCE(close_date, quotes.rate_date)
+    ORDER BY fixing_at DESC, load_seq DESC, mid_rate DESC
 ) = 1
 
 -- name: bears_on_pair
@@ -26,48 +36,55 @@ AND CASE WHEN base_currency IN ($base, $quote) THEN quote_currency ELSE base_cur
         OR COUNT(DISTINCT CASE WHEN base_currency IN ($base, $quote) THEN base_currency ELSE quote_currency END) = 2
 )
 
+-- name: from_homes
+SELECT *, NULL AS target FROM legs WHERE base_currency IN ({homes})
+
+-- name: from_asked
+-- The table `asked` has the pairs and the dates that are wanted.
+SELECT legs.*, target FROM legs JOIN asked ON source = base_currency AND asked_date = rate_date
+
 -- name: routes
--- Each provider's rate on each date between the `homes` and every other currency, as a fraction to be divided.
--- `route` is 0 for a published rate, 1 for an inverted one and 2 for a cross. They are chosen as `crosses.py` does.
+-- Each provider's rate on each date from the `starts` to other currencies, as a fraction to be divided.
+-- `route` is 0 for a published rate, 1 for an inverted one and 2 for a cross.
 -- `power` counts the legs that are multiplied, less those that are divided by.
 WITH day_closes AS ({day_closes}),
 legs AS (
     SELECT
-        * EXCLUDE (base_currency, quote_currency, units),
+        * EXCLUDE (base_currency, quote_currency),
         CASE WHEN power = 1 THEN base_currency ELSE quote_currency END AS base_currency,
         CASE WHEN power = 1 THEN quote_currency ELSE base_currency END AS quote_currency,
-        CAST(CASE WHEN power = 1 THEN units ELSE 1 END AS DECIMAL(37, 0)) AS above,
-        CAST(CASE WHEN power = 1 THEN 1 ELSE units END AS DECIMAL(37, 0)) AS below
+        CASE WHEN power = 1 THEN units ELSE 1 END AS above,
+        CASE WHEN power = 1 THEN 1 ELSE units END AS below
     FROM day_closes
     CROSS JOIN (SELECT 1 AS power UNION ALL SELECT -1) AS directions
 ),
+starts AS ({starts}),
 outward AS (
     SELECT
         provider_id, base_currency, quote_currency, rate_date, next_date, fixing_at, valid_at, stale_after,
-        is_weekend_trading, above, below, power, CASE WHEN power = 1 THEN 0 ELSE 1 END AS route, '' AS common
-    FROM legs
-    WHERE base_currency IN ({homes})
+        FALSE AS is_apart, CAST(above AS DECIMAL(37, 0)) AS above, CAST(below AS DECIMAL(37, 0)) AS below, power,
+        CASE WHEN power = 1 THEN 0 ELSE 1 END AS route, '' AS common, row_id AS first_row_id, row_id AS last_row_id
+    FROM {direct}
     UNION ALL
     SELECT
         one.provider_id, one.base_currency, two.quote_currency, one.rate_date, LEAST(one.next_date, two.next_date),
         LEAST(one.fixing_at, two.fixing_at), LEAST(one.valid_at, two.valid_at), LEAST(one.stale_after, two.stale_after),
-        one.is_weekend_trading OR two.is_weekend_trading,
-        one.above * two.above, one.below * two.below, one.power + two.power, 2, one.quote_currency
-    FROM legs AS one
+        CASE WHEN one.fixing_at = two.fixing_at THEN FALSE ELSE ABS(DATEDIFF('millisecond', one.fixing_at, two.fixing_at)) > 300000 END,
+        CAST(one.above AS DECIMAL(37, 0)) * two.above, CAST(one.below AS DECIMAL(37, 0)) * two.below,
+        one.power + two.power, 2, one.quote_currency, one.row_id, two.row_id
+    FROM starts AS one
     JOIN legs AS two
         ON two.provider_id = one.provider_id AND two.rate_date = one.rate_date AND two.base_currency = one.quote_currency
-    WHERE one.base_currency IN ({homes})
-        AND two.quote_currency <> one.base_currency
-        AND CASE WHEN one.fixing_at = two.fixing_at THEN TRUE ELSE ABS(DATEDIFF('millisecond', one.fixing_at, two.fixing_at)) <= 300000 END
+        AND {onward}
 ),
 both_ways AS (
     SELECT * FROM outward
     UNION ALL
     SELECT
         provider_id, quote_currency, base_currency, rate_date, next_date, fixing_at, valid_at, stale_after,
-        is_weekend_trading, below, above, -power, CASE WHEN route = 2 THEN 2 ELSE 1 - route END, common
+        is_apart, below, above, -power, CASE WHEN route = 2 THEN 2 ELSE 1 - route END, common, last_row_id, first_row_id
     FROM outward
-    WHERE quote_currency NOT IN ({homes})
+    WHERE {turned}
 ),
 fractions AS (
     SELECT
@@ -84,31 +101,40 @@ FROM fractions
 WHERE route = 0 OR CAST(dividend AS DOUBLE) / CAST(divisor AS DOUBLE) < 999999999000000000
 QUALIFY ROW_NUMBER() OVER (
     PARTITION BY provider_id, base_currency, quote_currency, rate_date
-    ORDER BY is_too_small, fixing_at DESC, route, common = 'USD' DESC, common = 'EUR' DESC, common DESC
+    ORDER BY is_too_small, is_apart, fixing_at DESC, route, common = 'USD' DESC, common = 'EUR' DESC, common DESC
 ) = 1
 
 -- name: of_provider
 SELECT *, 1 AS provider_rank FROM {rows} AS rates WHERE provider_id = $provider_id
 
+-- name: chosen
+-- The one rate of each pair for each calendar date. A rate stands until its provider's next publication day, which is
+-- within ten days. A cross whose legs are not of one fixing is the last resort.
+SELECT offers.*, rate_date + digit AS calendar_date
+FROM ({offers}) AS offers
+JOIN ({digits}) AS digits ON digit < DATEDIFF('day', rate_date, next_date)
+QUALIFY ROW_NUMBER() OVER (
+    PARTITION BY base_currency, quote_currency, rate_date + digit
+    ORDER BY is_too_small, is_apart, provider_rank, rate_date DESC, route, valid_at DESC, provider_id
+) = 1
+
 -- name: daily
--- A row for each calendar date. A rate stands until its provider's next publication day, which is within ten days.
-WITH standing AS (
-    SELECT offers.*, rate_date + digit AS calendar_date
-    FROM ({offers}) AS offers
-    JOIN ({digits}) AS digits ON digit < DATEDIFF('day', rate_date, next_date)
-    WHERE NOT is_too_small
-)
 SELECT
     base_currency, quote_currency, calendar_date, rate_date, quotient AS mid_rate, route > 0 AS is_derived,
     provider_id, valid_at, stale_after
-FROM standing
-QUALIFY ROW_NUMBER() OVER (
-    PARTITION BY base_currency, quote_currency, calendar_date
-    ORDER BY provider_rank, rate_date DESC, route, valid_at DESC, provider_id
-) = 1
+FROM ({divided}) AS rates
+WHERE NOT is_too_small
+
+-- name: on_publication_days
+-- A row for a weekend, or for a day that the one before it covers, is not one of its provider's days.
+SELECT * FROM ({offers}) AS offers
+WHERE {weekday} < 5
+QUALIFY COALESCE(
+    LAG(next_date) OVER (PARTITION BY provider_id, base_currency, quote_currency ORDER BY rate_date), rate_date
+) <= rate_date
 
 -- name: by_provider
-SELECT provider_id, rate_date, valid_at, quotient AS mid_rate FROM {offers} AS offers
+SELECT provider_id, base_currency, quote_currency, rate_date, valid_at, quotient AS mid_rate FROM ({offers}) AS offers
 WHERE NOT is_too_small AND rate_date BETWEEN $first_day AND $last_day
 ORDER BY provider_id, rate_date
 
@@ -123,7 +149,6 @@ WITH offered AS (
         LAG(next_date) OVER (PARTITION BY provider_id, base_currency, quote_currency ORDER BY rate_date) AS was_due,
         CASE {weekday} WHEN 0 THEN rate_date - 3 WHEN 6 THEN rate_date - 2 ELSE rate_date - 1 END AS weekday_before
     FROM ({offers}) AS offers
-    WHERE NOT is_weekend_trading
 )
 SELECT
     base_currency, quote_currency, first_day, last_day, provider_id, provider_rank,
