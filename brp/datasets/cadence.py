@@ -68,11 +68,9 @@ class Cadence:
         )
         stale_after = on_the_clock(last_chance, self.published_by, self.zone or "UTC")
         rates = rates.with_columns(next_date=next_date, stale_after=stale_after)
-        return (
-            rates.with_columns(stale_after=_after_open_market(pl.col("valid_at"), self.life))
-            if self.intraday
-            else rates
-        )
+        if self.intraday:
+            return rates.with_columns(stale_after=_after_open_market(pl.col("valid_at"), self.life))
+        return rates
 
     def with_quarterly_expiry(self, rates: pl.DataFrame) -> pl.DataFrame:
         """Add `next_date` and `stale_after` to rates dated at a quarter's end. Here `lag_days` counts calendar days."""
@@ -108,12 +106,12 @@ def _after_open_market(start: pl.Expr, life: timedelta) -> pl.Expr:
 
 
 def close_days(close: str) -> pl.DataFrame:
-    """Give each day's span up to a close, under that date and the dates on either side, as `fx_close_days` has it."""
+    """Give each weekday's span up to a close, under its date and those on either side, as `fx_close_days` has it."""
     (at, zone), day = read_close(close), pl.col("close_date")
     days = pl.date_range(date(1995, 1, 1), date(2075, 1, 1), eager=True).to_frame("close_date")
-    days = days.with_columns(
+    days = days.filter(day.dt.is_business_day()).with_columns(
         fx_close=pl.lit(close),
-        next_close_date=day.dt.add_business_days(1, roll="backward"),
+        next_close_date=day.dt.add_business_days(1),
         opens_at=on_the_clock(day, time(0), zone),
         closes_at=on_the_clock(day, at, zone),
     )

@@ -8,7 +8,7 @@ through it gains too much. Otherwise the rate that the better ones imply is serv
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -217,9 +217,9 @@ def _board(offers: Offers, candidates: list[BoardRate], now: datetime, wanted: P
     for candidate in (each for each in ordered if best[each.pair] is each and not values.moved & set(each.pair)):
         implied = values.implied(candidate.pair)
         assert implied
-        if max(candidate.stale_after, implied.stale_after) < now or (
-            _is_as_current(candidate, implied, now) and trips.admit(candidate.pair, log(candidate.mid / implied.mid))
-        ):  # Nobody may trade on either, so it stays as it was.
+        are_both_stale = max(candidate.stale_after, implied.stale_after) < now  # Then nobody may trade on either.
+        gain = log(candidate.mid / implied.mid)
+        if are_both_stale or (_is_as_current(candidate, implied, now) and trips.admit(candidate.pair, gain)):
             board[candidate.pair] = candidate
     overridden = {pair for each in manual for pair in (each.pair, each.pair[::-1])}
     home = {
@@ -345,20 +345,23 @@ def _by_turnover(currency: str) -> tuple[int, str]:
 
 
 class _RoundTrips:
-    """This keeps how far each served rate is from the one that is implied, as a logarithm. Most are not at all."""
+    """This keeps the most that a trade from one currency to another gains over the implied rate, as a logarithm.
+
+    A rate counts in both directions, since whoever reads the board may invert it. Most rates gain nothing.
+    """
 
     def __init__(self) -> None:
-        self._from: dict[str, dict[str, float]] = defaultdict(dict)
-        self._to: dict[str, dict[str, float]] = defaultdict(dict)
+        self._gains: dict[str, dict[str, float]] = defaultdict(dict)
 
-    def admit(self, pair: Pair, distance: float) -> bool:
-        """Accept a rate unless a round trip through it, and through one or two others, would gain or lose too much."""
-        base, quote = pair
-        onward, back = self._from[quote], self._to[base]
-        others: Iterable[str] = (onward.keys() | back.keys()) - {base, quote}
-        returns = [0.0, onward.get(base, 0.0), *(onward.get(each, 0.0) + back.get(each, 0.0) for each in others)]
-        if distance and any(abs(distance + each) > _MOST_GAIN for each in returns):
+    def admit(self, pair: Pair, gain: float) -> bool:
+        """Accept a rate unless a round trip through it, and through one or two others, would gain too much."""
+        if not gain:
+            return True
+        (start, end), gain = pair if gain > 0 else pair[::-1], abs(gain)
+        onward = self._gains[end]
+        others = (self._gains.keys() | onward.keys()) - {start, end}
+        ways_back = (onward.get(each, 0) + self._gains.get(each, {}).get(start, 0) for each in others)
+        if gain + max([onward.get(start, 0), *ways_back]) > _MOST_GAIN:
             return False
-        if distance:
-            self._from[base][quote] = self._to[quote][base] = distance
+        self._gains[start][end] = max(gain, self._gains[start].get(end, 0))
         return True

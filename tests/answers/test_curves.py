@@ -23,7 +23,8 @@ def test_a_rate_between_points_with_a_labelled_short_end_and_no_extrapolation(br
     brp.swaps(f"NZ,1Y,{DAY},3", f"NZ,2Y,{DAY},3.1", f"NZ,5Y,{DAY},3.2").succeeded()
     assert point(brp, "nz", "2.5y") == (3.11666667, "between swap 2Y and swap 5Y")
     assert point(brp, "NZ", "24M") == (3.1, "swap")
-    for tenor in ("6M", "61M"):
+    assert (point(brp, "NZ", "730D")[0], point(brp, "NZ", "900d")[0]) == (3.1, 3.11552511)
+    for tenor in ("6M", "61M", "364D"):
         assert "runs from 1Y to 5Y" in brp("show", "swaps", "NZ", "--tenor", tenor).failed("RATE_NOT_FOUND").err
     brp("show", "swaps", "NZ", "--tenor", "30").failed("USAGE", 2)
 

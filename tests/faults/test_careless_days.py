@@ -210,7 +210,7 @@ class OnePerson:
 
     def play(self, moves):
         acts = [self.load, self.load, self.download, self.decide, self.decide, self.set, self.set, self.remap]
-        acts += [self.reorder, self.override, self.retract, self.drop, self.govern, self.back_up]
+        acts += [self.reorder, self.override, self.retract, self.drop, self.govern, self.back_up, self.suspend]
         before = self.served()
         for number in range(moves):
             (act := acts[number] if number < len(acts) else self.chance.choice(acts))()
@@ -300,6 +300,9 @@ class OnePerson:
     def override(self):
         self.brp("override", "NZD/USD", self.rate(), "--expires", "4h", "--reason", "mine")
 
+    def suspend(self):
+        self.brp(self.chance.choice(["suspend", "resume"]), "AUD", "--reason", "mine")
+
     def govern(self):
         self.brp("policy", "apply", "--reason", "mine")
         self.brp("config", "fr_226_quality_threshold", "0.1", "--reason", "mine")
@@ -336,7 +339,7 @@ def test_the_model_notices_when_the_effect_is_not_judged(brp, postgres, guard):
 
 
 @pytest.mark.parametrize(
-    ("seed", "moves"), [(0, 14), *(pytest.param(seed, 45, marks=pytest.mark.slow) for seed in (1, 2))]
+    ("seed", "moves"), [(0, 15), *(pytest.param(seed, 45, marks=pytest.mark.slow) for seed in (1, 2))]
 )
 def test_one_person_changes_nothing_that_is_served_except_to_stop_it(brp, postgres, web, monkeypatch, seed, moves):
     monkeypatch.setattr("brp.sources.inbox.SETTLE_SECONDS", -1)

@@ -1,0 +1,101 @@
+"""A date has one rate and a period has one set of days, however the rates came and whichever way they are asked for."""
+
+import json
+from datetime import date, timedelta
+from decimal import Decimal
+
+import polars as pl
+import pytest
+
+from brp import connect
+
+MAY = [date(2026, 5, 1) + timedelta(days=n) for n in range(31)]
+INTRADAY = 'cadence = "intraday"'
+
+
+def test_a_command_a_frame_and_the_view_take_the_same_legs(brp, each_warehouse):
+    brp.set(provider_order="first,second")
+    quotes = ("NZD,USD,0.55,2026-11-20T16:00Z", "AUD,USD,0.66,2026-11-20T16:00Z", "AUD,USD,0.661,2026-11-20T16:10Z")
+    brp.fetch(*quotes, provider="first", keys=INTRADAY).succeeded()
+    brp.table("NZD,AUD,0.84,2026-11-20", provider="second").succeeded()
+    day = date(2026, 11, 20)
+    frame = pl.DataFrame({"amount": 1_000_000, "from_currency": "NZD", "to_currency": "AUD", "on": day})
+    in_view = connect().table("fx_daily", day, day).filter(base_currency="NZD", quote_currency="AUD")
+    assert {
+        Decimal(brp.row("convert", "1000000", "NZD", "AUD", "--on", day)["converted"]),
+        connect().convert_frame(frame)["converted"].item(),
+        connect().fx_history("NZD/AUD")["mid_rate"].item() * 1_000_000,
+        in_view["mid_rate"].item() * 1_000_000,
+    } == {840_000}
+
+
+def test_the_policy_names_the_time_of_an_intraday_feed_s_daily_rate(brp, each_warehouse):
+    times = {"19T23:00": 0.549, "20T01:55": 0.55, "20T02:05": 0.551, "20T20:55": 0.552}
+    brp.fetch(*(f"NZD,USD,{mid},2026-11-{at}Z" for at, mid in times.items()), keys=INTRADAY).succeeded()
+    assert brp.rate("NZD/USD", "--on", "2026-11-20") == "0.55200000"
+    brp.set(fx_close="15:00 Pacific/Auckland", now="2026-11-23T19:00:00Z")
+    brp("policy", "apply", "--reason", "the bank's close").succeeded()
+    assert brp.rate("NZD/USD", "--on", "2026-11-20") == brp.rate("NZD/USD", "--on", "2026-11-22") == "0.55000000"
+    assert brp.rate("NZD/USD", "--on", "2026-11-20", "--as-of", "2026-11-23T18:30:00Z") == "0.55200000"
+    brp.set(fx_close="3pm")
+    assert "such as 15:00 Pacific/Auckland" in brp("policy").err
+
+
+def test_a_period_leaves_out_weekends_and_lists_the_days_behind_it(brp, each_warehouse):
+    brp.set(provider_order="patchy,vendor")
+    brp.table(*(f"NZD,USD,{0.55 + day.day / 10000:.4f},{day}" for day in MAY), provider="vendor").succeeded()
+    brp.table("NZD,USD,0.56,2026-05-12", provider="patchy").succeeded()
+    figures = brp.row("show", "fx", "NZD/USD", "--period", "2026-05")
+    assert (figures["days"], figures["end_date"], figures["end_rate"]) == (21, "2026-05-29", "0.55290000")
+    days = brp.show("fx", "NZD/USD", "--period", "2026-05", "--days")
+    assert (len(days), {day["provider_id"] for day in days}) == (21, {"vendor"})
+    assert f"{sum(Decimal(day['mid_rate']) for day in days) / 21:.8f}" == figures["average_rate"]
+
+
+def test_a_day_s_own_close_replaces_the_latest_rate_that_was_taken_during_it(brp, web, acme):
+    acme('url = "URL/latest"\nhistory_url = "URL/{date}"')
+    replies = {"/latest": ("2026-11-23T03:05:00Z", 0.55), "/2026-11-23": ("2026-11-23", 0.552)}
+
+    def reply(request):
+        day, mid = replies[request.path]
+        return json.dumps({"rates": [{"pair": "NZD/USD", "day": day, "mid": mid}]})
+
+    web.answers = [reply]
+    brp.set(now="2026-11-23T03:05:00Z")
+    brp("ingest", "acme").succeeded()
+    replies["/latest"] = ("2026-11-24T03:05:00Z", 0.553)
+    brp.set(now="2026-11-24T03:05:00Z")
+    brp("ingest", "acme").succeeded()
+    assert (brp.rate("NZD/USD", "--on", "2026-11-23"), brp.rate("NZD/USD")) == ("0.55200000", "0.55300000")
+
+
+def test_a_close_waits_for_the_day_s_end_and_for_holds_and_shows_a_disagreement(brp):
+    brp.set(provider_order="a,b", now="2026-09-29T22:00:00Z")  # It is 11:00 on 30 September in New Zealand.
+    close = ("close", "2026-09", "--reason", "month end")
+    september = [day for n in range(1, 31) if (day := date(2026, 9, n)).weekday() < 5]
+    for provider, mid in (("a", 0.55), ("b", 0.56)):
+        brp.table(*(f"NZD,USD,{mid},{day}" for day in september), provider=provider).succeeded()
+    assert brp(*close).status != 0
+    assert brp.row("show", "fx", "NZD/USD", "--period", "2026-09")["is_complete"] is False
+    brp.set(now="2026-10-01T06:00:00Z")
+    brp.table("NZD,USD,0.9,2026-09-15", provider="a").succeeded()
+    (hold,) = brp.show("holds")
+    assert hold["id"] in brp(*close).err
+    brp("dismiss", hold["id"], "--reason", "a slip").succeeded()
+    said = brp(*close).succeeded().out
+    assert all(each in said for each in ("NZD/USD", "0.55", "0.56"))
+
+
+@pytest.mark.parametrize("is_covered", [True, False])
+def test_the_gate_passes_a_provider_s_missed_day_only_if_another_covered_it(brp, is_covered):
+    brp.set(provider_order="a,b", now="2026-10-30T18:00:00Z")
+    for provider, days in (("a", [26, 27, 29, 30]), ("b", [26, 27, *[28] * is_covered, 29, 30])):
+        rows = (
+            f"{pair},{mid + day / 10000:.4f},2026-10-{day}"
+            for day in days
+            for pair, mid in (("NZD,USD", 0.55), ("AUD,USD", 0.66))
+        )
+        brp.table(*rows, provider=provider).succeeded()
+    brp.writeback().succeeded()
+    brp.flow("quality_monitor").succeeded()
+    assert (brp("gate", "fx_spot").status == 0) == is_covered
