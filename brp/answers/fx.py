@@ -14,10 +14,9 @@ from brp.core.errors import Code, PlatformError, UsageError
 from brp.core.text import Row
 from brp.core.vocabulary import MINOR_UNIT, Pair, real_currencies
 from brp.rates import board_store
-from brp.rates.board import Offers, make_board, suspension_name
+from brp.rates.board import make_board, suspensions_of
 from brp.rates.board_store import read_board_offers, suspended_names
 from brp.rates.crosses import SMALLEST_TO_CONTINUE, SMALLEST_TO_START, exact_mid, quote_of, rate_along
-from brp.rates.snapshots import read_snapshots
 from brp.sources.bkbm_days import today
 from brp.warehouse import views
 from brp.warehouse.schema import query
@@ -225,10 +224,9 @@ def _worked_out(inquiry: Inquiry, pair: Pair, on: date | None, provider: str | N
 def _board_rows(inquiry: Inquiry, provider: str | None, wanted: Pair | None = None) -> list[Row]:
     """Make the board afresh: with one more pair, or of one provider's rates alone."""
     session = inquiry.session
+    offers = read_board_offers(session, inquiry.now, read_policy(session).guards(is_fetched=False))
     if provider:
-        offers = Offers(read_snapshots(session), inquiry.order(provider))
-    else:
-        offers = read_board_offers(session, inquiry.now, read_policy(session).guards(is_fetched=False))
+        offers = replace(offers, order=inquiry.order(provider), overrides=())
     loads = {row["load_seq"]: row for row in session.rows(query("board.loads"))}
     return [board_store.as_row(rate, loads) for rate in make_board(offers, inquiry.now, wanted).values()]
 
@@ -279,8 +277,8 @@ def no_rate(
     name = "/".join(pair)
     what = f"there is no {name} rate" + (f" from {provider}" if provider else "")
     what += (f" for {when}" if when else "") + (" as it was known then" if inquiry.as_of else "")
-    suspended = {*pair, suspension_name(*pair)} & set(suspended_names(inquiry.session))
-    if suspended and not (when or provider):
+    suspended = suspensions_of(pair, suspended_names(inquiry.session))
+    if suspended and not when:
         why, remedy = f"{min(suspended)} is suspended", "`brp show changes` says why, and `brp resume` puts it back."
     elif is_too_small:
         why = f"it falls below {SMALLEST_TO_START}, where eight places cannot hold it"

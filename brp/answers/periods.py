@@ -4,7 +4,7 @@ import re
 from calendar import monthrange
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
@@ -121,17 +121,12 @@ def days_behind(inquiry: Inquiry, period: Period, pair: Pair, provider: str | No
 
 
 def end_of(session: Session, period: Period) -> datetime:
-    """Give the time at which a period's last weekday closes.
-
-    That is BRP_FX_CLOSE if the policy has one. Otherwise it is the end of the day in New Zealand or, if an intraday
-    feed has quoted on that day, in UTC.
-    """
+    """Give the time at which a period's last weekday closes: the policy's BRP_FX_CLOSE, or else its end in UTC."""
     day = Calendar.WEEKDAYS.after(period.last_day + timedelta(days=1), -1)
     if close := read_policy(session).setting("fx_close"):
         at, zone = read_close(close)
         return datetime.combine(day, at, ZoneInfo(zone))
-    zone = "UTC" if session.value(query("periods.has_intraday_on"), day=day) else "Pacific/Auckland"
-    return datetime.combine(day + timedelta(days=1), time(0), ZoneInfo(zone))
+    return datetime.combine(day + timedelta(days=1), time(0), UTC)
 
 
 def live_rates(

@@ -13,9 +13,10 @@ from brp.checks.judging import A_YEAR
 from brp.checks.limits import Tolerances, limit_for
 from brp.checks.screen import years
 from brp.core.text import Row, counted, minute
-from brp.core.vocabulary import Pair
+from brp.core.vocabulary import LATEST, Pair
 from brp.datasets.catalogue import DATASETS, FX_SPOT, series_name
 from brp.datasets.dataset import Dataset, Point, figure
+from brp.warehouse import views
 from brp.warehouse.schema import query
 from brp.warehouse.session import Session
 
@@ -97,10 +98,9 @@ def served_rates(
         if dataset is FX_SPOT:
             current = session.frame(query("changes.current_fx", **names))
             is_first = before and before[name].current.is_empty() and current.height
+            by_date = query("changes.dated_fx", day_closes=views.fx_day_closes(views.FxScope(has_dates=True)), **names)
             dated = (
-                before[name].dated
-                if before and is_first
-                else session.frame(query("changes.dated_fx", **names), since=since)
+                before[name].dated if before and is_first else session.frame(by_date, first_day=since, last_day=LATEST)
             )
         else:
             rows = session.frame(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal, InvalidOperation
 from secrets import token_hex
+from typing import ClassVar
 
 from brp.changes.ledger import decide, require_status
 from brp.changes.path import Change, ChangeContext, NothingToDoError
@@ -107,25 +108,28 @@ class Suspension(Change):
     """This takes a currency or a pair off the board. It changes no other rate."""
 
     kind = "suspension"
+    suspends: ClassVar[bool] = True
     subject: str
 
     def prepare(self, session: Session, context: ChangeContext) -> None:
-        if (self.subject in suspended_names(session)) == (self.kind == "suspension"):
-            raise NothingToDoError(
-                f"{self.subject} is {'suspended already' if self.kind == 'suspension' else 'not suspended'}."
-            )
+        if (self.subject in suspended_names(session)) == self.suspends:
+            raise NothingToDoError(f"{self.subject} is {'suspended already' if self.suspends else 'not suspended'}.")
         self.summary, self.reach = self.subject, {FX_SPOT.name: LATEST}
 
     def apply(self, session: Session, context: ChangeContext) -> list[str]:
-        row = {"name": self.subject, "is_suspended": self.kind == "suspension"}
+        row = {"name": self.subject, "is_suspended": self.suspends}
         session.append("suspensions", [row | {"suspension_seq": session.next("suspensions", "suspension_seq")}])
-        return [f"{self.subject} is {'off' if row['is_suspended'] else 'back on'} the board."]
+        said = [f"{self.subject} is {'off' if self.suspends else 'back on'} the board."]
+        if self.suspends and "/" in self.subject:
+            said.append("Crosses that use its quotes stay on it. To stop those too, suspend the currency.")
+        return said
 
 
 class Resumption(Suspension):
     """This puts a suspended currency or pair back on the board."""
 
     kind = "resumption"
+    suspends = False
 
 
 def find_override(session: Session, override_id: str) -> Row:

@@ -138,9 +138,7 @@ class _FxEffect:
         """Say whether another provider that may be served has a rate far from a new one, and at least as recent."""
         if offer == self._earlier_offers.get(offer.pair):
             return False
-        limit, mine = self._limit(offer), self.screen.provider_id
-        others = {provider_id: rates for provider_id, rates in self.snapshots.items() if provider_id != mine}
-        theirs = self._board(others).get(offer.pair)
+        limit, theirs = self._limit(offer), self._others_board.get(offer.pair)
         return bool(limit and theirs and theirs.valid_at >= offer.valid_at and has_jumped(offer, theirs, limit))
 
     def _limit(self, offer: Rate) -> Limit | None:
@@ -184,6 +182,10 @@ class _FxEffect:
 
     def _legs(self, rate: Rate) -> list[Quote]:
         return [self.quotes[row_id] for row_id in rate.row_ids if row_id in self.quotes]
+
+    @cached_property
+    def _others_board(self) -> Board:
+        return self._board({name: rates for name, rates in self.snapshots.items() if name != self.screen.provider_id})
 
     @cached_property
     def _earlier_offers(self) -> dict[Pair, Rate]:

@@ -183,11 +183,15 @@ def main_pairs(rates: Iterable[FxRate], pairs: Sequence[Pair], now: datetime) ->
     return table
 
 
-def provider_changes(rates: Iterable[FxRate], required: Collection[Pair], now: datetime) -> Condition:
-    """Say which providers payments is priced from in place of better-ranked ones, or that none is."""
+def provider_changes(rates: Sequence[FxRate], required: Collection[Pair], now: datetime) -> list[Condition]:
+    """Say which providers payments is priced from in place of better-ranked ones, or that none is.
+
+    If a stand-in has gone stale in its turn, nobody has returned, and so there is nothing new to say.
+    """
     standing_in = [rate for rate in rates if rate.in_place_of and rate.is_fresh(now)]
     if not standing_in:
-        return provider_changed(None, 0)
+        is_down = any(rate.in_place_of and rate.pair in required for rate in rates)
+        return [] if is_down or not any(rate.is_fresh(now) for rate in rates) else [provider_changed(None, 0)]
     changes = sorted({f"{rate.provider_id} in place of {rate.in_place_of}" for rate in standing_in})
     main = ", ".join(sorted("/".join(rate.pair) for rate in standing_in if rate.pair in required))
-    return provider_changed("; ".join(changes) + (f", for {main}" if main else ""), len(standing_in))
+    return [provider_changed("; ".join(changes) + (f", for {main}" if main else ""), len(standing_in))]

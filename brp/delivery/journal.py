@@ -26,6 +26,8 @@ from brp.delivery.mirror import (
     marks_in,
     row_text,
 )
+from brp.rates.board import suspensions_of
+from brp.rates.board_store import suspended_names
 from brp.warehouse.schema import query
 from brp.warehouse.session import Session
 
@@ -83,6 +85,10 @@ def with_provenance(session: Session, mirror: Mirror[R], sides: Comparison[R]) -
         asked |= doubtful_rows(cast(Comparison[FxRate], sides))
         ours = _by_refresh_id(session, asked)
         withdrawn = {key for key in ours if is_withdrawn(asked[key], cast(FxRate | None, sides.wanted.get(key)))}
+        if strays := asked.keys() - ours - sides.wanted.keys():  # A suspension removes a row, whoever wrote it.
+            suspended = suspended_names(session)
+            withdrawn |= {key for key in strays if suspensions_of(list(map(str, key)), suspended)}
+            ours |= withdrawn
     elif "refresh_id" in mirror.columns:
         asked = dict(sides.target_rows)
         ours = _by_refresh_id(session, asked)

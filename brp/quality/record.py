@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from itertools import groupby
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from brp.core.text import Row
+from brp.core.vocabulary import Pair
 from brp.datasets.catalogue import DATASETS
 from brp.quality import scoring
 from brp.quality.scoring import MONITOR_OVERDUE, THRESHOLD, Score, Survey
@@ -42,10 +43,11 @@ def recent_fx(session: Session, since: datetime, last_hours: datetime) -> list[R
     return session.rows(query("quality.recent_fx"), since=since, last_hours=last_hours)
 
 
-def fx_gaps(session: Session, since: date) -> set[str]:
-    """Name the providers that have missed a day since a date, on which no other provider in the order had rates."""
+def fx_gaps(session: Session, since: date, required: Collection[Pair]) -> set[str]:
+    """Name the providers that have missed a day since a date, on which others did not cover the required pairs."""
     providers = set()
-    rows = session.rows(query("quality.fx_gaps"), since=since)
+    currencies = " ".join(currency for pair in required for currency in pair)
+    rows = session.rows(query("quality.fx_gaps"), since=since, currencies=currencies)
     for (provider_id, due, resumed_on), days in groupby(rows, itemgetter("provider_id", "missing_from", "resumed_on")):
         for day in days:
             due = max(due, day["covered_until"]) if day["covered_on"] and day["covered_on"] <= due else due

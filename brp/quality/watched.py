@@ -80,9 +80,8 @@ def dataset_rows(warehouse: Warehouse, dataset: Dataset, watch: Watch) -> pl.Dat
             left_out = ", ".join(record.unserved(session, dataset.name))
             return [Result("a provider is served", False, f"`brp order` leaves out {left_out}")] if left_out else []
         if dataset.period == "instant":
-            return mark_fx(
-                rows, record.fx_gaps(session, (watch.now - GAP_WINDOW).date()), watch.required_pairs, watch.now
-            )
+            with_gaps = record.fx_gaps(session, (watch.now - GAP_WINDOW).date(), watch.required_pairs)
+            return mark_fx(rows, with_gaps, watch.required_pairs, watch.now)
     return mark_dated(dataset, rows, watch.unmonitored, watch.now)
 
 

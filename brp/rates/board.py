@@ -15,6 +15,7 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
 from math import log
+from operator import itemgetter
 
 from brp.core.vocabulary import HOME_CURRENCIES, Pair
 from brp.rates.crosses import SMALLEST_TO_CONTINUE, SMALLEST_TO_START, TOO_LARGE, Quote, Rate, eight_places, exact_mid
@@ -82,6 +83,8 @@ class BoardRate:
     load_seq: int | None = None
     legs: tuple[Quote, ...] = ()
     override: ManualRate | None = None
+    has_own_order: bool = field(default=False, compare=False)
+    """The provider order has a list for this very pair, so no provider outside that list may take over."""
     in_place_of: str | None = None
     """This better-ranked provider has the pair too, and has given way."""
     place: int = field(default=0, compare=False)
@@ -148,6 +151,7 @@ def boards_from(offers: Offers, now: datetime) -> list[tuple[datetime, Board]]:
     moments = {each.expires_at for each in offers.overrides}
     if len(offers.snapshots) > 1 or offers.overrides or len({each.behind_from for each in candidates}) > 1:
         moments |= {each.behind_from for each in candidates}
+    moments |= {each.stale_after + timedelta(microseconds=1) for each in candidates if each.has_own_order}
     if offers.overrides:
         moments |= {_whole_minute(each.stale_after) for each in candidates}
     boards = [(EVER, _board(offers, candidates, now))]
@@ -162,18 +166,27 @@ def suspension_name(*currencies: str) -> str:
     return "/".join(sorted(currencies))
 
 
+def suspensions_of(pair: Sequence[str], suspended: Collection[str]) -> set[str]:
+    """Give the suspensions that take a pair off the board."""
+    return {*pair, suspension_name(*pair)}.intersection(suspended)
+
+
 def _candidates(offers: Offers) -> list[BoardRate]:
-    """List the rates of the providers in the order, best first if none of them were behind."""
+    """List the rates of the providers in the order, best first if none of them were behind.
+
+    Among a provider's equal rates, the most widely traded pair comes first, so that a disagreement about a minor
+    currency never moves a major one.
+    """
     ranked = []
     for provider_id, rates in offers.snapshots.items():
         for rate in rates:
             if rank := offers.order.rank("fx_spot", rate.pair, provider_id):
-                is_general = not offers.order.names_series("fx_spot", rate.pair)
-                preference = (not rate.is_of_one_fixing, rank, is_general, NEVER - rate.valid_at, rate.is_derived)
-                tie_break = (provider_id, -rate.load_seq, -rate.mid_rate, rate.pair)
-                ranked.append((preference + tie_break, provider_id, rate))
-    ranked.sort(key=lambda entry: entry[0])
-    return [_candidate(offers, provider_id, rate) for _, provider_id, rate in ranked]
+                candidate = _candidate(offers, provider_id, rate)
+                trust = (not candidate.has_own_order, not rate.is_of_one_fixing, rank)
+                among_equals = (_latest_first(rate.valid_at), rate.is_derived, provider_id)
+                turnover = sorted(map(_by_turnover, rate.pair), reverse=True)
+                ranked.append(((trust, among_equals, turnover, -rate.load_seq, -rate.mid_rate), candidate))
+    return [candidate for _, candidate in sorted(ranked, key=itemgetter(0))]
 
 
 def _candidate(offers: Offers, provider_id: str, rate: Rate) -> BoardRate:
@@ -197,6 +210,7 @@ def _candidate(offers: Offers, provider_id: str, rate: Rate) -> BoardRate:
         provider_id,
         rate.load_seq,
         rate.legs,
+        has_own_order=offers.order.names_series("fx_spot", rate.pair),
         behind_from=behind_from,
     )
 
@@ -206,37 +220,55 @@ def _whole_minute(moment: datetime) -> datetime:
     return moment.replace(second=0, microsecond=0)
 
 
+def _latest_first(moment: datetime) -> timedelta:
+    return NEVER - moment
+
+
 def _board(offers: Offers, candidates: list[BoardRate], now: datetime, wanted: Pair | None = None) -> Board:
-    # Those that are behind come last, and among them the one that stays fresh for longest comes first.
-    ordered = sorted(candidates, key=lambda each: NEVER - each.stale_after if each.behind_from <= now else timedelta(0))
-    ordered = [replace(each, place=place) for place, each in enumerate(ordered, 1)]
+    ordered = _in_order_at(candidates, now)
     best = {each.pair: each for each in reversed(ordered)}
     manual = [_manual(each, best) for each in offers.overrides if each.expires_at > now]
     values = _Values(manual, ordered, now)
-    trips, board = _RoundTrips(), Board()
-    for candidate in (each for each in ordered if best[each.pair] is each and not values.moved & set(each.pair)):
-        implied = values.implied(candidate.pair)
-        assert implied
-        are_both_stale = max(candidate.stale_after, implied.stale_after) < now  # Then nobody may trade on either.
-        gain = log(candidate.mid / implied.mid)
-        if are_both_stale or (_is_as_current(candidate, implied, now) and trips.admit(candidate.pair, gain)):
-            board[candidate.pair] = candidate
+    board = _served_as_offered([each for each in ordered if best[each.pair] is each], values, offers.order, now)
+
     overridden = {pair for each in manual for pair in (each.pair, each.pair[::-1])}
-    home = {
-        pair for one in HOME_CURRENCIES for other in values.currencies - {one} for pair in ((one, other), (other, one))
-    }
-    for pair in {*best, *overridden, *home, *filter(None, [wanted])} - board.keys():
-        if (implied := values.implied(pair)) and (
-            pair in best or implied.override or _may_be_added(implied, offers.order)
-        ):
-            smallest = SMALLEST_TO_CONTINUE if pair in best or pair in overridden else SMALLEST_TO_START
+    asked_for = {*best, *overridden}
+    from_home = {(home, other) for home in HOME_CURRENCIES for other in values.currencies - {home}}
+    of_home = from_home | {(other, home) for home, other in from_home}
+    for pair in {*asked_for, *of_home, *filter(None, [wanted])} - board.keys():
+        implied = values.implied(pair)
+        if implied and (pair in best or implied.override or _may_be_added(implied, offers.order)):
+            smallest = SMALLEST_TO_CONTINUE if pair in asked_for else SMALLEST_TO_START
             if pair == wanted or not implied.is_derived or smallest <= implied.mid_rate < TOO_LARGE // 2:
                 board[pair] = implied if pair in overridden else implied.with_spread_of(best.get(pair))
-    return {
-        pair: rate
-        for pair, rate in _with_stand_ins(board, candidates, offers.order, now)
-        if not {*pair, suspension_name(*pair)} & set(offers.suspended)
-    }
+
+    rates = _with_stand_ins(board, candidates, offers.order, now)
+    return {pair: rate for pair, rate in rates if not suspensions_of(pair, offers.suspended)}
+
+
+def _in_order_at(candidates: list[BoardRate], now: datetime) -> list[BoardRate]:
+    """Move the candidates that give way to the end, where the one that stays fresh for longest comes first."""
+    keeping_up = {each.pair for each in candidates if each.behind_from > now}
+    ahead, behind = list[BoardRate](), list[BoardRate]()
+    for each in candidates:
+        has_no_stand_in = each.has_own_order and each.pair not in keeping_up and each.stale_after >= now
+        (ahead if each.behind_from > now or has_no_stand_in else behind).append(each)
+    behind.sort(key=lambda each: _latest_first(each.stale_after))
+    return [replace(each, place=place) for place, each in enumerate(ahead + behind, 1)]
+
+
+def _served_as_offered(best: list[BoardRate], values: _Values, order: Order, now: datetime) -> Board:
+    """Pick the candidates that agree with the rates before them. A stale one stays if nothing may replace it."""
+    trips, board = _RoundTrips(), Board()
+    for candidate in (each for each in best if not values.moved & set(each.pair)):
+        implied = values.implied(candidate.pair)
+        assert implied
+        is_replaceable = implied.stale_after >= now and order.allows("fx_spot", implied.pair, implied.provider_id)
+        stays_stale = candidate.stale_after < now and not is_replaceable
+        gain = log(candidate.mid / implied.mid)
+        if stays_stale or (_is_as_current(candidate, implied, now) and trips.admit(candidate.pair, gain)):
+            board[candidate.pair] = candidate
+    return board
 
 
 def _manual(override: ManualRate, best: Board) -> BoardRate:
@@ -283,18 +315,20 @@ def _with_stand_ins(
 class _Values:
     """This keeps the rates that join currencies into groups, and gives any pair within a group by the one path.
 
-    An override cuts its less widely traded currency loose from the market. The market's quotes of that currency stay,
-    under another name, since they may be all that links some third currency to the rest.
+    Of the currencies that overrides link, all but the most widely traded are `moved`, and cut loose from the market.
+    The market's quotes of such a currency stay, under its code in lower case, since they may be all that links some
+    third currency to the rest.
     """
 
     def __init__(self, manual: list[BoardRate], ordered: list[BoardRate], now: datetime) -> None:
-        self.moved = {max(each.pair, key=_by_turnover) for each in manual}
         self._group: dict[str, str] = {}
         self._links: dict[str, list[tuple[str, BoardRate | None]]] = defaultdict(list)
         self._paths: dict[str, dict[str, BoardRate | None]] = {}
         fresh = [each for each in ordered if _whole_minute(each.stale_after) > now]
         for rate in manual:
             self._join(*rate.pair, rate)
+        anchors = {self._leader(each): each for each in sorted(self._links, key=_by_turnover, reverse=True)}
+        self.moved = self._links.keys() - anchors.values()
         for rate in fresh:
             self._join(self._in_the_market(rate.pair[0]), self._in_the_market(rate.pair[1]), rate)
         for currency in sorted(self.moved):  # If no fresh quote ties the market to an override, the two are one.

@@ -9,7 +9,7 @@ from operator import itemgetter
 
 from brp.core.text import Row
 from brp.core.vocabulary import Pair
-from brp.rates.board import NEVER, USUAL_LEAD, BoardRate, ManualRate, Offers, boards_from
+from brp.rates.board import NEVER, BoardRate, ManualRate, Offers, boards_from
 from brp.rates.crosses import eight_places
 from brp.rates.snapshots import read_order, read_snapshots
 from brp.warehouse.schema import query
@@ -18,30 +18,30 @@ from brp.warehouse.session import Session
 _INPUTS = {"fx_snapshots", "held_fx_spot", "decisions", "retractions", "order_changes", "suspensions", "policies"}
 """New rows in these tables can change the board."""
 _REPEATS_TO_FREEZE = 3
+_TIME_TO_FREEZE = timedelta(minutes=20)
 _LEAST_DRIFT = Decimal("0.0005")
+_LOOK_BACK = timedelta(hours=2)
+"""A repeated rate is compared with the quotes that have been fresh within this time."""
 
 
 def read_board_offers(session: Session, now: datetime, only_fetched: bool) -> Offers:
     """Read what the board is made from. With `only_fetched`, a held rate that came by hand says nothing of its feed."""
-    snapshots, decided = read_snapshots(session), session.rows(query("board.decided"))
+    snapshots = read_snapshots(session)
     newest = [max(rate.valid_at for rate in rates) for rates in snapshots.values()]
     held_at: dict[tuple[str, Pair], list[datetime]] = defaultdict(list)
     for row in session.rows(query("board.held"), only_fetched=only_fetched, since=min(newest)) if newest else ():
         for pair in ((row["base_currency"], row["quote_currency"]), (row["quote_currency"], row["base_currency"])):
             held_at[row["provider_id"], pair].append(row["valid_at"])
     loads = session.rows(query("board.loads"))
+    recent = session.rows(query("board.recent"), since=min(now, max(newest)) - _LOOK_BACK) if newest[1:] else []
     return Offers(
         snapshots,
         read_order(session),
         leads={row["provider_id"]: timedelta(seconds=row["lead_seconds"]) for row in loads if row["lead_seconds"]},
         held_at=held_at,
-        frozen=frozen_quotes(session.rows(query("board.recent"), since=min(now, max(newest))) if newest[1:] else ()),
-        overrides=[
-            ManualRate(**{name: row[name] for name in row if name != "suspended"})
-            for row in decided
-            if row["override_id"]
-        ],
-        suspended={row["suspended"] for row in decided if row["suspended"]},
+        frozen=frozen_quotes(recent),
+        overrides=[ManualRate(**row) for row in session.rows(query("board.overrides"))],
+        suspended=suspended_names(session),
     )
 
 
@@ -52,27 +52,28 @@ def suspended_names(session: Session) -> list[str]:
 def frozen_quotes(recent: Iterable[Row]) -> set[tuple[str, Pair]]:
     """Find the pairs that a provider keeps repeating, while another provider's rate has moved away from it.
 
-    A peg is not frozen, since nobody's rate moves. `recent` has the quotes that are still fresh, newest first.
+    A peg is not frozen, since nobody's rate moves. `recent` has the providers' latest quotes, newest first.
     """
-    quotes: dict[frozenset[str], dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    quotes: dict[tuple[str, Pair], list[Row]] = defaultdict(list)
     for row in recent:
-        quotes[frozenset((row["base_currency"], row["quote_currency"]))][row["provider_id"]].append(row)
-    repeating = {}
-    for currencies, providers in quotes.items():
-        for provider_id, rows in providers.items():
-            same = list(next(groupby(rows, key=itemgetter("mid_rate")))[1])
-            if len(same) >= _REPEATS_TO_FREEZE and same[0]["valid_at"] - same[-1]["valid_at"] >= USUAL_LEAD:
-                repeating[provider_id, currencies] = same[-1]
-    return {
-        (provider_id, (first["base_currency"], first["quote_currency"]))
-        for (provider_id, currencies), first in repeating.items()
-        if any(_has_moved(rows, first["valid_at"]) for name, rows in quotes[currencies].items() if name != provider_id)
-    }
+        quotes[row["provider_id"], (row["base_currency"], row["quote_currency"])].append(row)
+    frozen = set()
+    for (provider_id, pair), rows in quotes.items():
+        same = list(next(groupby(rows, key=itemgetter("mid_rate")))[1])
+        if len(same) >= _REPEATS_TO_FREEZE and same[0]["valid_at"] - same[-1]["valid_at"] >= _TIME_TO_FREEZE:
+            others = (theirs for (name, its), theirs in quotes.items() if name != provider_id and {*its} == {*pair})
+            if any(_has_moved_from(same[-1], theirs) for theirs in others):
+                frozen.add((provider_id, pair))
+    return frozen
 
 
-def _has_moved(rows: list[Row], since: datetime) -> bool:
-    mids = [row["mid_rate"] for row in rows if row["valid_at"] >= since]
-    return bool(mids) and max(mids) / min(mids) - 1 >= _LEAST_DRIFT
+def _has_moved_from(repeated: Row, rows: list[Row]) -> bool:
+    """Say whether a provider's rate has changed since another's was first repeated, and is now some way from it."""
+    mids = [row["mid_rate"] for row in rows if row["valid_at"] >= repeated["valid_at"]]
+    if len(set(mids)) < 2:
+        return False
+    newest = mids[0] if rows[0]["base_currency"] == repeated["base_currency"] else 1 / mids[0]
+    return bool(abs(newest / repeated["mid_rate"] - 1) >= _LEAST_DRIFT)
 
 
 def remake_board(session: Session, now: datetime, only_fetched: bool) -> None:

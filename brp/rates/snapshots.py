@@ -1,4 +1,4 @@
-"""Reads the provider order, and keeps each provider's newest FX rates for the current view to choose from."""
+"""Reads the provider order, and keeps each provider's newest FX rates for the board to be made from."""
 
 from __future__ import annotations
 

@@ -33,7 +33,7 @@ def require_fresh_fx(platform: Platform, summary: Summary, rates: list[FxRate], 
     """Show the main pairs, raise an alert for any stale or missing rate, and fail if no rate is fresh."""
     required, now = platform.settings.required_pairs, platform.now()
     news: list[Alert | Condition] = [*stale_fx(written.target_rows, now), missing_fx(written.target_rows, required)]
-    news.append(provider_changes(rates, required, now))
+    news += provider_changes(rates, required, now)
     summary.add(*describe_alerts(raise_alerts(platform.warehouse, news, platform.alert_topic, now)))
     summary.show(main_pairs(rates, required, now))
     _measure_fx(rates, written, required, now)

@@ -109,6 +109,7 @@ def test_a_frame_keeps_its_rows_and_says_which_has_no_rate(brp):
         }
     )
     found = connect().convert_frame(frame, allow_missing=True)["id", "rate", "converted"].rows()
+    assert connect().convert_frame(frame[2])["provider_id"].item() is None
     assert found == [(3, 0.5, Decimal("0.12")), (1, 180, 180_002), (2, 1, 5), (4, None, None)]
     assert connect().convert_frame(frame.clear()).is_empty()
     with pytest.raises(PlatformError, match="1 of 4 rows cannot be converted; in row 3, there is no NZD/USD rate"):

@@ -75,7 +75,9 @@ def test_a_close_waits_for_the_day_s_end_and_for_holds_and_shows_a_disagreement(
     september = [day for n in range(1, 31) if (day := date(2026, 9, n)).weekday() < 5]
     for provider, mid in (("a", 0.55), ("b", 0.56)):
         brp.table(*(f"NZD,USD,{mid},{day}" for day in september), provider=provider).succeeded()
-    assert brp(*close).status != 0
+    brp(*close).failed("PERIOD_NOT_OVER")
+    brp.set(now="2026-09-30T11:00:00Z")
+    brp(*close).failed("PERIOD_NOT_OVER")
     assert brp.row("show", "fx", "NZD/USD", "--period", "2026-09")["is_complete"] is False
     brp.set(now="2026-10-01T06:00:00Z")
     brp.table("NZD,USD,0.9,2026-09-15", provider="a").succeeded()
@@ -96,6 +98,7 @@ def test_the_gate_passes_a_provider_s_missed_day_only_if_another_covered_it(brp,
             for pair, mid in (("NZD,USD", 0.55), ("AUD,USD", 0.66))
         )
         brp.table(*rows, provider=provider).succeeded()
+    brp.table("USD,JPY,150,2026-10-28", provider="b").succeeded()
     brp.writeback().succeeded()
     brp.flow("quality_monitor").succeeded()
     assert (brp("gate", "fx_spot").status == 0) == is_covered

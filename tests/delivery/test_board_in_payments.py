@@ -75,6 +75,7 @@ def test_the_second_vendor_takes_over_after_two_missed_quotes_and_both_changes_a
     assert (desk.fresh()["NZD", "USD"], desk.alerts()) == (0.57, [])
     assert (desk.at("00:26").fresh()["NZD", "USD"], desk.alerts()) == (0.571, ["fx_provider_changed"])
     assert desk.at("00:44").quote("second", NZDUSD=0.572).at("00:47").fresh()["NZD", "USD"] == 0.572
+    assert (desk.at("01:20").fresh(), desk.alerts()) == ({}, ["fx_provider_changed"])
     assert desk.quote("first", NZDUSD=0.573).fresh()["NZD", "USD"] == 0.573
     assert desk.alerts() == ["fx_provider_changed", "fx_provider_returned"]
 
@@ -103,6 +104,9 @@ def test_a_frozen_vendor_gives_way_but_a_peg_is_not_frozen(desk):
         desk.at(time).quote("first", NZDUSD=0.57, USDHKD=7.8).quote("second", NZDUSD=0.57 + step / 1000, USDHKD=7.8)
     providers = desk.fresh("provider_id")
     assert (providers["NZD", "USD"], providers["USD", "HKD"]) == ("second", "first")
+    for time in ["00:45", "00:55", "01:05", "01:15"]:
+        desk.at(time).quote("first", NZDUSD=0.57).quote("second", NZDUSD=0.572)
+    assert desk.fresh()["NZD", "USD"] == 0.572, "a calm market does not thaw it"
 
 
 def test_a_held_vendor_gives_way_and_alone_it_is_stale_after_two_held_quotes(desk):
@@ -110,11 +114,13 @@ def test_a_held_vendor_gives_way_and_alone_it_is_stale_after_two_held_quotes(des
     board = desk.quote("first", NZDUSD=0.7, GBPUSD=1.215).fresh()
     assert (board["NZD", "USD"], board["GBP", "USD"]) == (0.571, 1.32)
     assert set(desk.at("00:25").quote("first", GBPUSD=1.214).fresh()) == {("NZD", "USD"), ("USD", "NZD")}
+    desk.brp("convert", "1", "GBP", "USD", "--provider", "first").failed("RATE_STALE")
 
 
 def test_one_person_suspends_a_currency_at_once_and_two_resume_it(brp, desk, each_warehouse):
     brp.set(second_person="on")
     before = desk.quote("first", NZDUSD=0.57, GBPUSD=1.32).fresh()
+    desk.postgres("UPDATE payments.fx_rates SET refresh_id = gen_random_uuid() WHERE base_currency = 'GBP'")
     brp("suspend", "gbp", "--reason", "a flash crash").succeeded()
     assert set(desk.in_postgres()) == {("NZD", "USD"), ("USD", "NZD")}
     assert "GBP is suspended" in brp("convert", "1", "NZD", "GBP").failed("RATE_NOT_FOUND").err

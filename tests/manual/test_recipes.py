@@ -77,9 +77,8 @@ def test_a_rate_is_corrected_by_a_file_a_retraction_or_an_override(brp, reader, 
     assert (brp.delivered()["NZD/USD"], brp.delivered()["NZD/AUD"]) == ("0.54480000", "0.81900180")
     reader.follow("recipes/correct-a-rate", start=retracting, stop=overriding)
     assert brp.rate("AUD/USD") == "0.66660000"
-    cross = brp.rate("NZD/AUD")
     reader.follow("recipes/correct-a-rate", start=overriding)
-    assert [brp.rate(pair) for pair in ("NZD/USD", "USD/NZD", "NZD/AUD")] == ["0.54500000", "1.83486239", cross]
+    assert [brp.rate(pair) for pair in ("NZD/USD", "USD/NZD", "NZD/AUD")] == ["0.54500000", "1.83486239", "0.81758176"]
 
 
 def test_a_closed_month_keeps_its_figures_until_it_is_closed_again(brp, reader):

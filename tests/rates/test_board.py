@@ -64,6 +64,23 @@ def test_an_override_moves_the_less_widely_traded_currency_and_no_other():
     assert (own.bid, own.ask) == (2, 3.125)
 
 
+def test_neither_two_overrides_nor_a_disagreement_about_nzd_moves_a_major_pair():
+    market = offers(a=["NZD/USD 0.57", "NZD/AUD 0.83", "NZD/JPY 85.5"])
+    both = replace(market, overrides=[manual("NZD/USD", "0.55"), manual("NZD/AUD", "0.83")])
+    assert make_board(both, NOW, ("USD", "JPY"))["USD", "JPY"].mid == 150
+    board = served(offers(a=["NZD/USD 0.57"], b=["EUR/NZD 2", "EUR/USD 1.1", "EUR/AUD 1.6"]))
+    assert (board["EUR/USD"], board["AUD/USD"], board["NZD/USD"]) == ((1.1, "b"), (0.6875, "b"), (0.57, "a"))
+
+
+def test_a_provider_that_a_pair_s_own_order_leaves_out_never_takes_it_over():
+    found = offers(a=["NZD/USD 0.6", "AUD/USD 0.66"], b=["NZD/USD 0.57 12"])
+    found = replace(found, order=found.order.with_list(Scope("fx_spot", "NZD/USD"), ("b",)))
+    assert {
+        (board["NZD", "USD"].provider_id, board["USD", "NZD"].provider_id) for _, board in boards_from(found, NOW)
+    } == {("b", "b")}
+    assert served(found, NOW + 19 * MINUTE)["NZD/AUD"] == (0.90909091, "a")
+
+
 def test_time_alone_hands_a_pair_to_the_next_provider_and_ends_an_override():
     found = replace(offers(a=["NZD/USD 0.5 4"], b=["NZD/USD 0.51"]), overrides=[manual("AUD/USD", "0.7")])
     timeline = [

@@ -1,5 +1,5 @@
 -- name: current
-SELECT * FROM market.v_fx_spot_current ORDER BY base_currency, quote_currency
+SELECT * EXCLUDE (exact_mid, row_ids) FROM market_raw.fx_board ORDER BY base_currency, quote_currency
 
 -- name: quotes_by_id
 SELECT

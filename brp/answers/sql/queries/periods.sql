@@ -18,6 +18,7 @@ JOIN (
     FROM (SELECT DISTINCT rate_date, next_date FROM closes) AS spans
     JOIN ({digits}) AS digits ON digit < DATEDIFF('day', rate_date, next_date)
 ) AS days ON stands_on = "on"
+WHERE from_currency <> to_currency
 
 -- name: for_a_frame
 SELECT row_index, dividend, divisor, rate_date, provider_id
@@ -28,10 +29,6 @@ JOIN ({chosen}) AS chosen ON base_currency = from_currency AND quote_currency = 
 SELECT DISTINCT hold_id FROM market_raw.held_fx_spot
 WHERE rate_date BETWEEN $first_day AND $last_day AND hold_id IN (SELECT id FROM market.v_holds WHERE status = 'open')
 ORDER BY hold_id
-
--- name: has_intraday_on
-SELECT COUNT(*) > 0 FROM market_raw.served_fx_spot
-WHERE rate_date = $day AND load_seq IN (SELECT load_seq FROM market_raw.intraday_loads)
 
 -- name: published_between
 SELECT * EXCLUDE (calendar_date) FROM ({daily}) AS daily

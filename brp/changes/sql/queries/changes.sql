@@ -11,11 +11,13 @@ SELECT * FROM market.v_changes WHERE kind = $kind AND SPLIT_PART(subject, ':', 1
 SELECT {columns}, CAST(valid_at AS DATE) AS rate_date FROM {view} AS rates
 
 -- name: dated_fx
--- Each pair's last published rate of each date, from the best provider that has one.
-SELECT {columns}, rate_date FROM market_raw.served_fx_spot
-WHERE rate_date >= $since
+-- Each pair's closing quote of each date, from the best provider that publishes it.
+SELECT {columns}, closes.close_date AS rate_date
+FROM market_raw.served_fx_spot AS quotes
+JOIN (SELECT row_id, rate_date AS close_date FROM ({day_closes}) AS day_closes) AS closes ON closes.row_id = quotes.row_id
+WHERE closes.close_date >= $first_day AND quotes.rate_date >= CAST($first_day AS DATE) - 1
 QUALIFY ROW_NUMBER() OVER (
-    PARTITION BY base_currency, quote_currency, rate_date ORDER BY provider_rank, fixing_at DESC, provider_id, load_seq DESC
+    PARTITION BY base_currency, quote_currency, closes.close_date ORDER BY provider_rank, fixing_at DESC, provider_id
 ) = 1
 
 -- name: dated

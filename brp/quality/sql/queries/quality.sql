@@ -5,13 +5,25 @@ SELECT config_value FROM governance_meta.config WHERE config_key = $key AND effe
 SELECT * FROM governance_meta.reconciliation_breaks WHERE closed_at IS NULL
 
 -- name: fx_gaps
--- A provider's gaps, each with the days within it on which another provider that is served had rates.
+-- A provider's gaps, each with the days within it on which served providers quoted all of its `currencies`.
+WITH quoted AS (
+    SELECT provider_id, rate_date, next_date, CASE WHEN side = 1 THEN base_currency ELSE quote_currency END AS currency
+    FROM market_raw.served_fx_spot CROSS JOIN (SELECT 1 AS side UNION ALL SELECT 2) AS sides
+    WHERE rate_date >= $since
+),
+needed AS (SELECT DISTINCT provider_id, currency FROM quoted WHERE POSITION(currency IN $currencies) > 0),
+covered AS (
+    SELECT needed.provider_id, rate_date, MIN(next_date) AS next_date
+    FROM needed JOIN quoted ON quoted.currency = needed.currency
+    GROUP BY needed.provider_id, rate_date
+    QUALIFY COUNT(DISTINCT needed.currency) = MAX(COUNT(DISTINCT needed.currency)) OVER (PARTITION BY needed.provider_id)
+)
 SELECT gaps.*, covered.rate_date AS covered_on, covered.next_date AS covered_until
 FROM market.v_gaps AS gaps
-LEFT JOIN (SELECT DISTINCT rate_date, next_date FROM market_raw.served_fx_spot WHERE rate_date >= $since) AS covered
-    ON covered.rate_date >= missing_from AND covered.rate_date < resumed_on
+LEFT JOIN covered
+    ON covered.provider_id = gaps.provider_id AND covered.rate_date >= missing_from AND covered.rate_date < resumed_on
 WHERE dataset = 'fx_spot' AND missing_from >= $since
-ORDER BY provider_id, missing_from, covered_on
+ORDER BY gaps.provider_id, missing_from, covered_on
 
 -- name: recent_fx
 -- The last hours' published rates, the earlier ones that are near some provider's newest, and the newest derived ones.

@@ -16,24 +16,19 @@ WHERE v_holds.status IN ('open', 'dismissed') AND cause <> 'unapproved' AND (is_
 ORDER BY held.valid_at
 
 -- name: recent
--- The quotes that were still fresh at a time, newest first.
+-- The quotes of providers in the order that were still fresh at a time, newest first.
 SELECT provider_id, base_currency, quote_currency, mid_rate, valid_at
-FROM market_raw.live_fx_spot
+FROM market_raw.served_fx_spot
 WHERE stale_after >= $since
 QUALIFY ROW_NUMBER() OVER (PARTITION BY provider_id, base_currency, quote_currency, fixing_at ORDER BY load_seq DESC) = 1
 ORDER BY valid_at DESC
 
--- name: decided
--- The overrides in force, newest first, and the suspensions.
-SELECT
-    overrides.override_id, base_currency, quote_currency, mid_rate, bid_rate, ask_rate, approved_at, expires_at,
-    NULL AS suspended
+-- name: overrides
+SELECT overrides.override_id, base_currency, quote_currency, mid_rate, bid_rate, ask_rate, approved_at, expires_at
 FROM market_raw.overrides_in_force AS overrides
 LEFT JOIN market_raw.override_sides ON override_sides.override_id = overrides.override_id
 WHERE NOT is_derived
-UNION ALL
-SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, name FROM market.v_suspensions
-ORDER BY approved_at DESC, override_id
+ORDER BY approved_at DESC, overrides.override_id
 
 -- name: suspended
 SELECT name FROM market.v_suspensions ORDER BY name
