@@ -5,27 +5,25 @@ from fractions import Fraction
 import polars as pl
 
 from brp.answers import fx
+from brp.answers.frame_rates import ONE, rates_for
 from brp.answers.fx import MINOR_PLACES, USUAL_PLACES
 from brp.answers.inquiry import Inquiry
 from brp.core.errors import Code, PlatformError, UsageError
-from brp.core.vocabulary import EARLIEST
 from brp.rates.crosses import SMALLEST_TO_START
-from brp.warehouse import duckdb_file, views
-from brp.warehouse.schema import query
 
 COLUMNS = ("amount", "from_currency", "to_currency", "on")
 _ADDED = ("rate", "converted", "rate_date", "provider_id")
 _MOST_PLACES = 18
 
-_ONE = 10**8
-"""A stored rate is a whole number of hundred-millionths."""
 _SAFELY_IN_128_BITS = 1e37
 
 
 def convert_frame(inquiry: Inquiry, frame: pl.DataFrame, provider: str | None, allow_missing: bool) -> pl.DataFrame:
     """Add each row's rate and converted amount. Unless `allow_missing`, a row with no rate is an error."""
     amounts = _checked(frame)
-    found = _convert_all(amounts, _rates_for(inquiry, amounts, provider))
+    rows = amounts.with_row_index("row_index")
+    rates = rates_for(inquiry, rows.drop("amount"), provider)
+    found = _convert_all(rows.join(rates, on="row_index", how="left", maintain_order="left"))
     if found["converted"].has_nulls() and not allow_missing:
         raise _first_missing(inquiry, amounts, found["converted"].is_null().arg_true(), provider)
     return frame.hstack(found)
@@ -80,34 +78,12 @@ def _first_missing(inquiry: Inquiry, amounts: pl.DataFrame, rows: pl.Series, pro
     return PlatformError(Code.RATE_NOT_FOUND, cause, "To have nulls for such rows, pass allow_missing=True.")
 
 
-def _rates_for(inquiry: Inquiry, amounts: pl.DataFrame, provider: str | None) -> pl.DataFrame:
-    """Give the rate of each row that has one, as a fraction. The view's own query chooses it, in a local DuckDB."""
-    first, last = amounts.select(first=pl.min("on"), last=pl.max("on")).row(0)
-    session, provider_id = inquiry.session, inquiry.provider_id(provider)
-    closes = views.fx_day_closes(views.FxScope(has_dates=True))
-    tables = {
-        "closes": session.frame(closes, first_day=first or EARLIEST, last_day=last or EARLIEST),
-        "ranks": session.frame(query("periods.provider_ranks")),
-        "amounts": amounts.drop("amount").with_row_index("row_index"),
-    }
-    chosen = views.fx_chosen(views.FxScope(has_provider=bool(provider_id), is_of_a_frame=True))
-    with duckdb_file.in_memory() as local:
-        for name, rows in tables.items():
-            local.register(name, rows.to_arrow())
-        local.execute("CREATE SCHEMA market_raw; CREATE TABLE market_raw.provider_ranks AS SELECT * FROM ranks")
-        local.execute(f"CREATE TABLE asked AS {query('periods.asked', digits=query('history.digits'))}")
-        values = {"provider_id": provider_id} if provider_id else {}
-        return pl.DataFrame(local.sql(query("periods.for_a_frame", chosen=chosen), params=values).to_arrow_table())
-
-
-def _convert_all(amounts: pl.DataFrame, rates: pl.DataFrame) -> pl.DataFrame:
+def _convert_all(found: pl.DataFrame) -> pl.DataFrame:
     """Give `rate`, `converted`, `rate_date` and `provider_id` for each row, or nulls where there is no rate."""
-    rates = rates.with_columns(above=pl.col("dividend").to_physical(), below=pl.col("divisor").to_physical() * _ONE)
-    found = amounts.with_row_index("row_index").join(rates, on="row_index", how="left", maintain_order="left")
     is_same = pl.col("from_currency") == pl.col("to_currency")
     found = found.with_columns(pl.when(is_same).then(1).otherwise(name).alias(name) for name in ("above", "below"))
     rate = _as_decimal(
-        _rounded(found.select(times=pl.lit(_ONE, pl.Int128), over=pl.lit(1, pl.Int128), above="above", below="below")),
+        _rounded(found.select(times=pl.lit(ONE, pl.Int128), over=pl.lit(1, pl.Int128), above="above", below="below")),
         8,
     )
     return found.select(

@@ -112,6 +112,8 @@ class LoadChange(Change):
             return "which is ahead of every provider until it ends"
         if not ours or (theirs and theirs < ours):
             return f"which is ahead of {mine} in the order"
+        if theirs != ours:
+            return f"which stands in while {mine} is late, frozen or held"
         if served["valid_at"] > served["own_at"]:
             return "which has a newer rate"
         return "whose rate is as new and wins the tie, unless this one is held"

@@ -11,16 +11,19 @@ from typing import ClassVar
 from brp.changes.ledger import decide, require_status
 from brp.changes.path import Change, ChangeContext, NothingToDoError
 from brp.core.errors import Code, PlatformError, UsageError
-from brp.core.text import Row, as_text, quoted
+from brp.core.text import Row, as_text, listed, quoted
 from brp.core.validation import required_pair
 from brp.core.vocabulary import LATEST, Pair, real_currencies
 from brp.datasets.catalogue import FX_SPOT
+from brp.outbox.alerts import fx_suspended
+from brp.outbox.messages import record_alert
 from brp.rates.board import suspension_name
 from brp.rates.board_store import suspended_names
 from brp.warehouse.schema import query
 from brp.warehouse.session import Session
 
 LONGEST = timedelta(days=31)
+_WIDEST_SPREAD = Decimal("0.2")
 _SMALLEST = Decimal("0.00000001")
 
 
@@ -32,6 +35,8 @@ def read_override(
     mid, bid, ask = _read_rate(rate), *(_read_rate(side) if side else None for side in sides)
     if (bid or ask) and not (bid and ask and bid <= mid <= ask):
         raise UsageError("give both --bid and --ask, with the rate between them, or give neither")
+    if bid and ask and ask - bid > _WIDEST_SPREAD * mid:
+        raise UsageError(f"the bid and the ask are over {_WIDEST_SPREAD:.0%} of the rate apart", "Check their digits.")
     if not now < expires_at <= now + LONGEST:
         raise UsageError(f"an override must expire within the next {LONGEST.days} days")
     row = {"base_currency": pair[0], "quote_currency": pair[1], "mid_rate": mid, "expires_at": expires_at}
@@ -68,7 +73,9 @@ class Override(Change):
     def prepare(self, session: Session, context: ChangeContext) -> None:
         self.id_ = None if "id" in self.rate else token_hex(4)
         self.subject, self.reach = self.id_ or self.rate["id"], {FX_SPOT.name: LATEST}
-        self.summary = f"{quoted(self.rate)}, until {as_text(self.rate['expires_at'])}"
+        bid, ask = self.rate.get("bid_rate"), self.rate.get("ask_rate")
+        sides = f" (bid {as_text(bid)}, ask {as_text(ask)})" if bid else ""
+        self.summary = f"{quoted(self.rate)}{sides}, until {as_text(self.rate['expires_at'])}"
 
     def apply(self, session: Session, context: ChangeContext) -> list[str]:
         self.keep_waiting(session, context)
@@ -112,13 +119,23 @@ class Suspension(Change):
     subject: str
 
     def prepare(self, session: Session, context: ChangeContext) -> None:
-        if (self.subject in suspended_names(session)) == self.suspends:
-            raise NothingToDoError(f"{self.subject} is {'suspended already' if self.suspends else 'not suspended'}.")
+        suspended = suspended_names(session)
+        if (self.subject in suspended) == self.suspends:
+            others = f" What is suspended is {listed(suspended)}." if suspended else ""
+            raise NothingToDoError(
+                f"{self.subject} is suspended already."
+                if self.suspends
+                else f"{self.subject} is not suspended.{others}"
+            )
         self.summary, self.reach = self.subject, {FX_SPOT.name: LATEST}
 
     def apply(self, session: Session, context: ChangeContext) -> list[str]:
         row = {"name": self.subject, "is_suspended": self.suspends}
-        session.append("suspensions", [row | {"suspension_seq": session.next("suspensions", "suspension_seq")}])
+        number, signed = session.next("suspensions", "suspension_seq"), context.signed
+        session.append("suspensions", [row | {"suspension_seq": number}])
+        if self.suspends:
+            alert = fx_suspended(self.subject, number, signed.by, signed.reason)
+            record_alert(session, alert, context.alert_destination, signed.at)
         said = [f"{self.subject} is {'off' if self.suspends else 'back on'} the board."]
         if self.suspends and "/" in self.subject:
             said.append("Crosses that use its quotes stay on it. To stop those too, suspend the currency.")

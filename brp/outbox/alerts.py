@@ -77,10 +77,14 @@ def missing_fx(delivered: Iterable[TargetRow], required: Sequence[Pair]) -> Cond
 def provider_changed(change: str | None, pairs: int) -> Condition:
     if change:
         message = f"Payments has {counted(pairs, 'rate')} from {change}, since that is late, frozen or held."
-        return Condition(
-            "fx_provider", change, "fx_provider_changed", message + next_step("brp show runs", "brp show holds")
-        )
+        message += next_step("brp show runs", "brp show holds")
+        return Condition("fx_provider", change, "fx_provider_changed", message)
     return Condition("fx_provider", None, "fx_provider_returned", "Payments has its usual providers' rates again.")
+
+
+def fx_suspended(name: str, number: int, by: str, reason: str) -> Alert:
+    message = f"{by} has suspended {name}, so payments cannot be priced in it: {reason}."
+    return Alert("fx_suspended", f"{name}:{number}", message + next_step(f"brp resume {name} --reason TEXT"))
 
 
 def rate_held(run_id: str, provider_id: str, holds: Sequence[Row], served_until: Mapping[str, datetime]) -> Alert:

@@ -240,7 +240,10 @@ def _board(offers: Offers, candidates: list[BoardRate], now: datetime, wanted: P
         if implied and (pair in best or implied.override or _may_be_added(implied, offers.order)):
             smallest = SMALLEST_TO_CONTINUE if pair in asked_for else SMALLEST_TO_START
             if pair == wanted or not implied.is_derived or smallest <= implied.mid_rate < TOO_LARGE // 2:
-                board[pair] = implied if pair in overridden else implied.with_spread_of(best.get(pair))
+                has_manual_spread = pair in overridden or (
+                    implied.bid and implied.override and implied.override.bid_rate
+                )
+                board[pair] = implied if has_manual_spread else implied.with_spread_of(best.get(pair))
 
     rates = _with_stand_ins(board, candidates, offers.order, now)
     return {pair: rate for pair, rate in rates if not suspensions_of(pair, offers.suspended)}

@@ -106,8 +106,8 @@ class ProviderMapping(Endpoint):
     calendar: Calendar = Calendar.WEEKDAYS
     fixed_at: WallTime = Cadence.fixed_at
     published_by: WallTime = Cadence.published_by
-    interval_minutes: int = Field(default=5, ge=1, le=480)
-    stale_after_minutes: int | None = Field(default=None, ge=3, le=1440)
+    interval_minutes: int = Field(default=5, strict=True, ge=1, le=480)
+    stale_after_minutes: int | None = Field(default=None, strict=True, ge=3, le=1440)
     lag_days: int = Field(default=0, ge=0, le=366)
 
     day_first: bool | None = None

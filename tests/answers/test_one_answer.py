@@ -1,13 +1,17 @@
 """A date has one rate and a period has one set of days, however the rates came and whichever way they are asked for."""
 
 import json
+import random
 from datetime import date, timedelta
 from decimal import Decimal
+from itertools import permutations
+from unittest.mock import patch
 
 import polars as pl
 import pytest
 
 from brp import connect
+from brp.answers import frame_rates
 
 MAY = [date(2026, 5, 1) + timedelta(days=n) for n in range(31)]
 INTRADAY = 'cadence = "intraday"'
@@ -27,6 +31,37 @@ def test_a_command_a_frame_and_the_view_take_the_same_legs(brp, each_warehouse):
         connect().fx_history("NZD/AUD")["mid_rate"].item() * 1_000_000,
         in_view["mid_rate"].item() * 1_000_000,
     } == {840_000}
+
+
+def test_a_vendor_that_stopped_early_gives_way_and_its_legs_are_not_crossed(brp, each_warehouse):
+    brp.set(provider_order="first,second")
+    early, late = "2026-11-20T03:00Z", "2026-11-20T20:00Z"
+    quotes = (f"NZD,USD,0.57,{early}", f"AUD,USD,0.65,{early}", f"NZD,USD,0.58,{late}")
+    brp.fetch(*quotes, provider="first", keys=INTRADAY).succeeded()
+    brp.fetch(f"NZD,USD,0.5801,{late}", f"AUD,USD,0.66,{late}", provider="second", keys=INTRADAY).succeeded()
+    assert [brp.rate(pair, "--on", "2026-11-20") for pair in ("NZD/USD", "AUD/USD")] == ["0.58000000", "0.66000000"]
+    assert brp.row("show", "fx", "NZD/AUD", "--period", "2026-11")["provider_id"] == "second"
+
+
+@pytest.mark.parametrize("order", [None, "euro"])
+def test_a_frame_s_rows_that_are_only_looked_up_get_what_the_query_would_choose(brp, order):
+    chance, euros = random.Random(1), {"USD": 1.1, "NZD": 2, "AUD": 1.6, "VND": 28000}
+    brp.set(provider_order=order)
+
+    def load(provider, days, share):
+        quotes = ((code, mid * chance.uniform(0.999, 1.001), day) for day in days for code, mid in euros.items())
+        rows = (f"EUR,{code},{mid:.4f},{day}" for code, mid, day in quotes if chance.random() < share)
+        brp.table(*rows, provider=provider).succeeded()
+
+    load("euro", [day for day in MAY[:20] if day.weekday() < 5 or day.day == 10], 0.9)
+    load("euro", MAY[5:6], 0.5)
+    load("other", MAY[18:22], 1)
+    asked = [(*pair, day) for pair in permutations([*euros, "EUR"], 2) for day in MAY]
+    frame = pl.DataFrame(asked, ["from_currency", "to_currency", "on"], orient="row").with_columns(amount=10**9)
+    found = connect().convert_frame(frame, allow_missing=True)
+    with patch.object(frame_rates, "_days_with_no_choice", lambda quotes: quotes.clear()):
+        assert found.equals(connect().convert_frame(frame, allow_missing=True))
+    assert 200 < found["converted"].count() < len(asked)
 
 
 def test_the_policy_names_the_time_of_an_intraday_feed_s_daily_rate(brp, each_warehouse):

@@ -54,8 +54,10 @@ def test_every_pair_follows_an_override_which_keeps_the_spread_unless_it_has_its
     own = ("override", "NZD/USD", "0.56", "--expires", "1h", "--reason", "thin market", "--bid", "0.55")
     brp(*own).failed("USAGE", 2)
     brp(*own, "--ask", "0.555").failed("USAGE", 2)
+    brp(*own, "--ask", "5.7").failed("USAGE", 2)
     brp.approved(brp(*own, "--ask", "0.57"))
-    assert desk.fresh("ask_rate::float")["NZD", "USD"] == 0.57
+    asks = desk.fresh("ask_rate::float")
+    assert (asks["NZD", "USD"], round(asks["NZD", "JPY"], 2)) == (0.57, 85.5)
 
 
 def test_a_cross_is_never_built_from_a_superseded_leg(desk):
@@ -124,6 +126,8 @@ def test_one_person_suspends_a_currency_at_once_and_two_resume_it(brp, desk, eac
     brp("suspend", "gbp", "--reason", "a flash crash").succeeded()
     assert set(desk.in_postgres()) == {("NZD", "USD"), ("USD", "NZD")}
     assert "GBP is suspended" in brp("convert", "1", "NZD", "GBP").failed("RATE_NOT_FOUND").err
+    assert [row["kind"] for row in brp.show("alerts")].count("fx_suspended") == 1
+    assert "What is suspended is GBP" in brp("resume", "GBP/USD", "--reason", "calm again").out
     proposal = brp("resume", "GBP", "--reason", "calm again")
     assert ("GBP", "USD") not in desk.fresh()
     brp.approved(proposal)

@@ -6,6 +6,14 @@ FROM ({chosen}) AS chosen
 WHERE calendar_date = $first_day
 ORDER BY base_currency, quote_currency
 
+-- name: quotes
+-- Every version of the quotes that stand on some dates.
+SELECT
+    provider_id, base_currency, quote_currency, rate_date, next_date, fixing_at,
+    CAST(mid_rate AS DECIMAL(18, 8)) AS mid_rate
+FROM market_raw.live_fx_spot
+WHERE next_date > $first_day AND rate_date <= $last_day
+
 -- name: provider_ranks
 SELECT * FROM market_raw.provider_ranks
 
@@ -18,7 +26,6 @@ JOIN (
     FROM (SELECT DISTINCT rate_date, next_date FROM closes) AS spans
     JOIN ({digits}) AS digits ON digit < DATEDIFF('day', rate_date, next_date)
 ) AS days ON stands_on = "on"
-WHERE from_currency <> to_currency
 
 -- name: for_a_frame
 SELECT row_index, dividend, divisor, rate_date, provider_id

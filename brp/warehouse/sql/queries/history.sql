@@ -46,6 +46,7 @@ SELECT legs.*, target FROM legs JOIN asked ON source = base_currency AND asked_d
 -- name: routes
 -- Each provider's rate on each date from the `starts` to other currencies, as a fraction to be divided.
 -- `route` is 0 for a published rate, 1 for an inverted one and 2 for a cross.
+-- A cross's legs must have been fresh together.
 -- `power` counts the legs that are multiplied, less those that are divided by.
 WITH day_closes AS ({day_closes}),
 legs AS (
@@ -76,6 +77,7 @@ outward AS (
     JOIN legs AS two
         ON two.provider_id = one.provider_id AND two.rate_date = one.rate_date AND two.base_currency = one.quote_currency
         AND {onward}
+    WHERE GREATEST(one.valid_at, two.valid_at) <= LEAST(one.stale_after, two.stale_after)
 ),
 both_ways AS (
     SELECT * FROM outward
@@ -109,13 +111,17 @@ SELECT *, 1 AS provider_rank FROM {rows} AS rates WHERE provider_id = $provider_
 
 -- name: chosen
 -- The one rate of each pair for each calendar date. A rate stands until its provider's next publication day, which is
--- within ten days. A cross whose legs are not of one fixing is the last resort.
-SELECT offers.*, rate_date + digit AS calendar_date
-FROM ({offers}) AS offers
+-- within ten days. A rate that went stale while another provider was still quoting gives way to that one, and so does a
+-- cross whose legs are not of one fixing.
+SELECT offers.* EXCLUDE (is_cut_short), rate_date + digit AS calendar_date
+FROM (
+    SELECT *, stale_after < MAX(valid_at) OVER (PARTITION BY base_currency, quote_currency, rate_date) AS is_cut_short
+    FROM ({offers}) AS offers
+) AS offers
 JOIN ({digits}) AS digits ON digit < DATEDIFF('day', rate_date, next_date)
 QUALIFY ROW_NUMBER() OVER (
     PARTITION BY base_currency, quote_currency, rate_date + digit
-    ORDER BY is_too_small, is_apart, provider_rank, rate_date DESC, route, valid_at DESC, provider_id
+    ORDER BY is_too_small, is_cut_short, is_apart, provider_rank, rate_date DESC, route, valid_at DESC, provider_id
 ) = 1
 
 -- name: daily
