@@ -1,6 +1,6 @@
 """Compares the rates, crosses and curves that would be served after a load with those that are served now."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import date, datetime
 from decimal import Decimal
@@ -92,6 +92,17 @@ class _FxEffect:
             served, chosen = before.get(pair), after.get(pair)
             if not self._is_agreed(offer):
                 yield from self._judge(offer, served, chosen)
+        for pair in sorted((before.keys() & after.keys()) - self.offers.keys()):
+            yield from self._judge_implied(before[pair], after[pair])
+
+    def _judge_implied(self, served: BoardRate, chosen: BoardRate) -> Iterator[Doubt]:
+        """Judge a rate that the provider does not offer, but that the board would work out from a new quote of its."""
+        legs = [leg for leg in chosen.legs if leg.row_id < 0 and leg.pair not in self.agreed]
+        limit = self._limit(chosen) if legs and abs(chosen.valid_at - served.valid_at) <= A_YEAR else None
+        if limit and has_jumped(chosen, served, limit, limit.steps(max(leg.valid_at for leg in legs), served.valid_at)):
+            move = limit.describe(_point(chosen), _point(served), "served")
+            because = f"would make {'/'.join(chosen.pair)} {figure(chosen.mid_rate)}, {move}"
+            yield self._doubt(chosen.pair, Cause.JUMP, because, served, legs)
 
     def _board(self, snapshots: Snapshots) -> Board:
         """Make the board of the providers' rates alone, which is what is served once any override ends."""
@@ -141,11 +152,11 @@ class _FxEffect:
         limit, theirs = self._limit(offer), self._others_board.get(offer.pair)
         return bool(limit and theirs and theirs.valid_at >= offer.valid_at and has_jumped(offer, theirs, limit))
 
-    def _limit(self, offer: Rate) -> Limit | None:
+    def _limit(self, offer: Rate | BoardRate) -> Limit | None:
         """Find a pair's own setting, or else the widest limit among its legs."""
         if any(name in self.screen.tolerances.limits for name in setting_names(FX_SPOT, offer.pair)[:2]):
             return self.screen.limit(offer.pair)
-        limits = [self.screen.limit(leg.pair) for leg in self._legs(offer)]
+        limits = [self.screen.limit(leg.pair) for leg in offer.legs]
         return max(filter(None, limits), key=lambda limit: limit.size) if all(limits) else None
 
     def _steps_allowed(self, offer: Rate, rate: Rate | BoardRate, served: BoardRate, limit: Limit) -> int:
@@ -157,10 +168,12 @@ class _FxEffect:
                 until = doubted[0].at
         return limit.steps(until, served.valid_at)
 
-    def _doubt(self, pair: Pair, cause: Cause, because: str, served: BoardRate | None = None) -> Doubt:
+    def _doubt(
+        self, pair: Pair, cause: Cause, because: str, served: BoardRate | None = None, legs: Sequence[Quote] = ()
+    ) -> Doubt:
         """Blame the leg that has moved most, or every leg that has no earlier rate to show that it is sound."""
         incoming = [quote for quote in self.quotes.values() if quote.row_id < 0]
-        legs = [leg for leg in (self._legs(self.offers[pair]) if pair in self.offers else ()) if leg.row_id < 0]
+        legs = legs or [leg for leg in (self._legs(self.offers[pair]) if pair in self.offers else ()) if leg.row_id < 0]
         legs = legs or [quote for quote in incoming if set(quote.pair) & set(pair)] or incoming
         moves = {leg: self._move(leg, served) for leg in legs}
         unknown = [leg for leg, move in moves.items() if move is None]

@@ -31,7 +31,7 @@ def test_a_held_rate_reaches_nothing_and_alerts_once_until_it_is_released(brp, e
     delivered = brp.delivered()
     assert (delivered["EUR/NZD"], delivered["NZD/USD"], delivered["EUR/USD"]) == (
         "1.99680000",
-        "0.54782652",
+        "0.55038061",
         "1.09390000",
     )
     assert brp.rate("EUR/NZD", "--on", "2026-11-23") is None

@@ -47,6 +47,15 @@ def test_two_legs_within_their_limits_cannot_move_their_cross_past_it(brp):
     assert brp.rate("NZD/USD") == "0.56590545", "it agrees with the two legs that are served"
 
 
+def test_a_new_leg_cannot_move_a_rate_that_the_board_works_out_across_providers(brp):
+    brp.set(provider_order="majors,new,pacific")
+    brp.table("NZD,USD,0.55,2026-11-23", provider="majors").succeeded()
+    brp.table("NZD,FJD,1.25,2026-11-23", provider="pacific").succeeded()
+    assert "1 held" in brp.table("FJD,USD,0.54,2026-11-23", provider="new").succeeded().out
+    assert "1 stored" in brp.table("FJD,USD,0.445,2026-11-23", provider="new").succeeded().out
+    assert brp.rate("NZD/FJD") == "1.23595506"
+
+
 def test_a_cross_outlives_legs_that_no_longer_meet(brp):
     brp.table("EUR,NZD,2,2026-11-02", "EUR,USD,1.1,2026-11-02").succeeded()
     for row in ("EUR,NZD,2.01,2026-11-16", "EUR,USD,1.11,2026-11-23"):
@@ -180,8 +189,8 @@ def test_retracting_a_witness_reopens_the_hold_with_the_rates_that_followed_it(
 
     brp.set(now="2026-11-23T19:00Z")
     assert "Reopened hold" in brp("retract", runs[retracted], "--reason", "wrong").succeeded().out
-    brp.writeback().succeeded()
-    assert brp.delivered()["NZD/USD"] == "0.55000000"
+    brp.writeback().failed("NO_FRESH_RATES")  # The two quotes after the accepted one are held.
+    assert (brp.delivered(), brp.rate("NZD/USD")) == ({}, "0.55000000")
     assert brp.rate("NZD/USD", "--as-of", "2026-11-23T18:30Z") == "0.70200000"
     (hold,) = brp.show("holds")
     brp("release", hold["id"], "--reason", "real after all").succeeded()

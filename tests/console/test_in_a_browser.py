@@ -115,8 +115,8 @@ def test_outside_local_a_release_waits_for_a_second_person(brp, postgres, start_
     brp.set(env="uat", now=None, ssm="off", warehouse="duckdb", provider_order="desk")
     brp.set(alert_topic_arn="none", event_bus="none")
     earlier, later = ((datetime.now(UTC) - timedelta(minutes=minutes)).isoformat() for minutes in (10, 5))
-    brp.table(f"NZD,USD,0.55,{earlier}").succeeded()
-    brp.table(f"NZD,USD,0.7,{later}").succeeded()
+    brp.fetch(f"NZD,USD,0.55,{earlier}", provider="desk").succeeded()
+    brp.fetch(f"NZD,USD,0.7,{later}", provider="desk").succeeded()
     path = f"/hold/{brp.show('holds')[0]['id']}"
     browser.goto(start_console().url(path))
     decide(browser, "Propose release")
@@ -144,7 +144,7 @@ def test_a_file_is_chosen_rehearsed_confirmed_and_delivered(brp, postgres, start
     browser.get_by_label("File", exact=True).set_input_files(brp.file("pair,mid,date\nNZDUSD,0.55,2026-11-23\n"))
     browser.get_by_label("Provider").fill("treasury")
     browser.get_by_role("button", name="Dry run").click()
-    expect(browser.locator("main")).to_contain_text("NZD/USD added: 0.55 from treasury")
+    expect(browser.locator("main")).to_contain_text("NZD/USD: 0.55 from treasury")
     assert brp.show("runs") == []
     decide(browser, "Load it")
     browser.go_back()

@@ -57,13 +57,13 @@ def test_attention_is_worked_out_live_with_the_most_urgent_first(brp, postgres, 
     brp.flow("swap_writeback").succeeded()
     postgres("UPDATE credit.swap_rates_mirror SET rate_pct = 9 WHERE tenor_months = 12")
     brp.table("GBP,USD,1.3,2026-11-23", "GBP,CHF,x,2026-11-23").succeeded()
-    brp("override", "NZD/JPY", "88", "--expires", "3d", "--reason", "no feed").succeeded()
+    override = brp("override", "NZD/JPY", "88", "--expires", "3d", "--reason", "no feed").succeeded()
     brp.set(now="2026-11-24T16:00Z", required_pairs="NZD/USD,AUD/USD")
     assert titles(start_console().get("/")) == [
         "NZD/USD is stale",
         "EUR/NZD from ecb is held",
         "NZ swaps from desk is held",
-        "An override, NZD/JPY 88.00000000, awaits approval",
+        f"The override {override.proposal_id} awaits approval",
         "payments.fx_rates differs from the warehouse",
         "credit.swap_rates_mirror differs from the warehouse",
         "The last load from desk rejected 1 row",

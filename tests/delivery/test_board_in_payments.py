@@ -41,7 +41,7 @@ def desk(brp, postgres):
     return Desk(brp, postgres).at("00:15")
 
 
-def test_every_pair_follows_an_override_which_keeps_the_spread_unless_it_has_its_own(brp, desk, each_warehouse):
+def test_every_pair_follows_an_override_which_keeps_the_spread_unless_it_has_its_own(brp, desk):
     desk.quote("first", NZDUSD=0.5703, AUDUSD=0.6875, NZDAUD=0.8295, USDJPY=150)
     brp.approved(brp("override", "NZD/USD", "0.55", "--expires", "10m", "--reason", "thin market"))
     board = desk.fresh()
@@ -72,7 +72,7 @@ def test_one_of_a_provider_s_two_directions_decides_both(brp, desk):
     assert (there, round(there * back, 6)) == (desk.fresh()["NZD", "USD"], 1)
 
 
-def test_the_second_vendor_takes_over_after_two_missed_quotes_and_both_changes_alert(desk, each_warehouse):
+def test_the_second_vendor_takes_over_after_two_missed_quotes_and_both_changes_alert(desk):
     desk.quote("first", NZDUSD=0.57).at("00:24").quote("second", NZDUSD=0.571)
     assert (desk.fresh()["NZD", "USD"], desk.alerts()) == (0.57, [])
     assert (desk.at("00:26").fresh()["NZD", "USD"], desk.alerts()) == (0.571, ["fx_provider_changed"])

@@ -149,7 +149,7 @@ def test_the_iam_policies_allow_exactly_what_the_code_calls(brp, bank, server):
         assert doctor(brp).keys() == {"workers"}
     check_policy("deployer", calls)
     with aws_calls() as calls:
-        brp.table(f"AUD,USD,0.65,{datetime.now(UTC).isoformat()}").succeeded()
+        brp.approved(brp.table(f"AUD,USD,0.65,{datetime.now(UTC).isoformat()}"))
         for flow in ("fx_writeback", "send_alerts"):
             brp.flow(flow).succeeded()
     check_policy("worker", calls)

@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from datetime import UTC, date, datetime, time, timedelta
+from itertools import permutations
 from unittest.mock import patch
 
 import pytest
@@ -13,6 +14,7 @@ from tests.faults.rate_model import Claim, Model, with_crosses
 
 DOLLARS = {"USD": 1, "NZD": 0.55, "AUD": 0.66, "EUR": 1.1, "FJD": 0.44, "WST": 0.36, "TOP": 0.42, "PGK": 0.24}
 LAYOUTS = {"a": ["NZD/USD", "AUD/USD"], "b": ["EUR/NZD", "EUR/USD", "EUR/AUD"], "trial": ["NZD/USD", "NZD/AUD"]}
+MAJORS = {"NZD", "AUD", "USD", "EUR"}
 TENORS = {"1Y": 3.0, "2Y": 3.2, "5Y": 3.6}
 SERVED = """
 SELECT 'fx', base_currency, quote_currency, CAST(valid_at AS DATE), mid_rate FROM market.v_fx_spot_current
@@ -57,7 +59,8 @@ class Monday:
             is_signed = move()
             after = self.deliver()
             self.tally[move.__name__] += 1
-            found = [] if is_signed else list(self.model.violations(before, after))
+            judged = {series: rate for series, rate in before.items() if series not in self.not_judged}
+            found = [] if is_signed else list(self.model.violations(judged, after))
             assert not found, f"rule 11 broke at move {number}, {move.__name__}: {found}"
             before = after
         for moment, answer in self.answers.items():
@@ -75,6 +78,9 @@ class Monday:
                 assert delivered[series][1] == served[series][1], series
             elif series[0] == "fx":
                 assert series in served, f"{series} is only in Postgres"
+        # An island currency's AUD rate only follows from others, and its rates may come and go once they are stale.
+        islands = (("fx", *pair) for pair in permutations(DOLLARS, 2) if not {*pair} <= MAJORS)
+        self.not_judged = {each for each in islands if "AUD" in each or each not in fresh}
         if not self.has_signed:
             self.check_against_the_truth(served | {key: row for key, row in delivered.items() if key[0] == "fx"})
         return served
@@ -82,7 +88,7 @@ class Monday:
     def check_against_the_truth(self, served):
         """Until someone signs, or two providers slip alike, every served NZD and AUD rate is close to the true one."""
         for series, (day, value) in served.items():
-            if series[0] == "fx" and {*series[1:]} <= {"NZD", "AUD", "USD", "EUR"}:
+            if series[0] == "fx" and {*series[1:]} <= MAJORS:
                 is_wrong = self.model.is_wrong(series, day, value)
                 assert not is_wrong or self.model.is_agreed(series, day, value), f"rule 11 broke: {series} {value}"
 

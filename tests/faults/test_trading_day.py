@@ -27,10 +27,14 @@ WHERE stale_after > '{now}' AND NOT EXISTS (
 
 
 class TradingDay:
-    def __init__(self, brp, postgres, seed):
+    """With `is_live`, the day keeps the real time, as Snowflake does, so nothing in it is late."""
+
+    def __init__(self, brp, postgres, seed, is_live):
         self.brp, self.postgres, self.chance = brp, postgres, random.Random(seed)
         self.dollars, self.suspended, self.now = dict(DOLLARS), set(), datetime(2026, 11, 24, 1, tzinfo=UTC)
-        brp.set(provider_order=",".join(self.chance.sample([*INTRADAY, *DAILY], 4)), now=self.now.isoformat())
+        self.is_live = is_live
+        self.pass_minutes(0)
+        brp.set(provider_order=",".join(self.chance.sample([*INTRADAY, *DAILY], 4)))
         for name in INTRADAY:
             brp.map_vendor(name, keys='cadence = "intraday"')
         for name in INTRADAY | DAILY:
@@ -39,8 +43,7 @@ class TradingDay:
     def play(self, moves):
         acts = [self.gap, self.override, self.correct, self.suspend, self.wait, self.quote, self.quote, self.quote]
         for number in range(moves):
-            self.now += timedelta(minutes=self.chance.choice([1, 4, 6]))
-            self.brp.set(now=self.now.isoformat())
+            self.pass_minutes(self.chance.choice([1, 4, 6]))
             (act := acts[number] if number < len(acts) else self.chance.choice(acts))()
             self.check_payments(f"move {number}, {act.__name__}")
 
@@ -89,8 +92,11 @@ class TradingDay:
         self.suspended ^= {currency}
 
     def wait(self):
-        self.now += timedelta(minutes=self.chance.choice([10, 25, 40, 24 * 60]))
-        self.brp.set(now=self.now.isoformat())
+        self.pass_minutes(self.chance.choice([10, 25, 40, 24 * 60]))
+
+    def pass_minutes(self, minutes):
+        self.now = datetime.now(UTC) if self.is_live else self.now + timedelta(minutes=minutes)
+        self.brp.set(now=None if self.is_live else self.now.isoformat())
 
     def check_dates(self):
         """Ask for some of the last day's rates through each interface."""
@@ -115,15 +121,15 @@ def without_the_gate():
         yield
 
 
-def play(brp, postgres, seed, moves):
-    day = TradingDay(brp, postgres, seed)
+def play(brp, postgres, seed, moves, is_live=False):
+    day = TradingDay(brp, postgres, seed, is_live)
     day.play(moves)
     day.quote("euro")
     day.check_dates()
 
 
 def test_payments_agrees_with_itself_and_has_no_gap_and_a_date_has_one_answer(brp, postgres, each_warehouse):
-    play(brp, postgres, seed=0, moves=10)
+    play(brp, postgres, seed=0, moves=10, is_live=bool(each_warehouse))
 
 
 @pytest.mark.slow

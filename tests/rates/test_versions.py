@@ -131,7 +131,9 @@ def test_an_older_day_loaded_later_does_not_become_current(brp):
         ("best", "2026-11-02", "2026-11-23", "best"),
     ],
 )
-def test_the_best_provider_is_served_until_another_has_a_rate_after_its_expiry(brp, order, best, other, served):
+def test_the_best_provider_is_served_until_it_is_late(brp, each_warehouse, order, best, other, served):
+    if each_warehouse and (order, best) == ("best,other", "2026-11-19"):
+        served = "other"  # Snowflake keeps the real time, by which this provider is late.
     brp.set(provider_order=order)
     brp.table(f"NZD,USD,0.55,{best}", provider="best").succeeded()
     brp.table(f"NZD,USD,0.56,{other}", provider="other").succeeded()

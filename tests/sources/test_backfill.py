@@ -123,7 +123,7 @@ def on(brp, day):
     [
         (BY_DAY, ["11-12 11-12", "11-09 11-09", "11-10 11-10", "11-11 11-11"]),
         (BY_RANGE.replace("7", "30"), ["11-05 11-12"]),
-        ('url = "URL/latest"\n' + BY_RANGE.replace("url", "history_url"), ["latest", "11-10 11-11"]),
+        ('url = "URL/latest"\n' + BY_RANGE.replace("url", "history_url"), ["latest", "11-09 11-11"]),
     ],
 )
 def test_a_scheduled_run_fills_the_days_that_it_missed(brp, web, acme, keys, catch_up):

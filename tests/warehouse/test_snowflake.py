@@ -130,7 +130,7 @@ def test_a_dead_writer_s_turn_lapses_and_a_slow_one_never_commits(brp, snowflake
 def test_a_write_back_refreshes_before_it_reads_and_tags_its_queries(brp, snowflake, monkeypatch):
     monkeypatch.setattr("brp.warehouse.snowflake.warehouse.SnowflakeWarehouse._refresh_after", lambda *_: None)
     brp("ingest", "ecb", brp.file(MONDAY)).succeeded()
-    assert brp.show("fx") == []
+    assert brp.sql("SELECT * FROM market.v_fx_spot_current") == []
     brp.writeback().succeeded()
     assert brp.delivered()["NZD/USD"] == "0.54479805"
     tag = f"brp:local:{brp.show('events')[0]['detail']['trace_id']}"
@@ -173,7 +173,7 @@ def test_both_warehouses_give_identical_views_of_the_real_files(brp, snowflake, 
         "ore": ["ore/*"],
         "bis": ["bis/*"],
     }
-    names = [name for name in views() if re.match(r"market\.(?!.*(_log|rejected|holds|orders))", name)]
+    names = [name for name in views() if re.match(r"market\.(?!.*(_log|rejected|holds|orders|changes))", name)]
     # A grid has hundreds of thousands of rows, so only one day of each month is compared.
     which = dict.fromkeys(GRID_VIEWS.values(), "WHERE DAY(rate_date) = 15")
     queries, found = {view: f"SELECT * FROM {view} {which.get(view, '')}" for view in names}, {}

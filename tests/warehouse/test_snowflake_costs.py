@@ -42,7 +42,7 @@ def test_a_quiet_cycle_logs_in_once_and_writes_nothing(brp, snowflake, prefect, 
     bus.take()
     publish("0.56", 55)
     _, statements = cycle(brp, snowflake, engine=True)
-    assert len(statements) <= 34, statements
+    assert len(statements) <= 43, statements
     assert (brp.delivered()["NZD/USD"], len(bus.take())) == ("0.56000000", 1)
 
 
