@@ -86,16 +86,14 @@ def served(dataset: Dataset, rows: str) -> str:
     return query("layers.served", dataset=dataset.name, rows=rows, series=series)
 
 
-def fx_chosen(scope: FxScope) -> str:
+def fx_chosen(scope: FxScope, *, on_publication_days: bool = False) -> str:
     """Choose each pair's provider and legs for each calendar date. Every answer about a date starts from this."""
-    return query("history.chosen", offers=_fx_offers(scope), digits=query("history.digits"))
+    offers = _on_publication_days(_fx_offers(scope)) if on_publication_days else _fx_offers(scope)
+    return query("history.chosen", offers=offers, digits=query("history.digits"))
 
 
 def fx_daily(scope: FxScope, *, on_publication_days: bool = False) -> str:
-    offers = _on_publication_days(_fx_offers(scope)) if on_publication_days else _fx_offers(scope)
-    return query(
-        "history.daily", divided=_divided(query("history.chosen", offers=offers, digits=query("history.digits")))
-    )
+    return query("history.daily", divided=_divided(fx_chosen(scope, on_publication_days=on_publication_days)))
 
 
 def fx_day_closes(scope: FxScope) -> str:
