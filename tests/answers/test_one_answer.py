@@ -43,6 +43,16 @@ def test_a_vendor_that_stopped_early_gives_way_and_its_legs_are_not_crossed(brp,
     assert brp.row("show", "fx", "NZD/AUD", "--period", "2026-11")["provider_id"] == "second"
 
 
+def test_a_period_does_not_end_on_the_quote_of_a_vendor_that_stopped_early_on_its_last_day(brp, each_warehouse):
+    brp.set(provider_order="first,second")
+    for provider, last in (("first", "0.571,2026-10-30T00:05Z"), ("second", "0.58,2026-10-30T20:00Z")):
+        brp.fetch("NZD,USD,0.57,2026-10-29T20:00Z", f"NZD,USD,{last}", provider=provider, keys=INTRADAY).succeeded()
+    figures = brp.row("show", "fx", "NZD/USD", "--period", "2026-10")
+    assert figures["end_rate"] == brp.rate("NZD/USD", "--on", "2026-10-30") == "0.58000000"
+    days = brp.show("fx", "NZD/USD", "--period", "2026-10", "--days")
+    assert [day["provider_id"] for day in days] == ["second", "second"]
+
+
 @pytest.mark.parametrize("order", [None, "euro"])
 def test_a_frame_s_rows_that_are_only_looked_up_get_what_the_query_would_choose(brp, order):
     chance, euros = random.Random(1), {"USD": 1.1, "NZD": 2, "AUD": 1.6, "VND": 28000}

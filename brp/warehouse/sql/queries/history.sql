@@ -164,6 +164,7 @@ SELECT
     MIN(rate_date) AS first_date,
     MAX(rate_date) AS end_date,
     MAX(valid_at) AS valid_at,
+    MAX(stale_after) AS stale_after,
     MAX(route) AS route,
     MAX(next_date) > last_day AS reaches_end,
     COUNT_IF(
@@ -177,16 +178,20 @@ HAVING COUNT_IF(is_too_small) = 0
 
 -- name: periods
 -- A period comes whole from one provider. One that stops short, or has under four fifths of the days, comes last.
+-- As for a date, one whose last rate went stale while another provider was still quoting gives way to that one.
 SELECT
     first_day, last_day, base_currency, quote_currency, quotient AS average_rate, end_rate, divisor AS days,
     first_date, end_date, provider_id, route > 0 AS is_derived, reaches_end AND NOT has_gaps AS is_complete, has_gaps
 FROM (
-    SELECT *, 5 * divisor < 4 * MAX(divisor) OVER (PARTITION BY base_currency, quote_currency, first_day) AS is_fragment
+    SELECT
+        *,
+        5 * divisor < 4 * MAX(divisor) OVER (PARTITION BY base_currency, quote_currency, first_day) AS is_fragment,
+        stale_after < MAX(valid_at) OVER (PARTITION BY base_currency, quote_currency, first_day) AS is_cut_short
     FROM ({averages}) AS averages
 ) AS offers
 QUALIFY ROW_NUMBER() OVER (
     PARTITION BY base_currency, quote_currency, first_day
-    ORDER BY is_fragment, NOT reaches_end, provider_rank, route, has_gaps, valid_at DESC, provider_id
+    ORDER BY is_fragment, NOT reaches_end, is_cut_short, provider_rank, route, has_gaps, valid_at DESC, provider_id
 ) = 1
 
 -- name: closes
