@@ -1,77 +1,128 @@
-"""How often true rates are held, and whether injected errors are, judging each day against the one before."""
+"""How often true rates are held, and how often errors are, when real history is replayed day by day from 2015.
 
+Each day goes through every rule, as a fetched load with the days before it stored. It goes through once as it was
+published, and once with an error in one rate that is chosen at random. The kinds of error take turns.
+"""
+
+import os
 from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import fields
-from datetime import UTC, datetime
-from itertools import pairwise
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from itertools import cycle
+from pathlib import Path
+from random import Random
 
 import polars as pl
 
 from benchmarks.inputs import ecb_history
-from brp.checks.effects import FxServed
-from brp.checks.judging import Evidence, Stretch, judge
 from brp.checks.limits import Tolerances
+from brp.checks.measure import MOST_HISTORY
 from brp.checks.screen import History, Screen
-from brp.checks.screening import screen_rows
+from brp.checks.screening import Served, screen_rows
+from brp.checks.served import DatedServed, FxServed
 from brp.core.vocabulary import real_currencies
-from brp.datasets.catalogue import FX_SPOT
-from brp.datasets.dataset import Context, Point, weekdays_between
+from brp.datasets.catalogue import FX_SPOT, SWAP_CURVE
+from brp.datasets.dataset import Context, Dataset
 from brp.rates.crosses import Market, Quote
 from brp.rates.order import Order
 from brp.sources.ecb import ECB
-from brp.sources.source import Document, read_document
+from brp.sources.reserve_banks import RBA, RBNZ
+from brp.sources.source import Document, Source, read_document
+
+_FIRST_DAY = date(2015, 1, 1)
+_MAIN = ["USD", "NZD", "AUD", "GBP", "JPY", "CAD", "CHF", "SGD", "HKD", "CNY"]
+_DAYS_STORED = 10
+
+Error = Callable[[Decimal, int], Decimal]
+"""An error gives a wrong rate from the true one and a direction, which is 1 or -1."""
+_SMALL_FX_ERRORS: dict[str, Error] = {
+    f"{size}pct": lambda rate, way, size=size: rate * (1 + Decimal(size * way) / 100)  # type: ignore[misc]
+    for size in (1, 2, 3)
+}
+_LARGE_FX_ERRORS: dict[str, Error] = {
+    "tenfold": lambda rate, way: rate * Decimal(10) ** way,
+    "inversion": lambda rate, way: 1 / rate,
+}
+_CURVE_ERRORS: dict[str, Error] = {"18bp": lambda rate, way: rate + Decimal("0.18") * way}
 
 
 def measure() -> dict[str, float]:
-    document = Document(ECB, "history", ecb_history().read_bytes())
-    (batch,) = read_document(document, Context(datetime.now(UTC), real_currencies())).batches
-    rows = batch.rows.sort("valid_at").with_columns(row_id=pl.int_range(pl.len()), load_seq=1)
-    days = rows.partition_by("valid_at")
-    true_rates, true_held = sum(day.height for day in days[1:]), sum(held_of(*pair) for pair in pairwise(days))
-    counts = _injected_errors(rows)
+    """Replay the ECB's history and, if BRP_REAL_FILES is set, the reserve banks' files in that folder."""
+    figures = _replay("ecb", FX_SPOT, _rows(ECB, FX_SPOT, [ecb_history()]), _SMALL_FX_ERRORS | _LARGE_FX_ERRORS)
+    if folder := os.environ.get("BRP_REAL_FILES"):
+        for name, source, dataset, pattern, errors in (
+            ("rba", RBA, FX_SPOT, "rba/f11.1-data*", _SMALL_FX_ERRORS),
+            ("rbnz", RBNZ, FX_SPOT, "rbnz/hb1-daily*", _SMALL_FX_ERRORS),
+            ("swaps", RBNZ, SWAP_CURVE, "rbnz/hb2-daily-close*", _CURVE_ERRORS),
+        ):
+            figures |= _replay(name, dataset, _rows(source, dataset, sorted(Path(folder).glob(pattern))), errors)
+    return figures
+
+
+def _rows(source: Source, dataset: Dataset, paths: list[Path]) -> pl.DataFrame:
+    context = Context(datetime.now(UTC), real_currencies())
+    read = (read_document(Document(source, path.name, path.read_bytes()), context) for path in paths)
+    rows = pl.concat(batch.rows for each in read for batch in each.batches if batch.dataset is dataset)
+    rows = rows.unique(dataset.key).sort("rate_date", *dataset.series)
+    return rows.with_columns(row_id=pl.int_range(pl.len()), load_seq=1, provider_id=pl.lit("replayed"))
+
+
+def _replay(name: str, dataset: Dataset, rows: pl.DataFrame, errors: Mapping[str, Error]) -> dict[str, float]:
+    """Count the true rates, or curves, that are held. An error is caught if its own rate is a suspect."""
+    chance, counts, caught, value = Random(1), Counter[str](), Counter[str](), dataset.values[0]
+    days = rows.partition_by("rate_date")
+    replayed = (number for number, day in enumerate(days) if number and day["rate_date"][0] >= _FIRST_DAY)
+    for number, kind in zip(replayed, cycle(errors)):
+        today, before = days[number], days[max(0, number - MOST_HISTORY) : number]
+        truly_held = _held(dataset, before, today)
+        targets = today.with_row_index().filter(pl.col("quote_currency").is_in(_MAIN) if dataset is FX_SPOT else True)
+        row, values = chance.choice(targets["index"].to_list()), today[value].to_list()
+        values[row] = round(errors[kind](values[row], chance.choice([1, -1])), 8)
+        wrong = today.with_columns(pl.Series(value, values, today[value].dtype))
+        suspects = set(_held(dataset, before, wrong).filter("is_suspect")["row"])
+        caught[kind] += row in suspects
+        counts.update(
+            {kind: 1},
+            true=today.n_unique(dataset.held_together),
+            held=truly_held.n_unique(dataset.held_together),
+            bystanders=len(suspects - {row, *truly_held["row"]}),
+        )
     return {
-        "holds_true_rates": true_rates,
-        "holds_true_held": true_held,
-        "holds_true_held_pct": 100 * true_held / true_rates,
-        "holds_tenfold_injected": counts["tenfold"],
-        "holds_tenfold_missed": counts["tenfold"] - counts["tenfold_held"],
-        "holds_inversions_injected": counts["inversion"],
-        "holds_inversions_missed": counts["inversion"] - counts["inversion_held"],
-        "holds_inversions_within_limit": counts["small_inversion"],
+        f"holds_{name}_true": counts["true"],
+        f"holds_{name}_true_held_pct": 100 * counts["held"] / counts["true"],
+        f"holds_{name}_errors_of_each_kind": min(counts[kind] for kind in errors),
+        **{f"holds_{name}_{kind}_caught_pct": 100 * caught[kind] / counts[kind] for kind in errors},
+        f"holds_{name}_true_held_for_an_error": counts["bystanders"],
     }
 
 
-def held_of(yesterday: pl.DataFrame, today: pl.DataFrame) -> int:
-    """Count how many of today's rates the rules hold, when yesterday's rates are the ones being served."""
-    stored = _quotes(yesterday)
-    served = FxServed({"ecb": Market(stored).rates()}, lambda incoming: [*stored, *_quotes(incoming)])
-    rows = today.with_columns(replaces=None).with_row_index("row")
-    nothing_held = rows.clear().with_columns(
-        is_suspect=False, status=pl.lit(""), cause=pl.lit(""), provider_id=pl.lit("")
+def _held(dataset: Dataset, before: list[pl.DataFrame], day: pl.DataFrame) -> pl.DataFrame:
+    """Give those of a day's rates that the rules hold, when the days `before` it are stored."""
+    screen = Screen(
+        dataset=dataset,
+        provider_id="replayed",
+        rows=day.with_columns(replaces=None).with_row_index("row"),
+        accepted={"replayed": History(dataset, "replayed", pl.concat(before[-_DAYS_STORED:]))},
+        unreleased=day.clear()
+        .with_columns(is_suspect=False, is_fetched=True, status=None, cause=None, hold_id=None)
+        .cast({pl.Null: pl.String}),
+        order=Order(),
+        tolerances=Tolerances(),
+        now=day["valid_at"][0],
+        is_fetched=True,
+        read_past=lambda _: pl.concat(before, rechunk=True),
     )
-    accepted = {"ecb": History(FX_SPOT, yesterday)}
-    screen = Screen(FX_SPOT, "ecb", rows, accepted, nothing_held, Order(), Tolerances(), today["valid_at"][0])
-    return screen_rows(screen, served, is_typed=False, is_download=True).held.height
+    return screen_rows(screen, _served(dataset, before[-1]), is_download=True).held
+
+
+def _served(dataset: Dataset, yesterday: pl.DataFrame) -> Served:
+    if dataset is not FX_SPOT:
+        return DatedServed(yesterday, ())
+    stored = _quotes(yesterday)
+    return FxServed({"replayed": Market(stored).rates()}, lambda incoming: [*stored, *_quotes(incoming)])
 
 
 def _quotes(rows: pl.DataFrame) -> list[Quote]:
     return [Quote(*row) for row in rows.select(field.name for field in fields(Quote)).rows()]
-
-
-def _injected_errors(rows: pl.DataFrame) -> Counter[str]:
-    """Scale each rate up and down by ten, and invert it. Count the errors of each kind, and those that are held."""
-    counts: Counter[str] = Counter()
-    for series in rows.partition_by("quote_currency"):
-        for before, true in pairwise(Point(*row) for row in series.select("valid_at", "mid_rate").rows()):
-            # An inversion of a rate near 1 is a small move, which no limit could tell from a true one.
-            widening = weekdays_between(true.at, before.at) ** 0.5
-            is_visible = not 0.95**widening <= 1 / true.value / before.value <= 1.05**widening
-            inversion = ("inversion" if is_visible else "small_inversion", 1 / true.value)
-            for kind, value in [("tenfold", true.value * 10), ("tenfold", true.value / 10), inversion]:
-                counts[kind] += 1
-                counts[f"{kind}_held"] += _is_held(Point(true.at, value), before)
-    return counts
-
-
-def _is_held(new: Point, before: Point) -> bool:
-    return bool(judge([Stretch.of([new])], Evidence(new.at, own=lambda at: [before]), FX_SPOT.limit))

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from brp.answers.inquiry import Inquiry
 from brp.changes.policy import read_policy
-from brp.checks.limits import limit_for
 from brp.core.errors import Code, PlatformError
 from brp.core.secrets import masked_value
 from brp.core.text import Row, as_text
@@ -64,7 +63,7 @@ def _policy_of(session: Session, dataset: Dataset, leg: Row) -> str:
     if not policy.version:
         return "not recorded, since this rate is older than the first stored policy"
     (authors,) = session.rows(query("policy.authors"), version=policy.version)
-    limit = limit_for(dataset, [leg[name] for name in dataset.series], policy.tolerances.limits)
+    limit = policy.tolerances.limit(dataset, [leg[name] for name in dataset.series], leg["provider_id"])
     off = "" if limit else "; the limit of this series was OFF, so its move was not judged"
     return f"version {policy.version}, set by {authors['set_by']} at {utc(authors['written_at'])}{off}"
 

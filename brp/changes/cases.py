@@ -1,14 +1,14 @@
-"""Gathers a load's held rows into holds, one for each incident, and finds the earlier holds that it closes."""
+"""Gathers a load's held rows into holds, one for each series or curve, and finds the earlier holds that it closes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from secrets import token_hex
 
 import polars as pl
 
 from brp.checks.screen import Cause, Doubt, Screen
 from brp.checks.screening import Verdict
+from brp.checks.witnesses import agrees, follows_on
 from brp.core.text import Row, counted
 from brp.datasets.catalogue import series_name
 from brp.datasets.dataset import Dataset, Point, figure
@@ -29,21 +29,39 @@ class Case:
 
 
 def cases(screen: Screen, verdict: Verdict, is_fetched: bool) -> Iterator[Case]:
-    """Make the holds. Rates that follow on from an open hold's join it, so that one incident raises one alert."""
+    """Make a hold for each series or curve. Rates that follow on from an open hold's join it, with no new alert."""
     dataset = screen.dataset
-    for rows in _incidents(screen, not_held_before(dataset, verdict.held, screen.own_held)):
-        suspects = rows.filter("is_suspect").sort("valid_at", maintain_order=True)
-        newest = suspects.row(-1, named=True)
-        doubt = verdict.doubts[newest["row"]]
-        joined = _hold_to_join(screen, newest, doubt.cause, is_fetched)
-        others = _other_faults(dataset, suspects, verdict)
-        if joined and _has_new_faults(screen, joined, suspects, verdict):
+    for rows in not_held_before(dataset, verdict.held, screen.own_held).partition_by(
+        dataset.curve or dataset.series_key
+    ):
+        faults = _faults(screen, rows, verdict)
+        (named, doubt), *others = faults
+        joined = _hold_to_join(screen, named, doubt.cause, is_fetched)
+        if joined and _has_new_faults(screen, joined, faults, verdict):
             joined = None
         if joined:
             rows = rows.join(screen.own_held.filter(hold_id=joined), on=["load_seq", *dataset.key], how="anti")
-        summary = _summarise(dataset, newest, doubt, rows.height)
-        summary["reason"] += "".join(f"; {fault}" for fault in others)
+        summary = _summarise(dataset, named, doubt, rows.height)
+        more = [f"and {counted(len(rest), 'more fault')}"] if (rest := others[_FAULTS_NAMED:]) else []
+        thin = [f"it {verdict.thin[named['row']].because}"] if named["row"] in verdict.thin else []
+        summary["reason"] = "; ".join(
+            [*(_reason(dataset, *each) for each in faults[: _FAULTS_NAMED + 1]), *more, *thin]
+        )
         yield Case(joined or token_hex(4), doubt.cause, rows, summary, is_new=not joined)
+
+
+def _faults(screen: Screen, rows: pl.DataFrame, verdict: Verdict) -> list[tuple[Row, Doubt]]:
+    """List a hold's faults, each by its newest row, so that whoever releases the hold knows all that they let in.
+
+    The hardest to release comes first and gives the hold its cause. Among equals, the furthest off comes first.
+    """
+    suspects, value = rows.filter("is_suspect").sort("valid_at", maintain_order=True), screen.dataset.values[0]
+    newest = {verdict.doubts[row].because: place for place, row in enumerate(suspects["row"])}
+    faults = [(row := suspects.row(place, named=True), verdict.doubts[row["row"]]) for place in newest.values()]
+    return sorted(
+        faults,
+        key=lambda each: (list(Cause).index(each[1].cause), -abs(each[0][value] - (each[1].accepted_value or 0))),
+    )
 
 
 def repeated(screen: Screen, verdict: Verdict) -> list[Row]:
@@ -69,41 +87,35 @@ def awaiting_approval(screen: Screen, rows: pl.DataFrame) -> Iterator[Case]:
 
 
 def _summarise(dataset: Dataset, row: Row, doubt: Doubt, row_count: int) -> Row:
-    """Describe a hold by its newest suspect row."""
-    value, name = row[dataset.values[0]], series_name(dataset, [row[field] for field in dataset.series])
+    """Describe a hold by one of its suspect rows."""
+    value = row[dataset.values[0]]
     return {
         "series": series_name(dataset, [row[field] for field in dataset.curve or dataset.series]),
         "rate_date": row["rate_date"],
         "valid_at": row["valid_at"],
         "held_value": value,
         "accepted_value": value if doubt.accepted_value is None else round(doubt.accepted_value, 8),
-        "reason": f"{name} {figure(value)} for {row.get('index_period') or row['rate_date']} {doubt.because}",
+        "reason": _reason(dataset, row, doubt),
         "row_count": row_count,
     }
 
 
-def _other_faults(dataset: Dataset, suspects: pl.DataFrame, verdict: Verdict) -> list[str]:
-    """Name whatever else is wrong with a curve, so that whoever releases it knows all that they let in."""
-    newest = suspects.row(-1, named=True)
-    faults = {}
-    for row in suspects.unique(dataset.series_key, keep="last", maintain_order=True).iter_rows(named=True):
-        doubt = verdict.doubts[row["row"]]
-        if row["row"] != newest["row"] and doubt.cause is not Cause.THINNER:
-            distance = abs(row[dataset.values[0]] - (doubt.accepted_value or 0))
-            faults[f"{row['tenor']} {figure(row[dataset.values[0]])} {doubt.because}"] = distance
-    worst_first = sorted(faults, key=faults.__getitem__, reverse=True)
-    more = [f"and {counted(len(rest), 'more tenor')}"] if (rest := worst_first[_FAULTS_NAMED:]) else []
-    thin = verdict.thin.get(newest["row"])
-    return [*worst_first[:_FAULTS_NAMED], *more, *([f"it {thin.because}"] if thin else [])]
+def _reason(dataset: Dataset, row: Row, doubt: Doubt) -> str:
+    name, when = (
+        series_name(dataset, [row[field] for field in dataset.series]),
+        row.get("index_period") or row["rate_date"],
+    )
+    return f"{name} {figure(row[dataset.values[0]])} for {when} {doubt.because}"
 
 
-def _has_new_faults(screen: Screen, hold_id: str, suspects: pl.DataFrame, verdict: Verdict) -> bool:
-    """Say whether joining a hold would add a kind of fault that its reason does not show."""
-    earlier = screen.own_held.filter("is_suspect", hold_id=hold_id)
+def _has_new_faults(screen: Screen, hold_id: str, faults: list[tuple[Row, Doubt]], verdict: Verdict) -> bool:
+    """Say whether joining a hold would add a fault that its reason does not show."""
+    key, earlier = screen.dataset.series_key, screen.own_held.filter("is_suspect", hold_id=hold_id)
     if earlier["cause"][0] == Cause.THINNER:
-        return any(verdict.doubts[row].cause is not Cause.THINNER for row in suspects["row"])
-    is_thin = any(row in verdict.thin for row in suspects["row"])
-    return is_thin or not suspects.join(earlier, on=screen.dataset.series_key, how="anti").is_empty()
+        return any(doubt.cause is not Cause.THINNER for _, doubt in faults)
+    series = [tuple(row[name] for name in key) for row, _ in faults]
+    is_thin = any(row["row"] in verdict.thin for row, _ in faults)
+    return is_thin or len(set(series)) < len(series) or not set(series) <= set(earlier.select(key).rows())
 
 
 def not_held_before(dataset: Dataset, rows: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
@@ -138,19 +150,6 @@ def superseded(screen: Screen, accepted: pl.DataFrame) -> list[str]:
     return sorted(set(held.filter(is_settled.all().over("hold_id"))["hold_id"]))
 
 
-def _incidents(screen: Screen, held: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """Cut wherever held rates are far from each other, so that a release lets in nothing worse than it shows."""
-    dataset = screen.dataset
-    for rows in held.partition_by(dataset.curve or dataset.series_key):
-        cuts = set()
-        for series, part in rows.sort("valid_at").group_by(dataset.series_key):
-            limit = screen.limit(series)
-            points = [Point(*each) for each in part.select("valid_at", dataset.values[0]).rows()]
-            cuts |= {later.at for earlier, later in pairwise(points) if limit and limit.is_far(later, earlier)}
-        incident = pl.Series(sorted(cuts), dtype=rows["valid_at"].dtype).search_sorted(rows["valid_at"], "right")
-        yield from rows.with_columns(incident=incident).partition_by("incident", include_key=False)
-
-
 def _hold_to_join(screen: Screen, row: Row, cause: Cause, is_fetched: bool) -> str | None:
     """Find the open hold on the same series, for the same cause, from whose last rate this one follows on.
 
@@ -167,10 +166,10 @@ def _hold_to_join(screen: Screen, row: Row, cause: Cause, is_fetched: bool) -> s
     new, old = Point(row["valid_at"], row[value]), Point(last["valid_at"], last[value])
     if last["is_proposed"]:
         level = Point(row["valid_at"], earlier[value][0])
-        if not (is_fetched and same is series and limit and limit.agrees(new, level)):
+        if not (is_fetched and same is series and limit and agrees(limit, cause, new, level, None)):
             return None
     is_another_version = last["fixing_at"] == row["fixing_at"] and old != new and same is series
-    is_apart = same is series and limit and (limit.is_far(new, old) or limit.steps(new.at, old.at) > 20)
+    is_apart = same is series and limit and (not follows_on(limit, cause, old, new) or limit.steps(new.at, old.at) > 20)
     accepted = (each.point.at for each in screen.own_rates(tuple(series.values()), old.at))
     is_interrupted = old.at != new.at and any(at >= old.at for at in accepted)
     return None if is_another_version or is_apart or is_interrupted else str(last["hold_id"])

@@ -9,9 +9,8 @@ from typing import Literal
 
 import polars as pl
 
-from brp.checks.judging import A_YEAR
-from brp.checks.limits import Tolerances, limit_for
-from brp.checks.screen import years
+from brp.checks.limits import Tolerances
+from brp.checks.screen import A_YEAR, years
 from brp.core.text import Row, counted, minute
 from brp.core.vocabulary import LATEST, Pair
 from brp.datasets.catalogue import DATASETS, FX_SPOT, series_name
@@ -184,7 +183,7 @@ def _move(dataset: Dataset, new: Decimal, old: Decimal) -> str:
 def _is_past_the_limit(dataset: Dataset, series: list[str], new: Row, old: Row, tolerances: Tolerances) -> bool:
     """Say whether a move would have been held. Each provider's index has a base of its own, so indices are exempt."""
     limit, points = (
-        limit_for(dataset, series, tolerances.limits),
+        tolerances.limit(dataset, series, new["provider_id"]),
         [Point(r["valid_at"], r[dataset.values[0]]) for r in (new, old)],
     )
     if not limit or dataset.period == "quarter" or abs(points[0].at - points[1].at) > A_YEAR:

@@ -2,23 +2,24 @@
 
 from collections.abc import Iterable
 from datetime import date, datetime, timedelta
-from functools import partial
+from functools import cache, partial
 
 import polars as pl
 
 from brp.changes.cases import Case, superseded
 from brp.changes.ledger import PLATFORM, Signature, decide, require_status, waiting_proposals
 from brp.changes.policy import Policy
-from brp.checks.effects import DatedServed, FxServed
-from brp.checks.judging import A_YEAR
 from brp.checks.limits import Tolerances
-from brp.checks.screen import Cause, History, Screen, by_provider
+from brp.checks.measure import MOST_HISTORY
+from brp.checks.repeats import INTRADAY_LOOK_BACK
+from brp.checks.screen import A_YEAR, RECENT, Cause, History, Screen, by_provider
 from brp.checks.screening import Served
+from brp.checks.served import DatedServed, FxServed
 from brp.checks.witnesses import find_agreement, rows_to_withdraw
 from brp.core.errors import Code, PlatformError
 from brp.core.text import Row
 from brp.datasets.catalogue import DATASETS, FX_SPOT
-from brp.datasets.dataset import Dataset
+from brp.datasets.dataset import TIMES, Dataset
 from brp.rates.snapshots import read_legs, read_order, read_snapshots, take_snapshot
 from brp.rates.stored import withdraw_misread
 from brp.warehouse.schema import query
@@ -102,6 +103,15 @@ def close_superseded(
     return closed
 
 
+def release_borne_out(session: Session, screen: Screen, hold_ids: Iterable[str], run_id: str) -> list[Row]:
+    """Release the holds for surprising rates at whose level their own provider's next load has stayed."""
+    released = list(filter(None, (find(session, hold_id) for hold_id in hold_ids)))
+    signed = Signature(PLATFORM, f"{screen.provider_id}'s next rate stays at this level, in run {run_id}", screen.now)
+    for hold in released:
+        release(session, hold, signed, screen.tolerances, [run_id])
+    return released
+
+
 def _record_release(session: Session, hold_id: str, signed: Signature, witnesses: Iterable[str]) -> None:
     link = {"hold_id": hold_id, "decision_seq": decide(session, hold_id, "released", signed)}
     session.append("hold_witnesses", [link | {"run_id": run_id} for run_id in sorted(witnesses)])
@@ -144,34 +154,39 @@ def read_screen(
     unreleased: pl.DataFrame,
     tolerances: Tolerances,
     now: datetime,
+    is_intraday: bool = False,
 ) -> Screen:
+    look_back = (INTRADAY_LOOK_BACK if is_intraday else RECENT) if dataset is FX_SPOT else timedelta(0)
     return Screen(
         dataset=dataset,
         provider_id=provider_id,
         rows=rows.with_row_index("row"),
-        accepted=read_histories(session, dataset, rows),
+        accepted=read_histories(session, dataset, rows, look_back),
         unreleased=unreleased,
         order=read_order(session),
         tolerances=tolerances,
         now=now,
         spots=read_histories(session, FX_SPOT, rows) if dataset.kind == "forward" else {},
+        is_intraday=is_intraday,
+        read_past=cache(partial(_read_past, session, dataset, provider_id, _A_LONG_WEEKEND if is_intraday else A_YEAR)),
     )
 
 
-def read_histories(session: Session, dataset: Dataset, rows: pl.DataFrame) -> dict[str, History]:
-    """Read each provider's newest rates, and those around the times of some rows.
+def _read_past(
+    session: Session, dataset: Dataset, provider_id: str, reach: timedelta, before: datetime
+) -> pl.DataFrame:
+    sql = query("holds.past", table=dataset.name, series=", ".join(dataset.series_key), value=dataset.values[0])
+    return session.frame(sql, provider_id=provider_id, earliest=before - reach, before=before, most=MOST_HISTORY)
+
+
+def read_histories(
+    session: Session, dataset: Dataset, rows: pl.DataFrame, look_back: timedelta = timedelta(0)
+) -> dict[str, History]:
+    """Read each provider's newest rates, and those from a `look_back` before some rows until just after them.
 
     A load of today's rates looks only a few days back, so it takes no longer as the years pass.
     """
-    columns = [
-        "provider_id",
-        "is_fetched",
-        "run_id",
-        "source_version",
-        *dataset.series_key,
-        "valid_at",
-        *dataset.values,
-    ]
+    columns = ["provider_id", "is_fetched", "run_id", "source_version", *dataset.series_key, *TIMES, *dataset.values]
     names = {"table": dataset.name, "series": ", ".join(dataset.series_key), "columns": ", ".join(columns)}
     newest = session.frame(query("holds.newest_fx_spot" if dataset is FX_SPOT else "holds.newest", **names))
     if newest.is_empty():
@@ -179,7 +194,7 @@ def read_histories(session: Session, dataset: Dataset, rows: pl.DataFrame) -> di
     first, last = rows.select(first=pl.min("valid_at"), last=pl.max("valid_at")).row(0)
     is_history = newest.select(pl.max("valid_at")).item() - first > _A_LONG_WEEKEND
     reach = A_YEAR if is_history or dataset.period != "instant" else _A_LONG_WEEKEND
-    times = {"first": first, "last": last, "earliest": first - reach, "latest": last + reach}
+    times = {"first": first - look_back, "last": last, "earliest": first - look_back - reach, "latest": last + reach}
     around = session.frame(query("holds.around", **names), **times)
     newest = newest.join(around, on=["provider_id", *dataset.series_key, "valid_at"], how="anti")
     return by_provider(dataset, pl.concat([around, newest], how="vertical_relaxed"))
@@ -233,7 +248,7 @@ def _release_if_agreed(
 ) -> list[Row]:
     """Release a hold if it has a witness, and with it any held leg of the witness's that it bears out in turn."""
     screen = _screen_of(session, hold, read_rows(session, hold).filter("is_live"), tolerances, now)
-    if not (agreement := find_agreement(screen)) or not _release(
+    if not (agreement := find_agreement(screen, Cause(hold["cause"]))) or not _release(
         session, hold, screen, agreement.providers, agreement.run_ids
     ):
         return []
@@ -267,7 +282,7 @@ def reopen_unwitnessed(session: Session, run_ids: list[str], tolerances: Toleran
     for run_id in run_ids:
         for hold in session.rows(query("holds.released_by_run"), run_id=run_id):
             screen = _screen_of(session, hold, read_rows(session, hold), tolerances, now)
-            if agreement := find_agreement(screen, among_held_too=False):
+            if agreement := find_agreement(screen, Cause(hold["cause"]), among_held_too=False):
                 _record_release(
                     session, hold["id"], _agreed(agreement.providers, agreement.run_ids, now), agreement.run_ids
                 )

@@ -42,6 +42,8 @@ class Load:
     """The load brought the values of these earlier holds again."""
     released: list[Row] = field(default_factory=list)
     closed: list[str] = field(default_factory=list)
+    frozen: list[str] = field(default_factory=list)
+    """From this load on, these pairs' rates do not count as fresh."""
     awaiting: list[str] = field(default_factory=list)
     """The holds with these ids wait only for a second person's approval."""
     proposal_id: str | None = None
@@ -56,6 +58,8 @@ class Load:
 
 def describe_load(load: Load) -> list[str]:
     details = [*map(_counts, load.counts), *_holds(load), *load.unread]
+    if load.frozen:
+        details.append(f"Not fresh, since the rate only repeats or its currency is withdrawn: {listed(load.frozen)}")
     if load.is_of_other_dates:
         details.append("None of these rates is for a date that was asked for. Each keeps its own date.")
     elif load.unsettled:

@@ -1,6 +1,6 @@
 """Stores a publication's rows as new versions of its provider's rates, and holds those that the checks doubt."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 
 import polars as pl
@@ -9,12 +9,13 @@ from brp.changes import cases, holds, runs
 from brp.changes.holds import read_screen, read_served, read_unreleased, record_holds, release_agreed
 from brp.changes.outcomes import Load
 from brp.changes.path import ChangeContext
-from brp.checks.effects import FxServed
+from brp.checks.repeats import without_false_freshness
 from brp.checks.screen import Cause, Screen
 from brp.checks.screening import Verdict, screen_rows, with_rest_of_curves
+from brp.checks.served import FxServed
 from brp.datasets.catalogue import FX_SPOT
 from brp.datasets.normalise import Batch
-from brp.outbox.alerts import rate_held
+from brp.outbox.alerts import fx_frozen, rate_held
 from brp.outbox.messages import record_alert
 from brp.rates.crosses import Rate
 from brp.rates.snapshots import read_order, record_snapshot, take_snapshot
@@ -72,6 +73,8 @@ def store(
         until = holds.served_until(session, (each.dataset for each in load.counts if each.held))
         alert = rate_held(load.run_id, load.provider_id, load.holds, until)
         record_alert(session, alert, context.alert_destination, now)
+    if load.frozen:
+        record_alert(session, fx_frozen(load.run_id, load.provider_id, load.frozen), context.alert_destination, now)
     return load
 
 
@@ -129,6 +132,8 @@ class Ruling:
     """These are the accepted rows as they will be stored."""
     snapshot: list[Rate] | None
     """These are the provider's FX rates with those rows, if that changes them."""
+    frozen: list[str]
+    """These pairs have just become frozen."""
 
 
 def _judge(
@@ -169,12 +174,15 @@ def rule_on(
     """Judge the rows that are `different` from the `standing` versions."""
     dataset = batch.dataset
     screen = _screen(session, incoming, batch, different, standing, context)
+    rows, frozen = without_false_freshness(screen) if dataset is FX_SPOT else (screen.rows, [])
+    screen = replace(screen, rows=rows)
     served = read_served(session, screen)
-    verdict = screen_rows(screen, served, incoming.is_typed, incoming.is_download, must_wait)
+    verdict = screen_rows(screen, served, incoming.is_download, must_wait)
     admitted = holds.numbered(session, dataset, verdict.accepted.select("load_seq", *dataset.stored))
+    snapshot = None
     if isinstance(served, FxServed) and admitted.height:
-        return Ruling(screen, verdict, admitted, served.snapshot_with(screen, verdict.accepted, admitted["row_id"]))
-    return Ruling(screen, verdict, admitted, None)
+        snapshot = served.snapshot_with(screen, verdict.accepted, admitted["row_id"])
+    return Ruling(screen, verdict, admitted, snapshot, frozen)
 
 
 def admit_or_hold(session: Session, incoming: IncomingLoad, ruling: Ruling, context: ChangeContext, load: Load) -> int:
@@ -188,11 +196,11 @@ def admit_or_hold(session: Session, incoming: IncomingLoad, ruling: Ruling, cont
     record_holds(session, dataset, incoming.load_seq, held)
     session.append_in_order(dataset.name, ruling.admitted, "row_id")
     record_snapshot(session, incoming.provider_id, ruling.snapshot, now)
-    load.closed += holds.close_superseded(
-        session, screen, verdict.accepted, incoming.run_id, (case.hold_id for case in held)
-    )
+    released = holds.release_borne_out(session, screen, verdict.borne_out, incoming.run_id)
+    kept_open = [*verdict.borne_out, *(case.hold_id for case in held)]
+    load.closed += holds.close_superseded(session, screen, verdict.accepted, incoming.run_id, kept_open)
     is_any_open = held or screen.unreleased.filter(status="open").height
-    released = release_agreed(session, dataset.name, screen.rows, context.policy, now) if is_any_open else []
+    released += release_agreed(session, dataset.name, screen.rows, context.policy, now) if is_any_open else []
 
     for case in (case for case in held if case.hold_id not in {hold["id"] for hold in released}):
         (load.holds if case.is_new else load.joined).append({"hold_id": case.hold_id} | case.summary)
@@ -207,6 +215,7 @@ def admit_or_hold(session: Session, incoming: IncomingLoad, ruling: Ruling, cont
         )
     load.repeated += cases.repeated(screen, verdict)
     load.released += released
+    load.frozen += ruling.frozen
     load.changed += [dataset.name] if verdict.accepted.height or released else []
     if released:
         return count_stored(session, dataset, incoming.load_seq)
@@ -233,4 +242,6 @@ def _screen(
     if incoming.is_fetched and context.policy.guards(is_fetched=False):  # It lets in no point that came by hand.
         own = own.filter("is_fetched")
     rows = with_rest_of_curves(dataset, rows, own, [batch.rows, standing])
-    return read_screen(session, dataset, provider_id, rows, unreleased, context.policy.tolerances, context.signed.at)
+    tolerances, now = context.policy.tolerances, context.signed.at
+    screen = read_screen(session, dataset, provider_id, rows, unreleased, tolerances, now, incoming.is_intraday)
+    return replace(screen, is_typed=incoming.is_typed, is_fetched=incoming.is_fetched)

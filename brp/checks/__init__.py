@@ -1,5 +1,6 @@
 """Decides whether a rate is believable. Nothing here reads or writes anything.
 
-Start at `screening.screen_rows`. It judges each rate by its neighbours (`judging`), and then by what the load would
-serve (`effects`). `limits` has how far a rate may move, and `witnesses` finds a provider that agrees with a held one.
+Start at `screening.screen_rows`. A rate is held if it is past its limit (`jumps`), or is within it but surprising
+(`surprise`). `sizes` judges a rate that has nothing to be compared with, `consistency` the figures within a row, and
+`served` the crosses and curves that a load would change. `witnesses` releases holds, and `repeats` finds frozen feeds.
 """

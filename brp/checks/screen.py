@@ -2,39 +2,44 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
 from enum import StrEnum
 from functools import cached_property
 
 import polars as pl
 
-from brp.checks.limits import Tolerances, fx_range, limit_for
-from brp.core.text import Row
+from brp.checks.limits import Tolerances
+from brp.core.text import Row, minute
 from brp.core.vocabulary import tenor_months
 from brp.datasets.dataset import Dataset, Limit, Point
+from brp.datasets.usual_sizes import usual_range
 from brp.rates.crosses import ONE_FIXING
 from brp.rates.order import Order
 
 Series = tuple[str, ...]
 
+A_YEAR = timedelta(days=366)
+RECENT = timedelta(days=14)
+"""A rate that is older than this is history, which is judged only for slips that no market makes."""
 _PIPS_IN_AN_UNKNOWN_SPOT = 10_000
 
 
 class Cause(StrEnum):
-    """The rule that holds a rate."""
+    """A cause names the rule that holds a rate. The hardest to release come first."""
 
-    JUMP = "jump"
-    RANGE = "range"
-    THINNER = "thinner"
-    INCONSISTENT = "inconsistent"
-    DISMISSED = "dismissed"
     UNAPPROVED = "unapproved"
+    DISMISSED = "dismissed"
+    INCONSISTENT = "inconsistent"
+    THINNER = "thinner"
+    RANGE = "range"
+    JUMP = "jump"
+    SURPRISE = "surprise"
 
 
-WITNESSABLE = (Cause.JUMP, Cause.RANGE)
+WITNESSABLE = (Cause.RANGE, Cause.JUMP, Cause.SURPRISE)
 """Another provider that agrees settles these. Only a person, or a better file, settles the others."""
 
 
@@ -44,14 +49,21 @@ class Doubt:
     rows: Sequence[int]
     """The numbers of the doubted rows, among those that are being judged."""
     because: str
-    """The end of a sentence that begins with the rate, such as `is +905.6% from the accepted 1.9968`."""
+    """The end of a sentence that begins with the rate, such as `is outside the range 0.35 to 0.95`."""
     accepted_value: Decimal | None = None
 
 
-def jump(points: Sequence[Point], accepted: Point, limit: Limit) -> Doubt:
+def jump(points: Sequence[Point], accepted: Point, limit: Limit, steps: int | None = None) -> Doubt:
     """Doubt rates that follow on from each other and are far from an accepted one."""
-    newest = max(points)
-    return Doubt(Cause.JUMP, [point.row for point in points], f"is {limit.describe(newest, accepted)}", accepted.value)
+    because = f"is {limit.describe(max(points), accepted, steps)}"
+    return Doubt(Cause.JUMP, [point.row for point in points], because, accepted.value)
+
+
+def point_of(dataset: Dataset, row: Row, provider_id: str) -> Point:
+    """Make a point of a row. A rate that came with only a date is filed at midnight UTC, and is named by that date."""
+    is_dated = row["fixing_at"] == datetime.combine(row["rate_date"], time(0), UTC)
+    origin = f"{provider_id}'s rate of {row['rate_date'] if is_dated else minute(row['valid_at'])}"
+    return Point(row["valid_at"], row[dataset.values[0]], origin, row.get("row", -1))
 
 
 @dataclass(frozen=True)
@@ -63,9 +75,12 @@ class Sighting:
 
 
 class History:
-    def __init__(self, dataset: Dataset, rows: pl.DataFrame) -> None:
-        """`rows` has the dataset's series key, its values and `valid_at`. Any other column comes back in the legs."""
+    """A history holds some of one provider's rates, and finds those that are nearest to a time."""
+
+    def __init__(self, dataset: Dataset, provider_id: str, rows: pl.DataFrame) -> None:
+        """`rows` has the dataset's series key, its values and its times. Any other column comes back in the legs."""
         self.dataset = dataset
+        self.provider_id = provider_id
         self.rows = rows
 
     def around(self, series: Series, at: datetime) -> list[Sighting]:
@@ -83,7 +98,7 @@ class History:
         if positions := self._positions.get(series):
             after = bisect_right(self._times, round(at.timestamp() * 10**6), positions.start, positions.stop)
             for row in (self._sorted.row(each, named=True) for each in (after - 1, after) if each in positions):
-                yield Sighting(Point(row["valid_at"], row[self.dataset.values[0]]), [row])
+                yield Sighting(point_of(self.dataset, row, self.provider_id), [row])
 
     def _pair_around(self, pair: Series, at: datetime) -> Iterator[Sighting]:
         base, quote = pair
@@ -95,13 +110,13 @@ class History:
                 for one in self._either_way(*one_leg, at):
                     for other in self._either_way(*other_leg, one.point.at):
                         if abs(one.point.at - other.point.at) <= ONE_FIXING:
-                            cross = Point(min(one.point.at, other.point.at), one.point.value * other.point.value)
+                            cross = min(one.point, other.point)._replace(value=one.point.value * other.point.value)
                             yield Sighting(cross, one.legs + other.legs)
 
     def _either_way(self, base: str, quote: str, at: datetime) -> Iterator[Sighting]:
         yield from self._around((base, quote), at)
         for each in self._around((quote, base), at):
-            yield Sighting(Point(each.point.at, Decimal(1) / each.point.value), each.legs)
+            yield Sighting(each.point._replace(value=1 / each.point.value), each.legs)
 
     @cached_property
     def _sorted(self) -> pl.DataFrame:
@@ -128,11 +143,13 @@ class History:
 
 def by_provider(dataset: Dataset, rows: pl.DataFrame) -> dict[str, History]:
     parts = rows.partition_by("provider_id", as_dict=True)
-    return {str(provider_id): History(dataset, part) for (provider_id,), part in parts.items()}
+    return {str(provider_id): History(dataset, str(provider_id), part) for (provider_id,), part in parts.items()}
 
 
 @dataclass(frozen=True)
 class Screen:
+    """A screen holds one provider's rows of one dataset, and all that the rules need to judge them."""
+
     dataset: Dataset
     provider_id: str
     rows: pl.DataFrame
@@ -146,10 +163,19 @@ class Screen:
     now: datetime
     spots: Mapping[str, History] = field(default_factory=dict)
     """For forwards: each provider's spot rates."""
+    is_intraday: bool = False
+    is_typed: bool = False
+    """The rows are from a table that a person has made, in which a spike is more likely a slip than a market."""
+    is_fetched: bool = False
+    read_past: Callable[[datetime], pl.DataFrame] | None = None
+    """This reads the provider's last stored rates of each series before a time, which show how it usually moves."""
+
+    def is_history(self, at: datetime) -> bool:
+        return self.now - at > RECENT
 
     def limit(self, series: Series) -> Limit | None:
         """Find a series' limit. Forward points are measured as interest, which takes the spot rate and the pip."""
-        limit = limit_for(self.dataset, series, self.tolerances.limits)
+        limit = self.tolerances.limit(self.dataset, series, self.provider_id)
         if not limit or self.dataset.kind != "forward":
             return limit
         points_per_cent = self._points_per_cent.get(series)
@@ -159,11 +185,14 @@ class Screen:
         history = self.accepted.get(self.provider_id)
         return history.around(series, at) if history else []
 
-    def other_rates(self, series: Series, at: datetime) -> Iterator[Sighting]:
-        """Find the rates of the other providers that may be served. Indices have bases of their own, so have none."""
+    def other_histories(self, series: Series) -> Iterator[History]:
+        """Give the rates of the other providers that may be served. Indices have bases of their own, so have none."""
         for provider_id, history in self.accepted.items() if self.dataset.period != "quarter" else ():
             if provider_id != self.provider_id and self.order.allows(self.dataset.name, series, provider_id):
-                yield from history.around(series, at)
+                yield history
+
+    def other_rates(self, series: Series, at: datetime) -> list[Sighting]:
+        return [sighting for history in self.other_histories(series) for sighting in history.around(series, at)]
 
     def spot(self, pair: Series, at: datetime) -> Point | None:
         """Find the spot rate that is nearest to a time, among the providers that may be served and this one."""
@@ -174,6 +203,18 @@ class Screen:
             for sighting in history.around(pair, at)
         ]
         return min(found, key=lambda point: abs(point.at - at), default=None)
+
+    @cached_property
+    def in_file(self) -> History:
+        return History(self.dataset, self.provider_id, self.rows)
+
+    @cached_property
+    def own_stored(self) -> pl.DataFrame:
+        """Give the provider's stored rates around the rows, less those that the rows would replace."""
+        history = self.accepted.get(self.provider_id)
+        return (
+            history.rows.join(self.rows, on=self.dataset.key, how="anti") if history else self.rows.clear().drop("row")
+        )
 
     @cached_property
     def own_held(self) -> pl.DataFrame:
@@ -195,7 +236,7 @@ class Screen:
         found: dict[Series, Decimal] = {}
         for row in newest.iter_rows(named=True):
             pair, pip = (row["base_currency"], row["quote_currency"]), row["pip_size"]
-            spot, usual = self.spot(pair, row["valid_at"]), fx_range(pair, {})
+            spot, usual = self.spot(pair, row["valid_at"]), usual_range(pair)
             guess = (usual.low * usual.high).sqrt() if usual else row["outright_rate"] or pip * _PIPS_IN_AN_UNKNOWN_SPOT
             found[*pair, row["tenor"]] = (spot.value if spot else guess) / pip * years(row["tenor"]) / 100
         return found

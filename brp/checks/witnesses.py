@@ -3,14 +3,35 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
+from decimal import Decimal
+from itertools import pairwise
+from math import inf
 
 import polars as pl
 
-from brp.checks.screen import WITNESSABLE, History, Screen, Series, Sighting
+from brp.checks.screen import WITNESSABLE, Cause, History, Screen, Series, Sighting
 from brp.core.text import Row
-from brp.datasets.dataset import Point
+from brp.datasets.dataset import Limit, Point
 
+AGREEMENT = Decimal("0.4")
+"""A witness of a rate that is past its limit must be within this share of the limit."""
+_SAME_LEVEL, _ALWAYS_THE_SAME = Decimal("0.2"), Decimal("0.05")
+"""A witness of a surprising rate must be within the first share of the limit, and is near enough within the second."""
 _AN_INSTANT = timedelta(microseconds=1)
+
+
+def agrees(limit: Limit, cause: Cause, witness: Point, held: Point, accepted: Point | None) -> bool:
+    """Say whether a witness is at a held rate's level. For a surprise, it is twice as near as to the old one."""
+    if cause is not Cause.SURPRISE:
+        return not limit.times(AGREEMENT).is_far(witness, held, 1)
+    to_held, to_accepted = (abs(limit.move(witness.value, each.value)) if each else inf for each in (held, accepted))
+    is_nearer = to_held < to_accepted / 2 and follows_on(limit, cause, held, witness)
+    return is_nearer or not limit.times(_ALWAYS_THE_SAME).is_far(witness, held, 1)
+
+
+def follows_on(limit: Limit, cause: Cause, earlier: Point, later: Point) -> bool:
+    """Say whether two held rates are at one level, so that whatever speaks for the later speaks for both."""
+    return not (limit.times(_SAME_LEVEL) if cause is Cause.SURPRISE else limit).is_far(later, earlier)
 
 
 @dataclass(frozen=True)
@@ -31,65 +52,73 @@ class Agreement:
         return [leg for each in self.sightings if len(each.legs) > 1 for leg in each.legs if leg.get("hold_id")]
 
 
-def find_agreement(screen: Screen, *, among_held_too: bool = True) -> Agreement | None:
+def find_agreement(screen: Screen, cause: Cause, *, among_held_too: bool = True) -> Agreement | None:
     """Find a witness for each rate of a hold that needs one. The hold's rows are the screen's."""
     dataset = screen.dataset
     if dataset.period == "quarter":  # Each provider's index has a base of its own.
         return None
     # Two held rates bear each other out only if both providers may be served.
     is_served = screen.order.allows(dataset.name, screen.rows.select(dataset.series).row(0), screen.provider_id)
-    witnesses = dict(_witnesses(screen, among_held_too and is_served))
+    witnesses = dict(_witnesses(screen, cause, among_held_too and is_served))
     sightings = []
-    for series, point in _needing_a_witness(screen):
-        sighting = next(_agreeing(screen, witnesses, series, point), None)
+    for series, point in _needing_a_witness(screen, cause):
+        sighting = next(_agreeing(screen, cause, witnesses, series, point), None)
         if not sighting:
             return None
         sightings.append(sighting)
     return Agreement(sightings) if sightings else None
 
 
-def _needing_a_witness(screen: Screen) -> Iterator[tuple[Series, Point]]:
-    """Give each series' newest held rate, which speaks for those before it, and each rate that rewrites history."""
+def _needing_a_witness(screen: Screen, cause: Cause) -> Iterator[tuple[Series, Point]]:
+    """Give each level's newest held rate, which speaks for those before it, and each rate that rewrites history."""
     dataset = screen.dataset
     for series, held in screen.rows.filter("is_suspect").sort("valid_at").group_by(dataset.series_key):
-        *earlier, newest = (Point(*row) for row in held.select("valid_at", dataset.values[0]).rows())
-        yield series, newest
-        for point in earlier:
-            if any(each.point.at >= point.at for each in screen.own_rates(series, point.at)):
+        points, limit = [Point(*row) for row in held.select("valid_at", dataset.values[0]).rows()], screen.limit(series)
+        yield series, points[-1]
+        for point, following in pairwise(points):
+            is_rewriting = any(each.point.at >= point.at for each in screen.own_rates(series, point.at))
+            if is_rewriting or not (limit and follows_on(limit, cause, point, following)):
                 yield series, point
 
 
-def _witnesses(screen: Screen, among_held_too: bool) -> Iterator[tuple[str, History]]:
-    """Give each other provider's rates, less those from the same file and those that came by hand."""
+def _witnesses(screen: Screen, cause: Cause, among_held_too: bool) -> Iterator[tuple[str, History]]:
+    """Give each other provider's rates, less those from the same file and those that came by hand.
+
+    For a surprise, the provider's own later rates count too, once they are accepted.
+    """
     parts = [history.rows for history in screen.accepted.values()]
     if among_held_too:
         parts.append(screen.unreleased.filter("is_suspect", pl.col("cause").is_in(list(WITNESSABLE)), status="open"))
     if not parts:
         return
-    rows = pl.concat(parts, how="diagonal_relaxed").filter(
-        pl.col("provider_id") != screen.provider_id,
+    rows = pl.concat([*parts, screen.unreleased.clear()], how="diagonal_relaxed")
+    is_later = pl.col("hold_id").is_null() & (pl.col("valid_at") > screen.rows["valid_at"].max())
+    rows = rows.filter(
+        (pl.col("provider_id") != screen.provider_id) | (is_later & pl.lit(cause is Cause.SURPRISE)),
         ~pl.col("source_version").is_in(screen.rows["source_version"].unique().to_list()),
         pl.col("is_fetched"),
     )
     for (provider_id,), part in rows.partition_by("provider_id", as_dict=True).items():
-        yield str(provider_id), History(screen.dataset, part)
+        yield str(provider_id), History(screen.dataset, str(provider_id), part)
 
 
-def _agreeing(screen: Screen, witnesses: dict[str, History], series: Series, held: Point) -> Iterator[Sighting]:
-    limit = screen.limit(series)
-    first_held_at = screen.rows.filter("is_suspect")["valid_at"].sort()[0]
+def _agreeing(
+    screen: Screen, cause: Cause, witnesses: dict[str, History], series: Series, held: Point
+) -> Iterator[Sighting]:
+    if not (limit := screen.limit(series)):
+        return
+    first_held_at = screen.rows.filter("is_suspect")["valid_at"].sort()[0] - _AN_INSTANT
     accepted = [each.point for at in (first_held_at, held.at) for each in screen.own_rates(series, at)]
+    before = next((point for point in accepted if point.at <= first_held_at), None)
+    contrary = [point for point in accepted if not agrees(limit, cause, point, held, before)]
     for provider_id, history in witnesses.items():
-        if limit and screen.order.allows(screen.dataset.name, series, provider_id):
+        if screen.order.allows(screen.dataset.name, series, provider_id):
             for sighting in history.around(series, held.at):
+                witness = sighting.point
                 # Two legs that are wrong by the same factor would give the right cross.
                 has_a_sound_leg = sum(bool(leg.get("hold_id")) for leg in sighting.legs) < 2
-                contrary = [point for point in accepted if limit.is_far(point, held)]
-                if (
-                    has_a_sound_leg
-                    and limit.agrees(sighting.point, held)
-                    and _speaks_of(sighting.point, held, contrary)
-                ):
+                is_of_its_time = limit.steps(witness.at, held.at) == 1 and _speaks_of(witness, held, contrary)
+                if has_a_sound_leg and is_of_its_time and agrees(limit, cause, witness, held, before):
                     yield sighting
 
 

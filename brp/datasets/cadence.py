@@ -10,6 +10,8 @@ from brp.core.calendars import Calendar
 from brp.core.validation import read_close
 
 INTRADAY_LIFE = timedelta(minutes=30)
+_AHEAD_OF_NEW_YORK = timedelta(hours=7)
+"""On a clock that is this far ahead of New York's, the FX market's week is exactly Monday to Friday."""
 MISSED_UNTIL_STALE = 2
 """A rate that is not intraday goes stale when this many publications in a row have been missed."""
 
@@ -91,18 +93,22 @@ def on_the_clock(day: pl.Expr, at: time, zone: str) -> pl.Expr:
     return pl.coalesce(instant, an_hour_later).dt.convert_time_zone("UTC")
 
 
-def _after_open_market(start: pl.Expr, life: timedelta) -> pl.Expr:
-    """Give the instant at which the FX market has been open for `life` since `start`.
+def is_market_open(at: pl.Expr) -> pl.Expr:
+    """Test whether the FX market is open, as it is from 17:00 on Sunday to 17:00 on Friday in New York."""
+    return _market_clock(at).dt.weekday() <= 5
 
-    The market is open from 17:00 on Sunday to 17:00 on Friday in New York.
-    """
-    # Seven hours ahead of New York, the market's week is exactly Monday to Friday.
-    ahead = pl.duration(hours=7)
-    clock = start.dt.convert_time_zone("America/New_York").dt.replace_time_zone(None) + ahead
+
+def _market_clock(at: pl.Expr) -> pl.Expr:
+    return at.dt.convert_time_zone("America/New_York").dt.replace_time_zone(None) + _AHEAD_OF_NEW_YORK
+
+
+def _after_open_market(start: pl.Expr, life: timedelta) -> pl.Expr:
+    """Give the instant at which the FX market has been open for `life` since `start`."""
+    clock = _market_clock(start)
     close = clock.dt.truncate("1w") + pl.duration(days=5)
     end = pl.min_horizontal(clock, close) + life
     end = pl.when(end > close).then(end + pl.duration(days=2)).otherwise(end)
-    return (end - ahead).dt.replace_time_zone("America/New_York").dt.convert_time_zone("UTC")
+    return (end - _AHEAD_OF_NEW_YORK).dt.replace_time_zone("America/New_York").dt.convert_time_zone("UTC")
 
 
 def close_days(close: str) -> pl.DataFrame:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import cache
+from math import expm1, log
 from typing import Literal, NamedTuple
 
 from babel import Locale
@@ -15,8 +16,6 @@ from babel.numbers import get_territory_currencies
 from brp.core.text import as_text
 from brp.core.vocabulary import JURISDICTIONS, Coverage, length_in_days, spelled_as_name
 
-AGREEMENT = Decimal("0.4")
-"""Two providers agree if they are within this share of the limit."""
 _WIDEST = Decimal(4)
 """The factor at which widening stops, so that a slipped decimal point shows after any pause."""
 _SMALLEST_TO_SLIP = Decimal("0.25")
@@ -30,17 +29,19 @@ TIMES = ("fixing_at", "rate_date", "next_date", "valid_at", "stale_after")
 
 
 class Point(NamedTuple):
-    """One rate of a series."""
+    """A point is one rate of a series."""
 
     at: datetime
     value: Decimal
+    origin: str = "the accepted rate"
+    """This says whose rate of what time it is, for a hold's reason."""
     row: int = -1
-    """Its number among the rows that are being judged."""
+    """This is its number among the rows that are being judged."""
 
 
 @dataclass(frozen=True)
 class Limit:
-    """The most that a rate may move in one step, which is a weekday or a quarter."""
+    """A limit is the most that a rate may move in one step, which is a weekday or a quarter. It also measures moves."""
 
     size: Decimal
     """Per cent if the limit is relative, and otherwise basis points."""
@@ -70,23 +71,34 @@ class Limit:
     def looks_like_a_slip(self, new: Point, old: Point) -> bool:
         """Say whether a move is one that no market makes overnight: a change of unit, or an inversion."""
         if self.is_relative:
-            is_inverse = not self.is_far(Point(new.at, 1 / new.value), old, steps=1)
+            is_inverse = not self.is_far(Point(new.at, 1 / new.value), old, 1) and self.times(2).is_far(new, old, 1)
             return is_inverse or not old.value / 2 < new.value < old.value * 2
         return self._has_slipped(new.value, old.value) or abs(new.value - old.value) > _WIDEST * self.one_step
 
-    def agrees(self, one: Point, other: Point) -> bool:
-        return self.steps(one.at, other.at) == 1 and not self.times(AGREEMENT).is_far(one, other)
+    def move(self, new: Decimal, old: Decimal) -> float:
+        """Measure a move so that 0.01 is about one per cent of a price, or 100 basis points of an interest rate."""
+        return log(new / old) if self.is_relative else float((new - old) / (self.points_per_cent or 1)) / 100
+
+    def in_words(self, move: float, sign: str = "+") -> str:
+        """Write a measured move, as in `+3.00%` or `-18 basis points`."""
+        if self.is_relative:
+            return f"{expm1(move):{sign},.2%}"
+        return f"{move * 10_000:{sign},.0f} basis points{' a year' * bool(self.points_per_cent)}"
 
     def times(self, factor: Decimal | int) -> "Limit":
         return Limit(self.size * factor, self.is_relative, self.is_quarterly, self.points_per_cent)
 
-    def describe(self, new: Point, old: Point, old_is: str = "accepted") -> str:
-        """Put a move in words, such as `+905.6% from the accepted 1.9968`."""
-        if self.is_relative:
-            move = f"{new.value / old.value - 1:+,.1%}"
-        else:
-            move = f"{(new.value - old.value) * 100 / (self.points_per_cent or 1):+,.0f} basis points"
-        return f"{move}{' a year' * bool(self.points_per_cent)} from the {old_is} {figure(old.value)}"
+    def describe(self, new: Point, old: Point, steps: int | None = None) -> str:
+        """Say how far a rate has moved past the limit, and from whose rate."""
+        low, high = _band(self.one_step, self.is_relative, steps or self.steps(new.at, old.at))
+        most = self.move(high if new.value > old.value else low, Decimal(self.is_relative))
+        if self.is_far(new, old, steps) and abs(self.move(new.value, old.value)) <= abs(most):
+            return f"{self.describe_move(new, old)}, as if its decimal point had slipped"
+        return f"{self.describe_move(new, old)}, where no more than {self.in_words(most)} was expected"
+
+    def describe_move(self, new: Point, old: Point) -> str:
+        """Put a move in words, such as `+3.00% from 0.58, xe's rate of 2026-11-23 17:55 UTC`."""
+        return f"{self.in_words(self.move(new.value, old.value))} from {figure(old.value)}, {old.origin}"
 
     def _has_slipped(self, new: Decimal, old: Decimal) -> bool:
         """Say whether one interest rate is about ten or a hundred times the other, which may be a small move."""

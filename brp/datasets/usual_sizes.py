@@ -46,8 +46,10 @@ YER 240  ZAR 18  ZMW 24  ZWG 27
 _WORDS = _ROUGHLY_FOR_A_DOLLAR.split()
 UNITS_FOR_A_DOLLAR = dict(zip(_WORDS[::2], map(Decimal, _WORDS[1::2]), strict=True))
 """This gives each currency's units for one US dollar, about 2025. Only the order of magnitude matters."""
-_LEAST_FACTOR = Decimal("1.5")
-_LEAST_FACTOR_IN_HISTORY = 6
+STEADY = frozenset({"AUD", "CAD", "CHF", "DKK", "EUR", "GBP", "HKD", "JPY", "NOK", "NZD", "SEK", "SGD", "USD"})
+"""These currencies are widely traded, and have kept their order of size since the 1970s."""
+FALLING = frozenset("ARS CUP EGP ETB GHS IRR KPW LBP MMK MWK NGN SDG SSP SYP TRY VES YER ZWG".split())  # noqa: SIM905
+"""These currencies have high inflation or two exchange rates, so they may be worth any amount less than usual."""
 
 
 @dataclass(frozen=True)
@@ -55,17 +57,17 @@ class Range:
     low: Decimal
     high: Decimal
 
+    def __contains__(self, value: Decimal) -> bool:
+        return self.low <= value <= self.high
+
+    def __str__(self) -> str:
+        return f"{roughly(self.low, 3)} to {roughly(self.high, 3)}"
+
     def inverted(self) -> "Range":
         return Range(1 / self.high, 1 / self.low) if self.low > 0 else Range(1 / self.high, Decimal(10**10))
 
     def times(self, other: "Range") -> "Range":
         return Range(self.low * other.low, self.high * other.high)
-
-    def objection(self, value: Decimal) -> str | None:
-        """Say why a value is out of range, if it is."""
-        if self.low <= value <= self.high:
-            return None
-        return f"is outside the range {figure(Decimal(f'{self.low:.3g}'))} to {figure(Decimal(f'{self.high:.3g}'))}"
 
 
 def usual_range(pair: Sequence[str]) -> Range | None:
@@ -76,22 +78,23 @@ def usual_range(pair: Sequence[str]) -> Range | None:
     return first.times(second) if first and second else None
 
 
+def range_in_history(pair: Sequence[str]) -> Range | None:
+    """Give a range that is wide enough for the 1970s. Only a pair of steady currencies has one."""
+    usual = usual_range(pair) if set(pair) <= STEADY else None
+    return usual and usual.times(Range(1 / Decimal(3), Decimal(3)))
+
+
 def _listed_range(base: str, quote: str) -> Range | None:
     if text := _FX.get(f"{base}/{quote}"):
         return Range(*map(Decimal, text.split()))
     return Range(*map(Decimal, text.split())).inverted() if (text := _FX.get(f"{quote}/{base}")) else None
 
 
-def inversion_objection(pair: Sequence[str], value: Decimal, is_current: bool) -> str | None:
-    """Say that a rate seems inverted, if it is far from the pair's usual size and its inverse is much nearer.
+def usual_size(pair: Sequence[str]) -> Decimal | None:
+    """Give a pair's rough size, if both of its currencies are known."""
+    base, quote = (UNITS_FOR_A_DOLLAR.get(each) for each in pair)
+    return quote / base if base and quote else None
 
-    This sets no bound, so a currency that has lost most of its value still loads.
-    """
-    base, quote = pair
-    if base not in UNITS_FOR_A_DOLLAR or quote not in UNITS_FOR_A_DOLLAR:
-        return None
-    usual = UNITS_FOR_A_DOLLAR[quote] / UNITS_FOR_A_DOLLAR[base]
-    as_given, inverted = (max(each / usual, usual / each) for each in (value, 1 / value))
-    if as_given > (_LEAST_FACTOR if is_current else _LEAST_FACTOR_IN_HISTORY) and inverted**2 < as_given:
-        return f"looks inverted, since {base}/{quote} is usually about {figure(Decimal(f'{usual:.2g}'))}"
-    return None
+
+def roughly(value: Decimal, digits: int = 2) -> str:
+    return figure(Decimal(f"{value:.{digits}g}"))

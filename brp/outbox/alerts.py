@@ -82,6 +82,14 @@ def provider_changed(change: str | None, pairs: int) -> Condition:
     return Condition("fx_provider", None, "fx_provider_returned", "Payments has its usual providers' rates again.")
 
 
+def fx_frozen(run_id: str, provider_id: str, pairs: Sequence[str]) -> Alert:
+    message = (
+        f"{provider_id} is frozen for {first_few(pairs, ', ')}: it keeps repeating the rate under new times, "
+        "or a currency has been withdrawn. Such a rate does not count as fresh."
+    )
+    return Alert("fx_frozen", run_id, message + next_step(f"brp explain {pairs[0]}"))
+
+
 def fx_suspended(name: str, number: int, by: str, reason: str) -> Alert:
     message = f"{by} has suspended {name}, so payments cannot be priced in it: {reason}."
     return Alert("fx_suspended", f"{name}:{number}", message + next_step(f"brp resume {name} --reason TEXT"))

@@ -4,16 +4,20 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
-from itertools import combinations, takewhile
+from itertools import combinations
 
+import polars as pl
+
+from brp.checks.repeats import is_frozen, with_stillness
 from brp.core.text import Row, TargetRow, as_text
-from brp.core.vocabulary import HOME_CURRENCIES, Pair
+from brp.core.vocabulary import PAIR, Pair
+from brp.datasets.catalogue import FX_SPOT
 from brp.delivery.declared import DeclaredMirror, in_scope
 from brp.delivery.mirror import Key, Mirror, R
 from brp.quality.scoring import Break
 from brp.rates.crosses import ONE_FIXING
 
-DIVERGENCE = Decimal("0.001")
+DIVERGENCE = 0.001
 FROZEN_AFTER = timedelta(minutes=30)
 _LIVE_LIFE = timedelta(hours=1)
 
@@ -66,38 +70,34 @@ def divergences(recent: list[Row], now: datetime) -> Iterator[Break]:
             one = earlier[-1]
             other = min(reversed(later), key=lambda row: abs(row["valid_at"] - one["valid_at"]))
             is_comparable = abs(one["valid_at"] - other["valid_at"]) <= ONE_FIXING and now <= one["stale_after"]
-            gap = abs(one["value"] - other["value"]) / min(one["value"], other["value"])
+            gap = abs(FX_SPOT.limit.move(one["value"], other["value"]))
             if is_comparable and gap > DIVERGENCE and not (one["is_derived"] and other["is_derived"]):
                 said = (
                     f"{r['provider_id']} has {r['base_currency']}/{r['quote_currency']} {as_text(r['mid_rate'])}"
                     for r in (one, other)
                 )
                 yield Break(
-                    "divergence", f"{'/'.join(pair)} {' '.join(names)}", f"{' and '.join(said)}, {gap:.2%} apart"
+                    "divergence",
+                    f"{'/'.join(pair)} {' '.join(names)}",
+                    f"{' and '.join(said)}, {FX_SPOT.limit.in_words(gap, sign='')} apart",
                 )
 
 
 def frozen(recent: list[Row], now: datetime) -> Iterator[Break]:
-    """Find the pairs of a live feed whose rate has not moved for FROZEN_AFTER.
-
-    A pegged pair may stand still, so a pair counts only if the whole feed is still, or if it has NZD or AUD, which
-    float against everything.
-    """
-    feeds: dict[str, dict[Pair, list[Row]]] = defaultdict(lambda: defaultdict(list))
-    for row in sorted(recent, key=lambda row: row["valid_at"], reverse=True):
-        if not row["is_derived"] and row["stale_after"] - row["valid_at"] <= _LIVE_LIFE:
-            feeds[row["provider_id"]][row["base_currency"], row["quote_currency"]].append(row)
-    for provider_id, pairs in feeds.items():
-        still = {pair: _still_for(rows) for pair, rows in pairs.items() if now <= rows[0]["stale_after"]}
-        for pair, length in still.items():
-            if length >= FROZEN_AFTER and (set(pair) & set(HOME_CURRENCIES) or min(still.values()) >= FROZEN_AFTER):
-                detail = f"{as_text(pairs[pair][0]['mid_rate'])} for {length // timedelta(minutes=1)} minutes"
-                yield Break("frozen", f"{'/'.join(pair)} {provider_id}", detail)
-
-
-def _still_for(newest_first: list[Row]) -> timedelta:
-    same = list(takewhile(lambda row: row["mid_rate"] == newest_first[0]["mid_rate"], newest_first))
-    return same[0]["valid_at"] - same[-1]["valid_at"] if same[2:] else timedelta(0)
+    """Find the pairs of a live feed that have been still for FROZEN_AFTER, as a warning before they go stale."""
+    live = [row for row in recent if not row["is_derived"] and row["stale_after"] - row["valid_at"] <= _LIVE_LIFE]
+    for (provider_id,), rows in pl.DataFrame(live).group_by("provider_id") if live else ():
+        newest = (
+            with_stillness(rows, is_intraday=True)
+            .unique(PAIR, keep="last")
+            .filter(pl.col("valid_at") >= now - _LIVE_LIFE)
+        )
+        still = newest.with_columns(fixing_at=None).filter(
+            is_frozen(pl.col("still_for") >= FROZEN_AFTER, is_intraday=True)
+        )
+        for *pair, mid, length in still.select(*PAIR, "mid_rate", "still_for").rows():
+            detail = f"{as_text(mid)} for {length // timedelta(minutes=1)} minutes"
+            yield Break("frozen", f"{'/'.join(pair)} {provider_id}", detail)
 
 
 def _differ(wanted: object, found: object, tolerance: Decimal) -> bool:

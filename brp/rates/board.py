@@ -61,7 +61,6 @@ class Offers:
     """This says how long before its rate goes stale each provider is late, where that is not the usual."""
     held_at: Mapping[tuple[str, Pair], Sequence[datetime]] = field(default_factory=dict)
     """This gives the times of each provider's quotes of a pair that were held, in order."""
-    frozen: Collection[tuple[str, Pair]] = ()
     overrides: Sequence[ManualRate] = ()
     """The newest comes first."""
     suspended: Collection[str] = ()
@@ -195,7 +194,7 @@ def _candidate(offers: Offers, provider_id: str, rate: Rate) -> BoardRate:
     behind_from = _whole_minute(stale_after - offers.leads.get(provider_id, USUAL_LEAD))
     for leg in rate.legs:
         held = [at for at in offers.held_at.get((provider_id, leg.pair), ()) if at > leg.valid_at]
-        if held or (provider_id, leg.pair) in offers.frozen:
+        if held:
             behind_from = EVER
         stale_after = min([stale_after, *(at - timedelta(seconds=1) for at in held[1:2])])
     bid, ask = (Fraction(side) if side else None for side in (rate.bid_rate, rate.ask_rate))

@@ -1,11 +1,7 @@
 """Reads what the board is made from, and stores the board whenever a change may have altered it."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from datetime import datetime, timedelta
-from decimal import Decimal
-from itertools import groupby
-from operator import itemgetter
 
 from brp.core.text import Row
 from brp.core.vocabulary import Pair
@@ -17,11 +13,6 @@ from brp.warehouse.session import Session
 
 _INPUTS = {"fx_snapshots", "held_fx_spot", "decisions", "retractions", "order_changes", "suspensions", "policies"}
 """New rows in these tables can change the board."""
-_REPEATS_TO_FREEZE = 3
-_TIME_TO_FREEZE = timedelta(minutes=20)
-_LEAST_DRIFT = Decimal("0.0005")
-_LOOK_BACK = timedelta(hours=2)
-"""A repeated rate is compared with the quotes that have been fresh within this time."""
 
 
 def read_board_offers(session: Session, now: datetime, only_fetched: bool) -> Offers:
@@ -33,13 +24,11 @@ def read_board_offers(session: Session, now: datetime, only_fetched: bool) -> Of
         for pair in ((row["base_currency"], row["quote_currency"]), (row["quote_currency"], row["base_currency"])):
             held_at[row["provider_id"], pair].append(row["valid_at"])
     loads = session.rows(query("board.loads"))
-    recent = session.rows(query("board.recent"), since=min(now, max(newest)) - _LOOK_BACK) if newest[1:] else []
     return Offers(
         snapshots,
         read_order(session),
         leads={row["provider_id"]: timedelta(seconds=row["lead_seconds"]) for row in loads if row["lead_seconds"]},
         held_at=held_at,
-        frozen=frozen_quotes(recent),
         overrides=[ManualRate(**row) for row in session.rows(query("board.overrides"))],
         suspended=suspended_names(session),
     )
@@ -47,33 +36,6 @@ def read_board_offers(session: Session, now: datetime, only_fetched: bool) -> Of
 
 def suspended_names(session: Session) -> list[str]:
     return [name for (name,) in session.run(query("board.suspended"))[1]]
-
-
-def frozen_quotes(recent: Iterable[Row]) -> set[tuple[str, Pair]]:
-    """Find the pairs that a provider keeps repeating, while another provider's rate has moved away from it.
-
-    A peg is not frozen, since nobody's rate moves. `recent` has the providers' latest quotes, newest first.
-    """
-    quotes: dict[tuple[str, Pair], list[Row]] = defaultdict(list)
-    for row in recent:
-        quotes[row["provider_id"], (row["base_currency"], row["quote_currency"])].append(row)
-    frozen = set()
-    for (provider_id, pair), rows in quotes.items():
-        same = list(next(groupby(rows, key=itemgetter("mid_rate")))[1])
-        if len(same) >= _REPEATS_TO_FREEZE and same[0]["valid_at"] - same[-1]["valid_at"] >= _TIME_TO_FREEZE:
-            others = (theirs for (name, its), theirs in quotes.items() if name != provider_id and {*its} == {*pair})
-            if any(_has_moved_from(same[-1], theirs) for theirs in others):
-                frozen.add((provider_id, pair))
-    return frozen
-
-
-def _has_moved_from(repeated: Row, rows: list[Row]) -> bool:
-    """Say whether a provider's rate has changed since another's was first repeated, and is now some way from it."""
-    mids = [row["mid_rate"] for row in rows if row["valid_at"] >= repeated["valid_at"]]
-    if len(set(mids)) < 2:
-        return False
-    newest = mids[0] if rows[0]["base_currency"] == repeated["base_currency"] else 1 / mids[0]
-    return bool(abs(newest / repeated["mid_rate"] - 1) >= _LEAST_DRIFT)
 
 
 def remake_board(session: Session, now: datetime, only_fetched: bool) -> None:

@@ -29,6 +29,7 @@ class IncomingLoad:
     """This says how the bytes were read. It changes when the source's mapping does."""
     is_download: bool
     is_fetched: bool
+    is_intraday: bool
     is_of_closes: bool
     """If true, each rate is its day's own: a person has typed it, or a daily source was asked for that date."""
     first_load_seq: int | None
@@ -61,6 +62,7 @@ def incoming_load(run: Row, publication: Publication, earlier: Sequence[Row], is
         reading=document.source.reading,
         is_download=document.is_download,
         is_fetched=is_fetched,
+        is_intraday=document.source.cadence.intraday,
         is_of_closes=document.source.name == TABLE
         or bool(document.receipt and document.receipt.window and not document.source.cadence.intraday),
         first_load_seq=None if document.copied_at else first_load_seq,  # A copy of a share always counts as new.

@@ -10,22 +10,20 @@ from datetime import datetime, timedelta
 import orjson
 import polars as pl
 
-from brp.datasets.usual_sizes import UNITS_FOR_A_DOLLAR
+from brp.checks.measure import INTRADAY_MOVE, INTRADAY_STEP
+from brp.datasets.usual_sizes import range_in_history
 from brp.ticks.feeds import Feed
 from brp.ticks.lake import SUSPECT
 
 RECENT = "brp.recent-ticks"
-_SPIKE = math.log(1.1)
-"""A tick is suspect if it is this far from the median of itself and the two ticks on each side."""
+_STEP_MS = INTRADAY_STEP // timedelta(milliseconds=1)
+_WIDEST = math.log(1.1)
+"""A tick may lie as far from its neighbours as a new intraday feed may move in the time between them, up to this."""
 _WRONG_SCALE = math.log(1.5)
 """A tick is suspect if it is this far from its series' level. That catches a run of ticks, which is its own median."""
 LEVEL_LIFE = timedelta(hours=1)
 """A level counts for this long, so that a change that lasts is believed in the end."""
 _LEVEL_LIFE_MS = LEVEL_LIFE // timedelta(milliseconds=1)
-_ABSURD = math.log(50)
-"""An FX tick is suspect if it is this far from its pair's usual size, whatever its neighbours say."""
-_STEADY = frozenset({"AUD", "CAD", "CHF", "CNH", "CNY", "EUR", "GBP", "HKD", "JPY", "NZD", "SGD", "USD"})
-"""Only these currencies' usual sizes are relied on, since others have lost as much to inflation."""
 _NEIGHBOUR_MS = timedelta(days=4) // timedelta(milliseconds=1)
 """Ticks that are further apart than this, which is a long weekend, say nothing about each other."""
 _MOST_REMEMBERED = 10_000
@@ -39,7 +37,7 @@ def flagged(feed: Feed, properties: Mapping[str, str], rows: pl.DataFrame) -> pl
     both = pl.concat([recent.select(_POINT), points])
     extremes = both.group_by("series").agg(low=pl.min("price"), high=pl.max("price"))
     is_suspect = _is_absurd(feed, extremes["series"])
-    if (wide := extremes.filter(_distance("high", "low") > _SPIKE)).height:
+    if (wide := extremes.filter(_distance("high", "low") > INTRADAY_MOVE)).height:
         sane = both.join(wide, on="series", how="semi").filter(~is_suspect).unique()
         points = points.join(_verdicts(sane, recent.filter("is_level")), on=_POINT, how="left", maintain_order="left")
         is_suspect |= pl.col(SUSPECT).fill_null(False)
@@ -69,7 +67,7 @@ def remembered(feed: Feed, properties: Mapping[str, str], rows: pl.DataFrame) ->
     recent, points = _recent(properties), _points(feed, rows)
     last = _newest(pl.concat([recent.select(_POINT), _newest(points, 2)]).unique(), 2)
     trusted = _newest(points.filter(~rows[SUSPECT]), 2)
-    is_witness = (pl.col("ms") != pl.col("ms_right")) & (_distance("price", "price_right") <= _SPIKE)
+    is_witness = (pl.col("ms") != pl.col("ms_right")) & (_distance("price", "price_right") <= _WIDEST)
     agreed = _newest(trusted, 1).join(pl.concat([last, trusted]), on="series").filter(is_witness).select(_POINT)
     levels = _newest(pl.concat([recent.filter("is_level").select(_POINT), agreed]), 1)
     kept = pl.concat([levels.with_columns(is_level=True), last.with_columns(is_level=False)])
@@ -78,7 +76,10 @@ def remembered(feed: Feed, properties: Mapping[str, str], rows: pl.DataFrame) ->
 
 
 def _verdicts(points: pl.DataFrame, levels: pl.DataFrame) -> pl.DataFrame:
-    """Judge each of some distinct points. Where a series has no stored level, its hour's median is the level."""
+    """Judge each of some distinct points by its series' level, and by the median of itself and the two on each side.
+
+    Where a series has no stored level, its hour's median is the level.
+    """
     points = points.sort(_POINT).join(levels, on="series", how="left", suffix="_level", maintain_order="left")
     starts_a_run = (pl.col("series") != pl.col("series").shift()) | (pl.col("ms").diff() > _NEIGHBOUR_MS)
     points = points.with_columns(run=starts_a_run.fill_null(True).cum_sum(), hour=pl.col("ms") // _LEVEL_LIFE_MS)
@@ -91,15 +92,21 @@ def _verdicts(points: pl.DataFrame, levels: pl.DataFrame) -> pl.DataFrame:
     # A tick of the wrong scale is no neighbour, or a run of them would make the true tick beside it look wrong.
     in_scale = pl.when(~is_off_scale).then(logarithm)
     points = points.with_columns(around=in_scale.rolling_median(5, center=True, min_samples=1).over("run").exp())
-    return points.select(*_POINT, (is_off_scale | (_distance("price", "around") > _SPIKE)).alias(SUSPECT))
+    reach = pl.max_horizontal(pl.col("ms").diff(each).abs().over("run") for each in (-2, -1, 1, 2))
+    allowed = (INTRADAY_MOVE * (reach.fill_null(0) / _STEP_MS).sqrt()).clip(INTRADAY_MOVE, _WIDEST)
+    return points.select(*_POINT, (is_off_scale | (_distance("price", "around") > allowed)).alias(SUSPECT))
 
 
 def _is_absurd(feed: Feed, names: pl.Series) -> pl.Expr:
-    """Test whether a point's price is nowhere near its pair's usual size. No point of another feed is."""
-    pairs = [name for name in names if feed.series_kind == "pair" and {name[:3], name[3:]} <= _STEADY]
-    sizes = {pair: float(UNITS_FOR_A_DOLLAR[pair[3:]] / UNITS_FOR_A_DOLLAR[pair[:3]]) for pair in pairs}
-    usual = pl.col("series").replace_strict(sizes, default=None, return_dtype=pl.Float64)
-    return ((pl.col("price") / usual).log().abs() > _ABSURD).fill_null(False)
+    """Test whether a point's price is of a size that its pair has never had. No point of another feed is."""
+    ranges = {
+        name: found
+        for name in names
+        if feed.series_kind == "pair" and (found := range_in_history((name[:3], name[3:])))
+    }
+    lows, highs = ({name: float(getattr(each, end)) for name, each in ranges.items()} for end in ("low", "high"))
+    low, high = (pl.col("series").replace_strict(ends, default=None, return_dtype=pl.Float64) for ends in (lows, highs))
+    return ~pl.col("price").is_between(low, high).fill_null(True)
 
 
 def _distance(one: str, other: str) -> pl.Expr:

@@ -183,14 +183,8 @@ def _nearest(found: Review, held: Decimal) -> list[Row]:
     for rates in found.providers.values():
         row = min(rates, key=lambda each: abs(each["valid_at"] - found.suspect["valid_at"]))
         value = row[dataset.values[0]]
-        if dataset.limit.is_relative:
-            gap = f"{held / value - 1:+,.2%}"
-        else:
-            gap = (
-                f"{held - value:+,.2f} points"
-                if dataset.kind == "forward"
-                else f"{(held - value) * 100:+,.0f} basis points"
-            )
+        move = dataset.limit.in_words(dataset.limit.move(held, value))
+        gap = f"{held - value:+,.2f} points" if dataset.kind == "forward" else move
         rows.append(row | {"value": value, "gap": gap})
     return rows
 

@@ -159,7 +159,10 @@ def test_nothing_of_a_dismissed_curve_is_served_until_a_whole_one_comes(brp):
 def test_a_release_lets_in_nothing_worse_than_it_shows(brp):
     brp.table("NZD,USD,0.55,2026-11-17").succeeded()
     brp.table("NZD,USD,6.2,2026-11-19", "NZD,USD,0.62,2026-11-20").succeeded()
-    assert sorted(hold["held_value"] for hold in brp.show("holds")) == ["0.62000000", "6.20000000"]
+    (hold,) = brp.show("holds")
+    assert (hold["held_value"], "NZD/USD 0.62 for" in hold["reason"]) == ("6.20000000", True)
+    brp.fetch("NZD,USD,0.621,2026-11-20", provider="other").succeeded()
+    assert brp.rate("NZD/USD") == "0.55000000", "a witness of one level does not speak for the other"
 
 
 def test_a_witness_must_come_after_the_move(brp):

@@ -313,3 +313,31 @@ def test_two_providers_that_agree_on_a_cross_but_not_on_which_currency_moved_bot
         legs = (f"EUR,{leg},2026-11-{day}" for leg in (f"USD,{eur_usd}", "NZD,2", "AUD,1.667"))
         brp.table(*legs, provider="b").succeeded()
     assert (brp.rate("NZD/USD"), len(held(brp))) == ("0.55011000", 2)
+
+
+def test_a_daily_feed_that_repeats_itself_goes_stale_and_alerts_once(brp, postgres):
+    for day in (9, 10, 11, 12, 13, 16, 17, 18, 19, 20):
+        brp.set(now=f"2026-11-{day:02}T18:00Z")
+        brp.fetch(f"NZD,USD,0.58,2026-11-{day:02}", f"AUD,USD,0.66,2026-11-{day:02}").succeeded()
+        if day == 13:
+            brp.writeback().succeeded()
+    brp.writeback().failed("NO_FRESH_RATES")
+    assert [alert["kind"] for alert in brp.show("alerts")].count("fx_frozen") == 1
+    assert postgres("SELECT COUNT(*) FROM payments.fx_rates WHERE stale_after > '2026-11-19'") == [(0,)]
+
+
+def test_a_history_whose_cross_differs_from_a_vendor_s_today_has_only_today_s_leg_in_doubt(brp):
+    brp.set(provider_order="vendor,ecb")
+    brp.table("AUD,USD,0.72,2026-11-23", "NZD,USD,0.55,2026-11-23", provider="vendor").succeeded()
+    lines = [f"2026-11-{day},1.1{day},2.0{day},1.66{day}" for day in (16, 17, 18, 19, 20, 23)]
+    assert "17 stored, 1 held" in brp("ingest", "ecb", brp.file(ecb_csv(*lines))).out
+    assert [(hold["series"], hold["rate_date"]) for hold in brp.show("holds")] == [("EUR/AUD", "2026-11-23")]
+
+
+def test_a_stored_history_shows_how_much_a_tenor_usually_moves(brp, real_files, each_warehouse):
+    brp.set(now="2025-07-28T09:00Z")
+    brp("ingest", "rbnz", real_files / "rbnz/hb2-daily-close_2025-07-25.xlsx").succeeded()
+    last = {row["tenor"]: float(row["rate"]) for row in brp.show("swaps")}
+    sheet = [f"NZ,{tenor},2025-07-28,{rate + 0.02 + 0.18 * (tenor == '3Y'):.2f}" for tenor, rate in last.items()]
+    brp.swaps(*sheet).succeeded()
+    assert [reason[:5] for reason in held(brp)] == ["NZ 3Y"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from brp.checks.limits import limit_for
+from brp.checks.limits import Tolerances
 from brp.datasets.catalogue import DATASETS
 from brp.datasets.normalise import row_rules
 from brp.warehouse import schema
@@ -18,7 +18,7 @@ def test_a_dataset_lacks_nothing(brp, dataset):
     assert {f"market_raw.{name}", f"market_raw.held_{name}"} <= set(schema.tables())
     assert {dataset.view, f"market_raw.live_{name}"} <= views().keys()
     assert (name in SUITES, bool(row_rules(dataset))) == (True, True)
-    assert limit_for(dataset, ["NZD"] * len(dataset.series_key), {}).size > 0
+    assert Tolerances().limit(dataset, ["NZD"] * len(dataset.series_key), "any").size > 0
     assert dataset.view in {table.view for table in DYNAMIC_TABLES.values()}
     assert brp.show(dataset.command) == []
     assert brp.sql(f"SELECT stale_after, provider_id, source_version FROM {dataset.view}") == []

@@ -132,3 +132,37 @@ def test_one_person_suspends_a_currency_at_once_and_two_resume_it(brp, desk, eac
     assert ("GBP", "USD") not in desk.fresh()
     brp.approved(proposal)
     assert desk.fresh() == before
+
+
+def test_a_three_per_cent_error_is_never_delivered_while_the_second_vendor_contradicts_it(brp, desk):
+    desk.quote("first", NZDUSD=0.58, AUDUSD=0.66).quote("second", NZDUSD=0.5801, AUDUSD=0.66)
+    for step, time in enumerate(["00:20", "00:25", "00:30"]):
+        desk.at(time).quote("first", NZDUSD=0.5974 + step / 10_000, AUDUSD=0.66).quote("second", NZDUSD=0.5801)
+        assert desk.fresh()["NZD", "USD"] == 0.5801
+    assert [(hold["cause"], hold["rows_held"]) for hold in brp.show("holds")] == [("surprise", 3)]
+
+
+def test_a_real_move_costs_one_interval_and_no_person(brp, desk, each_warehouse):
+    assert desk.quote("first", NZDUSD=0.58).at("00:20").quote("first", NZDUSD=0.568).fresh()["NZD", "USD"] == 0.58
+    assert desk.at("00:25").quote("first", NZDUSD=0.5675).fresh()["NZD", "USD"] == 0.5675
+    (hold,) = brp.show("holds", "--all")
+    assert (hold["status"], "next rate stays" in hold["decision_reason"]) == ("released", True)
+    brp("retract", hold["decision_reason"].split()[-1], "--reason", "a cached reply").succeeded()
+    assert brp.rate("NZD/USD", "--allow-stale") == "0.58000000"
+
+
+def test_two_vendors_that_move_together_bear_each_other_out_at_once(brp, desk):
+    desk.quote("first", NZDUSD=0.58).quote("second", NZDUSD=0.5801)
+    assert desk.at("00:20").quote("first", NZDUSD=0.568).quote("second", NZDUSD=0.5683).fresh()["NZD", "USD"] == 0.568
+    assert brp.show("holds") == []
+
+
+def test_past_the_limit_a_feed_cannot_speak_for_itself(brp, desk):
+    desk.quote("first", NZDUSD=0.58).at("00:20").quote("first", NZDUSD=0.54).at("00:25").quote("first", NZDUSD=0.5401)
+    assert [(hold["cause"], hold["rows_held"]) for hold in brp.show("holds")] == [("jump", 2)]
+
+
+def test_a_vendor_that_is_frozen_at_the_day_s_end_does_not_set_that_date_s_rate(brp, desk):
+    for step, time in enumerate(["00:15", "00:25", "00:35"]):
+        desk.at(time).quote("first", NZDUSD=0.57).quote("second", NZDUSD=0.57 + step / 1000)
+    assert brp.rate("NZD/USD", "--on", "2026-11-24") == "0.57200000"

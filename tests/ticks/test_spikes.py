@@ -26,7 +26,7 @@ def suspects(*batches, seconds_apart=1):
     return [at for at, flag in enumerate(flags) if flag]
 
 
-@pytest.mark.parametrize("wrong", [5448, 5.448, 0.05448, 1 / GOOD, 0.6448])
+@pytest.mark.parametrize("wrong", [5448, 5.448, 0.05448, 1 / GOOD, 0.6448, 0.5557])
 def test_a_spike_is_flagged_and_no_other_tick_however_the_batches_fall(wrong):
     rates = [GOOD, GOOD, GOOD, wrong, GOOD, GOOD]
     assert suspects(*([rate] for rate in rates)) == [3]
@@ -42,15 +42,20 @@ def test_a_run_of_the_wrong_scale_is_flagged_whole():
 def test_a_true_jump_is_believed_and_a_wrong_first_tick_does_not_spoil_the_rest():
     assert suspects([1.2] * 3 + [1.0] * 3) == []
     assert suspects(*[[1.2]] * 3, *[[1.0]] * 4) == [3]
-    assert max(suspects(*[[1.0]] * 3, *[[3.0]] * 12, seconds_apart=600)) < 11
-    assert suspects([5.448], *[[GOOD]] * 5) == [1]
+    assert max(suspects(*[[1.0]] * 3, *[[2.0]] * 12, seconds_apart=600)) < 11
+    assert suspects([5.448], *[[GOOD]] * 5) == [0]
     assert suspects([5448], *[[GOOD]] * 5) == [0]
+
+
+def test_a_tick_may_lie_further_from_neighbours_that_are_further_away():
+    rates = [GOOD, GOOD, GOOD * 1.02, GOOD, GOOD]
+    assert (suspects(rates), suspects(rates, seconds_apart=1800)) == ([2], [])
 
 
 def test_a_random_walk_has_no_suspect():
     chance, rates = random.Random(3), [GOOD]
     for _ in range(5000):
-        rates.append(rates[-1] * (1 + chance.gauss(0, 0.002)))
+        rates.append(rates[-1] * (1 + chance.gauss(0, 0.001)))
     assert suspects(rates[:1], rates[1:900], rates[900:], seconds_apart=20) == []
 
 

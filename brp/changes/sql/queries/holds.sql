@@ -13,12 +13,8 @@ SELECT MIN(rate_date) FROM (
 
 -- name: newest_fx_spot
 -- Each provider's newest published rate of each pair.
-SELECT {columns} FROM (
-    SELECT rates.*, is_fetched, run_id
-    FROM market_raw.fx_candidates AS rates
-    JOIN market_raw.live_runs ON live_runs.load_seq = rates.load_seq
-) AS newest
-WHERE NOT is_derived
+SELECT {columns} FROM market_raw.live_fx_spot
+WHERE row_id IN (SELECT first_row_id FROM market_raw.fx_candidates WHERE NOT is_derived)
 
 -- name: newest
 -- Each provider's newest rate of each series.
@@ -39,6 +35,15 @@ FROM versions
 QUALIFY side = 0
     OR (side < 0 AND valid_at = MAX(valid_at) OVER (PARTITION BY provider_id, {series}, side))
     OR (side > 0 AND valid_at = MIN(valid_at) OVER (PARTITION BY provider_id, {series}, side))
+
+-- name: past
+-- A provider's last rates of each series before a time.
+SELECT * FROM (
+    SELECT {series}, {value}, fixing_at, rate_date, valid_at FROM market_raw.live_{table}
+    WHERE provider_id = $provider_id AND valid_at >= $earliest AND valid_at < $before
+    QUALIFY ROW_NUMBER() OVER (PARTITION BY {series}, fixing_at ORDER BY load_seq DESC) = 1
+) AS rates
+QUALIFY ROW_NUMBER() OVER (PARTITION BY {series} ORDER BY fixing_at DESC) <= $most
 
 -- name: unreleased
 -- The rows of open holds, and the provider's other held rows from a time on.
@@ -76,7 +81,7 @@ ORDER BY valid_at, load_seq
 -- name: awaiting_witness
 -- Open holds that another provider could settle, if there is another that has loaded anything.
 SELECT * FROM market.v_holds
-WHERE status = 'open' AND cause IN ('jump', 'range') AND dataset = $dataset AND valid_at BETWEEN $first AND $last
+WHERE status = 'open' AND cause IN ('jump', 'range', 'surprise') AND dataset = $dataset AND valid_at BETWEEN $first AND $last
     AND (SELECT COUNT(DISTINCT provider_id) FROM market_raw.live_runs) > 1
 ORDER BY held_at, series, provider_id
 

@@ -15,14 +15,6 @@ WHERE v_holds.status IN ('open', 'dismissed') AND cause <> 'unapproved' AND (is_
     AND held.stale_after >= $since
 ORDER BY held.valid_at
 
--- name: recent
--- The quotes of providers in the order that were still fresh at a time, newest first.
-SELECT provider_id, base_currency, quote_currency, mid_rate, valid_at
-FROM market_raw.served_fx_spot
-WHERE stale_after >= $since
-QUALIFY ROW_NUMBER() OVER (PARTITION BY provider_id, base_currency, quote_currency, fixing_at ORDER BY load_seq DESC) = 1
-ORDER BY valid_at DESC
-
 -- name: overrides
 SELECT overrides.override_id, base_currency, quote_currency, mid_rate, bid_rate, ask_rate, approved_at, expires_at
 FROM market_raw.overrides_in_force AS overrides

@@ -111,11 +111,14 @@ SELECT *, 1 AS provider_rank FROM {rows} AS rates WHERE provider_id = $provider_
 
 -- name: chosen
 -- The one rate of each pair for each calendar date. A rate stands until its provider's next publication day, which is
--- within ten days. A rate that went stale while another provider was still quoting gives way to that one, and so does a
--- cross whose legs are not of one fixing.
+-- within ten days. A rate that went stale while another provider was still quoting gives way to that one. So do a
+-- frozen rate, which was never fresh, and a cross whose legs are not of one fixing.
 SELECT offers.* EXCLUDE (is_cut_short), rate_date + digit AS calendar_date
 FROM (
-    SELECT *, stale_after < MAX(valid_at) OVER (PARTITION BY base_currency, quote_currency, rate_date) AS is_cut_short
+    SELECT
+        *,
+        stale_after < MAX(valid_at) OVER (PARTITION BY base_currency, quote_currency, rate_date)
+            OR stale_after <= valid_at AS is_cut_short
     FROM ({offers}) AS offers
 ) AS offers
 JOIN ({digits}) AS digits ON digit < DATEDIFF('day', rate_date, next_date)
@@ -186,7 +189,8 @@ FROM (
     SELECT
         *,
         5 * divisor < 4 * MAX(divisor) OVER (PARTITION BY base_currency, quote_currency, first_day) AS is_fragment,
-        stale_after < MAX(valid_at) OVER (PARTITION BY base_currency, quote_currency, first_day) AS is_cut_short
+        stale_after < MAX(valid_at) OVER (PARTITION BY base_currency, quote_currency, first_day)
+            OR stale_after <= valid_at AS is_cut_short
     FROM ({averages}) AS averages
 ) AS offers
 QUALIFY ROW_NUMBER() OVER (

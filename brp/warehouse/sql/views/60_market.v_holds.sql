@@ -1,7 +1,7 @@
--- A hold whose every load has been retracted is closed with them. Only a jump has an accepted value.
+-- A hold whose every load has been retracted is closed with them. Only a jump or a surprise has an accepted value.
 SELECT
     holds.hold_id AS id, dataset, runs.provider_id, series, rate_date, valid_at, held_value,
-    CASE WHEN COALESCE(cause, 'jump') = 'jump' THEN accepted_value END AS accepted_value,
+    CASE WHEN COALESCE(cause, 'jump') IN ('jump', 'surprise') THEN accepted_value END AS accepted_value,
     holds.reason,
     SUM(row_count) OVER (PARTITION BY holds.hold_id) AS rows_held,
     COALESCE(NULLIF(decision, 'reopened'), CASE WHEN live_runs.load_seq IS NULL THEN 'retracted' ELSE 'open' END) AS status,

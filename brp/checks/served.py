@@ -1,21 +1,22 @@
-"""Compares the rates, crosses and curves that would be served after a load with those that are served now."""
+"""Holds the rows that would move a served cross past its limit, or take a pair, a tenor or a quarter away."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import date, datetime
-from decimal import Decimal
 from functools import cached_property
 from itertools import pairwise
 
 import polars as pl
 
-from brp.checks.judging import A_YEAR, RECENT
-from brp.checks.limits import CURRENT_FOR, fx_objection, setting_names
-from brp.checks.screen import Cause, Doubt, Screen, Series
-from brp.core.text import counted
+from brp.checks.limits import setting_names
+from brp.checks.screen import A_YEAR, RECENT, Cause, Doubt, Screen, Series
+from brp.checks.sizes import fx_objection
+from brp.checks.witnesses import AGREEMENT
+from brp.core.text import counted, minute
 from brp.core.vocabulary import Pair
 from brp.datasets.catalogue import FX_SPOT, series_name
-from brp.datasets.dataset import Limit, Point, figure
+from brp.datasets.dataset import Limit, Point, figure, weekdays_between
+from brp.datasets.usual_sizes import usual_range
 from brp.rates.board import Board, BoardRate, Offers, Snapshots, make_board
 from brp.rates.crosses import Market, Quote, Rate
 from brp.rates.curves import choose_dated, chosen_together
@@ -67,134 +68,123 @@ class FxServed:
         return self._last
 
 
-def has_jumped(new: Rate | BoardRate, old: Rate | BoardRate, limit: Limit, steps: int | None = None) -> bool:
-    """Say whether a served rate has moved past its limit. Its inverse is served too, and gets the same answer."""
-    inverses = (Point(rate.valid_at, 1 / rate.mid_rate) for rate in (new, old))
-    return limit.is_far(_point(new), _point(old), steps) and limit.is_far(next(inverses), next(inverses), steps)
-
-
 @dataclass(frozen=True)
 class _FxEffect:
     screen: Screen
     rows: pl.DataFrame
     snapshots: Snapshots
     quotes: dict[int, Quote]
-    """The provider's newest quotes by row id. The load's own have ids below zero."""
+    """These are the provider's newest quotes by row id. The load's own have ids below zero."""
     agreed: Collection[Series]
 
     def doubts(self) -> Iterator[Doubt]:
-        provider_id = self.screen.provider_id
-        before = self._board(self.snapshots)
-        after = self._board({**self.snapshots, provider_id: list(self.offers.values())})
-        for pair in sorted((before.keys() & self._earlier_offers.keys()) - after.keys()):
-            yield self._doubt(pair, Cause.THINNER, f"would end the served {'/'.join(pair)}")
-        for pair, offer in self.offers.items():
-            served, chosen = before.get(pair), after.get(pair)
-            if not self._is_agreed(offer):
-                yield from self._judge(offer, served, chosen)
-        for pair in sorted((before.keys() & after.keys()) - self.offers.keys()):
-            yield from self._judge_implied(before[pair], after[pair])
+        """Judge each rate that rests on a new quote, whether the board would take it or it stays in reserve.
 
-    def _judge_implied(self, served: BoardRate, chosen: BoardRate) -> Iterator[Doubt]:
-        """Judge a rate that the provider does not offer, but that the board would work out from a new quote of its."""
-        legs = [leg for leg in chosen.legs if leg.row_id < 0 and leg.pair not in self.agreed]
-        limit = self._limit(chosen) if legs and abs(chosen.valid_at - served.valid_at) <= A_YEAR else None
-        if limit and has_jumped(chosen, served, limit, limit.steps(max(leg.valid_at for leg in legs), served.valid_at)):
-            move = limit.describe(_point(chosen), _point(served), "served")
-            because = f"would make {'/'.join(chosen.pair)} {figure(chosen.mid_rate)}, {move}"
-            yield self._doubt(chosen.pair, Cause.JUMP, because, served, legs)
+        A rate in reserve is judged now, while there is still a load to hold.
+        """
+        after = self._board({**self.snapshots, self.screen.provider_id: list(self.offers.values())})
+        for pair in sorted((self._before.keys() & self._earlier_offers.keys()) - after.keys()):
+            legs = [quote for quote in self.quotes.values() if set(quote.pair) & set(pair)]
+            yield self._doubt(
+                legs or list(self.quotes.values()), Cause.THINNER, f"would end the served {'/'.join(pair)}"
+            )
+        rates: list[Rate | BoardRate] = [
+            *self.offers.values(),
+            *(after[pair] for pair in after.keys() - self.offers.keys()),
+        ]
+        for rate in sorted(rates, key=lambda rate: rate.pair):
+            if any(leg.row_id < 0 for leg in rate.legs) and not self._is_agreed(rate) and (limit := self._limit(rate)):
+                yield from self._judge(rate, limit, is_chosen=rate.pair in after and after[rate.pair].legs == rate.legs)
 
-    def _board(self, snapshots: Snapshots) -> Board:
-        """Make the board of the providers' rates alone, which is what is served once any override ends."""
-        return make_board(Offers(snapshots, self.screen.order), self.screen.now)
-
-    def _judge(self, offer: Rate, served: BoardRate | None, chosen: BoardRate | None) -> Iterator[Doubt]:
-        """Judge the provider's new rate for a pair, and whichever rate the view would then choose."""
-        pair, name, limit = offer.pair, "/".join(offer.pair), self._limit(offer)
-        is_new = any(row_id < 0 for row_id in offer.row_ids)
-        if not limit:
+    def _judge(self, rate: Rate | BoardRate, limit: Limit, is_chosen: bool) -> Iterator[Doubt]:
+        served, earlier = self._before.get(rate.pair), self._earlier_offers.get(rate.pair)
+        would_make = f"would make {'/'.join(rate.pair)} {figure(rate.mid_rate)}"
+        if not served or rate.valid_at - served.valid_at > A_YEAR:
+            is_new_cross = rate.legs[1:] and not earlier and usual_range(rate.pair)
+            if is_new_cross and (because := fx_objection(self.screen, rate.pair, _point(rate))):
+                yield self._doubt(rate.legs, Cause.RANGE, f"{would_make}, which {because}")
             return
-        if not served or offer.valid_at - served.valid_at > A_YEAR:
-            is_current = self.screen.now - offer.valid_at <= CURRENT_FOR
-            is_cross = is_new and offer.second_row_id is not None and pair not in self._earlier_offers
-            if is_cross and (because := fx_objection(pair, offer.mid_rate, is_current, self.screen.tolerances.ranges)):
-                yield self._doubt(pair, Cause.RANGE, f"would make {name} {figure(offer.mid_rate)}, which {because}")
-            return
-        # A rate that is only in reserve is judged now, while there is still a load to hold.
-        earlier = self._earlier_offers.get(pair)
-        is_reserve = (
-            is_new and offer.stale_after >= served.valid_at and (not earlier or has_jumped(offer, earlier, limit))
-        )
-        judged: list[Rate | BoardRate | None] = [chosen if chosen != served else None, offer if is_reserve else None]
-        for rate in filter(None, judged):
-            if has_jumped(rate, served, limit, self._steps_allowed(offer, rate, served, limit)):
-                move = limit.describe(_point(rate), _point(served), "served")
-                move += "" if self._may_be_served(pair) else ", if this provider were ever served"
-                yield self._doubt(pair, Cause.JUMP, f"would make {name} {figure(rate.mid_rate)}, {move}", served)
-                return
-        if is_new and earlier and (side := _side_that_jumped(offer, earlier, limit)):
-            yield self._doubt(pair, Cause.INCONSISTENT, f"would move the {side} of {name} far from its mid", served)
+        is_in_reserve = rate.stale_after >= served.valid_at and (not earlier or _has_jumped(rate, earlier, limit))
+        # Once a file's last rate is held, the days before it are not compared with a rate that came after them.
+        is_in_time = _is_of_the_day_or_later(rate.valid_at, served) or all(map(self._is_last_in_file, rate.legs))
+        steps = self._steps_allowed(rate, served, limit)
+        if (is_chosen or is_in_reserve) and is_in_time and _has_jumped(rate, served, limit, steps):
+            because = f"{would_make}, {limit.describe(_point(rate), _point(served), steps)}"
+            if not self.screen.order.allows(FX_SPOT.name, rate.pair, self.screen.provider_id):
+                because += ", if this provider were ever served"
+            doubt = self._doubt(
+                rate.legs, Cause.JUMP, because, served, limit.looks_like_a_slip(_point(rate), _point(served))
+            )
+            yield replace(doubt, accepted_value=served.mid_rate)
 
-    def _may_be_served(self, pair: Pair) -> bool:
-        return self.screen.order.allows(FX_SPOT.name, pair, self.screen.provider_id)
+    def _is_last_in_file(self, leg: Quote) -> bool:
+        found = self.screen.in_file.around(leg.pair, leg.valid_at)
+        return not any(len(each.legs) == 1 and each.point.at > leg.valid_at for each in found)
 
-    def _is_agreed(self, offer: Rate) -> bool:
-        """Say whether a witness has agreed with the rate, or with one leg of a cross whose other leg is as before."""
-        legs, earlier = self._legs(offer), self._earlier_offers.get(offer.pair)
-        unagreed = {leg.pair for leg in legs if leg.pair not in self.agreed}
-        earlier_legs = {leg.pair for leg in self._legs(earlier)} if earlier else set()
-        return not unagreed or (len(unagreed) < len(legs) and unagreed <= earlier_legs and not self._is_denied(offer))
+    def _is_agreed(self, rate: Rate | BoardRate) -> bool:
+        """Say whether a witness has agreed with the rate, or with one leg of a cross whose other leg is as before.
 
-    def _is_denied(self, offer: Rate) -> bool:
-        """Say whether another provider that may be served has a rate far from a new one, and at least as recent."""
-        if offer == self._earlier_offers.get(offer.pair):
-            return False
-        limit, theirs = self._limit(offer), self._others_board.get(offer.pair)
-        return bool(limit and theirs and theirs.valid_at >= offer.valid_at and has_jumped(offer, theirs, limit))
+        Another provider's rate that is far from such a cross, and at least as recent, outweighs the witness.
+        """
+        unagreed = {leg.pair for leg in rate.legs if leg.pair not in self.agreed}
+        earlier = self._earlier_offers.get(rate.pair) if isinstance(rate, Rate) else rate
+        if len(unagreed) in (0, len(rate.legs)) or not earlier or unagreed - {leg.pair for leg in earlier.legs}:
+            return not unagreed
+        limit, theirs = self._limit(rate), self._others_board.get(rate.pair)
+        return not (limit and theirs and theirs.valid_at >= rate.valid_at and _has_jumped(rate, theirs, limit))
 
-    def _limit(self, offer: Rate | BoardRate) -> Limit | None:
+    def _limit(self, rate: Rate | BoardRate) -> Limit | None:
         """Find a pair's own setting, or else the widest limit among its legs."""
-        if any(name in self.screen.tolerances.limits for name in setting_names(FX_SPOT, offer.pair)[:2]):
-            return self.screen.limit(offer.pair)
-        limits = [self.screen.limit(leg.pair) for leg in offer.legs]
+        names = setting_names(FX_SPOT, rate.pair, self.screen.provider_id)
+        if any("/" in name and name in self.screen.tolerances.limits for name in names):
+            return self.screen.limit(rate.pair)
+        limits = [self.screen.limit(leg.pair) for leg in rate.legs]
         return max(filter(None, limits), key=lambda limit: limit.size) if all(limits) else None
 
-    def _steps_allowed(self, offer: Rate, rate: Rate | BoardRate, served: BoardRate, limit: Limit) -> int:
+    def _steps_allowed(self, rate: Rate | BoardRate, served: BoardRate, limit: Limit) -> int:
         """Count the steps by which the limit widens. It does not widen while a leg stays at a doubted level."""
-        until = rate.valid_at
-        for leg in self._legs(offer):
+        until = max(leg.valid_at for leg in rate.legs if leg.row_id < 0)
+        for leg in rate.legs:
             doubted = [each for each in self.screen.doubted.get(leg.pair, ()) if served.valid_at < each.at < until]
             if doubted and not limit.is_far(Point(leg.valid_at, leg.mid_rate), doubted[-1]):
                 until = doubted[0].at
         return limit.steps(until, served.valid_at)
 
     def _doubt(
-        self, pair: Pair, cause: Cause, because: str, served: BoardRate | None = None, legs: Sequence[Quote] = ()
+        self, legs: Sequence[Quote], cause: Cause, because: str, served: BoardRate | None = None, is_slip: bool = True
     ) -> Doubt:
-        """Blame the leg that has moved most, or every leg that has no earlier rate to show that it is sound."""
-        incoming = [quote for quote in self.quotes.values() if quote.row_id < 0]
-        legs = legs or [leg for leg in (self._legs(self.offers[pair]) if pair in self.offers else ()) if leg.row_id < 0]
-        legs = legs or [quote for quote in incoming if set(quote.pair) & set(pair)] or incoming
-        moves = {leg: self._move(leg, served) for leg in legs}
+        """Blame the new leg that has moved most, or each one that nothing shows to be sound.
+
+        A leg with no past is held whole for a slip. Otherwise only its rates from the served one's day on are held.
+        """
+        moves = {leg: self._move(leg, served) for leg in legs if leg.row_id < 0}
         unknown = [leg for leg, move in moves.items() if move is None]
         rows = []
-        for leg in unknown or [max(legs, key=lambda leg: moves[leg] or 0)]:
+        for leg in unknown or sorted(moves, key=lambda leg: moves[leg] or 0)[-1:]:
             of_leg = self.rows.filter(base_currency=leg.base_currency, quote_currency=leg.quote_currency)
-            is_since = pl.col("valid_at") > served.valid_at if served and not unknown else pl.lit(bool(unknown))
-            rows += of_leg.filter(is_since | (pl.col("row") == -1 - leg.row_id))["row"].to_list()
-        return Doubt(cause, rows, because, served.mid_rate if served and cause is Cause.JUMP else None)
+            if not (unknown and is_slip):
+                of_leg = of_leg.filter(pl.col("valid_at") > (served.valid_at if served else leg.valid_at))
+            rows += [*of_leg["row"], -1 - leg.row_id]
+        return Doubt(cause, rows, because)
 
-    def _move(self, leg: Quote, served: BoardRate | None) -> Decimal | None:
-        """Measure how far a leg is from the provider's own rate at the served one's time, or from another's."""
+    def _move(self, leg: Quote, served: BoardRate | None) -> float | None:
+        """Measure a leg from the stored rate nearest to the served one. With none, see if it gives any sound cross."""
         at = served.valid_at if served else leg.valid_at
-        known = self.screen.own_rates(leg.pair, at) or list(self.screen.other_rates(leg.pair, at))
-        known = [each for each in known if len(each.legs) == 1]
-        if not known:
-            return None
-        return abs((leg.mid_rate / min(known, key=lambda each: abs(each.point.at - at)).point.value).ln())
+        known = self.screen.own_rates(leg.pair, at) or self.screen.other_rates(leg.pair, at)
+        if known := [each for each in known if len(each.legs) == 1]:
+            nearest = min(known, key=lambda each: abs(each.point.at - at))
+            return abs(FX_SPOT.limit.move(leg.mid_rate, nearest.point.value))
+        crosses = (each for each in self.offers.values() if leg in each.legs and each.pair in self._before)
+        near = FX_SPOT.limit.times(AGREEMENT)
+        return 0 if any(not _has_jumped(each, self._before[each.pair], near, 1) for each in crosses) else None
 
-    def _legs(self, rate: Rate) -> list[Quote]:
-        return [self.quotes[row_id] for row_id in rate.row_ids if row_id in self.quotes]
+    def _board(self, snapshots: Snapshots) -> Board:
+        """Make the board of the providers' rates alone, which is what is served once any override ends."""
+        return make_board(Offers(snapshots, self.screen.order), self.screen.now)
+
+    @cached_property
+    def _before(self) -> Board:
+        return self._board(self.snapshots)
 
     @cached_property
     def _others_board(self) -> Board:
@@ -210,16 +200,20 @@ class _FxEffect:
         return {rate.pair: rate for rate in Market(self.quotes.values()).rates(being_served=self._earlier_offers)}
 
 
-def _side_that_jumped(new: Rate, old: Rate, limit: Limit) -> str | None:
-    """Name the bid or the ask, if its distance from the mid has grown by more than the limit."""
-    for side, now, then in (("bid", new.bid_rate, old.bid_rate), ("ask", new.ask_rate, old.ask_rate)):
-        if now and then and abs(now / new.mid_rate - 1) - abs(then / old.mid_rate - 1) > limit.one_step:
-            return side
-    return None
+def _has_jumped(new: Rate | BoardRate, old: Rate | BoardRate, limit: Limit, steps: int | None = None) -> bool:
+    """Say whether a served rate has moved past its limit. Its inverse is served too, and gets the same answer."""
+    as_given = [Point(rate.valid_at, rate.mid_rate) for rate in (new, old)]
+    inverses = (point._replace(value=1 / point.value) for point in as_given)
+    return limit.is_far(as_given[0], as_given[1], steps) and limit.is_far(next(inverses), next(inverses), steps)
+
+
+def _is_of_the_day_or_later(at: datetime, served: BoardRate) -> bool:
+    return at >= served.valid_at or not weekdays_between(at, served.valid_at)
 
 
 def _point(rate: Rate | BoardRate) -> Point:
-    return Point(rate.valid_at, rate.mid_rate)
+    whose = f"{rate.provider_id}'s" if isinstance(rate, BoardRate) else "its"
+    return Point(rate.valid_at, rate.mid_rate, f"{whose} rate of {minute(rate.valid_at)}")
 
 
 @dataclass(frozen=True)
@@ -234,7 +228,7 @@ class DatedServed:
     def doubts(self, screen: Screen, rows: pl.DataFrame, agreed: Collection[Series] = ()) -> list[Doubt]:
         """Doubt the rows that would move or shrink what is served. A witness has `agreed` with some of their series."""
         effect = _DatedEffect(screen, rows, self, agreed)
-        return [*effect.losses(), *effect.replacements(), *effect.newest_jumps(), *effect.thinner_curves()]
+        return [*effect.losses(), *effect.replacements(), *effect.thinner_curves()]
 
 
 @dataclass(frozen=True)
@@ -261,24 +255,12 @@ class _DatedEffect:
         both = self._after.join(self._before, on=dataset.key, suffix="_before")
         for row in both.filter(pl.col("provider_id") != pl.col("provider_id_before")).iter_rows(named=True):
             series, value = tuple(row[name] for name in dataset.series_key), dataset.values[0]
-            new, old = Point(row["valid_at"], row[value]), Point(row["valid_at"], row[f"{value}_before"])
+            origin = f"{row['provider_id_before']}'s rate of {row['rate_date']}"
+            new, old = Point(row["valid_at"], row[value]), Point(row["valid_at"], row[f"{value}_before"], origin)
             if series not in self.agreed and (limit := self.screen.limit(series)) and limit.is_far(new, old):
                 rows = self._rows_where(group, [row[name] for name in group])
                 rows = [row["row"]] if dataset.curve and row["row"] is not None else rows
-                yield Doubt(Cause.JUMP, rows, f"is {limit.describe(new, old, 'served')}", old.value)
-
-    def newest_jumps(self) -> Iterator[Doubt]:
-        """Doubt the rates that would make a series' newest one far from the newest that is served now."""
-        key, value = self.screen.dataset.series_key, self.screen.dataset.values[0]
-        before, after = (rows.sort("rate_date").unique(key, keep="last") for rows in (self._before, self._after))
-        both = after.join(before, on=key, suffix="_before").filter(pl.col("rate_date") > pl.col("rate_date_before"))
-        for row in both.iter_rows(named=True):
-            series = tuple(row[name] for name in key)
-            new, old = Point(row["valid_at"], row[value]), Point(row["valid_at_before"], row[f"{value}_before"])
-            limit = None if series in self.agreed or new.at - old.at > A_YEAR else self.screen.limit(series)
-            if limit and limit.is_far(new, old):
-                rows = self._rows_where(key, series, pl.col("rate_date") > row["rate_date_before"])
-                yield Doubt(Cause.JUMP, rows, f"is {limit.describe(new, old, 'served')}", old.value)
+                yield Doubt(Cause.JUMP, rows, f"is {limit.describe(new, old)}", old.value)
 
     def thinner_curves(self) -> Iterator[Doubt]:
         """Doubt the newest curves if they lack a tenor that the last whole one has, and fragments among older ones."""
