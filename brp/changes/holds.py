@@ -168,15 +168,19 @@ def read_screen(
         now=now,
         spots=read_histories(session, FX_SPOT, rows) if dataset.kind == "forward" else {},
         is_intraday=is_intraday,
-        read_past=cache(partial(_read_past, session, dataset, provider_id, _A_LONG_WEEKEND if is_intraday else A_YEAR)),
+        read_past=cache(partial(_read_past, session, dataset, provider_id, is_intraday)),
     )
 
 
 def _read_past(
-    session: Session, dataset: Dataset, provider_id: str, reach: timedelta, before: datetime
+    session: Session, dataset: Dataset, provider_id: str, is_intraday: bool, before: datetime
 ) -> pl.DataFrame:
-    sql = query("holds.past", table=dataset.name, series=", ".join(dataset.series_key), value=dataset.values[0])
-    return session.frame(sql, provider_id=provider_id, earliest=before - reach, before=before, most=MOST_HISTORY)
+    step, reach = ("fixing_at", _A_LONG_WEEKEND) if is_intraday else ("rate_date", A_YEAR)
+    sql = query(
+        "holds.past", table=dataset.name, series=", ".join(dataset.series_key), value=dataset.values[0], step=step
+    )
+    times = {"earliest": before - reach, "before": before}
+    return session.frame(sql, provider_id=provider_id, is_daily=not is_intraday, most=MOST_HISTORY, **times)
 
 
 def read_histories(

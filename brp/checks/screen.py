@@ -168,7 +168,7 @@ class Screen:
     """The rows are from a table that a person has made, in which a spike is more likely a slip than a market."""
     is_fetched: bool = False
     read_past: Callable[[datetime], pl.DataFrame] | None = None
-    """This reads the provider's last stored rates of each series before a time, which show how it usually moves."""
+    """This reads the last stored rates of each series before a time, which show how it usually moves."""
 
     def is_history(self, at: datetime) -> bool:
         return self.now - at > RECENT

@@ -54,11 +54,23 @@ def surprises(screen: Screen, doubted: Collection[int]) -> Surprises:
     older = rows.filter(~is_recent, pl.col("valid_at") > first_at - 2 * timedelta(days=MOST_HISTORY)).select(columns)
     known = [older, screen.own_stored.select(columns), held.select(*columns, "is_suspect", "hold_id", "is_fetched")]
     rates = pl.concat([*known, recent.select(*columns, "row")], how="diagonal_relaxed")
+    rates = pl.concat([rates, _from_other_providers(screen, rates)], how="diagonal_relaxed")
     for peers in [recent] if dataset is FX_SPOT else recent.partition_by(dataset.subject_fields):
         series = peers.select(dataset.series_key).unique().rows()
         if limits := {each: limit for each in sorted(series, key=_by_tenor) if (limit := screen.limit(each))}:
             _Walk(screen, limits, rates, first_at).judge(found)
     return found
+
+
+def _from_other_providers(screen: Screen, rates: pl.DataFrame) -> pl.DataFrame:
+    """Give other providers' rates for the dates that a daily provider lacks, so that a newcomer is judged at once."""
+    dataset, day = screen.dataset, [*screen.dataset.series_key, "rate_date"]
+    others = (each for name, each in screen.accepted.items() if screen.order.allows_any_of(dataset.name, name))
+    parts = [each.rows for each in others if each.provider_id != screen.provider_id and not screen.is_intraday]
+    if not parts:
+        return rates.clear()
+    rows = pl.concat(parts).sort("valid_at").unique(day, keep="last").join(rates, on=day, how="anti")
+    return rows.select(*day, dataset.values[0], "fixing_at", "valid_at", "provider_id")
 
 
 def _by_tenor(series: Series) -> tuple[int, Series]:
@@ -256,7 +268,7 @@ class _Walk:
     @cached_property
     def _stored_moves(self) -> Floats:
         """Give the moves of the provider's stored rates that come before those of the grid."""
-        if not (self._screen.read_past and self._screen.provider_id in self._screen.accepted):
+        if not (self._screen.read_past and self._screen.accepted):
             return np.empty((0, len(self._series)))
         stored = self._screen.read_past(self._first_at).join(self._grid.rows, on=self._screen.dataset.key, how="anti")
         grid = _Grid.of(self._screen, self._limits, stored)
@@ -264,7 +276,7 @@ class _Walk:
 
     def _doubt(self, step: int, column: int, accepted: Point, expected: float, allowed: float) -> Doubt:
         new, limit = self._point(step, column), self._limits[self._series[column]]
-        band = f"{limit.in_words(expected - allowed)} to {limit.in_words(expected + allowed)}"
+        band = f"{limit.in_words(expected - allowed).partition(' ')[0]} to {limit.in_words(expected + allowed)}"
         because = f"is {limit.describe_move(new, accepted)}, where {band} was expected"
         return Doubt(Cause.SURPRISE, [new.row], because, accepted.value)
 
@@ -272,4 +284,5 @@ class _Walk:
         return self._grid.rows.row(int(self._grid.places[step, column]), named=True)
 
     def _point(self, step: int, column: int) -> Point:
-        return point_of(self._screen.dataset, self._row(step, column), self._screen.provider_id)
+        row = self._row(step, column)
+        return point_of(self._screen.dataset, row, row.get("provider_id") or self._screen.provider_id)

@@ -75,6 +75,11 @@ def test_eighteen_basis_points_in_any_tenor_are_held_but_not_in_all_of_them(teno
     assert suspects([(name, day(60), rate + 0.18) for name, rate in TENORS.items()], past) == []
 
 
+def test_a_new_provider_is_judged_by_the_series_history_under_another():
+    (doubt,) = doubts(next_day(PAIRS, NZD=1.03), others=market(PAIRS)).values()
+    assert "from 1.9, other's rate of" in doubt.because
+
+
 def test_a_new_intraday_feed_may_move_one_per_cent_in_five_minutes():
     stored = quotes("NZD/USD", "0.58")
     assert [held(quotes("NZD/USD", rate, 1), stored, **LIVE) for rate in ("0.5855", "0.5865")] == ["", "0.5865"]

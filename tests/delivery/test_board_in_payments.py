@@ -61,7 +61,7 @@ def test_every_pair_follows_an_override_which_keeps_the_spread_unless_it_has_its
 
 
 def test_a_cross_is_never_built_from_a_superseded_leg(desk):
-    desk.quote("first", NZDUSD=0.5974, USDSGD=1.3).at("00:21").quote("first", NZDUSD=0.58)
+    desk.quote("first", NZDUSD=0.5845, USDSGD=1.3).at("00:21").quote("first", NZDUSD=0.58)
     assert desk.fresh()["NZD", "SGD"] == 0.754
 
 

@@ -46,9 +46,11 @@ def test_a_condition_on_the_time_leaves_other_hours_files_unopened(brp):
 
 
 def test_bars_follow_the_ticks_times_and_not_their_arrival(brp):
-    replay(brp, fx(10, 0.55), fx(30, 0.56), fx(50, 0.545), fx(20, 0.54), fx(70, 0.53), bond(), index()).succeeded()
+    replay(brp, fx(10, 0.55), fx(30, 0.551), fx(50, 0.5495), fx(20, 0.549), fx(70, 0.548), bond(), index()).succeeded()
     bars = library.connect().tick_bars("NZD/USD", start=NOW - timedelta(minutes=1), end=NOW)
-    assert bars.rows() == [("NZDUSD", NOW - timedelta(minutes=1), *map(Decimal, ("0.545", "0.56", "0.54", "0.55")), 4)]
+    assert bars.rows() == [
+        ("NZDUSD", NOW - timedelta(minutes=1), *map(Decimal, ("0.5495", "0.551", "0.549", "0.55")), 4)
+    ]
     assert [len(ticks(brp, "bars", "--every", every)) for every in ("30s", "1h")] == [3, 1]
     assert [ticks(brp, "bars", name)[0]["close"] for name in ("au0000xvgza3", "nz50")] == [
         "99.50000000",
@@ -75,7 +77,7 @@ def replay_yesterday(brp):
     """Store ticks for the manual's queries, which go by the real clock."""
     brp.set(now=datetime.now(UTC).isoformat())
     start = (int(time.time()) // 86_400 - 1) * 86_400_000
-    rates = {"NZDUSD": [0.5, 0.504, 5040, 0.52, 0.515], "AUDUSD": [0.66, 0.661, 0.662]}
+    rates = {"NZDUSD": [0.5, 0.504, 5040, 0.515, 0.515, 0.515], "AUDUSD": [0.66, 0.661, 0.662]}
     replay(
         brp,
         *(fx(0, rate, pair, timestamp=start + n // 2 * 60_000) for pair in rates for n, rate in enumerate(rates[pair])),
@@ -86,7 +88,7 @@ def test_the_manuals_queries_run(brp):
     replay_yesterday(brp)
     volatility, moves = (ticks(brp, "sql", query) for query in blocks("ticks", "sql"))
     assert [(row["currency_pair"], row["max_rate"]) for row in volatility] == [
-        ("NZDUSD", "0.52000000"),
+        ("NZDUSD", "0.51500000"),
         ("AUDUSD", "0.66200000"),
     ]
     assert [(row["currency_pair"], float(row["pct_move"])) for row in moves] == [("NZDUSD", 3)]

@@ -80,10 +80,10 @@ def test_volatility_and_large_moves(brp):
 def test_the_newest_fresh_tick_of_each_pair_goes_through_the_gate_to_payments(brp):
     brp.set(fx_sources="ticks")
     brp.writeback().failed("NO_FRESH_RATES")
-    replay(brp, fx(5, 0.55), fx(60, 0.54), fx(9, 0.66, "AUDUSD"), fx(1900, 1.1, "EURUSD")).succeeded()
+    replay(brp, fx(5, 0.55), fx(60, 0.549), fx(9, 0.66, "AUDUSD"), fx(1900, 1.1, "EURUSD")).succeeded()
     brp.writeback().succeeded()
     assert (brp.delivered()["NZD/AUD"], "EUR/USD" in brp.delivered()) == ("0.83333333", False)
-    replay(brp, fx(1, 0.59)).succeeded()
+    replay(brp, fx(3, 0.59), fx(2, 0.59), fx(1, 0.59)).succeeded()
     assert ("1 held" in brp.writeback().succeeded().out, brp.delivered()["NZD/USD"]) == (True, "0.55000000")
 
 

@@ -37,11 +37,16 @@ QUALIFY side = 0
     OR (side > 0 AND valid_at = MIN(valid_at) OVER (PARTITION BY provider_id, {series}, side))
 
 -- name: past
--- A provider's last rates of each series before a time.
+-- The last rates of each series before a time: a provider's own and, for the dates that a daily one lacks, another's.
 SELECT * FROM (
     SELECT {series}, {value}, fixing_at, rate_date, valid_at FROM market_raw.live_{table}
-    WHERE provider_id = $provider_id AND valid_at >= $earliest AND valid_at < $before
-    QUALIFY ROW_NUMBER() OVER (PARTITION BY {series}, fixing_at ORDER BY load_seq DESC) = 1
+    WHERE valid_at >= $earliest AND valid_at < $before AND (provider_id = $provider_id OR (
+        $is_daily AND load_seq NOT IN (SELECT load_seq FROM market_raw.intraday_loads)
+        AND provider_id IN (SELECT provider_id FROM market_raw.provider_ranks WHERE provider_rank IS NOT NULL)
+    ))
+    QUALIFY ROW_NUMBER() OVER (
+        PARTITION BY {series}, {step} ORDER BY provider_id <> $provider_id, fixing_at DESC, load_seq DESC
+    ) = 1
 ) AS rates
 QUALIFY ROW_NUMBER() OVER (PARTITION BY {series} ORDER BY fixing_at DESC) <= $most
 
