@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import timedelta
+from itertools import zip_longest
 from secrets import token_hex
 
 import polars as pl
 
-from brp.checks.screen import Cause, Doubt, Screen
+from brp.checks.screen import Cause, Doubt, Screen, time_of
 from brp.checks.screening import Verdict
 from brp.checks.witnesses import agrees, follows_on
 from brp.core.text import Row, counted
@@ -14,6 +16,7 @@ from brp.datasets.catalogue import series_name
 from brp.datasets.dataset import Dataset, Point, figure
 
 _FAULTS_NAMED = 3
+_A_WEEK = timedelta(days=7)
 
 
 @dataclass(frozen=True)
@@ -41,12 +44,10 @@ def cases(screen: Screen, verdict: Verdict, is_fetched: bool) -> Iterator[Case]:
             joined = None
         if joined:
             rows = rows.join(screen.own_held.filter(hold_id=joined), on=["load_seq", *dataset.key], how="anti")
-        summary = _summarise(dataset, named, doubt, rows.height)
         more = [f"and {counted(len(rest), 'more fault')}"] if (rest := others[_FAULTS_NAMED:]) else []
         thin = [f"it {verdict.thin[named['row']].because}"] if named["row"] in verdict.thin else []
-        summary["reason"] = "; ".join(
-            [*(_reason(dataset, *each) for each in faults[: _FAULTS_NAMED + 1]), *more, *thin]
-        )
+        reason = "; ".join([*(_reason(dataset, *each) for each in faults[: _FAULTS_NAMED + 1]), *more, *thin])
+        summary = _summarise(dataset, named, doubt, rows.height) | {"reason": reason}
         yield Case(joined or token_hex(4), doubt.cause, rows, summary, is_new=not joined)
 
 
@@ -55,9 +56,22 @@ def _faults(screen: Screen, rows: pl.DataFrame, verdict: Verdict) -> list[tuple[
 
     The hardest to release comes first and gives the hold its cause. Among equals, the furthest off comes first.
     """
-    suspects, value = rows.filter("is_suspect").sort("valid_at", maintain_order=True), screen.dataset.values[0]
-    newest = {verdict.doubts[row].because: place for place, row in enumerate(suspects["row"])}
-    faults = [(row := suspects.row(place, named=True), verdict.doubts[row["row"]]) for place in newest.values()]
+    dataset, value, faults = screen.dataset, screen.dataset.values[0], list[tuple[Row, Doubt]]()
+    for series, suspects in (
+        rows.filter("is_suspect").sort("valid_at").group_by(dataset.series_key, maintain_order=True)
+    ):
+        limit, found = screen.limit(series), suspects.to_dicts()
+        for row, following in zip_longest(found, found[1:]):
+            doubt = verdict.doubts[row["row"]]
+            if following and verdict.doubts[following["row"]].cause is doubt.cause:
+                earlier, later = (Point(each["valid_at"], each[value]) for each in (row, following))
+                is_one_doubt = verdict.doubts[following["row"]] is doubt
+                if is_one_doubt or (
+                    limit and follows_on(limit, doubt.cause, earlier, later) and later.at - earlier.at <= _A_WEEK
+                ):
+                    continue
+            if doubt.cause is not Cause.THINNER or all(each is not doubt for _, each in faults):
+                faults.append((row, doubt))
     return sorted(
         faults,
         key=lambda each: (list(Cause).index(each[1].cause), -abs(each[0][value] - (each[1].accepted_value or 0))),
@@ -101,11 +115,8 @@ def _summarise(dataset: Dataset, row: Row, doubt: Doubt, row_count: int) -> Row:
 
 
 def _reason(dataset: Dataset, row: Row, doubt: Doubt) -> str:
-    name, when = (
-        series_name(dataset, [row[field] for field in dataset.series]),
-        row.get("index_period") or row["rate_date"],
-    )
-    return f"{name} {figure(row[dataset.values[0]])} for {when} {doubt.because}"
+    name = series_name(dataset, [row[field] for field in dataset.series])
+    return f"{name} {figure(row[dataset.values[0]])} for {time_of(row)} {doubt.because}"
 
 
 def _has_new_faults(screen: Screen, hold_id: str, faults: list[tuple[Row, Doubt]], verdict: Verdict) -> bool:

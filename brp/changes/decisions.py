@@ -11,7 +11,8 @@ from brp.changes.outcomes import describe_closed
 from brp.changes.path import Change, ChangeContext, NothingToDoError
 from brp.changes.policy import Policy, describe_differences, keep_entries, read_proposed_policy, record_policy
 from brp.core.errors import Code, PlatformError
-from brp.core.text import Row, counted, listed
+from brp.core.text import Row, counted
+from brp.outbox.alerts import first_few
 from brp.warehouse.session import Session
 
 RELEASABLE = ("open", "superseded", "dismissed")
@@ -28,7 +29,7 @@ class Release(Change):
     def prepare(self, session: Session, context: ChangeContext) -> None:
         self._holds = holds.find_all(session, self.ids, *RELEASABLE)
         self.subject, self.reach = " ".join(sorted(hold["id"] for hold in self._holds)), {}
-        self.summary = listed(map(_described, self._holds))
+        self.summary = first_few(list(map(_described, self._holds)), ", ")
         for hold in self._holds:
             first = holds.read_rows(session, hold).select(pl.min("rate_date")).item()
             self.reach = {**self.reach, hold["dataset"]: min(first, self.reach.get(hold["dataset"], first))}
@@ -57,7 +58,10 @@ class Dismissal(Change):
 
     def prepare(self, session: Session, context: ChangeContext) -> None:
         self._holds = holds.find_all(session, self.ids, "open")
-        self.subject, self.summary = " ".join(hold["id"] for hold in self._holds), listed(map(_described, self._holds))
+        self.subject, self.summary = (
+            " ".join(hold["id"] for hold in self._holds),
+            first_few(list(map(_described, self._holds)), ", "),
+        )
 
     def apply(self, session: Session, context: ChangeContext) -> list[str]:
         ids = {hold["id"] for hold in self._holds}

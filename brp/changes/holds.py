@@ -109,7 +109,7 @@ def release_borne_out(session: Session, screen: Screen, hold_ids: Iterable[str],
     signed = Signature(PLATFORM, f"{screen.provider_id}'s next rate stays at this level, in run {run_id}", screen.now)
     for hold in released:
         release(session, hold, signed, screen.tolerances, [run_id])
-    return released
+    return [hold | {"since": "its feed has stayed at that level"} for hold in released]
 
 
 def _record_release(session: Session, hold_id: str, signed: Signature, witnesses: Iterable[str]) -> None:

@@ -130,7 +130,10 @@ def _holds(load: Load) -> list[str]:
         *(f"Added to hold {hold['hold_id']}: {hold['reason']}" for hold in load.joined[:_HOLDS_SHOWN]),
         *map(_repeated, load.repeated[:_HOLDS_SHOWN]),
         *map(describe_closed, load.closed),
-        *(f"Released hold {hold['id']}, since another provider agrees: {hold['reason']}" for hold in load.released),
+        *(
+            f"Released hold {hold['id']}, since {hold.get('since', 'another provider agrees')}: {hold['reason']}"
+            for hold in load.released
+        ),
     ]
 
 

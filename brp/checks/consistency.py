@@ -8,7 +8,6 @@ from statistics import median
 
 import polars as pl
 
-from brp.checks.measure import INTRADAY_MOVE
 from brp.checks.screen import A_YEAR, Cause, Doubt, Screen, Series, years
 from brp.checks.sizes import fx_objection
 from brp.checks.witnesses import AGREEMENT
@@ -18,7 +17,8 @@ from brp.datasets.catalogue import FX_SPOT
 from brp.datasets.dataset import Point, figure
 
 _QUARTERS_IN_A_YEAR = 4
-_SPREAD_GROWTH = 3
+_NARROW_SIDE, _SUDDEN_GROWTH, _LEAST_FACTOR, _SUDDEN_FACTOR = 0.0025, 0.01, 3, 25
+"""A side that is no longer narrow has burst if its distance grows by 1% of the mid and threefold, or 25-fold."""
 _WIDEST_SIDE = 0.1
 _MOST_CARRY = Decimal(1)
 """This is the largest share of spot that points can come to in a year, when their pip is unknown."""
@@ -31,7 +31,7 @@ def inconsistencies(screen: Screen) -> Iterator[Doubt]:
 
 
 def _sides(screen: Screen) -> Iterator[tuple[int, str]]:
-    """Find a bid or an ask that has moved away from its mid: by the limit, or by 1% and to three times its distance.
+    """Find a bid or an ask that has moved away from its mid: by the limit, or in a sudden burst.
 
     It is compared with the provider's nearest stored one, or else with the middle one of its file. On its own it passes
     if the spread is even, as a bank's spread for cash is.
@@ -42,16 +42,16 @@ def _sides(screen: Screen) -> Iterator[tuple[int, str]]:
     rows = screen.rows.with_columns(below=1 - bid / mid, above=ask / mid - 1)
     rows = rows.with_columns(widest=pl.max_horizontal("below", "above"))
     rows = rows.with_columns(in_file=pl.when(pl.len() > 1).then(pl.col("widest").quantile(0.5, "lower")).over(PAIR))
-    for row in rows.filter(pl.col("widest") > INTRADAY_MOVE).iter_rows(named=True):
+    for row in rows.filter(pl.col("widest") > _NARROW_SIDE).iter_rows(named=True):
         pair, below, above = (row["base_currency"], row["quote_currency"]), row["below"] or 0, row["above"] or 0
         if not (limit := screen.limit(pair)):
             continue
         past = [each.legs[0] for each in screen.own_rates(pair, row["valid_at"]) if len(each.legs) == 1]
         widths = [_widest_side(each) for each in past if each["bid_rate"] or each["ask_rate"]]
         usual = max(widths, default=min(below, above, _WIDEST_SIDE, row["in_file"] or _WIDEST_SIDE))
-        is_sudden = row["widest"] > max(usual + INTRADAY_MOVE, usual * _SPREAD_GROWTH) and not screen.is_history(
-            row["valid_at"]
-        )
+        is_sudden = row["widest"] > max(
+            usual * _LEAST_FACTOR, min(usual + _SUDDEN_GROWTH, usual * _SUDDEN_FACTOR)
+        ) and not screen.is_history(row["valid_at"])
         if is_sudden or row["widest"] - usual > limit.one_step:
             side, value = ("a bid", row["bid_rate"]) if below > above else ("an ask", row["ask_rate"])
             yield (

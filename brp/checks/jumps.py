@@ -39,7 +39,7 @@ def jumps(screen: Screen) -> Iterator[Doubt]:
     new_rows = screen.rows.filter(pl.col("replaces").is_null()).select(columns)
     for series, rows in new_rows.partition_by(dataset.series_key, as_dict=True, include_key=False).items():
         if limit := screen.limit(series):
-            yield from _Walk(screen, series, limit, rows.sort("valid_at") if rows.height > 1 else rows).doubts()
+            yield from _Stretches(screen, series, limit, rows.sort("valid_at") if rows.height > 1 else rows).doubts()
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,8 @@ class _Comparison:
     """If the accepted rate is in this file, this is 1 when it comes before the position and -1 when it comes after."""
 
 
-class _Walk:
-    """A walk judges one series. Its stretches are ranges of positions among its rows."""
+class _Stretches:
+    """This judges one series, whose stretches are ranges of positions among its rows."""
 
     def __init__(self, screen: Screen, series: Series, limit: Limit, rows: pl.DataFrame) -> None:
         self._screen, self._series, self._limit, self._rows = screen, series, limit, rows

@@ -34,6 +34,14 @@ class Band:
     expected: Floats
     allowed: Floats
 
+    @classmethod
+    def of(cls, count: int, allowed: float = np.inf) -> "Band":
+        """Make a band that expects no move of any series."""
+        return cls(np.zeros(count), np.full(count, allowed))
+
+    def put(self, chosen: NDArray[np.bool_], part: "Band") -> None:
+        self.expected[chosen], self.allowed[chosen] = part.expected, part.allowed
+
 
 def band_for(moves: Floats, past: Floats, least: Floats, most_explained: float = np.inf) -> Band:
     """Work out the band of one step's moves. `past` has a row for each earlier step, and `least` is always allowed.
@@ -41,7 +49,7 @@ def band_for(moves: Floats, past: Floats, least: Floats, most_explained: float =
     A wrong rate would also make its peers look wrong. So while any move is outside its band, the most surprising one is
     set aside with the band that it has, and the rest are measured again without it.
     """
-    band, peers = Band(np.zeros(len(moves)), np.full(len(moves), np.inf)), np.arange(len(moves))
+    band, peers = Band.of(len(moves)), np.arange(len(moves))
     expected, usual = _explained(moves, past)
     while len(peers):
         band.expected[peers] = expected.clip(-most_explained, most_explained)
@@ -76,7 +84,7 @@ def _explained(moves: Floats, past: Floats) -> tuple[Floats, Floats]:
 
 def band_of_a_new_curve(moves: Floats) -> Band:
     """Expect each inner tenor to move as one of the two beside it does, or by something in between."""
-    band = Band(np.zeros(len(moves)), np.full(len(moves), np.inf))
+    band = Band.of(len(moves))
     if len(moves) > 2:
         shorter, longer = moves[:-2], moves[2:]
         band.expected[1:-1] = np.median([shorter, moves[1:-1], longer], axis=0)

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import polars as pl
 
-from brp.checks.screen import RECENT, Screen
+from brp.checks.screen import RECENT, Cause, Screen, by_provider
 from brp.core.vocabulary import HOME_CURRENCIES, PAIR, withdrawal_dates
 from brp.datasets.cadence import is_market_open
 from brp.datasets.usual_sizes import STEADY
@@ -72,16 +72,26 @@ def without_false_freshness(screen: Screen) -> tuple[pl.DataFrame, list[str]]:
 
 
 def _left_behind(screen: Screen, rows: pl.DataFrame) -> list[int]:
-    """Find the still intraday rates from which another provider's rate has moved away. Nobody's peg moves."""
-    if not (screen.is_intraday and screen.accepted.keys() - {screen.provider_id}):
-        return []
-    found = []
+    """Find the still intraday rates from which another provider's has moved away. Nobody's peg moves.
+
+    Surprising rates count too while they keep changing, or a frozen feed would keep a true move on hold.
+    """
     still = rows.filter(pl.col("row").is_not_null(), pl.col("still_for") >= _STILL_BESIDE_OTHERS)
-    for *pair, mid, since, at, row in (
+    if not screen.is_intraday or still.is_empty():
+        return []
+    held = screen.unreleased.filter(
+        "is_fetched", pl.col("provider_id") != screen.provider_id, status="open", cause=Cause.SURPRISE.value
+    )
+    held_by = by_provider(screen.dataset, held.filter(pl.col("mid_rate").n_unique().over("hold_id") > 1))
+    found = []
+    for *names, mid, since, at, row in (
         still.unique(PAIR, keep="last").select(*PAIR, "mid_rate", "since", "valid_at", "row").rows()
     ):
-        for history in screen.other_histories(tuple(pair)):
-            then, now = (history.nearest(tuple(pair), each) for each in (since, at))
+        for history in screen.other_histories(pair := tuple(names)):
+            then, now = (
+                history.nearest(pair, since),
+                held_by.get(history.provider_id, history).nearest(pair, at) or history.nearest(pair, at),
+            )
             if then and now and len(now.legs) == 1 and now.point.at > since and now.point.value != then.point.value:
                 found += [row] if abs(now.point.value / mid - 1) >= _LEAST_DRIFT else []
     return found

@@ -60,10 +60,13 @@ def jump(points: Sequence[Point], accepted: Point, limit: Limit, steps: int | No
 
 
 def point_of(dataset: Dataset, row: Row, provider_id: str) -> Point:
-    """Make a point of a row. A rate that came with only a date is filed at midnight UTC, and is named by that date."""
+    return Point(row["valid_at"], row[dataset.values[0]], f"{provider_id}'s rate of {time_of(row)}", row.get("row", -1))
+
+
+def time_of(row: Row) -> str:
+    """Name a rate's quarter, date or time. One that came with only a date is filed at midnight UTC."""
     is_dated = row["fixing_at"] == datetime.combine(row["rate_date"], time(0), UTC)
-    origin = f"{provider_id}'s rate of {row['rate_date'] if is_dated else minute(row['valid_at'])}"
-    return Point(row["valid_at"], row[dataset.values[0]], origin, row.get("row", -1))
+    return str(row.get("index_period") or (row["rate_date"] if is_dated else minute(row["valid_at"])))
 
 
 @dataclass(frozen=True)
@@ -222,10 +225,17 @@ class Screen:
         return self.unreleased.filter(pl.col("cause") != Cause.UNAPPROVED, provider_id=self.provider_id)
 
     @cached_property
+    def own_doubted(self) -> pl.DataFrame:
+        """Give the provider's rows that are held or were dismissed for a doubt about their values."""
+        return self.own_held.filter(pl.col("status") != "superseded", pl.col("cause") != Cause.THINNER)
+
+    @cached_property
     def doubted(self) -> dict[Series, list[Point]]:
-        """Give the provider's rates that are held or were dismissed, by series."""
-        rows = self.own_held.filter("is_suspect", pl.col("status") != "superseded", pl.col("cause") != Cause.THINNER)
-        found: dict[Series, list[Point]] = {}
+        """Give the suspects among those rows that stop a limit from widening, by series. A surprise was within it."""
+        rows, found = (
+            self.own_doubted.filter("is_suspect", pl.col("cause") != Cause.SURPRISE),
+            dict[Series, list[Point]](),
+        )
         for *series, at, value in rows.select(*self.dataset.series_key, "valid_at", self.dataset.values[0]).rows():
             found.setdefault(tuple(series), []).append(Point(at, value))
         return found

@@ -13,7 +13,7 @@ from brp.checks.screen import A_YEAR, RECENT, Cause, Doubt, Screen, Series
 from brp.checks.sizes import fx_objection
 from brp.checks.witnesses import AGREEMENT
 from brp.core.text import counted, minute
-from brp.core.vocabulary import Pair
+from brp.core.vocabulary import Pair, length_in_days
 from brp.datasets.catalogue import FX_SPOT, series_name
 from brp.datasets.dataset import Limit, Point, figure, weekdays_between
 from brp.datasets.usual_sizes import usual_range
@@ -88,13 +88,13 @@ class _FxEffect:
             yield self._doubt(
                 legs or list(self.quotes.values()), Cause.THINNER, f"would end the served {'/'.join(pair)}"
             )
-        rates: list[Rate | BoardRate] = [
-            *self.offers.values(),
-            *(after[pair] for pair in after.keys() - self.offers.keys()),
-        ]
-        for rate in sorted(rates, key=lambda rate: rate.pair):
-            if any(leg.row_id < 0 for leg in rate.legs) and not self._is_agreed(rate) and (limit := self._limit(rate)):
-                yield from self._judge(rate, limit, is_chosen=rate.pair in after and after[rate.pair].legs == rate.legs)
+        for pair in sorted(self.offers.keys() | after.keys()):
+            offer, chosen = self.offers.get(pair), after.get(pair)
+            rates: list[Rate | BoardRate] = [each for each in (offer, chosen) if each]
+            for rate in rates[:1] if rates[0].legs == rates[-1].legs else rates:
+                is_new = any(leg.row_id < 0 for leg in rate.legs)
+                if is_new and not self._is_agreed(rates[0]) and (limit := self._limit(rate)):
+                    yield from self._judge(rate, limit, is_chosen=bool(chosen and chosen.legs == rate.legs))
 
     def _judge(self, rate: Rate | BoardRate, limit: Limit, is_chosen: bool) -> Iterator[Doubt]:
         served, earlier = self._before.get(rate.pair), self._earlier_offers.get(rate.pair)
@@ -273,7 +273,8 @@ class _DatedEffect:
             thin = self._fragments(days) | self._thin_dates(days)
             for day, lacking in thin.items():
                 if not self._is_signed_shape(curve, day):
-                    because = f"is of a curve that lacks {', '.join(lacking)}, which the one beside it has"
+                    tenors = ", ".join(sorted(lacking, key=length_in_days))
+                    because = f"is of a curve that lacks {tenors}, which the one beside it has"
                     yield Doubt(Cause.THINNER, self._rows_where([*fields, "rate_date"], [*curve, day]), because)
 
     def _fragments(self, dates: list[_Day]) -> dict[date, list[str]]:

@@ -98,6 +98,14 @@ def is_market_open(at: pl.Expr) -> pl.Expr:
     return _market_clock(at).dt.weekday() <= 5
 
 
+def open_market_seconds(at: pl.Expr) -> pl.Expr:
+    """Count the seconds for which the FX market has been open, from an arbitrary start."""
+    clock, open_week = _market_clock(at), timedelta(days=5)
+    monday = clock.dt.truncate("1w")
+    this_week = pl.min_horizontal(clock - monday, open_week).dt.total_seconds()
+    return monday.dt.epoch("d") // 7 * int(open_week.total_seconds()) + this_week
+
+
 def _market_clock(at: pl.Expr) -> pl.Expr:
     return at.dt.convert_time_zone("America/New_York").dt.replace_time_zone(None) + _AHEAD_OF_NEW_YORK
 

@@ -94,7 +94,7 @@ class Limit:
         most = self.move(high if new.value > old.value else low, Decimal(self.is_relative))
         if self.is_far(new, old, steps) and abs(self.move(new.value, old.value)) <= abs(most):
             return f"{self.describe_move(new, old)}, as if its decimal point had slipped"
-        return f"{self.describe_move(new, old)}, where no more than {self.in_words(most)} was expected"
+        return f"{self.describe_move(new, old)}, where at most {self.in_words(most).lstrip('+-')} was expected"
 
     def describe_move(self, new: Point, old: Point) -> str:
         """Put a move in words, such as `+3.00% from 0.58, xe's rate of 2026-11-23 17:55 UTC`."""

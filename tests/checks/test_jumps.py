@@ -55,7 +55,7 @@ def test_a_weekend_is_one_day():
 
 def test_the_reason_gives_the_move_what_was_expected_and_whose_rate_it_was_compared_with():
     (doubt,) = doubts(series("EUR/CHF", "1.08", 1), others=series("EUR/CHF", "1")).values()
-    assert doubt.because == "is +8.00% from 1, other's rate of 2026-01-05, where no more than +5.00% was expected"
+    assert doubt.because == "is +8.00% from 1, other's rate of 2026-01-05, where at most 5.00% was expected"
 
 
 def test_a_spike_is_held_and_does_not_poison_the_baseline():
@@ -158,6 +158,7 @@ def test_the_most_particular_setting_counts():
     ("before", "sides", "is_held"),
     [
         ("0.5799 0.5801", "0.56 0.6", True),
+        ("0.57998 0.58002", "0.578 0.582", True),
         ("0.5799 0.5801", "0.578 0.582", False),
         ("0.555 0.605", "0.55 0.61", False),
     ],

@@ -341,3 +341,6 @@ def test_a_stored_history_shows_how_much_a_tenor_usually_moves(brp, real_files, 
     sheet = [f"NZ,{tenor},2025-07-28,{rate + 0.02 + 0.18 * (tenor == '3Y'):.2f}" for tenor, rate in last.items()]
     brp.swaps(*sheet).succeeded()
     assert [reason[:5] for reason in held(brp)] == ["NZ 3Y"]
+    for error in (0, 0.18):  # The right sheet, and then the same again with one tenor changed.
+        brp.swaps(*(f"NZ,{tenor},2025-07-28,{rate + error * (tenor == '4Y'):.2f}" for tenor, rate in last.items()))
+    assert [reason[:5] for reason in held(brp)] == ["NZ 4Y"]

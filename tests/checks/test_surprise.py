@@ -132,6 +132,44 @@ def test_a_feed_that_another_provider_contradicts_does_not_get_in_by_repeating_i
     assert after_a_surprise("0.5971", step, others=quotes("NZD/USD", "0.5801", -3)) == (False, True)
 
 
+def test_a_contradiction_is_not_forgotten_when_the_other_provider_falls_silent():
+    facts = {"held": quotes("NZD/USD", "0.5974 " * 10, 1), "others": quotes("NZD/USD", "0.58", 3), **LIVE}
+    for stored in (quotes("NZD/USD", "0.58"), []):
+        assert suspects_among(quotes("NZD/USD", "0.5974", 11), stored, **facts) == [0]
+
+
+def suspects_among(new, stored, **facts):
+    return list(doubts(new, stored, **facts))
+
+
+def test_a_file_cannot_walk_past_the_limit_on_its_own_word():
+    past = market(TENORS, shared=0.012, own=0.002)
+    sheets = [
+        (name, day(60 + number), rate + rise * (name == "NZ 3Y"))
+        for number, rise in enumerate([0.9, 1.8, 1.8])
+        for name, rate in TENORS.items()
+    ]
+    assert suspects(sheets, past) == ["NZ 3Y"] * 3
+
+
+def test_a_slide_of_two_days_within_the_limit_is_borne_out_once_it_stops():
+    level = {"NZD/USD": 0.58}
+    stored, slide = market(level), series("NZD/USD", "0.563 0.548", 60)
+    assert [doubt.cause for doubt in doubts(slide[1:], stored, held=slide[:1]).values()] == ["surprise"]
+    assert doubts(series("NZD/USD", "0.5485", 62), stored, held=slide) == {}
+
+
+def test_a_level_that_was_held_for_another_cause_neither_widens_the_band_nor_is_borne_out():
+    facts = {"held": quotes("NZD/USD", "0.5974 " * 20, 1), "cause": "inconsistent", **LIVE}
+    assert suspects_among(quotes("NZD/USD", "0.5974", 21), quotes("NZD/USD", "0.58"), **facts) == [0]
+
+
+def test_the_weekend_does_not_widen_an_intraday_band():
+    friday_close = 4 * 288 + 119
+    stored = quotes("NZD/USD", "0.58", friday_close)
+    assert held(quotes("NZD/USD", "0.6", friday_close + 2 * 288 + 1), stored, **LIVE) == "0.6"
+
+
 def test_within_a_file_the_next_rate_is_a_witness_unless_a_person_typed_it():
     days = market(PAIRS) + next_day(PAIRS, NZD=1.03) + next_day(PAIRS, number=61, NZD=1.031)
     assert suspects(days, is_fetched=False) == []

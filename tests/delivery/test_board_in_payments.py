@@ -166,3 +166,9 @@ def test_a_vendor_that_is_frozen_at_the_day_s_end_does_not_set_that_date_s_rate(
     for step, time in enumerate(["00:15", "00:25", "00:35"]):
         desk.at(time).quote("first", NZDUSD=0.57).quote("second", NZDUSD=0.57 + step / 1000)
     assert brp.rate("NZD/USD", "--on", "2026-11-24") == "0.57200000"
+
+
+def test_a_frozen_vendor_does_not_keep_a_true_move_on_hold(brp, desk):
+    for step, rate in enumerate([0.5801, 0.5682, 0.5684, 0.568, 0.5683, 0.5681]):
+        desk.at(f"00:{15 + 5 * step}").quote("first", NZDUSD=0.58).quote("second", NZDUSD=rate)
+    assert (desk.fresh()["NZD", "USD"], brp.show("holds")) == (0.5681, [])

@@ -337,11 +337,11 @@ def test_nothing_served_jumps_shrinks_or_disappears_unless_signed_for_or_agreed(
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "guard",
-    ["brp.checks.effects.FxServed.doubts", "brp.checks.effects.DatedServed.doubts"],
+    ["brp.checks.served.FxServed.doubts", "brp.checks.served.DatedServed.doubts"],
 )
 def test_the_model_notices_when_the_effect_is_not_judged(brp, postgres, guard):
     with patch(guard, return_value=[]), pytest.raises(AssertionError, match="rule 11 broke"):
-        Monday(brp, postgres, seed=1).play(60, only_slips=True)
+        Monday(brp, postgres, seed=3).play(60, only_slips=True)
 
 
 @pytest.mark.parametrize(

@@ -120,10 +120,16 @@ def test_an_auditor_gets_the_file_and_the_rates_as_they_were_at_the_close(brp, r
 
 def test_a_new_vendor_is_loaded_served_and_scheduled(brp, reader, web):
     def reply(asked):
-        """Give the page's rates for each weekday that is asked for."""
+        """Give rates for each weekday that is asked for. They rise a little each day, up to the page's."""
         example = json.loads(blocks("recipes/add-a-vendor", "json")[0])["rates"]
         days = [day for day in map(str, weekdays(11, 23)) if asked.query["start"] <= day <= asked.query["end"]]
-        return {"rates": [rate | {"day": day} for day in days for rate in example]}
+        return {
+            "rates": [
+                rate | {"day": day, "mid": round(rate["mid"] - (23 - int(day[-2:])) / 10**5, 5)}
+                for day in days
+                for rate in example
+            ]
+        }
 
     brp.set(provider_order="treasury")
     load(brp, "friday.csv", FRIDAY)

@@ -40,10 +40,10 @@ def test_a_quiet_cycle_logs_in_once_and_writes_nothing(brp, snowflake, prefect, 
     assert len(statements) <= 11, statements
 
     bus.take()
-    publish("0.56", 55)
+    publish("0.551", 55)
     _, statements = cycle(brp, snowflake, engine=True)
     assert len(statements) <= 43, statements
-    assert (brp.delivered()["NZD/USD"], len(bus.take())) == ("0.56000000", 1)
+    assert (brp.delivered()["NZD/USD"], len(bus.take())) == ("0.55100000", 1)
 
 
 def test_waiting_writers_go_in_the_order_that_they_came(brp, snowflake):
