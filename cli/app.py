@@ -12,7 +12,7 @@ from cli.output import with_plain_stdout
 
 _PANELS = {
     "Look": "convert console explain original sql export report gate show",
-    "Load": "ingest retract",
+    "Load": "ingest map retract",
     "Decide": "release dismiss override suspend resume approve close order policy strays",
     "Operate": "up deploy worker doctor backup restore config ddl schemas",
     "Extras": "categorise ticks categories",
@@ -23,6 +23,7 @@ _MODULES = {
     "categorisation": "categorise categories",
     "deciding": "retract release dismiss override suspend resume approve close",
     "loading": "ingest",
+    "mapping": "map",
     "operations": "console report gate up deploy worker doctor",
     "policy": "order policy config",
     "show": "show",
@@ -30,6 +31,8 @@ _MODULES = {
     "ticks": "ticks",
 }
 """Each of these modules has a function, or a group of commands, under each name."""
+_FUNCTIONS = {"map": "propose_mapping"}
+"""These commands' functions have other names, which do not hide Python's own."""
 _PANEL_OF = {name: panel for panel, names in _PANELS.items() for name in names.split()}
 _MODULE_OF = {name: module for module, names in _MODULES.items() for name in names.split()}
 
@@ -43,7 +46,7 @@ class _Commands(TyperGroup):
             self.commands = {name: self.get_command(ctx, name) for name in _PANEL_OF}  # Typer suggests from these.
             return None
         with lasting_imports():
-            command = getattr(import_module(f"cli.{_MODULE_OF[cmd_name]}"), cmd_name)
+            command = getattr(import_module(f"cli.{_MODULE_OF[cmd_name]}"), _FUNCTIONS.get(cmd_name, cmd_name))
         holder, panel = typer.Typer(add_completion=False), _PANEL_OF[cmd_name]
         if isinstance(command, typer.Typer):
             holder.add_typer(command, name=cmd_name, rich_help_panel=panel)

@@ -127,7 +127,9 @@ def _read(file: Path, reading: Reading, more: Sequence[str] = (), required: Sequ
     from brp.categorisation.statements import read_statement
     from brp.files.containers import read_file
 
-    rows, bank = read_statement(read_file(file), reading, more, required)
+    rows, bank, unread = read_statement(read_file(file), reading, more, required)
+    for line in unread:
+        note(line)
     if bank:
         note(f"Read as an export from {bank}.")
     elif reading.columns and rows["amount"].is_null().all():

@@ -23,7 +23,9 @@ from brp.core.progress import Bar, progress
 from brp.core.secrets import safe_to_print, shown_traceback
 from brp.core.telemetry import find_trace
 from brp.core.text import Row, counted
+from brp.datasets.catalogue import FX_SPOT
 from brp.datasets.normalise import Batch
+from brp.datasets.usual_sizes import roughly, usual_size
 from brp.sources.backfill import Backfill, describe_no_rates, is_absence, plan_backfill
 from brp.sources.fetching import FetchContext
 from brp.sources.planning import Job, plan_loads
@@ -35,7 +37,7 @@ from cli.output import Format, note, print_rows
 _STEPS_PER_FILE = 4
 _HELP = {name: field.description for name, field in LoadRequest.model_fields.items()}
 
-_ROWS_SHOWN = 10
+_MOST_SERIES_SHOWN = 300
 _REJECTS_SHOWN = 5
 _MOST_EMPTY_REQUESTS = 5
 
@@ -105,7 +107,9 @@ def _load_all(request: LoadRequest) -> list[PlatformError]:
 
         made = [_load(attempt, bar) for job in jobs for attempt in attempts(platform.loader, job, _say, plan)]
     loads = [attempt.load for attempt in made if attempt.load]
-    wake_prefect({name for load in loads for name in load.changed}, has_alerts=any(load.holds for load in loads))
+    wake_prefect(
+        {name for load in loads for name in load.changed}, has_alerts=any(load.holds or load.frozen for load in loads)
+    )
     failures = [attempt.failure.at(attempt.job.origin) for attempt in made if attempt.failure]
     try:
         platform.require_stored_order()
@@ -164,11 +168,11 @@ def show_dry_run(request: LoadRequest, style: Format) -> None:
 
 
 def _show(job: Job, publication: Publication, load: Load, style: Format, say: Callable[[str], None]) -> list[Row]:
-    """Describe a dry run, and give its first rows. As a table, they are printed among the lines."""
+    """Describe a dry run, and give each series' newest row. As a table, they are printed among the lines."""
     say(f"Read {job.source.provider_id} from {job.origin}")
     rows = []
     for batch in publication.batches:
-        first = first_rows(batch)
+        first = newest_rows(batch)
         rows += first.to_dicts()
         if style is Format.TABLE and first.height:
             print_rows(first.to_dicts(), first.columns, style)
@@ -179,7 +183,12 @@ def _show(job: Job, publication: Publication, load: Load, style: Format, say: Ca
     return rows
 
 
-def first_rows(batch: Batch) -> pl.DataFrame:
-    dataset, rows = batch.dataset, batch.rows.head(_ROWS_SHOWN)
+def newest_rows(batch: Batch) -> pl.DataFrame:
+    """Give each series' newest row. An exchange rate has its pair's usual size beside it, so that a slip stands out."""
+    dataset = batch.dataset
+    rows = batch.rows.filter(pl.col("valid_at") == pl.max("valid_at").over(dataset.series_key)).head(_MOST_SERIES_SHOWN)
     values = [name for name in dataset.values if rows[name].is_not_null().any()]
+    if dataset is FX_SPOT:
+        sizes = [(size := usual_size(pair)) and roughly(size) for pair in rows.select(dataset.series).rows()]
+        rows, values = rows.with_columns(usual_size=pl.Series(sizes, dtype=pl.String)), [*values, "usual_size"]
     return rows.select(*dataset.series, *values, *dict.fromkeys([dataset.time_field, "rate_date"]), "stale_after")

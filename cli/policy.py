@@ -122,7 +122,7 @@ def show_policy(context: typer.Context, style: FormatOption = Format.TABLE) -> N
 def apply(reason: Reason) -> None:
     """Propose the policy that the settings and their files ask for. With the second-person rule off, it is adopted."""
     platform = bootstrap()
-    mappings_of(platform.settings)  # A faulty file is refused here, with its cause.
+    mappings_of(platform.settings).require_sound()  # A faulty file is refused here, with its cause.
     submit(PolicyChange(), reason, platform)
 
 

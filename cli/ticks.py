@@ -7,7 +7,7 @@ from collections import Counter
 from datetime import datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -43,6 +43,9 @@ def replay(
     day_first: Annotated[
         bool | None, typer.Option("--day-first/--month-first", help="How to read a date such as 01/02/2026.")
     ] = None,
+    decimal_mark: Annotated[
+        Literal["point", "comma"] | None, typer.Option(help="The mark before the decimals.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show how the files are read, and store no tick.")] = False,
 ) -> None:
     """Load ticks from files, by the same path as from Kafka."""
@@ -57,7 +60,7 @@ def replay(
     platform = platform.under_policy()
     tables = open_tables(platform.settings, create=True)
     store = TickStore(tables, platform.settings, platform.incoming_context, expectations.check_ticks)
-    stated = Stated(pair, timezone, day_first, is_for_several=len(files) > 1)
+    stated = Stated(pair, timezone, day_first, decimal_mark, is_for_several=len(files) > 1)
     for number, file in enumerate(files, 1):
         try:
             _report(file, *store.replay(file, stated, dry_run), dry_run)
@@ -67,11 +70,13 @@ def replay(
             raise error.at(str(file)) from None
 
 
-def _report(file: Path, counts: Counter[str], extents: list[Row], is_dry: bool) -> None:
+def _report(file: Path, counts: Counter[str], extents: list[Row], unread: list[str], is_dry: bool) -> None:
     """Say what became of a file's ticks, and show their times and prices, so that a wrong zone or pair can be seen."""
     from brp.ticks.storing import describe_batch
 
     print(safe_to_print(f"{printable(str(file))}: {describe_batch(counts, is_dry)}"))
+    for line in unread:
+        print(safe_to_print(line))
     reasons = "A replay keeps them, and " * is_dry + "`brp ticks rejects` gives the reasons."
     if not extents:
         raise PlatformError(Code.NO_GOOD_ROWS, f"{file} has no good tick", reasons)

@@ -108,7 +108,7 @@ def _warehouse(platform: Platform) -> Iterator[DeployStep]:
 
 
 def _adopt_policy(platform: Platform) -> None:
-    mappings_of(platform.settings)  # A faulty mapping must not become the policy.
+    mappings_of(platform.settings).require_sound()  # A faulty mapping must not become the policy.
     deploying = platform.warehouse.for_deploying()
     as_deployer = replace(platform, choose_warehouse=lambda *_: deploying, _warehouses={})
     for line in as_deployer.under_policy(adopting=True).policy_notice():

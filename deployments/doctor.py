@@ -129,7 +129,7 @@ def _policy(platform: Platform, has_warehouse: bool) -> str:
 def _sources(platform: Platform, has_warehouse: bool) -> str:
     """Check that each source has an address and its secrets, and that each share can be read. No provider is asked."""
     settings = platform.settings
-    mappings = mappings_of(settings)
+    mappings = mappings_of(settings).require_sound()
     for reader in filter(None, (mapping.reader for mapping in mappings.values())):
         find_reader(settings.providers, reader)
     if has_warehouse:

@@ -47,7 +47,7 @@ def validate(loader: Loader, publication: Publication) -> Publication:
 def store(loader: Loader, job: Job, publication: Publication) -> Load:
     """Append what is new and hold what is suspect, in one transaction. A repeated download writes nothing."""
     load = loading.as_repeat(loader, job, publication) or loading.store(loader, job, publication, shows_effect=False)
-    if load.holds:
+    if load.holds or load.frozen:
         wake_alert_sender()
     return load
 

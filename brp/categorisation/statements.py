@@ -9,6 +9,7 @@ import polars as pl
 from brp.categorisation.postings import FIELDS, MoneyOut, typed
 from brp.core.errors import Code, PlatformError, UsageError
 from brp.files.cells import Spelling
+from brp.files.grids import HEADER_DEPTH
 from brp.files.tables import Table, find_headless_table, find_tables, label
 
 READABLE = (*FIELDS, "debit", "credit")
@@ -49,8 +50,8 @@ class Reading:
 
 def read_statement(
     data: bytes, reading: Reading, more: Sequence[str] = (), required: Sequence[str] = ()
-) -> tuple[pl.DataFrame, str | None]:
-    """Read a file as typed rows, and name the bank whose export it is, if it is a known one.
+) -> tuple[pl.DataFrame, str | None, list[str]]:
+    """Read a file as typed rows. Name the bank whose export it is, if that is a known one, and what is left unread.
 
     The rows have FIELDS, the columns in `more`, `location` and `error`. The file must have the first column in `more`.
     """
@@ -65,7 +66,8 @@ def read_statement(
     )
     if not {label(heading) for heading in tables[0].header if heading} <= set(map(label, (*FIELDS, *more))):
         _refuse_unclear_signs(rows)
-    return rows, layout.name if layout else None
+    unread = [note for table in tables for note in table.unread(range(len(table.header)))]
+    return rows, layout.name if layout else None, unread
 
 
 def _tables(data: bytes, columns: Mapping[str, str], needed: Sequence[str]) -> list[Table]:
@@ -82,7 +84,12 @@ def _tables(data: bytes, columns: Mapping[str, str], needed: Sequence[str]) -> l
             return [table]
     elif table := find_headless_table(data, lambda row: is_header(row) or _starts_with_a_date(row)):
         if is_header(_first_rows(table)[0]):
-            return find_tables(data, is_header, "", is_of_rates=False)
+            # A title may use one heading's word, so a row that has two is the likelier header.
+            top = table.body.head(HEADER_DEPTH).select(pl.col("^[0-9]+$").fill_null("")).rows()
+            least = min(2, max(_count_headings(row, columns) for row in top if is_header(list(row))))
+            return find_tables(
+                data, lambda row: is_header(row) and _count_headings(row, columns) >= least, "", is_of_rates=False
+            )
         has_unknown_header = any(len(list(filter(None, row))) > 2 for row in table.above)
         if _layout(table) and not (columns or needed or has_unknown_header):
             return [table]
@@ -92,6 +99,11 @@ def _tables(data: bytes, columns: Mapping[str, str], needed: Sequence[str]) -> l
         f"the file is neither a known bank's export nor a table with a column headed {wanted}",
         "Name the columns, as in --column description=Story --column amount=Value. With no header, use numbers.",
     )
+
+
+def _count_headings(row: Sequence[str], columns: Mapping[str, str]) -> int:
+    known = [*READABLE, *columns.values(), *(heading for usual in USUAL_HEADINGS.values() for heading in usual)]
+    return len(set(map(label, row)) & set(map(label, known)))
 
 
 def _has_a_number_or_a_date(row: list[str]) -> bool:

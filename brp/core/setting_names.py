@@ -9,7 +9,7 @@ from brp.core.errors import Code, PlatformError
 PREFIX = "BRP_"
 _BESIDE_THE_SETTINGS = ("BRP_HOME", "BRP_DEBUG", "BRP_REAL_FILES")
 _FOR_TESTS = "BRP_TEST_"
-DOWNLOADED_SOURCES = ("bis", "ecb", "nzfma", "ore", "rba", "rba-f1", "rbnz", "rbnz-b2")
+DOWNLOADED_SOURCES = ("bis", "ecb", "nzfma", "ore", "rba", "rba-f1", "rba-f2", "rbnz", "rbnz-b2")
 """A setting may give each of these built-in sources an address. The registry, which has them all, is slow to import."""
 
 

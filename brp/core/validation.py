@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, time
+from functools import cache
 from ipaddress import ip_address
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -33,6 +34,7 @@ def table_name(name: str) -> str:
     return name
 
 
+@cache
 def zone_name(name: str) -> str:
     """Spell a time zone as the zone database does."""
     zones = {zone.lower(): zone for zone in available_timezones() - {"localtime", "Factory"}}

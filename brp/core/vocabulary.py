@@ -1,6 +1,8 @@
 """The currencies, tenors, benchmarks and countries that the platform knows, and what a bank may add to them."""
 
 import re
+import unicodedata
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date
 from fractions import Fraction
@@ -8,7 +10,7 @@ from functools import cache
 
 from babel import Locale
 from babel.core import get_global
-from babel.numbers import list_currencies
+from babel.numbers import get_currency_name, list_currencies
 
 PAIR = ("base_currency", "quote_currency")
 PLACE_FIELDS = ("region", "suburb", "property_subtype")
@@ -32,6 +34,14 @@ PIP_SIZES = {"JPY": "0.01", **dict.fromkeys(_FOUR_PLACES.split(), "0.0001")}
 
 HOME_CURRENCIES = ("NZD", "AUD")
 ALIASES = {"SDR": "XDR"}
+_OTHER_NAMES = {
+    "CNY": "Renminbi,Chinese renminbi,Yuan renminbi,Chinese yuan renminbi",
+    "GBP": "Sterling,Pound sterling,UK pound,UK pound sterling,GB pound,British pound sterling",
+    "JPY": "Yen",
+    "KRW": "Korean won",
+    "NZD": "NZ dollar",
+    "TWD": "Taiwan dollar",
+}
 MINOR_UNIT = "^(?:[A-Z]{2}[a-z]|(?i:GBX|ZAC|ZAX|ILA|USC|USX|NZC|AUC|EUX|KWF))$"
 """Markets write pence, cents and agorot with a small last letter (GBp, ZAc, USd) or with a code of their own."""
 _PLACEHOLDERS = {"XXX", "XTS"}
@@ -71,6 +81,29 @@ def withdrawal_dates() -> dict[str, date]:
             last_day = date(*end) if end else date.max
             last_days[currency] = max(last_day, last_days.get(currency, date.min))
     return {code: day for code, day in last_days.items() if day != date.max and code not in _STILL_QUOTED}
+
+
+def currency_named(text: str) -> str | None:
+    """Give the code of a currency in use from an English name, such as `Japanese yen`, `Japan Yen` or `Yen`."""
+    return _currencies_by_name().get(_letters(text))
+
+
+@cache
+def _currencies_by_name() -> dict[str, str]:
+    """Map each name to its currency. A name that two currencies share, such as `dollar`, stands for neither."""
+    english, whole, meanings = Locale("en"), dict[str, str](), defaultdict[str, set[str]](set)
+    for code in real_currencies() - withdrawal_dates().keys():
+        names = [get_currency_name(code, count, english) for count in (None, 1, 2)]
+        noun = re.sub(r" \(.*", "", names[1]).split()[-1]
+        whole |= dict.fromkeys(map(_letters, names), code)
+        for name in (noun, f"{noun}s", f"{english.territories.get(code[:2], code)} {noun}"):
+            meanings[_letters(name)].add(code)
+    unique = {name: code for name, (code, *others) in meanings.items() if not others and len(name) > 3}
+    return unique | whole | {_letters(name): code for code, names in _OTHER_NAMES.items() for name in names.split(",")}
+
+
+def _letters(text: str) -> str:
+    return re.sub("[^a-z]", "", unicodedata.normalize("NFKD", text).lower())
 
 
 def canonical_tenor(text: str) -> str | None:

@@ -37,6 +37,8 @@ class Cadence:
     """From this date on, this time of day takes the place of `fixed_at`."""
     is_dated_by_close: bool = False
     """If true, each row is a daily candle whose time is its open, and its rate is dated a day later, at its close."""
+    asked_day: date | None = None
+    """The rows answer a request for this one day's rates."""
 
     def today(self, now: datetime) -> date:
         return now.astimezone(ZoneInfo(self.zone or "UTC")).date()

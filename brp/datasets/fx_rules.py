@@ -7,7 +7,16 @@ view adds them to that date's spot.
 import polars as pl
 
 from brp.core.errors import Code
-from brp.core.vocabulary import ALIASES, MINOR_UNIT, PAIR, PIP_SIZES, length_in_days, withdrawal_dates
+from brp.core.vocabulary import (
+    ALIASES,
+    MINOR_UNIT,
+    PAIR,
+    PIP_SIZES,
+    currency_named,
+    length_in_days,
+    real_currencies,
+    withdrawal_dates,
+)
 from brp.datasets.dataset import Context, Dataset
 from brp.datasets.row_rules import TENOR_RULES, RowRules, Rule, is_among, missing, not_a_number, tidy_tenor
 from brp.datasets.usual_sizes import usual_range
@@ -39,9 +48,13 @@ def split_pair(rows: pl.DataFrame, pattern: str = PAIR_PATTERN) -> pl.DataFrame:
 
 
 def tidy_pair(rows: pl.DataFrame) -> pl.DataFrame:
-    """Put the codes in capitals. A minor unit keeps its spelling, since that is all that tells GBp from GBP."""
+    """Put the codes in capitals, and in place of names. A minor unit keeps its spelling, which tells GBp from GBP."""
+    texts = {text for side in PAIR for text in rows[side].drop_nulls().unique()} if rows.height else set()
+    named = {
+        text.upper(): code for text in texts if text.upper() not in real_currencies() and (code := currency_named(text))
+    }
     return rows.with_columns(
-        pl.when(is_minor_unit(side)).then(side).otherwise(pl.col(side).str.to_uppercase().replace(ALIASES))
+        pl.when(is_minor_unit(side)).then(side).otherwise(pl.col(side).str.to_uppercase().replace(ALIASES | named))
         for side in PAIR
     )
 

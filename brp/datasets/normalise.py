@@ -1,8 +1,11 @@
 """Turns a provider's text into canonical rows, and accounts for every row."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
+from decimal import Decimal
+from fractions import Fraction
 from itertools import combinations
 
 import polars as pl
@@ -22,7 +25,7 @@ from brp.datasets.row_rules import (
     without_uncovered,
     without_unknown_series,
 )
-from brp.files.cells import Spelling, plain_numbers, read_quarters, read_stamps, shifted
+from brp.files.cells import Spelling, instants, plain_numbers, read_quarters, read_stamps, shifted
 
 REJECT_COLUMNS = ("error_code", "reason", "location", "raw_row")
 _RULES_BY_KIND: dict[Kind, Callable[[Dataset], RowRules]] = {
@@ -46,7 +49,8 @@ class Extract:
     rows: pl.DataFrame
     """The rows have the PLACE columns and whichever of the dataset's fields the file has.
 
-    If there is a `shift` column, each value is to be multiplied by ten to that power.
+    If there is a `shift` column, each value is to be multiplied by ten to that power. Where there is a fraction in a
+    `per` column, it is to be divided by that.
     """
     skipped: int = 0
     """This many values were out of scope, such as an index among currencies."""
@@ -54,6 +58,8 @@ class Extract:
     separator: str = ","
     notes: tuple[str, ...] = ()
     """These notes tell the user what was left unread."""
+    not_daily: str | None = None
+    """This says what in the file shows that its rates stand for longer than a day, if anything does."""
 
 
 @dataclass(frozen=True)
@@ -113,11 +119,20 @@ def _with_numbers(rows: pl.DataFrame, extract: Extract, spelling: Spelling) -> p
     rows = rows.with_columns(pl.col(names).name.suffix("_text"))
     rows = rows.with_columns(pl.col(name).str.replace(r"\s*%$", "") for name in in_percent)
     rows = rows.with_columns(plain_numbers(rows.select(names), spelling.decimal_mark, extract.separator))
+    if "per" in rows.columns:
+        rows = rows.with_columns(pl.Series(name, map(_divided, rows[name], rows["per"]), pl.String) for name in names)
     if "shift" not in rows.columns:
         return rows
     # A number with a per cent sign is per cent, whatever unit the others are in.
     places = {name: pl.when(pl.col(f"{name}_text").str.ends_with("%")).then(0).otherwise("shift") for name in names}
     return rows.with_columns(shifted(pl.col(name), places[name]).alias(name) for name in names)
+
+
+def _divided(number: str | None, per: str | None) -> str | None:
+    """Divide a number's text exactly, and round it once. Any other text gives None, and so is rejected."""
+    if not (number and per and re.fullmatch(r"[0-9]{1,20}(\.[0-9]{0,30})?", number)):
+        return None if per else number
+    return f"{Decimal(round(Fraction(number) / Fraction(per) * 10**8)).scaleb(-8):f}"
 
 
 def _without_repeats(rows: pl.DataFrame, dataset: Dataset, own: RowRules) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -181,11 +196,14 @@ def with_times(rows: pl.DataFrame, period: str, cadence: Cadence, spelling: Spel
         stamps = _dates_only(stamps, cadence)
 
     date, is_timed = pl.col("date"), pl.col("time").is_not_null()
-    wall = date.cast(pl.Datetime("us")) + pl.col("time")
-    in_zone = wall.dt.replace_time_zone(cadence.zone or "UTC", ambiguous="null", non_existent="null")
-    instant = pl.coalesce((wall - pl.col("offset")).dt.replace_time_zone("UTC"), in_zone.dt.convert_time_zone("UTC"))
+    instant = instants(cadence.zone or "UTC")
     if cadence.is_dated_by_close:
         instant = _close_of(instant, cadence.zone or "UTC")
+    if cadence.asked_day:  # Its close may be stamped a moment after midnight.
+        midnight = on_the_clock(pl.lit(cadence.asked_day + timedelta(days=1)), time(0), cadence.zone or "UTC")
+        is_close = instant.is_between(midnight, midnight + CLOCK_GRACE, closed="right")
+        instant = pl.when(is_close).then(midnight - timedelta(seconds=1)).otherwise(instant)
+        date = pl.when(is_close).then(cadence.asked_day).otherwise(date)
     own_date = instant.dt.convert_time_zone(cadence.zone).dt.date() if cadence.zone else date
     stamps = stamps.with_columns(
         fixing_at=pl.when(is_timed).then(instant).otherwise(on_the_clock(date, time(0), "UTC")),
@@ -231,7 +249,7 @@ def _dates_only(stamps: pl.DataFrame, cadence: Cadence) -> pl.DataFrame:
     The date stays as written, unless the stamp has an offset and the provider has a zone. Then it becomes the date in
     that zone.
     """
-    instant = (pl.col("date").cast(pl.Datetime("us")) + pl.col("time") - pl.col("offset")).dt.replace_time_zone("UTC")
+    instant = pl.when(pl.col("offset").is_not_null()).then(instants("UTC"))
     own_date = [instant.dt.convert_time_zone(cadence.zone).dt.date()] if cadence.zone else []
     return stamps.with_columns(date=pl.coalesce(*own_date, "date"), time=pl.lit(None, pl.Duration("us")))
 

@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 import polars as pl
 
 from brp.core.errors import Code, PlatformError
+from brp.core.validation import zone_name
 
 Epoch = Literal["s", "ms"]
 
@@ -17,6 +18,9 @@ RATE = pl.Decimal(18, 8)
 """Casting text to this rounds once, half to even, and gives null for whatever is not a number that fits."""
 WIDE = pl.Decimal(38, 24)
 """Arithmetic is done in this wider type, so that a result is rounded only once, when it is cast to RATE."""
+
+LIKE_A_RATE = r"^[-+]?(?:[0-9]{1,3}(?:[,. ][0-9]{3})*|[0-9]*)[.,](?:[0-9]{2,}|[1-9])%?$"
+"""A cell looks like a rate if it has decimal places. A whole number is more often a count, a year or a code."""
 
 _GROUP = "[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}]"
 _UNUSUAL = f"[,(\N{MINUS SIGN}]|{_GROUP}"
@@ -123,6 +127,19 @@ def read_stamps(text: pl.Series, day_first: bool | None) -> pl.DataFrame:
         ),
         offset=pl.duration(minutes=pl.when(zone.str.starts_with("-")).then(-offset_minutes).otherwise(offset_minutes)),
     )
+
+
+def instants(zone: str) -> pl.Expr:
+    """Give the instants of `read_stamps`'s columns. A time with no offset is in `zone`, which is a name or an offset.
+
+    A time that came twice or never, because the clocks changed, is null.
+    """
+    wall = pl.col("date").cast(pl.Datetime("us")) + pl.col("time")
+    offset = pl.col("offset")
+    if found := re.fullmatch(r"(?i)(?:UTC|GMT)? ?([+-])(0?[0-9]|1[0-4])(?::?([0-5][0-9]))?", zone):
+        offset = offset.fill_null(timedelta(hours=int(found[2]), minutes=int(found[3] or 0)) * int(f"{found[1]}1"))
+    in_zone = wall.dt.replace_time_zone("UTC" if found else zone_name(zone), ambiguous="null", non_existent="null")
+    return pl.coalesce((wall - offset).dt.replace_time_zone("UTC"), in_zone.dt.convert_time_zone("UTC"))
 
 
 def read_quarters(text: pl.Series, day_first: bool | None) -> pl.DataFrame:

@@ -3,7 +3,7 @@
 import gzip
 import re
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
@@ -18,6 +18,7 @@ MAX_COLUMNS = 2_000
 
 _XLS = b"\xd0\xcf\x11\xe0"
 _GZIP = b"\x1f\x8b"
+_BYTE_ORDER_MARKS = b"\xef\xbb\xbf\xfe\xff"
 JSON, XML = "JSON", "XML or a web page"
 _OTHER_KINDS = {
     rb"%pdf": "a PDF",
@@ -29,6 +30,7 @@ _OTHER_KINDS = {
 
 _START = b"--- pages of one reply ---\n"
 _BREAK = b"\n--- next page of the same reply ---\n"
+_REPLY_FOR = b"--- the reply for "
 
 
 def check_bytes(size: int, what: str = "the file") -> None:
@@ -71,6 +73,11 @@ def is_zip(data: bytes) -> bool:
     return data.startswith(b"PK\x03\x04")
 
 
+def has_a_checksum(data: bytes) -> bool:
+    """Say whether a file is a zip or a gzip, which cannot be unpacked unless it is whole."""
+    return is_zip(data) or data.startswith(_GZIP)
+
+
 def is_workbook(data: bytes) -> bool:
     if not is_zip(data):
         return data.startswith(_XLS)
@@ -80,7 +87,7 @@ def is_workbook(data: bytes) -> bool:
 
 def other_kind(data: bytes) -> str | None:
     """Say what the file is if it plainly is not a table, such as a PDF. Otherwise give None."""
-    start = data[:1024].removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+    start = data[:1024].replace(b"\0", b"").lstrip(_BYTE_ORDER_MARKS).lstrip().lower()
     if not start:
         return "empty"
     return next((kind for magic, kind in _OTHER_KINDS.items() if re.match(magic, start)), None)
@@ -151,3 +158,22 @@ def join_pages(pages: Sequence[bytes]) -> bytes:
 
 def split_pages(data: bytes) -> list[bytes]:
     return data.removeprefix(_START).split(_BREAK) if data.startswith(_START) else [data]
+
+
+def join_replies(replies: Mapping[str, bytes]) -> bytes:
+    """Join the replies for several currencies into one file, in which a page that names each comes before its own."""
+    return join_pages(
+        [page for name, data in replies.items() for page in (_REPLY_FOR + name.encode(), *split_pages(data))]
+    )
+
+
+def split_replies(data: bytes) -> dict[str, bytes]:
+    """Give the reply for each currency. Any other file is the one reply, and has no name."""
+    replies: dict[str, list[bytes]] = {}
+    name = ""
+    for page in split_pages(data):
+        if page.startswith(_REPLY_FOR):
+            name = page.removeprefix(_REPLY_FOR).decode(errors="replace")
+        else:
+            replies.setdefault(name, []).append(page)
+    return {name: join_pages(pages) for name, pages in replies.items()}

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from brp.core.errors import Code, PlatformError
 from brp.core.text import listed
+from brp.files.cells import LIKE_A_RATE
 from brp.files.tables import PLACE, Table, label
 from brp.files.trees import (
     OWN_TEXT,
@@ -87,6 +88,24 @@ def tree_table(root: Node, path: str, wanted: Collection[str] = ()) -> Table | N
         around=frozenset(index for index, name in enumerate(table.header) if name not in own_headings),
         is_of_series=has_lists or any(step.is_each for step in steps),
     )
+
+
+def numbers_outside(root: Node, table: Table) -> tuple[str, ...]:
+    """Name the paths that have a value like a rate which is in no cell of a table."""
+    cells = {cell for index in range(len(table.header)) for cell in table.body[str(index)].unique()}
+    paths = listed((path for path, text in _leaves(root, "") if text not in cells and re.match(LIKE_A_RATE, text)), 12)
+    return () if paths == listed([]) else (f"Did not read the numbers at these paths: {paths}",)
+
+
+def _leaves(node: Node, path: str) -> Iterator[tuple[str, str]]:
+    if isinstance(node, dict):
+        for key, value in node.items():
+            yield from _leaves(value, f"{path}.{key}" if path and key else path or key)
+    elif isinstance(node, list):
+        for item in node:
+            yield from _leaves(item, path)
+    else:
+        yield path, cell_of(node)
 
 
 def _is_xml(root: Node) -> bool:
@@ -174,10 +193,9 @@ def _side_by_side(lists: dict[str, list[Node]]) -> list[dict[str, str]]:
     return [dict(zip(lists, map(cell_of, values), strict=True)) for values in positions]
 
 
-def describe_paths(root: Node) -> str:
+def record_paths(root: Node) -> list[str]:
     """List the paths that could be a mapping's `records`, the deepest first."""
-    paths = sorted(dict.fromkeys(_paths(root, ())), key=len, reverse=True)
-    return listed((".".join(path) or "." for path in paths), most=12)
+    return [".".join(path) or "." for path in sorted(dict.fromkeys(_paths(root, ())), key=len, reverse=True)]
 
 
 def list_paths(node: Node, path: tuple[str, ...] = ()) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
@@ -13,10 +13,10 @@ from typing import Self
 import polars as pl
 
 from brp.core.errors import Code, PlatformError
-from brp.core.text import as_text, listed
+from brp.core.text import as_text, counted, listed
 from brp.files import containers
+from brp.files.cells import LIKE_A_RATE
 from brp.files.containers import check_extent
-from brp.files.cut_numbers import cut_short, is_cut_amount, is_cut_rate
 from brp.files.grids import (
     HEADER_DEPTH,
     Grid,
@@ -26,6 +26,7 @@ from brp.files.grids import (
     read_delimited,
     read_workbook,
 )
+from brp.files.row_shapes import with_faults
 
 PLACE = ("location", "raw_row", "fault")
 """These columns follow a row from its file to the warehouse. `fault` says why its cells cannot be trusted."""
@@ -34,11 +35,12 @@ _NO_VALUE = ["n/a", "na", "n.a.", "n.a", "#n/a", "#n/a n/a", "nd", "n.d.", "null
 _NO_VALUE += [".", "..", "...", "-", "--", "\N{EN DASH}", "\N{EM DASH}"]
 NO_VALUE = sorted({spell(text) for text in _NO_VALUE for spell in (str.lower, str.upper, str.title)} | {"NaN"})
 """In a series, each of these cells says that nothing was published."""
-_SPLIT_NUMBER = r"(?:^|,)-?[0-9]{1,3},(?:[0-9]+(?:,|$)|[0-9]{3}\.)"
 _PADDING = " \t\r\n\0\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}"
 
 MOST_FOOTNOTES = 50
 _STARTS_LIKE_A_NOTE = r"(?i)[*†‡#©]|[(\[]\w{1,2}[)\]]|(sources?|notes?|disclaimer|copyright|end)\b"
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_MONTH_BANNER = rf"(?i)^\W*(?:{_MONTH}\W*(?:[0-9]{{2}}|[0-9]{{4}})?|[0-9]{{4}}\W+(?:{_MONTH}|[01][0-9]))\W*$"
 _TWO_WORDS = r"\S\s+\S"
 
 Reader = Callable[[bytes], Iterable[Mapping[str, object]]]
@@ -57,6 +59,11 @@ def label(text: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 
+def position_name(index: int) -> str:
+    """Name a column by its position, which counts from 1."""
+    return f"column {index + 1}"
+
+
 @dataclass(frozen=True)
 class Table:
     """A table holds a header, the rows above it, and the rows below it, all as text."""
@@ -66,10 +73,11 @@ class Table:
     body: pl.DataFrame
     """The body has the PLACE columns, and a column for each cell of the header, named by its index."""
     separator: str
-    other_sheets: tuple[str, ...] = ()
-    """These visible sheets of the workbook have no header of the kind that was looked for."""
-    footnotes: tuple[str, ...] = ()
-    """These are the locations of the notes under the table, which are not among its rows."""
+    sheet: str | None = None
+    notes: tuple[str, ...] = ()
+    """These notes name the parts of the file that have numbers and belong to no table."""
+    ignored: frozenset[int] = frozenset()
+    """The user has said that these columns are not to be read."""
     around: frozenset[int] = frozenset()
     """In JSON or XML, these columns come from around the records, and not from the records themselves."""
     is_of_series: bool = False
@@ -103,21 +111,40 @@ class Table:
 
     def melt(self, fields: Mapping[str, int], series: Mapping[int, Mapping[str, str]], value: str) -> pl.DataFrame:
         """Give one row for each filled cell of the `series` columns, with the fields that its column stands for."""
-        shared = {field: pl.col(str(index)) for field, index in fields.items()}
+        return self.melt_sets(fields, [(identity, {value: index}) for index, identity in series.items()])
+
+    def melt_sets(
+        self, fields: Mapping[str, int], series: Iterable[tuple[Mapping[str, str], Mapping[str, int]]]
+    ) -> pl.DataFrame:
+        """Do the same where a series has several columns, such as a bid and an ask. Each series gives them by field."""
         body = self.body.lazy()
-        return pl.concat(
-            body.filter(_is_filled(index)).select(
+        parts = (
+            body.filter(pl.any_horizontal(map(_is_filled, values.values()))).select(
                 *PLACE,
-                pl.col(str(index)).alias(value),
-                **shared,
+                **{field: _filled(index) if len(values) > 1 else pl.col(str(index)) for field, index in values.items()},
+                **{field: pl.col(str(index)) for field, index in fields.items()},
                 **{field: pl.lit(text, pl.String) for field, text in identity.items()},
             )
-            for index, identity in series.items()
-        ).collect()
+            for identity, values in series
+        )
+        return pl.concat(parts, how="diagonal").collect()
 
     def count(self, columns: list[int]) -> int:
         """Count the filled cells of these columns."""
         return sum(self.body.select(_is_filled(index).sum()).item() for index in columns)
+
+    def unread(self, read: Collection[int]) -> list[str]:
+        """Name every part of the table's file that has a cell like a rate, other than the columns that were `read`.
+
+        Every reader ends with this, so that no number is left out in silence.
+        """
+        others = [name for name in self.body.columns if name.isdigit() and int(name) not in {*read, *self.ignored}]
+        counts = self.body.select(pl.col(others).str.contains(LIKE_A_RATE).sum()).row(0) if others else ()
+        unread = {int(name): count for name, count in zip(others, counts, strict=True) if count}
+        names = (dict(enumerate(self.header)).get(index) or position_name(index) for index in unread)
+        where = f" of sheet {self.sheet}" if self.sheet else ""
+        note = f"Did not read {counted(sum(unread.values()), 'number')} in these columns{where}: {listed(names)}"
+        return [*self.notes, note] if unread else list(self.notes)
 
 
 def find_tables(
@@ -133,45 +160,61 @@ def find_tables(
     With `may_continue`, a table may go on under a second header, as one with a column for each date does.
     Unless it `is_of_rates`, a row may be all prose, so none is taken for a footnote.
     """
-    data = containers.unzip(data)
-    grids = _grids(data, is_header, has_percentages)
-    found = [(grid, _tables(grid, is_header, may_continue, is_of_rates)) for grid in grids]
+    grids = read_grids(data, is_header, has_percentages)
+    found = [(grid, tables_in(grid, is_header, may_continue, is_of_rates)) for grid in grids]
     if not any(tables for _, tables in found):
-        top = [row for grid in grids for row in _top_rows(grid.rows, grid)] if grids else likeliest_top_rows(data)
+        top = (
+            [row for grid in grids for row in _top_rows(grid.rows, grid)]
+            if grids
+            else likeliest_top_rows(containers.unzip(data))
+        )
         headings = max(([cell.strip(_PADDING) for cell in row if cell] for row in top), key=len, default=[])
         cause = f"the file has no header row with {wanted}; its headings seem to be {listed(headings)}"
         remedy = "Check the file. Rename its headings, or write a mapping (with `across` for a column per series)."
         raise PlatformError(Code.FILE_UNRECOGNISED, cause, remedy)
-    other_sheets = tuple(grid.sheet or "" for grid, tables in found if not tables)
-    return [replace(table, other_sheets=other_sheets) for _, tables in found for table in tables]
+    first, *others = (table for _, tables in found for table in tables)
+    sheets = [grid.sheet or "" for grid, tables in found if not tables and _has_a_number(grid)]
+    notes = [f"Did not read these sheets, which have no such header: {', '.join(sheets)}"] if sheets else []
+    return [replace(first, notes=(*notes, *first.notes)), *others]
+
+
+def _has_a_number(grid: Grid) -> bool:
+    return any(grid.rows[name].str.contains(f"{LIKE_A_RATE}|^[0-9]+$").any() for name in grid.columns)
 
 
 def find_headless_table(data: bytes, is_row: Callable[[list[str]], bool]) -> Table | None:
     """Find a table with no header, from the first row that `is_row` accepts. Head its columns 1, 2 and so on."""
-    for grid in _grids(containers.unzip(data), is_row, has_percentages=False):
-        rows = _located(grid)
-        top = _top_rows(rows, grid)
-        if (at := next((index for index, row in enumerate(top) if is_row(row)), None)) is None:
-            continue
-        rows = rows.slice(at)
-        is_short = rows["width"][-1] < rows["width"][0]
-        if grid.ends_in_mid_line and (is_short or _ends_in_a_cut_number(rows, is_of_rates=False)):
-            raise cut_short(rows["location"][-1])
-        header = [str(number + 1) for number in range(len(grid.columns) if grid.sheet else rows["width"][0])]
-        body = rows.with_columns(fault=_overflow(grid, header, rows["width"][0]))
-        return Table(top[:at], header, body, grid.separator)
-    return None
+    return next(filter(None, (headless_table_in(grid, is_row) for grid in read_grids(data, is_row))), None)
 
 
-def _grids(data: bytes, is_wanted: Callable[[list[str]], bool], has_percentages: bool) -> list[Grid]:
+def headless_table_in(grid: Grid, is_row: Callable[[list[str]], bool], width: int | None = None) -> Table | None:
+    """Find such a table in a grid. Unless its `width` is known, it is as wide as its first row."""
+    rows = _located(grid)
+    top = _top_rows(rows, grid)
+    if (at := next((index for index, row in enumerate(top) if is_row(row)), None)) is None:
+        return None
+    width = width or (len(grid.columns) if grid.sheet else rows["width"][at])
+    header = [str(number + 1) for number in range(min(width, len(grid.columns)))]
+    body = with_faults(grid, rows.slice(at), header, width, ends_the_file=True)
+    return Table(top[:at], header, body, grid.separator, grid.sheet, _numbers_above(top[:at]))
+
+
+def _numbers_above(above: list[list[str]]) -> tuple[str, ...]:
+    rows = [" ".join(filter(None, row)) for row in above if any(re.match(LIKE_A_RATE, cell) for cell in row)]
+    return (f"Did not read the numbers above the table: {listed(rows, 5)}",) if rows else ()
+
+
+def read_grids(data: bytes, is_wanted: Callable[[list[str]], bool], has_percentages: bool = False) -> list[Grid]:
     """Read a workbook's sheets, or a text file with the separator that reveals a wanted row."""
+    is_whole, data = containers.has_a_checksum(data), containers.unzip(data)
     if containers.is_workbook(data):
         return read_workbook(data, has_percentages)
     if kind := containers.other_kind(data):
         raise PlatformError(Code.FILE_UNRECOGNISED, f"the file is {kind}, not a table of rates")
     if is_data_license(data):
         return [read_data_license(data)]
-    return read_delimited(data, lambda rows: any(is_wanted([c.strip(_PADDING) for c in row]) for row in rows))
+    grids = read_delimited(data, lambda rows: any(is_wanted([c.strip(_PADDING) for c in row]) for row in rows))
+    return [replace(grid, ends_in_mid_line=grid.ends_in_mid_line and not is_whole) for grid in grids]
 
 
 def _is_filled(index: int) -> pl.Expr:
@@ -179,8 +222,18 @@ def _is_filled(index: int) -> pl.Expr:
     return cell.is_not_null() & ~cell.is_in(NO_VALUE)
 
 
+def _filled(index: int) -> pl.Expr:
+    return pl.when(_is_filled(index)).then(str(index))
+
+
 def _top_rows(rows: pl.DataFrame, grid: Grid, count: int = HEADER_DEPTH) -> list[list[str]]:
     return [list(row) for row in rows.head(count).select(pl.col(grid.columns).fill_null("")).rows()]
+
+
+def first_rows(grid: Grid) -> list[list[str]]:
+    """Give the rows among which a header is looked for, each with only the cells that it has."""
+    rows = _located(replace(grid, rows=grid.rows.head(100 * HEADER_DEPTH)))
+    return [row[:width] for row, width in zip(_top_rows(rows, grid), rows["width"], strict=False)]
 
 
 def _located(grid: Grid) -> pl.DataFrame:
@@ -195,30 +248,42 @@ def _located(grid: Grid) -> pl.DataFrame:
     ).filter(pl.any_horizontal(cells.is_not_null()))
 
 
-def _tables(grid: Grid, is_header: Callable[[list[str]], bool], may_continue: bool, is_of_rates: bool) -> list[Table]:
+def tables_in(
+    grid: Grid, is_header: Callable[[list[str]], bool], may_continue: bool = False, is_of_rates: bool = True
+) -> list[Table]:
+    """Find the tables in one grid, as `find_tables` does."""
     rows = _located(grid)
     top = _top_rows(rows, grid)
     at = next((index for index, row in enumerate(top) if is_header(row)), None)
     if at is None:
         return []
     rows, footnotes = _without_footnotes(rows.slice(at), grid) if is_of_rates else (rows.slice(at), ())
-    parts = _split_at_headers(rows, grid, is_header if may_continue else lambda row: False)
-    last = parts[-1]
-    is_short = last["width"][-1] < last["width"][0]
-    if grid.ends_in_mid_line and not footnotes and (is_short or _ends_in_a_cut_number(last, is_of_rates)):
-        raise cut_short(last["location"][-1])
-    tables = list[Table]()
-    for part in parts:
+    notes = _numbers_above(top[:at]) + tuple(
+        f"Did not read the notes under the table, from {each} on." for each in footnotes[:1]
+    )
+    last_line, tables = rows["line"][-1], list[Table]()
+    for part in _split_at_headers(rows, grid, is_header if may_continue else lambda row: False):
         (header,) = _top_rows(part, grid, 1)
-        body = part.slice(1).with_columns(fault=_overflow(grid, header, part["width"][0]))
-        tables.append(Table([] if tables else top[:at], header, body, grid.separator, footnotes=footnotes))
+        body = _without_banners(part.slice(1), grid, top[:at]) if sum(map(bool, header)) > 1 else part.slice(1)
+        ends_the_file = not footnotes and last_line in body["line"].tail(1)
+        body = with_faults(grid, body, header, part["width"][0], ends_the_file)
+        above, notes = ([], ()) if tables else (top[:at], notes)
+        tables.append(Table(above, header, body, grid.separator, grid.sheet, notes))
     return tables
 
 
-def _ends_in_a_cut_number(rows: pl.DataFrame, is_of_rates: bool) -> bool:
-    """Say whether a table's last cell looks cut, beside the cells just above it. The first row may be a header."""
-    *above, last = rows[str(rows["width"][0] - 1)].slice(1).tail(HEADER_DEPTH).to_list() or [None]
-    return is_cut_rate(last, above) if is_of_rates else is_cut_amount(last, above)
+def _without_banners(body: pl.DataFrame, grid: Grid, above: list[list[str]]) -> pl.DataFrame:
+    """Drop the rows that only name a month, and those that repeat a title from above the header."""
+    titles = [row for row in above if not has_numbers(row)]
+    first_cells = [row[0] for row in titles if row[0]]
+    is_lone = pl.sum_horizontal(pl.col(grid.columns).is_not_null()) == 1
+    doubtful = body.filter(is_lone | pl.col("0").is_in(first_cells))
+    lines = [
+        line
+        for line, row in zip(doubtful["line"], _top_rows(doubtful, grid, doubtful.height), strict=True)
+        if row in titles or re.match(_MONTH_BANNER, "".join(row))
+    ]
+    return body.filter(~pl.col("line").is_in(lines)) if lines else body
 
 
 def _without_footnotes(rows: pl.DataFrame, grid: Grid) -> tuple[pl.DataFrame, tuple[str, ...]]:
@@ -257,22 +322,6 @@ def _split_at_headers(rows: pl.DataFrame, grid: Grid, continues: Callable[[list[
         return [rows]
     bounds = pairwise([*starts, rows["line"][-1] + 1])
     return [rows.filter(line_number >= start, line_number < end) for start, end in bounds]
-
-
-def _overflow(grid: Grid, header: list[str], width: int) -> pl.Expr:
-    """Give a fault for each row of a text file that has cells beyond the header.
-
-    In text, such a cell means that a stray separator has shifted the row. In a sheet it is only a note.
-    """
-    beyond = grid.columns[1 + max(index for index, cell in enumerate(header) if cell) :]
-    if grid.sheet or not beyond:
-        return pl.lit(None, pl.String)
-    # An empty extra cell is usually a trailing separator, unless the row seems to have a number split at its comma.
-    has_split_number = (
-        (pl.col("width") > width) & pl.col("raw_row").str.contains(_SPLIT_NUMBER) & (grid.separator == ",")
-    )
-    reason = "the row has more cells than the header; a number with a comma in it needs quotation marks"
-    return pl.when(pl.any_horizontal(pl.col(beyond).is_not_null()) | has_split_number).then(pl.lit(reason))
 
 
 def count_footnotes(last_rows: Sequence[Sequence[str]], first_cells: Iterable[str]) -> int:

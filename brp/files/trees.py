@@ -14,6 +14,7 @@ from xml.etree.ElementTree import Element
 from defusedxml import DefusedXmlException, ElementTree
 
 from brp.core.errors import Code, PlatformError
+from brp.core.text import decode
 from brp.files import containers
 
 Node = Any
@@ -36,7 +37,8 @@ def read_tree(data: bytes | str) -> Node:
     """Parse JSON or XML. The top of an XML tree is an object whose one key is the name of the root element."""
     try:
         if containers.other_kind(data if isinstance(data, bytes) else data.encode(errors="replace")) != containers.XML:
-            return json.loads(data, parse_float=str, parse_int=str, parse_constant=str, object_pairs_hook=_object)
+            text = decode(data) if isinstance(data, bytes) else data
+            return json.loads(text, parse_float=str, parse_int=str, parse_constant=str, object_pairs_hook=_object)
         root = read_xml(data)
         return {_name(root.tag): _element(root)}
     except (ValueError, RecursionError) as error:

@@ -27,7 +27,10 @@ def _read(data: bytes) -> list[Extract]:
         values = sum(table.count(list(_quarters(table))) for table in tables)
     if rows.is_empty():
         raise PlatformError(Code.FILE_UNRECOGNISED, "the table has neither Q:NZ:N:628 nor Q:AU:N:628")
-    notes = ("Skipped every series but the nominal indices of NZ and AU.",) if values > rows.height else ()
+    notes: tuple[str, ...] = (
+        ("Skipped every series but the nominal indices of NZ and AU.",) if values > rows.height else ()
+    )
+    notes += tuple(note for table in tables for note in table.unread(range(len(table.header))))
     return [Extract(PROPERTY_INDICES, _CADENCE, rows, values - rows.height, None, tables[0].separator, notes)]
 
 

@@ -45,8 +45,9 @@ def fetch_fixing(job: Job, day: date, context: FetchContext) -> Document:
     if not endpoint.dated_url:
         source = replace(source, endpoint=endpoint.model_copy(update={"query": endpoint.query | {"date": "{date}"}}))
     filler = Filler(context.secret, Window(day, day))
-    data, _ = Download(source, filler, context.timeout_seconds, bkbm_days.nzfma_fault).run(Receipt(request_key=""))
-    return Document(job.source, origin(job, day), data or b"", is_download=True)
+    download = Download(source, filler, context.timeout_seconds, bkbm_days.nzfma_fault)
+    data, _ = download.run(Receipt(request_key=""))
+    return Document(job.source, origin(job, day), data or b"", is_download=True, is_whole=download.is_whole)
 
 
 def settle_day(warehouse: Warehouse, day: date, is_invalid: bool, now: datetime) -> list[Row]:

@@ -16,8 +16,8 @@ import httpx
 from pydantic import JsonValue
 
 from brp.core.errors import PAUSES_SECONDS, Code, NoRatesError, PlatformError, TransientError
-from brp.core.secrets import is_secret_name, keep_masked, surely_in_address
-from brp.files.containers import check_bytes, join_pages
+from brp.core.secrets import in_address, is_secret_name, keep_masked
+from brp.files.containers import check_bytes, join_pages, join_replies
 from brp.sources import endpoint, http, replies
 from brp.sources.endpoint import Basic, Bearer, Endpoint, OAuth2, Window
 from brp.sources.replies import next_page, words_of_refusal
@@ -40,10 +40,11 @@ class Filler:
 
     look_up: Callable[[str], str]
     window: Window | None
+    currency: str = ""
     values: dict[str, str] = field(default_factory=dict)
 
     def text(self, template: str, escape: Callable[[str], str] = lambda text: text) -> str:
-        return endpoint.fill(template, self.window, self._secret, escape)
+        return endpoint.fill(template, self.window, self._secret, escape, self.currency)
 
     def address(self, template: str) -> httpx.URL:
         """Fill an address. A secret is percent-encoded, unless it is the start of the address."""
@@ -72,7 +73,7 @@ class Filler:
         return self.values[name]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Download:
     """A download is one request of one source, with all of its pages."""
 
@@ -82,9 +83,27 @@ class Download:
     code_for: Callable[[int | None], Code] = http.source_fault
     may_be_absent: bool = False
     """If true, a 404 or an empty reply only means that the provider has no rates for these dates."""
+    is_whole: bool = True
+    """This stays true while every reply proves that none of it is missing."""
 
     def run(self, last: Receipt) -> tuple[bytes | None, Receipt]:
         """Give the reply and its receipt. The reply is None if it is the same as that of the `last` receipt."""
+        if not self.source.endpoint.currencies:
+            return self._reply(last)
+        receipt, found = Receipt(last.request_key, last.window), dict[str, bytes]()
+        for currency in self.source.endpoint.currencies:
+            self.filler.currency = currency
+            try:
+                found[currency] = self._reply(receipt)[0] or b""
+            except NoRatesError:
+                found[currency] = b""
+            except PlatformError as error:
+                error.cause += f", for {currency}"
+                raise
+            check_bytes(sum(map(len, found.values())), "the download")
+        return join_replies(found), receipt
+
+    def _reply(self, last: Receipt) -> tuple[bytes | None, Receipt]:
         first = build(self.source.endpoint, self.filler, replies.first_parameter(self.source.endpoint))
         conditions = _conditions(last) if first.method == "GET" else {}
         expected = [_NOT_MODIFIED] * bool(conditions) + [_NOT_FOUND] * self.may_be_absent
@@ -103,6 +122,7 @@ class Download:
     def _pages(self, first: http.Request, reply: http.Reply) -> list[bytes]:
         endpoint, pages, read = self.source.endpoint, [reply.data], list[replies.Page]()
         while True:
+            self.is_whole &= reply.is_whole
             if replies.needs_reading(endpoint) and self.source.read_page:
                 read.append(self.source.read_page(pages[-1], len(read), sum(page.rows for page in read)))
             link = reply.response.links.get("next", {}).get("url")
@@ -142,7 +162,7 @@ class Download:
         """Log in, and send a request to an address. A token that is refused is replaced once."""
         endpoint, expected = self.source.endpoint, expected or []
         send = partial(http.send, timeout_seconds=self.timeout_seconds, code_for=self.code_for)
-        if is_later or self.filler.window:
+        if is_later or self.filler.window or self.filler.currency:
             request = replace(request, pause_seconds=60 / endpoint.requests_per_minute)
         log_in = partial(logged_in, request, endpoint.auth, self.filler, send)
         if isinstance(endpoint.auth, OAuth2):
@@ -200,7 +220,7 @@ def build(endpoint: Endpoint, filler: Filler, parameter: Parameter | None = None
     # A key that was typed into the mapping is kept as safe as one that it names.
     named = [*headers.items(), *(keys.items() if isinstance(keys, dict) else ())]
     typed = {str(value).split()[-1] for name, value in named if str(value).strip() and is_secret_name(name)}
-    secrets = filler.secrets | typed | surely_in_address(str(url))
+    secrets = filler.secrets | typed | in_address(str(url))
     keep_masked(secrets)
     method = endpoint.method or ("GET" if body is None else "POST")
     request = http.Request(url.copy_with(userinfo=b""), method, dict(headers), body, frozenset(secrets))

@@ -53,7 +53,10 @@ def _read(data: bytes) -> list[Extract]:
     rows = pl.concat(map(_table_rows, tables))
     others = [(table.header[index], table.count([index])) for table in tables for index in _other_columns(table)]
     names = [name for name, count in others if name and count]
-    notes = (f"Skipped these columns: {listed(names)}",) if names else ()
+    notes: tuple[str, ...] = (f"Skipped these columns: {listed(names)}",) if names else ()
+    notes += tuple(
+        note for table in tables for note in table.unread([i for i, cell in enumerate(table.header) if cell])
+    )
     return [Extract(FX_SPOT, _CADENCE, rows, sum(count for _, count in others), None, tables[0].separator, notes)]
 
 
@@ -95,10 +98,7 @@ def _table_rows(table: Table) -> pl.DataFrame:
     series = {
         i: {"base_currency": "EUR", "quote_currency": cell} for i, cell in enumerate(table.header) if _is_code(cell)
     }
-    # The ECB fills every cell, so in a short row the rates may stand under the wrong currencies.
-    is_short = pl.when(pl.col("width") <= max(series)).then(pl.lit("the row has fewer cells than the header"))
-    body = table.body.with_columns(fault=pl.coalesce("fault", is_short))
-    return replace(table, body=body).melt({"valid_at": dates}, series, "mid_rate")
+    return table.melt({"valid_at": dates}, series, "mid_rate")
 
 
 def _xml_rows(data: bytes) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """Describes how to ask a provider for its rates: the keys of a mapping that make the request, and its gaps.
 
-A gap is `${NAME}` for a secret, or `{date}`, `{from}` or `{to}` for the dates that are wanted.
+A gap is `${NAME}` for a secret, `{date}`, `{from}` or `{to}` for the dates that are wanted, or `{currency}`.
 """
 
 import hashlib
@@ -21,7 +21,8 @@ from brp.files.trees import read_path
 
 _SECRET = r"\$\{(?P<secret>[^{}]*)\}"
 _DATE = r"\{(?P<date>date|from|to)(?P<days>[+-][0-9]{1,3})?(?::(?P<format>[^{}]+))?\}"
-_GAP = re.compile(f"{_SECRET}|{_DATE}")
+CURRENCY = "{currency}"
+_GAP = re.compile(f"{_SECRET}|{_DATE}|{re.escape(CURRENCY)}")
 _SECRET_NAME = r"[A-Za-z_]\w*|(ssm|secretsmanager):\S+"
 
 
@@ -56,17 +57,21 @@ def check_gaps(text: str) -> None:
     if not all(re.fullmatch(_SECRET_NAME, name) for name in secret_names(text)) or "${" in _GAP.sub("", text):
         raise ValueError("a secret is written ${NAME}, ${ssm:/PATH} or ${secretsmanager:NAME}")
     if unknown := re.search(r"\{[A-Za-z_]{1,20}\}", _GAP.sub("", text)):
-        raise ValueError(f"{unknown[0]} is not {{date}}, {{from}} or {{to}}; a secret is written ${{NAME}}")
+        raise ValueError(f"{unknown[0]} is not {{date}}, {{from}}, {{to}} or {CURRENCY}; a secret is written ${{NAME}}")
 
 
 def fill(
-    text: str, window: Window | None, secret: Callable[[str], str], escape: Callable[[str], str] = lambda text: text
+    text: str,
+    window: Window | None,
+    secret: Callable[[str], str],
+    escape: Callable[[str], str] = lambda text: text,
+    currency: str = "",
 ) -> str:
     """Fill each gap in one pass, so that nothing in a secret is taken for a gap."""
 
     def filled(gap: re.Match[str]) -> str:
         if not gap["date"]:
-            return escape(secret(gap["secret"]))
+            return escape(currency if gap[0] == CURRENCY else secret(gap["secret"]))
         assert window
         day = (window.last if gap["date"] == "to" else window.first) + timedelta(days=int(gap["days"] or 0))
         start = datetime.combine(day, time(0), UTC)
@@ -123,7 +128,7 @@ class OAuth2(_Keys):
 
 
 class Endpoint(_Keys):
-    """An endpoint says where to ask, with what, and how often. docs/vendors.md describes each key."""
+    """An endpoint says where to ask, with what, and how often. docs/sources.md describes each key."""
 
     url: str | None = None
     history_url: str | None = None
@@ -132,6 +137,7 @@ class Endpoint(_Keys):
     query: dict[str, Text | list[Text]] = {}
     body: str | dict[str, JsonValue] | None = None
     auth: Annotated[Basic | Bearer | OAuth2, Field(discriminator="type")] | None = None
+    currencies: list[str] = []
 
     next_page: TreePath | None = None
     next_cursor: TreePath | None = None
@@ -150,6 +156,9 @@ class Endpoint(_Keys):
         for url in (self.url, self.history_url):
             if (names := self._date_names(url)) not in (set(), {"date"}, {"from"}, {"from", "to"}):
                 raise ValueError(f"a request has {{date}}, or {{from}} and {{to}}; this has {', '.join(sorted(names))}")
+        for url in filter(None, (self.url, self.history_url)):
+            if any(CURRENCY in text for text in self._texts(url)) != bool(self.currencies):
+                raise ValueError(f"{CURRENCY} in a request, and a list of currencies to ask for, need each other")
         if self.history_url and not self._date_names(self.history_url):
             raise ValueError("history_url needs {date}, or {from} and {to}")
 
@@ -198,7 +207,14 @@ class Endpoint(_Keys):
 
     def fingerprint(self, is_dated: bool, reading: str) -> str:
         """Identify a request and the way in which its reply is read, without keeping anything that may be secret."""
-        asked = [self.dated_url if is_dated else self.url, self.query, self.body, self.headers, reading]
+        asked = [
+            self.dated_url if is_dated else self.url,
+            self.query,
+            self.body,
+            self.headers,
+            reading,
+            *self.currencies,
+        ]
         return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
 
     def _date_names(self, url: str | None) -> set[str]:

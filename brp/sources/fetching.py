@@ -51,7 +51,12 @@ def fetch(job: Job, context: FetchContext) -> Document:
             return Document(source, job.origin, containers.read_file(job.file))
         case bucket.StoredObject():
             return Document(
-                source, job.origin, bucket.read_object(job.file), is_download=True, receipt=receipt_for(job)
+                source,
+                job.origin,
+                bucket.read_object(job.file),
+                is_download=True,
+                is_whole=True,
+                receipt=receipt_for(job),
             )
     if source.name in context.feeds:
         return context.feeds[source.name](source)
@@ -71,7 +76,8 @@ def _download(job: Job, context: FetchContext) -> Document:
         job.source, Filler(context.secret, job.window), context.timeout_seconds, may_be_absent=bool(job.window)
     )
     data, receipt = download.run(last.receipt)
-    document = Document(job.source, job.origin, last.data if data is None else data, is_download=True, receipt=receipt)
+    data = last.data if data is None else data
+    document = Document(job.source, job.origin, data, is_download=True, receipt=receipt, is_whole=download.is_whole)
     return replace(document, may_repeat=True) if document.version == last.version else document
 
 

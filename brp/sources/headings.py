@@ -1,7 +1,7 @@
 """Finds what each column of a table is: a field, a series of its own, a unit, or something left unread."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 
 import polars as pl
 
@@ -14,12 +14,15 @@ from brp.core.vocabulary import (
     PAIR,
     PLACE_FIELDS,
     canonical_tenor,
+    currency_named,
     real_currencies,
 )
 from brp.datasets.catalogue import DATASETS, FX_SPOT, PROPERTY_INDICES
 from brp.datasets.dataset import TIMES
 from brp.datasets.fx_rules import PAIR_PATTERN
-from brp.files.tables import Table, is_unit_heading, label
+from brp.files.cells import LIKE_A_RATE
+from brp.files.row_shapes import REMARKS
+from brp.files.tables import Table, is_unit_heading, label, position_name
 from brp.sources.mapping import ProviderMapping
 
 WORKED_OUT = {"is_derived": "(?i)^(true|t|1)$", "quality_flag": "(?i)^carried"}
@@ -28,14 +31,18 @@ _VIEWS_OWN_COLUMNS = (*TIMES, "is_stale", "spot_rate", "provider_id", "source_ve
 _QUALIFIERS = ("unit", "pip_size", "tenor", *PLACE_FIELDS)
 """These fields change what a row's number means, so they are read even if a mapping names all that it needs."""
 
-REMARKS = "note|comment|remark|source"
 _DECORATION = r"\s*(\*+|\(%\)|%)$"
 _NAME_AND_TENOR = r"^(?P<{}>.+?)(?:[ _-]*(?P<tenor>[0-9].*|(?<![A-Z])[OT]/?N)){}\Z"
 
+NOT_AFTER = "not_after_"
+"""With a number, this names the field for each of the headings in a mapping's `not_after`."""
 UNIT_MULT = "unitmult"
 """Under this label, SDMX gives the power of ten of the base units that an exchange rate is for."""
 
-_SCALE_WORD = r"(?i:%|\bbps?\b|basis|pips?\b|cent|pence|pct|fraction|decimal|hundred|thousand|million|\bper\s*10)"
+_SCALE_WORD = (
+    r"(?i:%|\bbps?\b|basis|pips?\b|cent|pence|pct|fraction|decimal|"
+    r"gram|kilo|\bk?g\b|hundred|thousand|million|\bper\s*10)"
+)
 _POWER_OF_TEN = r"^(?:10*(?:[.,]0+)?|1(?:[, ]000)+|0[.,]0*10*)$"
 _NUMBER = "^[0-9][0-9., ]*$"
 _OUR_OWN_UNIT = {
@@ -52,28 +59,24 @@ def find_columns(mapping: ProviderMapping, table: Table) -> dict[str, int]:
     }
     for field, headings in mapping.headings.items():
         found[field] = next((index for index in map(table.find, headings) if index is not None), None)
+    found |= {f"{NOT_AFTER}{number}": table.find(heading) for number, heading in enumerate(mapping.not_after)}
     found["published_at"] = table.find(*filter(None, [mapping.published_at]))
     return {field: index for field, index in found.items() if index is not None}
 
 
-def unread(mapping: ProviderMapping, tables: list[Table]) -> Iterator[str]:
-    """Name the sheets and columns that were not read, since one may have a misspelt heading."""
-    if sheets := tables[0].other_sheets:
-        yield f"Did not read these sheets, which have no such header: {', '.join(sheets)}"
-    if footnotes := tables[-1].footnotes:
-        yield f"Did not read the notes under the table, from {footnotes[0]} on."
+def unknown_headings(mapping: ProviderMapping, tables: list[Table]) -> list[str]:
+    """Name the columns whose headings may be misspelt, or which the mapping's author may expect to be read."""
     if mapping.across:
-        return
+        return []
     known = _labels(_headings(mapping)) | {"", label(mapping.published_at or ""), *map(label, _VIEWS_OWN_COLUMNS)}
-    known |= set(map(label, mapping.where))
+    known |= set(map(label, [*mapping.where, *mapping.not_after]))
     own = (cell for table in tables for index, cell in enumerate(table.header) if index not in table.around)
     unknown = list(dict.fromkeys(cell for cell in own if label(cell) not in known))
     if mapping.is_complete:  # The mapping chose its columns, but its author may expect a usual heading to be read.
         unknown = [cell for cell in unknown if label(cell) in _labels(_usual_headings(mapping))]
     else:
         _refuse_unnamed_places(mapping, tables, unknown)
-    if unknown:
-        yield f"Did not read these columns: {', '.join(unknown)}"
+    return unknown
 
 
 def _labels(headings: dict[str, tuple[str, ...]]) -> set[str]:
@@ -135,13 +138,15 @@ def _is_left_open(mapping: ProviderMapping, field: str) -> bool:
 
 
 def is_header(mapping: ProviderMapping, row: list[str]) -> bool:
-    cells = without_ignored(mapping, row)
+    cells = as_mapped(mapping, row)
+    if cells != without_ignored(mapping, row) and any(re.match(LIKE_A_RATE, cell) for cell in row):
+        return False  # A position fits any row, and a header has no rate.
     labels = set(map(label, cells))
     present = {field for field, headings in _headings(mapping).items() if labels & set(map(label, headings))}
     absent = set(mapping.columns) - present
     if not (absent <= set(mapping.optional) and mapping.is_enough(present, absent)):
         return False
-    if mapping.across and not mapping.columns:  # Only its series can show that a row is a wide table's header.
+    if mapping.across and _has_only_positions(mapping):  # Only its series can show that a row is a wide table's header.
         known = _labels(_headings(mapping))
         found = (series_of(mapping, cell, []) for cell in cells if cell and label(cell) not in known)
         return any(fields and is_telling(mapping, fields) for fields in found)
@@ -151,6 +156,21 @@ def is_header(mapping: ProviderMapping, row: list[str]) -> bool:
 def without_ignored(mapping: ProviderMapping, header: list[str]) -> list[str]:
     ignored = set(map(label, mapping.ignore))
     return ["" if label(cell) in ignored else cell for cell in header]
+
+
+def as_mapped(mapping: ProviderMapping, header: list[str]) -> list[str]:
+    """Blank the headings that the mapping ignores, and head each column that it names by position with that name."""
+    wanted = _labels(_headings(mapping)) - set(map(label, header))
+    names = ((position_name(index), cell) for index, cell in enumerate(without_ignored(mapping, header)))
+    return [position if label(position) in wanted else cell for position, cell in names]
+
+
+def _has_only_positions(mapping: ProviderMapping) -> bool:
+    return all(re.fullmatch("column[0-9]+", label(names[0])) for names in mapping.headings.values())
+
+
+def needs_no_header(mapping: ProviderMapping) -> bool:
+    return mapping.is_complete and not mapping.across and _has_only_positions(mapping)
 
 
 def describe_header(mapping: ProviderMapping) -> str:
@@ -190,7 +210,8 @@ def series_of(mapping: ProviderMapping, heading: str, above: list[str]) -> dict[
             return None
         named = {name: part and part.strip() for name, part in found.groupdict().items()}
         fields = named if named.keys() & {mapping.across, *PAIR} else fields | named
-    return fields if all(_could_be(mapping, field, text) for field, text in fields.items() if text) else None
+    naming = {field: text for field, text in fields.items() if text and field not in DATASETS[mapping.dataset].values}
+    return fields if all(_could_be(mapping, field, text) for field, text in naming.items()) else None
 
 
 def series_columns(mapping: ProviderMapping, table: Table, others: Mapping[int, str]) -> dict[int, dict[str, str]]:
@@ -205,7 +226,8 @@ def is_ours(mapping: ProviderMapping, fields: Mapping[str, str]) -> bool:
         if field == "rate_name" and re.sub(r"[\s-]+", "_", name.upper()) not in BENCHMARKS:
             return False
         codes = _currencies(mapping, name) if field == "pair" else [name] if field in PAIR else []
-        if not all(code.upper() in real_currencies() | set(ALIASES) or re.match(MINOR_UNIT, code) for code in codes):
+        codes = [code for code in codes if code.upper() not in real_currencies() and code.upper() not in ALIASES]
+        if not all(re.match(MINOR_UNIT, code) or currency_named(code) for code in codes):
             return False
     return True
 
@@ -224,7 +246,7 @@ def _could_be(mapping: ProviderMapping, field: str, heading: str) -> bool:
     if field == "pair":
         return bool(_currencies(mapping, name))
     if field in PAIR:
-        return bool(re.fullmatch("[A-Za-z]{3}", name))
+        return bool(re.fullmatch("[A-Za-z]{3}", name) or currency_named(name))
     if field == "tenor":
         return canonical_tenor(name) is not None
     if field in ("tenor_months", DATASETS[mapping.dataset].time_field):
@@ -255,7 +277,7 @@ def refuse_unread_scales(dataset: str, table: Table, unread: Iterable[int]) -> N
             raise PlatformError(
                 Code.FILE_AMBIGUOUS,
                 f"the column {heading} says '{scale}', and is not read as a unit of {dataset}",
-                "Convert the numbers and remove the column, or name it as `unit` (docs/providers.md, Units). "
+                "Convert the numbers and remove the column, or name it as `unit` (docs/sources.md, Units). "
                 "If the column is no unit, remove it, or list it under `ignore` in a mapping.",
             )
 

@@ -25,6 +25,7 @@ _not_before: dict[str, float] = {}
 """This holds, for each host, the time on the monotonic clock at which its Retry-After ends."""
 _last_sent: dict[str, float] = {}
 _MOST_REDIRECTS = 10
+_SIGNS_OF_AN_END = ("content-length", "transfer-encoding")
 _LONGEST_REFUSAL_BYTES = 2**16
 _NO_PROXY: dict[str, None] = dict.fromkeys(["all://localhost", "all://127.0.0.1", "all://[::1]"])
 _SHORT_SECRET = 6
@@ -66,6 +67,11 @@ class Reply:
     @property
     def status(self) -> int:
         return self.response.status_code
+
+    @property
+    def is_whole(self) -> bool:
+        """Say whether the reply gave its length or marked its end, so that httpx would have noticed a cut."""
+        return self.status != httpx.codes.OK or any(each in self.response.headers for each in _SIGNS_OF_AN_END)
 
 
 def redacted(url: str) -> str:

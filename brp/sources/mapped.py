@@ -1,6 +1,7 @@
 """Reads a table by its mapping. A user's own table is a mapping that names no columns."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
@@ -11,31 +12,30 @@ from brp.core.errors import Code, PlatformError
 from brp.core.text import counted, listed
 from brp.core.vocabulary import PAIR
 from brp.datasets.catalogue import DATASETS, FX_SPOT
-from brp.datasets.fx_rules import is_minor_unit, split_pair
+from brp.datasets.fx_rules import PAIR_PATTERN, is_minor_unit, split_pair
 from brp.datasets.normalise import Extract, with_times
+from brp.datasets.row_kinds import longer_than_a_day, refuse_other_datasets
 from brp.datasets.row_rules import MAY_SKIP
 from brp.files.cells import as_iso, in_english
+from brp.files.containers import split_replies
 from brp.files.tables import NO_VALUE, PLACE, Reader, Table, label
 from brp.sources import headings
-from brp.sources.endpoint import Endpoint
+from brp.sources.endpoint import CURRENCY, Endpoint
 from brp.sources.headings import (
+    NOT_AFTER,
     UNIT_MULT,
     WORKED_OUT,
     is_header,
     layouts,
-    mentions_a_scale,
     refuse_unread_scales,
-    unread,
+    unknown_headings,
 )
-from brp.sources.mapping import OwnTable, ProviderMapping
+from brp.sources.mapping import DATE_PARTS, OwnTable, ProviderMapping
 from brp.sources.pages import read_all_pages, read_page
 from brp.sources.source import Source
+from brp.sources.units import in_percent, per_one_base_unit
 
 _LONG_AFTER = datetime(2200, 1, 1, tzinfo=UTC)
-
-_PLACES_TO_PERCENT = {None: 0, "percent": 0, "fraction": 2, "basis_points": -2}
-_UNIT_WORDS = {"%|pct|percent(age)?": 0, "fraction|decimal": 2, "bps?|basispoints?": -2}
-_A_YEAR = "pa|perannum|peryear"
 
 
 def mapped_source(name: str, provider_id: str, mapping: ProviderMapping, reader: Reader | None = None) -> Source:
@@ -56,10 +56,43 @@ def mapped_source(name: str, provider_id: str, mapping: ProviderMapping, reader:
 
 
 def _read(mapping: ProviderMapping, reader: Reader | None, data: bytes) -> list[Extract]:
-    dataset, tables = DATASETS[mapping.dataset], read_all_pages(mapping, reader, data)
+    """Read a file, or the replies for several currencies, as one extract."""
+    replies = split_replies(data)
+    if "" in replies:
+        if CURRENCY in str(mapping.constants):
+            cause = f"the mapping takes {CURRENCY} from its request, and a saved reply does not say which it was"
+            raise PlatformError(Code.FILE_AMBIGUOUS, cause, "Download it: leave out the file.")
+        return [_read_reply(mapping, reader, data)]
+    found = {currency: _read_reply_for(currency, mapping, reader, reply) for currency, reply in replies.items()}
+    extracts = [each for each in found.values() if each.rows.height] or list(found.values())
+    empty = [currency for currency, each in found.items() if each.rows.is_empty()]
+    notes = [
+        *(note for each in extracts for note in each.notes),
+        *[f"There were no rates for {listed(empty)}."] * bool(empty),
+    ]
+    return [
+        replace(
+            extracts[0],
+            rows=pl.concat((each.rows for each in extracts), how="diagonal_relaxed"),
+            skipped=sum(each.skipped for each in found.values()),
+            notes=tuple(dict.fromkeys(notes)),
+            not_daily=next(filter(None, (each.not_daily for each in extracts)), None),
+        )
+    ]
+
+
+def _read_reply_for(currency: str, mapping: ProviderMapping, reader: Reader | None, data: bytes) -> Extract:
+    constants = {field: text.replace(CURRENCY, currency) for field, text in mapping.constants.items()}
+    extract = _read_reply(mapping.model_copy(update={"constants": constants}), reader, data, may_be_empty=True)
+    return replace(extract, rows=extract.rows.with_columns(location=pl.lit(f"{currency}, ") + pl.col("location")))
+
+
+def _read_reply(mapping: ProviderMapping, reader: Reader | None, data: bytes, may_be_empty: bool = False) -> Extract:
+    dataset = DATASETS[mapping.dataset]
+    tables = [] if may_be_empty and not data else read_all_pages(mapping, reader, data)
     if not tables:
         no_rows = pl.DataFrame(schema=dict.fromkeys(PLACE, pl.String))
-        return [Extract(dataset, mapping.rhythm, no_rows, notes=("There are no records at the mapping's path.",))]
+        return Extract(dataset, mapping.rhythm, no_rows, notes=("There are no records at the mapping's path.",))
     selection = _selection(mapping, tables)
     found = selection.rows
     # In an export of the platform's own view, whatever was worked out is worked out afresh.
@@ -74,9 +107,13 @@ def _read(mapping: ProviderMapping, reader: Reader | None, data: bytes) -> list[
     skipped = selection.skipped + found.height - rows.height
     rows = rows.with_columns(pl.lit(None, pl.String).alias(f) for f in dataset.fields if f not in rows.columns)
     rows = rows.with_columns(pl.lit(text).alias(field) for field, text in mapping.constants.items())
-    rows = _with_dates_respelled(mapping, _with_extracts(mapping, rows), dataset.time_field)
+    rows = _with_extracts(mapping, rows)
+    if "day" in rows.columns:
+        rows = rows.with_columns(pl.concat_str(DATE_PARTS, separator="-").alias(dataset.time_field))
+    rows = _with_dates_respelled(mapping, rows, dataset.time_field)
     if "time" in rows.columns:
         rows = rows.with_columns(_with_time_of_day(dataset.time_field))
+    rows = _with_earliest_dates(mapping, rows, dataset.time_field)
     rows = _with_aliases(mapping, rows, [*dataset.series, *dataset.other_fields])
     if "pair" in dataset.fields:
         rows = _with_aliases(mapping, split_pair(rows, mapping.pair_pattern), list(PAIR))
@@ -84,7 +121,9 @@ def _read(mapping: ProviderMapping, reader: Reader | None, data: bytes) -> list[
     rows = in_percent(mapping, rows)
     rows = _with_skippable_marked(mapping, rows)
     published_at, notes = _published_at(mapping, rows), tuple(selection.notes)
-    return [Extract(dataset, mapping.rhythm, rows, skipped, published_at, tables[0].separator, notes)]
+    return Extract(
+        dataset, mapping.rhythm, rows, skipped, published_at, tables[0].separator, notes, selection.not_daily
+    )
 
 
 @dataclass(frozen=True)
@@ -92,21 +131,30 @@ class Selection:
     rows: pl.DataFrame
     skipped: int
     notes: list[str]
+    read: Collection[int] = ()
+    """These columns of its table were read, or are named in its notes."""
+    not_daily: str | None = None
 
 
 def _selection(mapping: ProviderMapping, tables: list[Table]) -> Selection:
     """Take the rows of every table, each in the first layout that fits it."""
     ways = [next(way for way in layouts(mapping) if is_header(way, table.header)) for table in tables]
-    parts = [part for way, table in zip(ways, tables, strict=True) if (part := select(way, table))]
+    selected = [select(way, table) for way, table in zip(ways, tables, strict=True)]
+    parts = list(filter(None, selected))
     if not parts:
         table = max(tables, key=lambda table: table.body.height)
         tops = [next(filter(None, column), "") for column in zip(*table.above, table.header, strict=True)][1:]
         headings = listed(filter(None, tops if mapping.across_pattern else table.header))
         cause = f"no column stands for a {mapping.across} that the mapping knows; the file has {headings}"
         raise PlatformError(Code.FILE_UNRECOGNISED, cause, "Check the file, and then `aliases` and `across_pattern`.")
-    notes = [*unread(ways[0], tables), *(note for part in parts for note in part.notes)]
+    unknown = unknown_headings(ways[0], tables)
+    notes = [f"Did not read these columns: {', '.join(unknown)}"] if unknown else []
+    for table, part in zip(tables, selected, strict=True):
+        named = [index for index, cell in enumerate(table.header) if cell in unknown]
+        notes += [*table.unread([*named, *(part.read if part else ())]), *(part.notes if part else ())]
     rows = pl.concat((part.rows for part in parts), how="diagonal")
-    return Selection(rows, sum(part.skipped for part in parts), list(dict.fromkeys(notes)))
+    not_daily = next(filter(None, (part.not_daily for part in parts)), None)
+    return Selection(rows, sum(part.skipped for part in parts), list(dict.fromkeys(notes)), not_daily=not_daily)
 
 
 def _with_extracts(mapping: ProviderMapping, rows: pl.DataFrame) -> pl.DataFrame:
@@ -140,13 +188,23 @@ def _with_skippable_marked(mapping: ProviderMapping, rows: pl.DataFrame) -> pl.D
     return rows.with_columns((marked | mapping.skip_unknown).alias(MAY_SKIP))
 
 
+def _with_earliest_dates(mapping: ProviderMapping, rows: pl.DataFrame, field: str) -> pl.DataFrame:
+    """Date each row by a column of `not_after` where that is of an earlier day, since no rate is newer than it says."""
+    for other in (name for name in rows.columns if name.startswith(NOT_AFTER)):
+        own, others = (_times(mapping, rows[name])["rate_date"] for name in (field, other))
+        rows = rows.with_columns(pl.when(others < own).then(other).otherwise(field).alias(field))
+    return rows
+
+
+def _times(mapping: ProviderMapping, texts: pl.Series) -> pl.DataFrame:
+    cadence = replace(mapping.rhythm, is_dated_by_close=False)
+    return with_times(texts.to_frame("time_text"), "instant", cadence, mapping.spelling, _LONG_AFTER)
+
+
 def _published_at(mapping: ProviderMapping, rows: pl.DataFrame) -> datetime | None:
     if "published_at" not in rows.columns:
         return None
-    texts = rows.select(time_text="published_at").drop_nulls().unique()
-    instants = with_times(
-        texts, "instant", replace(mapping.rhythm, is_dated_by_close=False), mapping.spelling, _LONG_AFTER
-    )["valid_at"]
+    instants = _times(mapping, rows["published_at"].drop_nulls().unique())["valid_at"]
     if instants.has_nulls():
         raise PlatformError(Code.FILE_DAMAGED, f"{mapping.published_at} is not a date or a time")
     return max(instants, default=None)
@@ -163,16 +221,22 @@ def _with_aliases(mapping: ProviderMapping, rows: pl.DataFrame, fields: list[str
     if not aliases:
         return rows
     for field in fields:
-        ours = pl.col(field).str.to_uppercase().replace_strict(aliases, default=pl.col(field))
+        fitting = {
+            theirs: ours for theirs, ours in aliases.items() if field not in PAIR or not re.match(PAIR_PATTERN, ours)
+        }
+        ours = pl.col(field).str.to_uppercase().replace_strict(fitting, default=pl.col(field), return_dtype=pl.String)
         rows = rows.with_columns(pl.when(is_minor_unit(field) & (field in PAIR)).then(field).otherwise(ours))
     return rows
 
 
 def select(mapping: ProviderMapping, table: Table) -> Selection | None:
     """Take a table's rows. Give None for a wide table in which no column is a series."""
-    wanted, notes = _where(mapping, table)
     fields = headings.find_columns(mapping, table)
-    taken = {*fields.values(), *map(table.find, mapping.where)}
+    from_above = [str(fields[name]) for name in (*DATE_PARTS[:2], *mapping.fill_down) if name in fields]
+    table = replace(table, body=table.body.with_columns(pl.col(set(from_above)).forward_fill()))
+    wanted, notes = _where(mapping, table)
+    taken = {index for index in (*fields.values(), *map(table.find, mapping.where)) if index is not None}
+    refuse_other_datasets(DATASETS[mapping.dataset], wanted)
     others = {index: cell for index, cell in enumerate(table.header) if cell and index not in taken}
     own = {index: cell for index, cell in others.items() if index not in table.around}
     series = headings.series_columns(mapping, table, own) if mapping.across else {}
@@ -193,7 +257,8 @@ def select(mapping: ProviderMapping, table: Table) -> Selection | None:
         rows = rows.with_columns(unit=pl.col("unit").replace({str(power): str(10**power) for power in range(10)}))
     _refuse_other_series(mapping, rows)
     skipped = table.body.height - wanted.body.height + unused
-    return Selection(rows.with_columns(**_from_title(mapping, table)), skipped, [*notes, note] if unused else notes)
+    rows, read = rows.with_columns(**_from_title(mapping, table)), {*taken, *(own if series else ())}
+    return Selection(rows, skipped, [*notes, note] if unused else notes, read, longer_than_a_day(wanted))
 
 
 def _where(mapping: ProviderMapping, table: Table) -> tuple[Table, list[str]]:
@@ -225,23 +290,37 @@ def _with_values(mapping: ProviderMapping, rows: pl.DataFrame, is_series: bool) 
     values = [name for name in DATASETS[mapping.dataset].values if name in rows.columns and name != "pip_size"]
     if not (marks and values):
         return rows
-    is_marked = {
-        name: pl.col(name).fill_null("").str.to_lowercase().is_in([m.lower() for m in marks]) for name in values
-    }
+    numbers = [float(mark) for mark in marks if re.fullmatch(r"-?[0-9]+(\.[0-9]*)?", mark)]
+
+    def marked(cell: pl.Expr) -> pl.Expr:
+        is_number = (
+            cell.str.replace(",", ".").cast(pl.Float64, strict=False).is_in(numbers) if numbers else pl.lit(False)
+        )
+        return cell.fill_null("").str.to_lowercase().is_in([mark.lower() for mark in marks]) | is_number.fill_null(
+            False
+        )
+
+    is_marked = {name: marked(pl.col(name)) for name in values}
     rows = rows.filter(~pl.all_horizontal(is_marked.values()) | pl.col("fault").is_not_null())
-    return rows.with_columns(pl.when(~marked).then(name) for name, marked in is_marked.items())
+    return rows.with_columns(pl.when(~has_mark).then(name) for name, has_mark in is_marked.items())
 
 
 def _melted(
     mapping: ProviderMapping, table: Table, fields: dict[str, int], series: dict[int, dict[str, str]]
 ) -> pl.DataFrame:
-    flagged = {
-        index: named | {MAY_SKIP: "" if headings.is_ours(mapping, named) else "yes"} for index, named in series.items()
-    }
-    names = dict.fromkeys(name for named in flagged.values() for name in named)
-    flagged = {index: named | {"column": table.header[index]} for index, named in flagged.items()}
-    shared = {field: index for field, index in fields.items() if field not in names}
-    rows = table.melt(shared, flagged, DATASETS[mapping.dataset].values[0])
+    """Give a row for each series and date. A group of `across_pattern` that is named for a value marks its column."""
+    values, sets = DATASETS[mapping.dataset].values, list[tuple[dict[str, str], dict[str, int]]]()
+    for index, named in series.items():
+        value = next((name for name in values if named.get(name)), values[0])
+        identity = {field: text for field, text in named.items() if field not in values}
+        if not (same := next((each for each in sets if each[0] == identity and value not in each[1]), None)):
+            sets.append(same := (identity, {}))
+        same[1][value] = index
+    for identity, columns in sets:
+        identity |= {MAY_SKIP: "" if headings.is_ours(mapping, identity) else "yes"}
+        identity |= {"column": " and ".join(table.header[index] for index in columns.values())}
+    shared = {field: index for field, index in fields.items() if not any(field in named for named in series.values())}
+    rows = table.melt_sets(shared, sets)
     rows = rows.with_columns(pl.col(MAY_SKIP) != "", location=pl.format("{}, column {}", "location", "column"))
     return _with_values(mapping, rows.drop("column"), is_series=False)
 
@@ -264,64 +343,3 @@ def _from_title(mapping: ProviderMapping, table: Table) -> dict[str, pl.Expr]:
         cause = f"title_pattern finds nothing above the header, where the file has {listed(title.splitlines())}"
         raise PlatformError(Code.FILE_UNRECOGNISED, cause, "Check the file, and then the mapping.")
     return {field: pl.lit(text, pl.String) for field, text in found.groupdict().items()}
-
-
-def in_percent(mapping: ProviderMapping, rows: pl.DataFrame) -> pl.DataFrame:
-    """Take an interest rate's unit from its row or, if that has none, from the mapping's `rate_unit`."""
-    stated = _PLACES_TO_PERCENT[mapping.rate_unit]
-    if not (mapping.rate_unit and "unit" in rows.columns):
-        return rows.with_columns(shift=stated) if stated else rows
-    cell = _unit_cell(mapping)
-    unit = cell.str.to_lowercase().str.replace_all("[^a-z0-9%]", "").str.replace(f"({_A_YEAR})$", "")
-    places = pl.coalesce(
-        pl.when(unit.fill_null("") == "").then(stated),
-        *(pl.when(unit.str.contains(f"^({words})$")).then(n) for words, n in _UNIT_WORDS.items()),
-    )
-    rows = _with_fault(rows, places.is_null(), "the unit '{}' is not per cent, a fraction or basis points", cell)
-    if stated and _has_not_named_unit_column(mapping):
-        # Vendors do head fractions with "%", and this mapping's author has said what the numbers are.
-        reason = f"the unit column says '{{}}', but the mapping's rate_unit is {mapping.rate_unit}"
-        rows = _with_fault(rows, places != stated, reason, cell)
-    return rows.with_columns(shift=places)
-
-
-def per_one_base_unit(mapping: ProviderMapping, rows: pl.DataFrame) -> pl.DataFrame:
-    """Swap the names of a pair that is named backwards, and scale its rate. The number is never inverted."""
-    base, quote = PAIR
-    if mapping.direction == "base_per_quote":
-        rows = rows.rename({base: quote, quote: base})
-    if "unit" not in rows.columns and mapping.unit == 1 and not mapping.units:
-        return rows
-    by_currency = {currency.upper(): str(unit) for currency, unit in mapping.units.items()}
-    overall = str(mapping.unit) if "unit" in mapping.model_fields_set else None
-    stated = pl.col(base).str.to_uppercase().replace_strict(by_currency, default=overall, return_dtype=pl.String)
-    if "unit" not in rows.columns:
-        return rows.with_columns(shift=-_zeros(stated.fill_null("1")))
-
-    unit = pl.coalesce(_unit_cell(mapping), stated)
-    may_be_empty = "unit" in mapping.extract or "unit" not in {*mapping.columns, *mapping.constants}
-    if mapping.columns and may_be_empty:
-        unit = unit.fill_null("1")
-    rows = _with_fault(rows, _zeros(unit).is_null(), "the unit '{}' is not 1, 10, 100 and so on", unit.fill_null(""))
-    conflict = "the unit column says '{}', but the mapping says {}"
-    rows = _with_fault(rows, _zeros(unit) != _zeros(stated), conflict, unit, stated)
-    return rows.with_columns(shift=-_zeros(unit))
-
-
-def _has_not_named_unit_column(mapping: ProviderMapping) -> bool:
-    return bool(mapping.columns) and "unit" not in mapping.named_fields
-
-
-def _unit_cell(mapping: ProviderMapping) -> pl.Expr:
-    """Give a row's unit. A vendor's column that merely has the usual heading counts only where it mentions a scale."""
-    cell = pl.col("unit")
-    return pl.when(mentions_a_scale(cell)).then(cell) if _has_not_named_unit_column(mapping) else cell
-
-
-def _zeros(unit: pl.Expr) -> pl.Expr:
-    """Count the zeros of a power of ten. `100.0` is a database's 100, but `1.000` may be one or a thousand."""
-    return unit.str.extract(r"^1(0*)(?:\.0{1,2}|\.0{4,})?$").str.len_bytes().cast(pl.Int64)
-
-
-def _with_fault(rows: pl.DataFrame, broken: pl.Expr, reason: str, *shown: pl.Expr) -> pl.DataFrame:
-    return rows.with_columns(fault=pl.coalesce("fault", pl.when(broken).then(pl.format(reason, *shown))))

@@ -3,15 +3,18 @@
 import re
 import tomllib
 from collections.abc import Callable, Set
+from contextlib import suppress
 from datetime import date, time, timedelta
 from difflib import get_close_matches
+from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
 
 from babel import localedata
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from brp.core.calendars import Calendar
+from brp.core.calendars import Calendar, read_calendar
 from brp.core.errors import Code, PlatformError
+from brp.core.setting_names import DOWNLOADED_SOURCES
 from brp.core.validation import describe, provider_name, table_name, zone_name
 from brp.core.vocabulary import ALIASES, real_currencies
 from brp.datasets.cadence import Cadence
@@ -22,6 +25,21 @@ from brp.sources.endpoint import Endpoint, Text, TreePath, presets
 from brp.sources.source import Share
 
 _END_OF_DAY = time(23, 59, 59)
+_A_GRAM = 1 / Fraction("31.1034768")
+_WEIGHTS = {
+    "g": _A_GRAM,
+    "gram": _A_GRAM,
+    "kg": 1000 * _A_GRAM,
+    "kilogram": 1000 * _A_GRAM,
+    "oz": Fraction(1),
+    "ounce": Fraction(1),
+}
+"""A metal's code stands for one troy ounce."""
+DATE_PARTS = ("year", "month", "day")
+UNDECIDED = "CHOOSE"
+"""`brp map` writes this word where it has a doubt."""
+
+_BUILT_IN = {*DOWNLOADED_SOURCES, "bis", "ore", "sample", "table", "ticks"} - {"nzfma"}
 
 Entry = dict[str, Any]
 _KEYS_OF_FIELDS = ("columns", "constants", "extract")
@@ -35,10 +53,17 @@ def _function_name(name: str) -> str:
     return name
 
 
-def _power_of_ten(unit: int) -> int:
-    if not re.fullmatch("10*", str(unit)):
-        raise ValueError("must be 1, 10, 100, 1000 and so on")
-    return unit
+def unit_size(text: str) -> Fraction | None:
+    """Read how many base units a rate is for. `100.0` is a database's 100, but `1.000` may be one or a thousand."""
+    if re.fullmatch(r"[0-9]{1,12}(\.[0-9]{1,12})?", text) and not re.fullmatch(r"[1-9][0-9]{0,2}\.[0-9]{3}", text):
+        return Fraction(text) or None
+    return _WEIGHTS.get(text.lower().removesuffix("s"))
+
+
+def _unit(unit: object) -> int | str:
+    if isinstance(unit, bool) or not unit_size(str(unit)):
+        raise ValueError("must be a number above zero, such as 100, or else gram, kilogram or ounce")
+    return int(str(unit)) if str(unit).isdigit() else str(unit)
 
 
 def _dataset(name: str) -> str:
@@ -73,12 +98,12 @@ def _as_list(value: Any) -> Any:
 
 Pattern = Annotated[str, AfterValidator(_pattern)]
 Values = Annotated[list[Text], BeforeValidator(_as_list), Field(min_length=1)]
-Unit = Annotated[int, AfterValidator(_power_of_ten)]
+Unit = Annotated[int | str, BeforeValidator(_unit)]
 WallTime = Annotated[time, AfterValidator(_wall_time)]
 
 
 class ProviderMapping(Endpoint):
-    """A mapping is one entry of the BRP_PROVIDERS file. docs/providers.md describes each key."""
+    """A mapping is one entry of the BRP_PROVIDERS file. docs/sources.md describes each key."""
 
     dataset: Annotated[str, AfterValidator(_dataset)]
     table: Annotated[str, AfterValidator(table_name)] | None = None
@@ -103,7 +128,7 @@ class ProviderMapping(Endpoint):
     cadence: Literal["daily", "intraday"] = "daily"
     daily_rates: bool = Field(default=False, exclude=True)
     timezone: Annotated[str, AfterValidator(zone_name)] | None = None
-    calendar: Calendar = Calendar.WEEKDAYS
+    calendar: Annotated[Calendar, BeforeValidator(read_calendar)] = Calendar.WEEKDAYS
     fixed_at: WallTime = Cadence.fixed_at
     published_by: WallTime = Cadence.published_by
     interval_minutes: int = Field(default=5, strict=True, ge=1, le=480)
@@ -125,12 +150,15 @@ class ProviderMapping(Endpoint):
     title_pattern: Pattern | None = None
     extract: dict[str, Pattern] = {}
     error: TreePath | None = None
+    no_rates_error: Pattern | None = Field(default=None, exclude=True)
+    not_after: list[str] = Field(default=[], exclude=True)
+    fill_down: list[str] = []
 
     @model_validator(mode="after")
     def _check_fields(self) -> Self:
         dataset = DATASETS[self.dataset]
         fields, named = dataset.fields, self.named_fields
-        if unknown := {*named, *self.extract, *self.optional} - {*fields, "unit", "time"}:
+        if unknown := {*named, *self.extract, *self.optional, *self.fill_down} - {*fields, "unit", "time", *DATE_PARTS}:
             raise ValueError(f"{self.dataset} has no field {min(unknown)}; it has {', '.join(fields)}")
         if self.table and self.columns and not self.is_complete:
             missing = [field for field in (*dataset.needs[0], dataset.time_field) if field not in named]
@@ -148,6 +176,8 @@ class ProviderMapping(Endpoint):
             raise ValueError("reader excludes table and records")
         if unknown := set(map(str.upper, self.units)) - real_currencies() - ALIASES.keys():
             raise ValueError(f"units names {min(unknown)}, which is not a currency")
+        if 0 < len(named & set(DATE_PARTS)) < len(DATE_PARTS):
+            raise ValueError("a date in parts needs year, month and day")
         if self.across_pattern and not self.across:
             raise ValueError("across_pattern needs across")
         if self.dated_by and (dataset.period != "instant" or self.cadence == "intraday" or not self.timezone):
@@ -167,7 +197,13 @@ class ProviderMapping(Endpoint):
         """List the fields that `columns`, `constants`, `across` and the patterns account for."""
         across = [self.across, DATASETS[self.dataset].values[0]] if self.across else []
         patterns = filter(None, [self.across_pattern, self.title_pattern])
-        return {*self.columns, *self.constants, *across, *(name for p in patterns for name in re.compile(p).groupindex)}
+        named = {
+            *self.columns,
+            *self.constants,
+            *across,
+            *(name for p in patterns for name in re.compile(p).groupindex),
+        }
+        return named | ({DATASETS[self.dataset].time_field} if "day" in named else set())
 
     @property
     def headings(self) -> dict[str, list[str]]:
@@ -257,26 +293,66 @@ class OwnTable(ProviderMapping):
     """This is the mapping that the options of `brp ingest table` stand for."""
 
 
-def read_mappings(toml: str, has_address: Callable[[str], bool] = lambda name: False) -> dict[str, ProviderMapping]:
+class Mappings(dict[str, ProviderMapping]):
+    """This has the sound mappings by name. A faulty one stops only its own source."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.faults: dict[str, PlatformError] = {}
+
+    def require_sound(self) -> Self:
+        """Raise the first fault, if there is any."""
+        for fault in self.faults.values():
+            raise fault
+        return self
+
+
+def read_mappings(toml: str, has_address: Callable[[str], bool] = lambda name: False) -> Mappings:
     """Read every mapping. `has_address` says whether a setting gives a provider an address of its own."""
-    try:
-        entries = tomllib.loads(toml)
-    except tomllib.TOMLDecodeError as error:
-        raise PlatformError(Code.MAPPING_INVALID, f"the providers file is not valid TOML ({error})") from error
-    return mappings_from(entries, has_address)
+    entries, faults = _read_entries(toml)
+    mappings = mappings_from(entries, has_address)
+    for name, why in faults.items():
+        mappings.faults[name] = PlatformError(Code.MAPPING_INVALID, f"[{name}] is not valid TOML ({why})")
+    return mappings
 
 
-def mappings_from(entries: Entry, has_address: Callable[[str], bool]) -> dict[str, ProviderMapping]:
+def _read_entries(toml: str) -> tuple[dict[str, Any], dict[str, str]]:
+    """Parse each entry of a providers file by itself, if the whole does not parse. Give the entries and the faults."""
+    with suppress(tomllib.TOMLDecodeError):
+        return tomllib.loads(toml), {}
+    lines, owners, name = toml.split("\n"), list[str](), ""
+    for line in lines:
+        name = found[1].strip().lower() if (found := re.match(r"""\s*\[["']?([^]["'.]+)""", line)) else name
+        owners.append(name)
+    entries, faults = dict[str, Any](), dict[str, str]()
+    for name in dict.fromkeys(owners):
+        own = (
+            line if owner == name else "" for line, owner in zip(lines, owners, strict=True)
+        )  # Lines keep their numbers.
+        try:
+            entries |= tomllib.loads("\n".join(own))
+        except tomllib.TOMLDecodeError as error:
+            faults[name] = str(error)
+    return entries, faults
+
+
+def mappings_from(entries: Entry, has_address: Callable[[str], bool]) -> Mappings:
     """Check the entries of a providers file, or of a stored policy, and make a mapping of each."""
-    mappings = {}
+    mappings = Mappings()
     for name, entry in entries.items():
         try:
             if not isinstance(entry, dict):
                 raise ValueError("stands above the first provider's name in square brackets")
+            if name.strip().lower() in _BUILT_IN:
+                raise ValueError("is the name of a built-in source")
+            if f"'{UNDECIDED}" in str(entry):
+                raise ValueError(
+                    f"still has a value that starts with {UNDECIDED}; the comment above it says what to put"
+                )
             _refuse_unknown_keys(entry)
             mappings[provider_name(name)] = ProviderMapping.model_validate(_with_preset(entry, has_address(name)))
-        except ValueError as error:  # Not chained: the entry may hold an address with a key in it.
-            raise PlatformError(Code.MAPPING_INVALID, f"[{name}] {describe(error)}") from None
+        except ValueError as error:  # Only its words are kept: the entry may hold an address with a key in it.
+            mappings.faults[name.strip().lower()] = PlatformError(Code.MAPPING_INVALID, f"[{name}] {describe(error)}")
     return mappings
 
 

@@ -14,8 +14,8 @@ from brp.datasets.normalise import Extract
 from brp.datasets.row_rules import MAY_SKIP
 from brp.files import containers
 from brp.files.cells import WIDE
-from brp.files.cut_numbers import cut_short, is_cut_rate
 from brp.files.grids import HEADER_DEPTH
+from brp.files.row_shapes import CUT_SHORT, is_cut_short
 from brp.sources.source import Source
 
 _PAIR = "(?P<base_currency>[^/]+)/(?P<quote_currency>[^/]+)"
@@ -49,7 +49,6 @@ def _read(data: bytes) -> list[Extract]:
     if not found:
         raise PlatformError(Code.FILE_UNRECOGNISED, "no line has an ORE key for FX, or for AUD or NZD interest rates")
     is_taken = pl.col("location").is_in(pl.concat(rows["location"] for _, rows in found).implode())
-    _require_a_whole_last_rate(lines.filter(is_taken))
     skipped = lines.filter(~is_taken)
     keys = skipped["key"].drop_nulls()
     named = keys if keys.n_unique() <= _KEYS_NAMED else keys.str.extract("^([^/]+(?:/[^/]+)?)").sort()
@@ -73,14 +72,9 @@ def _lines(data: bytes) -> pl.DataFrame:
     lines = lines.filter(text != "", ~text.str.starts_with("#"))
     parts = (text.str.extract_groups(_LINE).struct.field(name).replace("", None) for name in ("date", "key", "value"))
     location = pl.format("line {}", "line")
-    return lines.select("raw_row", *parts, location=location, fault=pl.lit(None, pl.String), is_unended=is_unended)
-
-
-def _require_a_whole_last_rate(taken: pl.DataFrame) -> None:
-    """Refuse a file that stops inside a rate that a dataset takes. A line that is skipped can do no harm."""
-    *above, last = taken["value"].tail(HEADER_DEPTH)
-    if taken["is_unended"][-1] and is_cut_rate(last, above):
-        raise cut_short(taken["location"][-1])
+    lines = lines.select("raw_row", *parts, location=location, is_unended=is_unended)
+    *above, last = lines["value"].tail(HEADER_DEPTH).to_list() or [None]
+    return lines.with_columns(fault=pl.when(pl.col("is_unended") & is_cut_short(last, above)).then(pl.lit(CUT_SHORT)))
 
 
 def _matching(lines: pl.DataFrame, pattern: str) -> pl.DataFrame:

@@ -1,20 +1,22 @@
 """Finds the tables that a mapping means in each page of a reply, and refuses a reply that lacks pages."""
 
+import re
 from dataclasses import replace
 from functools import partial
 
 import polars as pl
 
-from brp.core.errors import Code, PlatformError
+from brp.core.errors import Code, NoRatesError, PlatformError
 from brp.core.text import counted, listed
 from brp.datasets.catalogue import DATASETS
 from brp.files import containers, sdmx
+from brp.files.cells import LIKE_A_RATE
 from brp.files.containers import split_pages
-from brp.files.records import describe_paths, list_paths, tree_table
-from brp.files.tables import Reader, Table, find_tables, label, reader_table
+from brp.files.records import list_paths, numbers_outside, record_paths, tree_table
+from brp.files.tables import Reader, Table, find_headless_table, find_tables, label, reader_table
 from brp.files.trees import Node, is_tree, read_tree
 from brp.sources import replies
-from brp.sources.headings import describe_header, is_header, layouts, without_ignored
+from brp.sources.headings import as_mapped, describe_header, is_header, layouts, needs_no_header
 from brp.sources.mapping import ProviderMapping
 from brp.sources.replies import signs_of_pages
 
@@ -37,6 +39,7 @@ def read_all_pages(mapping: ProviderMapping, reader: Reader | None, data: bytes)
     """Give the tables of every page. If there are several, each row's location names its page."""
     pages, tables, root = split_pages(data), list[Table](), None
     for number, page in enumerate(pages, 1):
+        before = root
         root, found = find_mapped_tables(mapping, page, reader) if number == 1 or page.strip() else (None, [])
         location = pl.lit(f"page {number}, " if len(pages) > 1 else "") + pl.col("location")
         tables += [replace(table, body=table.body.with_columns(location=location)) for table in found]
@@ -44,6 +47,12 @@ def read_all_pages(mapping: ProviderMapping, reader: Reader | None, data: bytes)
     more = [sign for sign, is_more in _signs(mapping, root, len(pages), rows).items() if is_more]
     if mapping.page_parameter and not found:  # An empty page is the end, even if it points on, unless a count is short.
         more = [sign for sign in more if sign[-1].isdigit()]
+    if len(pages) > 1 and not found:
+        more += [
+            sign
+            for sign, is_more in _signs(mapping, before, len(pages), rows).items()
+            if is_more and replies.is_a_promise(sign)
+        ]
     if more:
         cause = f"the reply {more[0]}, but only {counted(len(pages), 'page')} with {counted(rows, 'record')} came"
         remedy = f"{Code.PAGES_UNREAD.value} If that key is not about pages, list it under `ignore`."
@@ -66,6 +75,10 @@ def find_mapped_tables(mapping: ProviderMapping, data: bytes, reader: Reader | N
     elif is_tree(data):
         root = read_tree(data)
         tables = _tree_tables(mapping, root)
+    elif needs_no_header(mapping) and (
+        table := find_headless_table(data, lambda row: any(re.match(LIKE_A_RATE, cell) for cell in row))
+    ):
+        tables = [replace(table, header=[""] * len(table.header))]
     else:
         has_percentages = bool(DATASETS[mapping.dataset].in_percent)
         fits = partial(_fits_any, layouts(mapping))
@@ -74,7 +87,13 @@ def find_mapped_tables(mapping: ProviderMapping, data: bytes, reader: Reader | N
         except PlatformError as error:
             raise _without_a_name(mapping, data, error) or error from None
         tables = list(map(sdmx.plain_table, found))
-    return root, [replace(table, header=without_ignored(mapping, table.header)) for table in tables]
+    return root, [_headed_as_mapped(mapping, table) for table in tables]
+
+
+def _headed_as_mapped(mapping: ProviderMapping, table: Table) -> Table:
+    header = as_mapped(mapping, table.header)
+    ignored = frozenset(index for index, cell in enumerate(table.header) if cell and not header[index])
+    return replace(table, header=header, ignored=ignored)
 
 
 def _fits_any(mappings: list[ProviderMapping], row: list[str]) -> bool:
@@ -108,8 +127,10 @@ def _own_table(mapping: ProviderMapping, data: bytes, reader: Reader) -> Table:
 def _tree_tables(mapping: ProviderMapping, root: Node) -> list[Table]:
     """Read the first of the mapping's paths that leads to records with its headings."""
     if error := replies.stated_error(root, mapping.error, set(map(label, mapping.ignore))):
+        if mapping.no_rates_error and re.search(mapping.no_rates_error, error.cause):
+            raise NoRatesError(error.code, error.cause)
         raise error
-    wanted = [*(name for names in mapping.headings.values() for name in names), *mapping.where]
+    wanted = [*(name for names in mapping.headings.values() for name in names), *mapping.where, *mapping.not_after]
     wanted += filter(None, [mapping.published_at])
     if sdmx.is_sdmx_json(root) and not mapping.paths:
         found = [tree_table(sdmx.json_observations(root), ".")]
@@ -117,7 +138,7 @@ def _tree_tables(mapping: ProviderMapping, root: Node) -> list[Table]:
         found = [tree_table(root, path, wanted) for path in mapping.paths]
     tables = [table for table in found if table]
     if fitting := [table for table in tables if table.body.height and _fits_any(layouts(mapping), table.header)]:
-        return [sdmx.plain_table(fitting[0])]
+        return [sdmx.plain_table(replace(fitting[0], notes=numbers_outside(root, fitting[0])))]
     if any(table.body.is_empty() for table in tables):
         return []
     raise _misfit(mapping, root, tables)
@@ -129,11 +150,13 @@ def _misfit(mapping: ProviderMapping, root: Node, tables: list[Table]) -> Platfo
         headings = listed([*tables[0].header, *([] if sdmx.is_sdmx_json(root) else list_paths(root))], most=60)
         cause = f"the records do not have {describe_header(mapping)}; they have {headings}"
         return PlatformError(Code.FILE_UNRECOGNISED, cause, _MEND_THE_MAPPING)
-    words, paths = replies.words_in(root), describe_paths(root)
+    words, paths = replies.words_in(root), listed(record_paths(root), most=12)
     if words and not replies.has_data(root):
         return replies.vendor_error(words)
     if mapping.paths:
         cause = f"the file has no records at {' or '.join(mapping.paths)}; its paths are {paths}"
         return PlatformError(Code.FILE_UNRECOGNISED, cause, _MEND_THE_MAPPING)
     cause = f"the file is JSON or XML, not a table of rates; its paths are {paths}"
-    return PlatformError(Code.FILE_UNRECOGNISED, cause, "Give the path to its rates as `records` in a mapping.")
+    return PlatformError(
+        Code.FILE_UNRECOGNISED, cause, "Give the path to its rates as `records` in a mapping. `brp map` proposes one."
+    )

@@ -1,7 +1,7 @@
 """Finds the source that a request names: a publisher, a mapped provider, a table or a user's own reader."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import time
 from importlib import import_module
@@ -19,13 +19,13 @@ from brp.files.tables import Reader
 from brp.sources.bis import BIS
 from brp.sources.ecb import ECB
 from brp.sources.mapped import mapped_source
-from brp.sources.mapping import OwnTable, ProviderMapping, mappings_from, read_mappings
+from brp.sources.mapping import Mappings, OwnTable, ProviderMapping, mappings_from, read_mappings
 from brp.sources.ore import ORE
 from brp.sources.request import TABLE_OPTIONS, LoadRequest
-from brp.sources.reserve_banks import RBA, RBA_F1, RBNZ, RBNZ_B2
+from brp.sources.reserve_banks import RBA, RBA_F1, RBA_F2, RBNZ, RBNZ_B2
 from brp.sources.source import TABLE, Source
 
-PUBLISHERS = {source.name: source for source in (ECB, RBA, RBA_F1, RBNZ, RBNZ_B2, BIS, ORE)}
+PUBLISHERS = {source.name: source for source in (ECB, RBA, RBA_F1, RBA_F2, RBNZ, RBNZ_B2, BIS, ORE)}
 
 NZFMA = "nzfma"
 ASSUMED_REPLY = ProviderMapping(
@@ -45,20 +45,20 @@ TICKS = mapped_source("ticks", "ticks", ProviderMapping(dataset="fx_spot", caden
 HEADINGS = ("pair", "mid_rate", "bid_rate", "ask_rate", "valid_at")
 
 
-def resolve(
-    request: LoadRequest, mappings: Mapping[str, ProviderMapping], find_reader: Callable[[str], Reader]
-) -> Source:
+def resolve(request: LoadRequest, mappings: Mappings, find_reader: Callable[[str], Reader]) -> Source:
     """Find the source that a request names. `find_reader` imports a mapping's own reader."""
-    if taken := mappings.keys() & {*PUBLISHERS, TABLE, TICKS.name, "sample"}:
-        raise PlatformError(Code.MAPPING_INVALID, f"[{min(taken)}] is the name of a built-in source")
-    name, mappings = request.source.lower(), {NZFMA: ASSUMED_REPLY, **mappings}
+    name = request.source.lower()
+    if fault := mappings.faults.get(name):
+        raise fault
+    mapped = {NZFMA: ASSUMED_REPLY, **mappings}
     sources = PUBLISHERS | {TICKS.name: TICKS}
-    if mapping := mappings.get(name):
+    if mapping := mapped.get(name):
         sources[name] = mapped_source(name, name, mapping, find_reader(mapping.reader) if mapping.reader else None)
     if name == TABLE:
         source = _table(request)
     elif name not in sources:
-        raise UsageError(f"there is no source called {name}", f"Choose from {', '.join([*sources, *mappings, TABLE])}.")
+        mappings.require_sound()  # The fault may be in this very name.
+        raise UsageError(f"there is no source called {name}", f"Choose from {', '.join([*sources, *mapped, TABLE])}.")
     elif options := request.model_dump(include=set(TABLE_OPTIONS), exclude_none=True):
         raise UsageError(f"--{min(options)} is for the source {TABLE}; {name} knows its own")
     else:
@@ -126,7 +126,7 @@ def find_reader(providers_file: Path | None, name: str) -> Reader:
     return reader
 
 
-def mappings_of(settings: Settings) -> dict[str, ProviderMapping]:
+def mappings_of(settings: Settings) -> Mappings:
     """Give every mapping: those of the policy that the run is under, or else those of the providers file."""
 
     def has_address(name: str) -> bool:
@@ -144,4 +144,5 @@ def mappings_of(settings: Settings) -> dict[str, ProviderMapping]:
 def publishers(settings: Settings) -> set[str]:
     """Name the providers that have a feed or a layout of their own: the built-in ones, and the mapped ones."""
     built_in = {source.provider_id for source in (*PUBLISHERS.values(), TICKS)}
-    return {*built_in, NZFMA, *mappings_of(settings)}
+    mappings = mappings_of(settings)
+    return {*built_in, NZFMA, *mappings, *mappings.faults}

@@ -99,6 +99,11 @@ def signs_of_pages(root: Node, ignored: Collection[str], pages_read: int, rows_r
     return signs
 
 
+def is_a_promise(sign: str) -> bool:
+    """Say whether a sign states that more records follow. A link or a cursor may lead to an empty page."""
+    return bool(re.fullmatch(_HAS_MORE, label(sign.removeprefix("has ").rpartition(".")[2])))
+
+
 def _is_error(value: Node) -> bool:
     """Tell an error from the placeholders that stand for none, such as an empty list or a code of 0."""
     if isinstance(value, dict) and cell_of(value.get("code")) in ("0", "200"):

@@ -21,7 +21,7 @@ class LoadRequest(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    source: str = Field(description="ecb, rba, rba-f1, rbnz, rbnz-b2, bis, ore, table, or a mapped provider.")
+    source: str = Field(description="ecb, rba, rba-f1, rba-f2, rbnz, rbnz-b2, bis, ore, table, or a mapped provider.")
     files: list[Path] = Field(default=[], description="Files to load. With none, the source is downloaded.")
     dataset: str | None = Field(default=None, description=f"For table: what it holds. {', '.join(DATASETS)}.")
     provider: str | None = Field(default=None, description="For table: whose rates they are.")
@@ -31,12 +31,12 @@ class LoadRequest(BaseModel):
     timezone: str | None = Field(
         default=None, description="For table: the zone of times that name none, such as Pacific/Auckland."
     )
-    calendar: Literal["weekdays", "nz", "sydney", "target"] | None = Field(
-        default=None, description="For table: the days on which it is published. By default, weekdays."
+    calendar: str | None = Field(
+        default=None, description="For table: whose holidays it keeps: nz, sydney, target, or a country such as us."
     )
     day_first: bool | None = Field(default=None, description="Whether 01/02/2026 is in February.")
     decimal_mark: Literal["point", "comma"] | None = Field(default=None, description="The mark before the decimals.")
-    daily_rates: bool = Field(default=False, description="Each rate is that day's, though the dates look monthly.")
+    daily_rates: bool = Field(default=False, description="Each rate is that day's, though they look weekly or monthly.")
     from_date: date | None = Field(default=None, description="Backfill from this date, as YYYY-MM-DD.")
     to_date: date | None = Field(default=None, description="Backfill up to this date. By default, today.")
     refetch: bool = Field(default=False, description="Fetch again the dates or objects that are already loaded.")

@@ -1,6 +1,6 @@
 """Reads the reserve banks' tables, in which labelled rows describe each series and then each date has a row.
 
-The RBA's F11.1 and the RBNZ's B1 have units of each currency for one dollar. F1 and B2 have interest rates.
+The RBA's F11.1 and the RBNZ's B1 have units of each currency for one dollar. F1, F2 and B2 have interest rates.
 """
 
 import re
@@ -33,6 +33,8 @@ _MONEY_MARKET = {
     **{f"FIRMMBAB{30 * n}D": (BENCHMARK_RATES, {"rate_name": "AU_BANK_BILL", "tenor": f"{n}M"}) for n in (1, 3, 6)},
     **{f"FIRMMOIS{n}D": (OIS_CURVE, {"curve_name": "AUD_OIS", "tenor": f"{n}M"}) for n in (1, 3, 6)},
 }
+_BONDS_CADENCE = replace(_MONEY_CADENCE, lag_days=7)
+"""Table F2 comes out once a week, two business days behind."""
 
 _RBNZ_FX_CADENCE = Cadence("Pacific/Auckland", Calendar.NZ, fixed_at=time(14), published_by=time(15, 30))
 _B2_CADENCE = Cadence("Pacific/Auckland", Calendar.NZ, published_by=time(15, 30), lag_days=1)
@@ -94,8 +96,9 @@ def read_series_tables(data: bytes, identify: Callable[[Column], PublishedSeries
         Extract(s.dataset, s.cadence, pl.concat(frames[name]), 0, _latest(published), tables[0].separator)
         for name, s in found.items()
     )
-    notes = (f"Skipped these series: {listed(+skipped)}",) if skipped.total() else ()
-    return [replace(first, skipped=skipped.total(), notes=notes), *others]
+    notes = [f"Skipped these series: {listed(+skipped)}"] if skipped.total() else []
+    notes += [note for table in tables for note in table.unread([i for i, cell in enumerate(table.header) if cell])]
+    return [replace(first, skipped=skipped.total(), notes=tuple(notes)), *others]
 
 
 def not_daily(table: str) -> PlatformError:
@@ -119,7 +122,7 @@ def _columns(table: Table, labels_at: int) -> dict[int, Column]:
     return {
         index: Column(cell.upper(), {label(row[labels_at]): row[index] for row in table.above})
         for index, cell in enumerate(table.header)
-        if index != labels_at
+        if index != labels_at and cell
     }
 
 
@@ -132,15 +135,17 @@ def _latest(dates: Iterable[str]) -> datetime | None:
 
 
 def _read_rba(data: bytes) -> list[Extract]:
-    return read_series_tables(data, _identify_rba, "the RBA's table F11.1 or F1")
+    return read_series_tables(data, _identify_rba, "the RBA's table F11.1, F1 or F2")
 
 
 def _identify_rba(column: Column) -> PublishedSeries | None:
     if column.note("frequency").lower() == "monthly":
-        raise not_daily("F11.1 or F1")
+        raise not_daily("F11.1, F1 or F2")
     if column.series_id in _MONEY_MARKET and column.is_in_percent:
         dataset, identity = _MONEY_MARKET[column.series_id]
         return PublishedSeries(dataset, _MONEY_CADENCE, identity)
+    if (bond := re.fullmatch("FCMYGBAG([0-9]+)D", column.series_id)) and column.is_in_percent:
+        return PublishedSeries(GOVERNMENT_YIELDS, _BONDS_CADENCE, {"jurisdiction": "AU", "tenor": f"{bond[1]}Y"})
     title = re.fullmatch(r"A\$ ?1 ?= ?([A-Z]{3})", column.note("title").upper())
     currency = title[1] if title else column.note("units", "unit").upper()
     if column.series_id.startswith("FXR") and len(currency) == 3:
@@ -158,6 +163,7 @@ RBA = Source(
     cadence=_RBA_FX_CADENCE,
 )
 RBA_F1 = replace(RBA, name="rba-f1", endpoint=Endpoint(url="https://www.rba.gov.au/statistics/tables/xls/f01d.xlsx"))
+RBA_F2 = replace(RBA, name="rba-f2", endpoint=Endpoint(url="https://www.rba.gov.au/statistics/tables/csv/f2-data.csv"))
 
 
 def _read_rbnz(data: bytes) -> list[Extract]:

@@ -47,8 +47,9 @@ def names_in_use(providers: Path | str | None) -> set[str]:
 
 
 def remember_secret(value: str) -> None:
-    """Mask a secret from now on. Of a whole address, only the parts that may be keys are masked."""
-    keep_masked(in_address(value) if re.match("(?i)https?://", value) else [value])
+    """Mask a secret from now on. Of a whole address, the keys are masked, and so is its path."""
+    is_address = re.match("(?i)https?://[^/]*(.*)", value)
+    keep_masked([*in_address(value), is_address[1]] if is_address else [value])
 
 
 def look_up(name: str, settings: Settings) -> str:

@@ -20,6 +20,8 @@ from brp.datasets.dataset import Context
 from brp.datasets.normalise import Batch, Extract, normalise
 from brp.datasets.row_rules import UNKNOWN_SERIES
 from brp.files.cells import Spelling
+from brp.files.containers import has_a_checksum
+from brp.files.row_shapes import as_whole
 from brp.files.tables import is_unit_heading, label
 from brp.sources.endpoint import Endpoint, Window
 from brp.sources.replies import Page
@@ -30,6 +32,8 @@ TABLE = "table"
 _SHORTEST_GAP = timedelta(days=20)
 """Two dates that label successive months are at least this far apart, whatever the holidays."""
 _MID_MONTH = 15
+_WEEKS_OF_A_SERIES = 4
+_HOME_CALENDARS = (Calendar.WEEKDAYS, Calendar.TARGET, Calendar.NZ, Calendar.SYDNEY)
 
 
 @dataclass(frozen=True)
@@ -87,7 +91,7 @@ class Source:
 
     share: Share | None = None
     may_be_monthly: bool = False
-    """If true, nothing says how often the rates were taken, so a file whose dates look monthly is refused."""
+    """If true, nothing says how often the rates were taken, so a file whose rates look weekly or monthly is refused."""
     cadence: Cadence = field(default_factory=Cadence)
     """This says on which days, and in which zone, the provider is asked for dated rates."""
     read_page: Callable[[bytes, int, int], Page] | None = None
@@ -125,6 +129,8 @@ class Document:
     receipt: Receipt | None = None
     has_come_by_hand: bool = False
     """If true, a person supplied what the source holds, as by replaying ticks."""
+    is_whole: bool = False
+    """If true, the length or the checksum that came with the bytes shows that none is missing."""
     may_repeat: bool = False
     """If true, the same request may have brought these bytes last time."""
 
@@ -175,11 +181,14 @@ class Publication:
 
 def read_document(document: Document, context: Context) -> Publication:
     source = document.source
-    extracts = source.read(document.data)
+    extracts = [_as_received(extract, document) for extract in source.read(document.data)]
     batches = [normalise(extract, source.spelling, context) for extract in extracts]
     if source.may_be_monthly:
-        for batch in batches:
-            refuse_monthly_labels(batch)
+        for extract, batch in zip(extracts, batches, strict=True):
+            if because := extract.not_daily or _sparse_dates(batch):
+                remedy = "Load daily rates instead. If each is the rate of that very day, add --daily-rates"
+                cause = f"{because}, so the rates look like weekly, monthly, quarterly or yearly figures"
+                raise PlatformError(Code.FILE_NOT_DAILY, cause, f"{remedy} (daily_rates = true in a mapping).")
     # A file cannot have been published after it was read; believing so would block every later correction.
     times = [min(extract.published_at, context.now) for extract in extracts if extract.published_at]
     times = [document.copied_at] if document.copied_at else times
@@ -189,23 +198,30 @@ def read_document(document: Document, context: Context) -> Publication:
     return Publication(document, batches, max(times, default=None), notes)
 
 
-def refuse_monthly_labels(batch: Batch) -> None:
-    """Refuse a batch whose dates look monthly, since a month's average would be served as one day's rate.
+def _as_received(extract: Extract, document: Document) -> Extract:
+    """Add to an extract what is known from how its bytes came."""
+    window = document.receipt and document.receipt.window
+    if window and window.first == window.last and not extract.cadence.intraday:
+        extract = replace(extract, cadence=replace(extract.cadence, asked_day=window.first))
+    is_whole = document.is_whole or has_a_checksum(document.data)
+    return replace(extract, rows=as_whole(extract.rows)) if is_whole else extract
+
+
+def _sparse_dates(batch: Batch) -> str | None:
+    """Say why a batch's dates look like labels of weeks or months, whose average would be served as one day's rate.
 
     They do if one series, or the whole file, has three successive dates that are all at the start, all in the middle or
-    all at the end of a month.
+    all at the end of a month. They also do if the file has four dates or more, all on one day of the week.
     """
+    days = batch.rows["rate_date"].unique().sort()
+    if len(days) >= _WEEKS_OF_A_SERIES and days.dt.weekday().n_unique() == 1:
+        return f"all {len(days)} dates are {days[0]:%A}s"
     dated = batch.rows.with_columns(file=pl.lit("all"))
     for group in (batch.dataset.series, ["file"]):
-        for days in _sparse_triples(dated, group):
-            if kinds := frozenset.intersection(*map(_kinds_of_label, days)):
-                raise PlatformError(
-                    Code.FILE_NOT_DAILY,
-                    f"the dates {days[0]}, {days[1]} and {days[2]} are each at the {min(kinds)} of a month, with none "
-                    "between them, so the rates look like monthly, quarterly or yearly figures",
-                    "Load daily rates instead. If each is the rate of that very day, add --daily-rates "
-                    "(daily_rates = true in a mapping).",
-                )
+        for one, two, three in _sparse_triples(dated, group):
+            if kinds := frozenset.intersection(*map(_kinds_of_label, (one, two, three))):
+                return f"the dates {one}, {two} and {three} are each at the {min(kinds)} of a month, with none between"
+    return None
 
 
 def _sparse_triples(rows: pl.DataFrame, group: Sequence[str]) -> list[tuple[date, ...]]:
@@ -221,8 +237,8 @@ def _sparse_triples(rows: pl.DataFrame, group: Sequence[str]) -> list[tuple[date
 def _kinds_of_label(day: date) -> frozenset[str]:
     """Say how a date could stand for its month: no business day comes before it, or none after, or it is the 15th."""
     kinds = {
-        "start": any(calendar.after(day, -1).month != day.month for calendar in Calendar),
-        "end": any(calendar.after(day).month != day.month for calendar in Calendar),
+        "start": any(calendar.after(day, -1).month != day.month for calendar in _HOME_CALENDARS),
+        "end": any(calendar.after(day).month != day.month for calendar in _HOME_CALENDARS),
         "middle": day.day == _MID_MONTH,
     }
     return frozenset(kind for kind, fits in kinds.items() if fits)

@@ -3,13 +3,12 @@
 A table is recognised from its first rows, which show who wrote it, what each column is, and its time zone.
 """
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from io import BytesIO, StringIO
 from itertools import islice
-from zoneinfo import available_timezones
 
 import polars as pl
 import pyarrow as pa
@@ -19,13 +18,26 @@ from brp.core.errors import Code, PlatformError, UsageError
 from brp.core.text import decode
 from brp.core.validation import required_pair
 from brp.core.vocabulary import real_currencies
+from brp.datasets.catalogue import FX_SPOT
 from brp.datasets.fx_rules import PAIR_PATTERN
-from brp.files.cells import read_stamps
-from brp.files.containers import check_bytes, check_extent, is_workbook, is_zip, opened, read_member, unzip
-from brp.files.grids import HEADER_DEPTH, Grid, read_delimited
+from brp.datasets.row_kinds import refuse_other_datasets
+from brp.files.cells import DecimalMark, instants, plain_numbers, read_stamps
+from brp.files.containers import (
+    check_bytes,
+    check_extent,
+    has_a_checksum,
+    is_workbook,
+    is_zip,
+    opened,
+    read_member,
+    unzip,
+)
+from brp.files.grids import Grid, read_delimited
+from brp.files.row_shapes import as_whole
+from brp.files.tables import Table, first_rows, headless_table_in, tables_in
 from brp.ticks.feeds import FEEDS, FX, Feed
 from brp.ticks.messages import Schemas, read_messages
-from brp.ticks.rules import INSTANT, instant_of_count
+from brp.ticks.rules import instant_of_count
 
 _ROLES = {
     "currency_pair": "(currency|ccy)?pair|symbol|instrument|ticker",
@@ -37,6 +49,7 @@ _ROLES = {
     "source": "source",
     "zone": "(time)?zone|tz",
     "volume": "askvol(ume)?",
+    "tenor": "tenor|term",
 }
 """This maps what a column holds to the pattern of its heading, in lower case and with only its letters."""
 
@@ -58,6 +71,7 @@ class Stated:
     pair: str | None = None
     timezone: str | None = None
     day_first: bool | None = None
+    decimal_mark: DecimalMark | None = None
     is_for_several: bool = False
     """If this is set, the same was said of other files, and may not have been meant for this one."""
 
@@ -73,8 +87,6 @@ class TickLayout:
     day_first: bool | None = None
     has_only_changes: bool = False
     """If this is set, an empty bid or ask means that it is as it was in the row before."""
-    at: int = 0
-    """This is the position, among the first rows, of the header or else of the first tick."""
     has_header: bool = False
 
 
@@ -83,16 +95,13 @@ _HISTDATA = TickLayout("histdata", {"time": 0, "bid": 1, "ask": 2}, 4, "-05:00")
 """HistData keeps Eastern Standard Time all year."""
 
 
-def layout_of(rows: list[list[str]]) -> TickLayout | None:
-    """Find the layout that some first rows have, or give None."""
-    for at, row in enumerate(rows):
-        if headed := _from_headings(row):
-            return replace(headed, at=at, has_header=True)
-        if len(row) >= 3 and re.fullmatch("[0-9]{8} [0-9]{9}", row[0].strip()):
-            return replace(_HISTDATA, at=_first_with_digits(rows))
-        if row[3:] and re.match(PAIR_PATTERN, row[0].strip()) and re.search("[0-9]", row[1]):
-            return replace(_TRUEFX, at=_first_with_digits(rows))
-    return None
+def layout_of(row: list[str]) -> TickLayout | None:
+    """Find the layout that a header shows, or the first row of a file that has none."""
+    if headed := _from_headings(row):
+        return replace(headed, has_header=True)
+    if len(row) >= 3 and re.fullmatch("[0-9]{8} [0-9]{9}", row[0]):
+        return _HISTDATA
+    return _TRUEFX if row[3:] and re.match(PAIR_PATTERN, row[0]) and re.search("[0-9]", row[1]) else None
 
 
 def roles_of(headings: list[str]) -> list[str | None]:
@@ -121,31 +130,29 @@ def _from_headings(headings: list[str]) -> TickLayout | None:
     return _TRUEFX if columns == _TRUEFX.columns and is_plain and not any(headings[4:]) else layout
 
 
-def _first_with_digits(rows: list[list[str]]) -> int:
-    """Find the first row with a digit after its first cell. Whatever stands above it is a title."""
-    return next((at for at, row in enumerate(rows) if re.search("[0-9]", "".join(row[1:4]))), 0)
-
-
-def read_ticks(data: bytes, name: str, stated: Stated) -> Iterator[Part]:
-    """Read a file in batches. Its `name` may give the pair of a table that has no column for it."""
-    data = _unpacked(data)
-    if data.startswith(b"PAR1"):
-        grid = _parquet(data)
-    elif _is_json_lines(data):
+def read_ticks(data: bytes, name: str, stated: Stated) -> tuple[Iterator[Part], list[str]]:
+    """Read a file in batches, and name what is left unread. Its `name` may give the pair, if no column does."""
+    unpacked = _unpacked(data)
+    if unpacked.startswith(b"PAR1"):
+        grids = [_parquet(unpacked)]
+    elif _is_json_lines(unpacked):
         if stated.pair:
             raise UsageError("each line of JSON names its own pair", "Leave out --pair.")
-        return _json_lines(data)
-    elif grids := read_delimited(data, lambda rows: layout_of(rows) is not None):
-        grid = grids[0]
+        return _json_lines(unpacked), []
     else:
+        grids = read_delimited(unpacked, lambda rows: any(layout_of([c.strip() for c in row]) for row in rows))
+    if not (layout := next(filter(None, (layout_of(row) for grid in grids for row in first_rows(grid))), None)):
         raise PlatformError(Code.FILE_UNRECOGNISED, _UNRECOGNISED, _HEADINGS)
-
-    filled = grid.rows.filter(pl.any_horizontal(pl.col(grid.columns).str.strip_chars() != "")).head(HEADER_DEPTH)
-    top = [[cell or "" for cell in row[:width]] for width, *row in filled.select("width", *grid.columns).rows()]
-    if not (layout := layout_of(top)):
-        raise PlatformError(Code.FILE_UNRECOGNISED, _UNRECOGNISED, _HEADINGS)
-    first_line = filled["line"][layout.at] + layout.has_header
-    return ((FX, part) for part in read_quotes(grid, layout, first_line, name, stated).iter_slices(_BATCH))
+    if layout.has_header:
+        table: Table | None = tables_in(grids[0], lambda row: bool(_from_headings(row)), is_of_rates=False)[0]
+    else:  # Whatever stands above the first row with a digit after its first cell is a title.
+        table = headless_table_in(grids[0], lambda row: bool(re.search("[0-9]", "".join(row[1:4]))), layout.width)
+    assert table
+    table = replace(table, body=as_whole(table.body)) if has_a_checksum(data) else table
+    refuse_other_datasets(FX_SPOT, table)
+    parts = read_quotes(table, layout, name, stated).iter_slices(_BATCH)
+    volumes = [index for index, cell in enumerate(table.header) if "vol" in cell.lower()]
+    return ((FX, part) for part in parts), table.unread([*layout.columns.values(), *volumes])
 
 
 def _unpacked(data: bytes) -> bytes:
@@ -184,9 +191,8 @@ def _parquet(data: bytes) -> Grid:
     """Read the columns that matter as a grid of text. Its headings are line 0, so that a line is a row's number."""
     try:
         file = parquet.ParquetFile(BytesIO(data))
-        names = [
-            name for name, role in zip(file.schema_arrow.names, roles_of(file.schema_arrow.names), strict=True) if role
-        ]
+        headings = file.schema_arrow.names
+        names = [name for name, role in zip(headings, roles_of(headings), strict=True) if role]
         check_extent(file.metadata.num_rows, len(names))
         groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
         check_bytes(sum(group.total_byte_size for group in groups), "the file, unpacked,")
@@ -200,23 +206,20 @@ def _parquet(data: bytes) -> Grid:
     return Grid(rows.with_columns(line=pl.int_range(pl.len()), width=len(names)))
 
 
-def read_quotes(grid: Grid, layout: TickLayout, first_line: int, name: str, stated: Stated) -> pl.DataFrame:
-    """Read the rows from `first_line` on, in the form that `read_messages` gives. `offset` is the line number."""
-    cells = pl.col(grid.columns)
-    rows = grid.rows.filter(pl.col("line") >= first_line).with_columns(
-        cells.str.strip_chars().replace("", None),
-        message=pl.concat_str(cells, separator=grid.separator, ignore_nulls=True).cast(pl.Binary),
+def read_quotes(table: Table, layout: TickLayout, name: str, stated: Stated) -> pl.DataFrame:
+    """Read a table's rows in the form that `read_messages` gives. `offset` is the line number."""
+    present = {role: at for role, at in layout.columns.items() if str(at) in table.body.columns}
+    cells = {role: pl.col(str(present[role])) if role in present else pl.lit(None, pl.String) for role in _QUOTE_ROLES}
+    rows = table.body.select("fault", "line", message=pl.col("raw_row").cast(pl.Binary), **cells)
+    # A price has no thousands to group, so in a file with semicolons a comma is its decimal mark.
+    has_commas = any(rows[each].str.contains(",", literal=True).any() for each in _PRICES)
+    mark = stated.decimal_mark or (
+        None if has_commas and table.separator != ";" else "comma" if has_commas else "point"
     )
-    rows = rows.filter(pl.any_horizontal(cells.is_not_null())).with_columns(
-        **{
-            role: pl.col(str(layout.columns[role])) if role in layout.columns else pl.lit(None, pl.String)
-            for role in _QUOTE_ROLES
-        }
-    )
-    rows = rows.with_columns(fault=_row_fault(grid, layout))
+    numbers = plain_numbers(rows.select(_PRICES), mark)
+    rows = _with_instants(rows.with_columns(numbers[each].fill_null(rows[each]) for each in _PRICES), layout, stated)
     if layout.has_only_changes:
         rows = _with_both_sides(rows)
-    rows = _with_instants(_with_decimal_points(rows, grid.separator), layout, stated)
     return rows.select(
         *("message", "fault", "timestamp", "instant", *_PRICES),
         currency_pair=_pair(rows, layout, name, stated.pair),
@@ -225,47 +228,24 @@ def read_quotes(grid: Grid, layout: TickLayout, first_line: int, name: str, stat
     )
 
 
-def _row_fault(grid: Grid, layout: TickLayout) -> pl.Expr:
-    """Say why a row's shape cannot be trusted, if it cannot."""
-    has_more = pl.any_horizontal(pl.lit(False), *(pl.col(name).is_not_null() for name in grid.columns[layout.width :]))
-    is_short = pl.col("width") < layout.width
-    last = next((role for role, at in layout.columns.items() if at == layout.width - 1), None)
-    if last in _PRICES:
-        # A last price with fewer places than the one beside it, or than the one above it, has lost some.
-        other = {"bid": "ask", "ask": "bid"}.get(last)
-        is_short |= _places(last) < (_places(other) if other in layout.columns else _places(last).shift())
-    elif last in ("date", "time"):
-        is_short |= pl.col(last).str.len_bytes() < pl.col(last).shift().str.len_bytes()
-    is_cut = (pl.col("line") == pl.col("line").max()) & grid.ends_in_mid_line & is_short
-    return (
-        pl.when(has_more)
-        .then(pl.lit(f"the row has over {layout.width} cells"))
-        .when(is_cut)
-        .then(pl.lit("the file ends in mid-row"))
-    )
-
-
-def _places(column: str) -> pl.Expr:
-    """Count the decimal places of the numbers in a text column."""
-    return pl.col(column).str.extract("[.,]([0-9]*)$").str.len_bytes().fill_null(0)
-
-
 def _with_both_sides(rows: pl.DataFrame) -> pl.DataFrame:
-    """Carry the side that did not change down from the row before. A row with neither side is a trade, not a quote."""
-    sides = pl.col("bid", "ask")
-    quotes = rows.filter(pl.any_horizontal(sides.is_not_null()) | pl.col("fault").is_not_null())
-    return quotes.with_columns(sides.forward_fill())
+    """Carry the side that did not change down from the last good row. A row with neither side is a trade."""
+    quotes = rows.filter(pl.any_horizontal(pl.col("bid", "ask").is_not_null()) | pl.col("fault").is_not_null())
+    last, filled = ["", ""], []
+    for bid, ask, fault in quotes.select("bid", "ask", "fault").iter_rows():
+        filled.append(sides := [bid or last[0], ask or last[1]])
+        if not fault and _could_be_a_quote(*sides):
+            last = sides
+    both = pl.DataFrame(filled, dict.fromkeys(["bid", "ask"], pl.String), orient="row")
+    return quotes.with_columns(both.select(pl.all().replace("", None)))
 
 
-def _with_decimal_points(rows: pl.DataFrame, separator: str) -> pl.DataFrame:
-    """Turn decimal commas into points. If every comma could as well group thousands, refuse the file."""
-    prices = pl.concat([rows[name] for name in _PRICES])
-    if (commas := prices.filter(prices.str.contains("^[0-9]+,[0-9]+$"))).is_empty():
-        return rows
-    if separator != ";" and commas.str.contains("^[1-9][0-9]{0,2},[0-9]{3}$").all():
-        cause = f"the comma in {commas[0]} could be a decimal mark, or could group thousands"
-        raise PlatformError(Code.FILE_AMBIGUOUS, cause, "Save the prices with decimal points and no commas.")
-    return rows.with_columns(pl.col(_PRICES).str.replace(",", "."))
+def _could_be_a_quote(bid: str, ask: str) -> bool:
+    """Say whether the sides that are known so far pass the rules of FX spot."""
+    try:
+        return 0 < float(bid or ask) <= float(ask or bid) <= 2 * float(bid or ask) < math.inf
+    except ValueError:
+        return False
 
 
 def _with_instants(rows: pl.DataFrame, layout: TickLayout, stated: Stated) -> pl.DataFrame:
@@ -286,9 +266,12 @@ def _with_instants(rows: pl.DataFrame, layout: TickLayout, stated: Stated) -> pl
     if not zone and (unzoned := spelled.filter(stamps["wall"].is_not_null() & stamps["offset"].is_null())).len():
         remedy = "Give it, as in --timezone UTC, Pacific/Auckland or +02:00. MetaTrader's is the broker's server's."
         raise PlatformError(Code.FILE_AMBIGUOUS, f"the file does not say which time zone {unzoned[0]} is in", remedy)
-    own = (pl.col("wall") - pl.col("offset")).cast(INSTANT)
+    try:
+        instant = instants((zone or "UTC").strip())
+    except ValueError:
+        raise UsageError(f"{zone} is not a time zone", "Write it as UTC, Pacific/Auckland or +02:00.") from None
     stamps = stamps.with_columns(rows["timestamp"]).with_columns(
-        instant=pl.coalesce(own, _in_zone(pl.col("wall"), zone or "UTC"), instant_of_count(pl.col("timestamp")))
+        instant=pl.coalesce(instant, instant_of_count(pl.col("timestamp")))
     )
     unread = (
         pl.when(pl.col("instant").is_not_null())
@@ -315,17 +298,6 @@ def _zone(rows: pl.DataFrame, layout: TickLayout, stated: Stated) -> str | None:
         if stated.is_for_several:
             raise UsageError(cause, "Replay this file alone, with --timezone only if its times have been converted.")
     return stated.timezone or own
-
-
-def _in_zone(wall: pl.Expr, zone: str) -> pl.Expr:
-    """Turn clock times into instants. `zone` is a name, such as Pacific/Auckland, or an offset, such as +02:00."""
-    if found := re.fullmatch(r"(?i)(?:UTC|GMT)? ?([+-])(0?[0-9]|1[0-4])(?::?([0-5][0-9]))?", zone.strip()):
-        offset = timedelta(hours=int(found[2]), minutes=int(found[3] or 0))
-        return (wall - offset if found[1] == "+" else wall + offset).cast(INSTANT)
-    names = {name.lower(): name for name in available_timezones() - {"localtime", "Factory"}}
-    if not (known := names.get(zone.strip().lower())):
-        raise UsageError(f"{zone} is not a time zone", "Write it as UTC, Pacific/Auckland or +02:00.")
-    return wall.dt.replace_time_zone(known, ambiguous="null", non_existent="null").dt.convert_time_zone("UTC")
 
 
 def _pair(rows: pl.DataFrame, layout: TickLayout, name: str, stated: str | None) -> pl.Expr:

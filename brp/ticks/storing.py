@@ -71,12 +71,13 @@ class TickStore:
             parts = read_stored(self.tables[feed.table], EqualTo("timestamp", good["timestamp"][0].isoformat()), same)
             return any(there.join(good, on=same, how="semi").height for there in parts)
 
-    def replay(self, path: Path, stated: Stated, is_dry: bool = False) -> tuple[Counter[str], list[Row]]:
-        """Store a file's ticks, unless `is_dry`. Count the outcomes, and give each series' times and prices as read."""
+    def replay(self, path: Path, stated: Stated, is_dry: bool = False) -> tuple[Counter[str], list[Row], list[str]]:
+        """Store a file's ticks, unless `is_dry`. Give the outcomes, each series' extent, and what was left unread."""
         origin = containers.origin(Path(path.name))
         origin = f"./{origin}" if origin == self.settings.kafka_fx_topic else origin  # It must not pass for the topic.
         counts, extents = Counter[str](), list[pl.DataFrame]()
-        for feed, text in read_ticks(containers.read_file(path), path.name, stated):
+        parts, unread = read_ticks(containers.read_file(path), path.name, stated)
+        for feed, text in parts:
             text = text.with_columns(origin=pl.lit(origin), partition=pl.lit(0, pl.Int64))
             good, bad = self._checked(feed, text)
             extents.append(_extents(good.select(series=feed.series, time="timestamp", price=feed.price)))
@@ -85,7 +86,7 @@ class TickStore:
                 counts += _outcomes(feed, good, bad, new)
             else:
                 counts += self._store(feed, good, bad, {})
-        return counts, _joined(extents)
+        return counts, _joined(extents), unread
 
     def _text(self, feed: Feed, topic: str, messages: Messages) -> pl.DataFrame:
         return read_messages(feed, messages.values, self.schemas).with_columns(

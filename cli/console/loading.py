@@ -19,7 +19,7 @@ from brp.sources.request import TABLE_OPTIONS, in_a_form_s_words, read_request
 from brp.sources.source import TABLE, Document
 from cli.changes import wake_prefect
 from cli.console.visit import Notice, Visit
-from cli.loading import first_rows
+from cli.loading import newest_rows
 
 _OPTIONS = ("source", *TABLE_OPTIONS, "day_first", "decimal_mark", "daily_rates", "reason")
 _REJECTS_SHOWN = 20
@@ -81,7 +81,7 @@ def _dry_run(platform: Platform, job: Job) -> Row:
     batches = publication.batches
     return {
         "lines": [*platform.policy_notice(), *describe_dry_run(load)],
-        "first_rows": {each.dataset.name: first_rows(each).to_dicts() for each in batches if each.rows.height},
+        "newest_rows": {each.dataset.name: newest_rows(each).to_dicts() for each in batches if each.rows.height},
         "rejects": [row for each in batches for row in each.rejects.head(_REJECTS_SHOWN).to_dicts()],
     }
 
@@ -93,7 +93,7 @@ def _load(visit: Visit, job: Job) -> Response:
     platform.require("alert_topic_arn")
     load = load_now(platform.loader, job, expectations.check_rates)
     del visit.console.uploads.things[visit.text("upload")]
-    wake_prefect(load.changed, has_alerts=bool(load.holds))
+    wake_prefect(load.changed, has_alerts=bool(load.holds or load.frozen))
     failure = None
     try:
         platform.require_stored_order()

@@ -161,7 +161,7 @@ def test_a_file_that_cannot_be_read_says_how_to_name_its_columns(brp):
     assert "--column description=" in brp("categorise", unknown).failed("FILE_UNRECOGNISED").err
     brp("categorise", unknown, "--column", "description=Story", "--column", "amount=Much").failed("USAGE", 2)
     brp("categorise", unknown, "--column", "descripton=Story").failed("USAGE", 2)
-    brp("categorise", brp.file(EXPORTS["NAB, older"][:-20])).failed("FILE_DAMAGED")
+    assert "Rejected line" in brp("categorise", brp.file(EXPORTS["NAB, older"][:-20])).succeeded().err
 
 
 def test_a_faulty_first_row_is_not_taken_for_a_title_and_a_reversed_debit_is_money_in(brp):

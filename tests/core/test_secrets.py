@@ -11,14 +11,14 @@ from brp.core.secrets import Mask, in_address, in_connection_string
     [
         ("/latest?base=NZD&apikey=plainword&start=2026-11-20", {"plainword"}),
         ("/latest?access_key=a%2Fb%2Bc%3Dd", {"a/b+c=d"}),
-        ("/latest?k=9f8e7d6c&interval=intraday&from=2026-11-20T00:00:00Z&limit=1000", {"9f8e7d6c"}),
-        ("/v6/4f1c2a9be07d55aa31c8/latest/NZD", {"4f1c2a9be07d55aa31c8"}),
-        ("/4f1c2a9b-e07d-45aa-b1c8-123456789012/rates.json", {"4f1c2a9b-e07d-45aa-b1c8-123456789012"}),
+        ("/latest?k=9f8e7d6c&interval=intraday&from=2026-11-20T00:00:00Z&limit=1000", set()),
+        ("/v6/4f1c2a9be07d55aa31c8/latest/NZD", set()),
+        ("/4f1c2a9b-e07d-45aa-b1c8-123456789012/rates.json", set()),
         ("/stats/eurofxref/eurofxref-hist-90d.xml?series_id=FIRMMBAB90D&symbols=USD,AUD", set()),
         ("/statistics/2026-11-20/f11.1-data.csv", set()),
     ],
 )
-def test_an_address_s_keys_are_told_from_its_harmless_parts(address, secrets):
+def test_an_address_s_keys_are_told_by_their_names_and_not_by_their_shapes(address, secrets):
     assert in_address(f"https://rates.example.com{address}") == secrets
 
 

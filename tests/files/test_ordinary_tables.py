@@ -112,18 +112,16 @@ def test_outrights_are_not_taken_for_points():
     assert "like an outright" in batch.rejects["reason"][0]
 
 
-def test_a_last_number_that_has_lost_its_places_is_refused():
+def test_a_last_number_that_has_lost_its_places_is_rejected():
     rows = "Date,NZD/AUD\n" + "".join(f"2026-11-{day},0.8251\n" for day in range(16, 20)) + f"{DAY},0.8"
-    with pytest.raises(PlatformError, match="FILE_DAMAGED"):
-        table("fx_spot", rows)
-    assert [table("fx_spot", rows + end).batches[0].rows.height for end in ("\n", "251")] == [5, 5]
+    assert [table("fx_spot", rows + end).batches[0].rows.height for end in ("", "\n", "251")] == [4, 5, 5]
 
 
 def test_a_row_that_is_cut_short_is_never_taken_for_a_footnote():
     whole = "region,country,period,index\nBay of Plenty,NZ,2026-Q1,100\nHawkes Bay,NZ,2026-Q1,100"
     for cut in range(whole.index("Hawkes") + 1, whole.rindex(",") + 1):
-        with pytest.raises(PlatformError, match="FILE_DAMAGED"):
-            table("property_indices", whole[:cut])
+        (batch,) = table("property_indices", whole[:cut]).batches
+        assert (batch.rows.height, batch.rejects.height) == (1, 1)
 
 
 @pytest.mark.parametrize(

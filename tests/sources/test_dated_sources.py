@@ -168,7 +168,7 @@ def test_a_mapping_states_its_unit(unit, text):
     entry = '[v]\ndataset = "swap_curve"\nacross = "tenor"\n'
     entry += 'constants = {jurisdiction = "NZ"}\ncolumns = {rate_date = "Day"}\n'
     with pytest.raises(PlatformError, match=r"MAPPING_INVALID.*rate_unit"):
-        read_mappings(entry)
+        read_mappings(entry).require_sound()
     source = resolve(LoadRequest(source="v"), read_mappings(f'{entry}rate_unit = "{unit}"'))
     assert values(read(source, f"Day,2Y,15Y\n2026-11-20,{text},{text}\n")) == {"NZ 2Y 2026-11-20": "3.15"}
 

@@ -67,7 +67,7 @@ def test_a_file_without_the_mapped_columns_names_them():
     [
         ("dataset = 'shares'", "dataset: must be one of"),
         ("dataset = 'fx_spot'\ncolums = {}", "colums"),
-        ("dataset = 'fx_spot'\nunit = 50", "unit: must be 1, 10"),
+        ("dataset = 'fx_spot'\nunit = 0", "unit: must be a number"),
         ("dataset = 'fx_spot'\ntimezone = 'Wellington'", "not a time zone"),
         ("dataset = 'fx_spot'\ncolumns = { price = 'P' }", "no field price"),
         ("dataset = 'fx_spot'\ntable = 'a.b'\ncolumns = { mid_rate = 'P' }", "needs"),
@@ -79,4 +79,4 @@ def test_a_file_without_the_mapped_columns_names_them():
 )
 def test_a_faulty_mapping_is_refused_with_its_fault(entry, complaint):
     with pytest.raises(PlatformError, match=f"MAPPING_INVALID.*{complaint}"):
-        read_mappings(f"[vendor]\n{entry}")
+        read_mappings(f"[vendor]\n{entry}").require_sound()

@@ -96,7 +96,6 @@ ENTITIES = '<?xml version="1.0"?><!DOCTYPE a [<!ENTITY b "bbbb"><!ENTITY c "&b;&
         (ECB, XML[:-40], "FILE_DAMAGED", "cut short"),
         (ECB, zipped(history=MONDAY)[:-30], "FILE_DAMAGED", "unpacked"),
         (ECB, zipped(a=MONDAY, b=MONDAY), "FILE_UNRECOGNISED", "2 files"),
-        (ECB, MONDAY[:-12], "FILE_DAMAGED", "middle of line 2"),
         (ECB, "Date,USD,EUR\n2026-11-23,0.54,0.49\n", "FILE_UNRECOGNISED", "no header"),
         (ECB, as_csv(rba_fx()), "FILE_UNRECOGNISED", "no header"),
         (RBA, MONDAY, "FILE_UNRECOGNISED", "Series ID"),

@@ -3,6 +3,7 @@
 import gzip
 from datetime import UTC, datetime
 from io import BytesIO
+from unittest.mock import ANY
 from zipfile import ZipFile
 
 import polars as pl
@@ -11,6 +12,7 @@ import pytest
 from brp.core.errors import PlatformError
 from brp.core.vocabulary import real_currencies
 from brp.datasets.dataset import Context
+from brp.files.row_shapes import CUT_SHORT
 from brp.ticks.files import Stated, read_ticks
 from brp.ticks.rules import normalise_ticks
 from tests.fixtures.files import NOW
@@ -44,7 +46,7 @@ def parquet(times, kind=pl.Float64):
 
 
 def read(content, name="EURUSD.csv", **stated):
-    ((feed, text),) = read_ticks(content.encode() if isinstance(content, str) else content, name, Stated(**stated))
+    ((feed, text),) = read_ticks(content.encode() if isinstance(content, str) else content, name, Stated(**stated))[0]
     text = text.with_columns(origin=pl.lit(name), partition=0)
     good, bad = normalise_ticks(feed, text, "s", Context(NOW, real_currencies()))
     return good.select("currency_pair", "timestamp", pl.col("rate", "bid").cast(pl.String)).rows(), list(bad["reason"])
@@ -108,7 +110,7 @@ def test_each_layout_gives_the_same_ticks(kind):
         (PLAIN.replace("Time", "UTC time"), {"timezone": "+13"}, "times are in UTC"),
         (HISTDATA, {"pair": "NZDUSD"}, "name says EURUSD"),
         ("USD/JPY,20130101 22:00:00.295,86.655,86.728\n", {"pair": "NZDUSD"}, "ticks of USDJPY"),
-        ('ts,bid,ask\n1578002400,"16,250","16,255"\n', {}, "group thousands"),
+        ('ts,bid,ask\n1578002400,"16,250","16,255"\n', {}, "separates thousands"),
         ("time,bid,Bid Price,ask\n1578002400,1,1,1\n", {}, "could each be the bid"),
         ("20200102 170000;1.1212;1.1213;1.1211;1.1212;0\n", {}, "neither"),
         (parquet(TIMES)[:-20], {}, "Parquet"),
@@ -121,8 +123,8 @@ def test_a_file_that_could_be_misread_is_refused_with_the_cause(content, stated,
 
 
 def test_a_cut_row_and_a_time_that_came_twice_are_rejected():
-    assert read(HISTDATA[:-7]) == (TICKS[:1], ["the file ends in mid-row"])
-    assert read(PLAIN[:-3], timezone="UTC") == (TICKS[:1], ["the file ends in mid-row"])
+    assert read(HISTDATA[:-7]) == (TICKS[:1], [ANY])
+    assert read(PLAIN[:-3], timezone="UTC") == (TICKS[:1], [CUT_SHORT])
     assert "came twice" in read(PLAIN.replace("01-02 22", "04-05 02"), timezone="Pacific/Auckland")[1][0]
 
 
@@ -134,3 +136,10 @@ def test_the_command_takes_the_pair_and_the_zone(brp):
     assert ("Would store 2 FX ticks" in preview, "2020-01-03 00:00:01Z" in preview) == (True, True)
     brp("ticks", "replay", file, "--pair", "EURUSD", "--timezone", "+02:00").succeeded()
     assert counts(brp) == (2, 0, 0)
+
+
+def test_a_metatrader_row_takes_the_side_that_it_lacks_from_the_last_good_row():
+    sides = [("1.10000", "1.10020"), ("1.10500", ""), ("", "1.10030")]
+    rows = "".join(f"2026.01.02\t22:00:0{n}.000\t{bid}\t{ask}\n" for n, (bid, ask) in enumerate(sides))
+    ((_, text),) = read_ticks(f"<DATE>\t<TIME>\t<BID>\t<ASK>\n{rows}".encode(), "EURUSD.csv", Stated(timezone="UTC"))[0]
+    assert text.select("bid", "ask").row(-1) == ("1.10000", "1.10030")
