@@ -29,12 +29,8 @@ def test_every_setting_and_mapping_key_is_described():
         for name, field in Settings.model_fields.items()
         if not field.exclude and f"`BRP_{name.upper()}`" not in described
     ] == []
-    assert [
-        name
-        for name in ProviderMapping.model_fields
-        if not re.search(f"`{name}[` ]", page("providers") + page("vendors"))
-    ] == []
-    assert [name for name in presets() if f"`{name}`" not in page("presets")] == []
+    assert [name for name in ProviderMapping.model_fields if not re.search(f"`{name}[` ]", page("sources"))] == []
+    assert [name for name in presets() if f"`{name}`" not in page("sources")] == []
     assert [name for name in Declaration.model_fields if f"`{name}`" not in page("write-backs")] == []
 
 
@@ -48,8 +44,8 @@ def test_every_command_and_flow_is_described():
 
 
 def test_the_worked_mapping_loads_as_described(brp):
-    brp.set(providers=brp.file(blocks("providers", "toml")[0]))
-    brp("ingest", "acme", brp.file(blocks("providers", "csv")[1])).succeeded()
+    brp.set(providers=brp.file(blocks("sources", "toml")[0]))
+    brp("ingest", "acme", brp.file(blocks("sources", "csv")[1])).succeeded()
     assert brp.rate("JPY/NZD") == "0.01150000"
 
 

@@ -135,6 +135,7 @@ def test_a_new_vendor_is_loaded_served_and_scheduled(brp, reader, web):
     load(brp, "friday.csv", FRIDAY)
     web.answers = [with_key(reply)]
     reader.replacements["https://api.acme.example"] = web.url
+    brp.file(blocks("recipes/add-a-vendor", "json")[0], "reply.json")
 
     reader.follow("recipes/add-a-vendor", instead={"brp up": None})
     assert brp.row("show", "fx", "AUD/USD", "--on", "2026-11-02")["provider_id"] == "acme"
