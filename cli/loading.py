@@ -172,10 +172,10 @@ def _show(job: Job, publication: Publication, load: Load, style: Format, say: Ca
     say(f"Read {job.source.provider_id} from {job.origin}")
     rows = []
     for batch in publication.batches:
-        first = newest_rows(batch)
-        rows += first.to_dicts()
-        if style is Format.TABLE and first.height:
-            print_rows(first.to_dicts(), first.columns, style)
+        newest = newest_rows(batch)
+        rows += newest.to_dicts()
+        if style is Format.TABLE and newest.height:
+            print_rows(newest.to_dicts(), newest.columns, style)
         for reject in batch.rejects.head(_REJECTS_SHOWN).iter_rows(named=True):
             say(f"Would reject {reject['location']}: {reject['reason']} ({reject['error_code']})")
     for line in describe_dry_run(load):

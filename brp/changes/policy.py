@@ -23,7 +23,7 @@ from pydantic import SecretStr, TypeAdapter
 from brp.changes.ledger import Signature
 from brp.checks.limits import Tolerances
 from brp.core.errors import Code, PlatformError
-from brp.core.secrets import MASK, SECRET_NAME, in_address, is_secret_name, masked
+from brp.core.secrets import MASK, SECRET_NAME, in_address, is_secret_name, masked, surely_in_address
 from brp.core.setting_names import DOWNLOADED_SOURCES, address_setting
 from brp.core.settings import Settings
 from brp.rates.order import EVERY, Scope
@@ -341,7 +341,7 @@ def _masked(value: object, is_certain: bool, path: tuple[str, ...] = ("", "")) -
     if isinstance(value, list):
         return [_masked(each, is_certain, path) for each in value]
     if isinstance(value, str) and re.match(r"(?i)(https?|socks\w*)://", value):
-        found = in_address(value)
+        found = surely_in_address(value) if is_certain else in_address(value)
         for secret in sorted((each for each in found if "{" not in each), key=len, reverse=True):
             value = re.sub("|".join(re.escape(each) for each in (secret, quote(secret, safe=""))), MASK, value)
         return value

@@ -56,7 +56,7 @@ class Code(Enum):
     SOURCE_REFUSED = "Check the address and your access, or download the file by hand and name it."
     SOURCE_UNSAFE = "Use the provider's https address, or ask the provider why it points elsewhere."
     VENDOR_ERROR = "Check the key, the plan and the request against the provider's documentation."
-    PAGES_UNREAD = "Tell the mapping how to reach the next page (docs/vendors.md, Pages)."
+    PAGES_UNREAD = "Tell the mapping how to reach the next page (docs/sources.md, Pages)."
     QUALITY_GATE_FAILED = "Nothing passed the gate. Look at the failed checks, and retract the load if it is stored."
 
     # Settings and commands.

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from typing import Any
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from brp.core.errors import PlatformError
 from brp.core.text import printable
@@ -47,7 +47,14 @@ def in_address(url: str) -> set[str]:
     if user:
         found.add(b64encode(f"{user}:{password}".encode(errors="replace")).decode())  # As a request's header has it.
     parameters = (map(unquote, parameter.partition("=")) for parameter in parts.query.split("&"))
-    return (found | {value for name, _, value in parameters if is_secret_name(name)}) - {""}
+    return (found | {value for name, _, value in parameters if re.fullmatch(SECRET_NAME, name, re.IGNORECASE)}) - {""}
+
+
+def surely_in_address(url: str) -> set[str]:
+    """Do the same, but leave out a parameter whose name could also be that of a series or of a page."""
+    parts = urlsplit(url)
+    named = {value for name, value in parse_qsl(parts.query) if is_secret_name(name)}
+    return (named | {unquote(parts.password or parts.username or "")}) - {""}
 
 
 def is_secret_name(name: str) -> bool:

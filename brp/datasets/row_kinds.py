@@ -64,4 +64,5 @@ def _dataset_named(dataset: Dataset, heading: str, cell: str) -> Dataset | None:
     if re.fullmatch(_TENOR, heading):
         return FX_FORWARD if dataset is FX_SPOT and canonical_tenor(cell) else None
     named = (each for each, words in _WORDS.items() if re.search(f"(?i)(?<![a-z])({words})(?![a-z])", cell))
-    return next((each for each in named if each.is_of_pairs == dataset.is_of_pairs), None)
+    other = next((each for each in named if each.kind == ("forward" if dataset is FX_SPOT else dataset.kind)), None)
+    return None if (dataset, other) == (OIS_CURVE, SWAP_CURVE) else other

@@ -213,7 +213,7 @@ def _paths(node: Node, path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
             yield path
         for item in node[:_SAMPLE]:
             yield from _paths(item, path)
-    elif isinstance(node, dict) and not isinstance(node, XmlObject) and (name := _keyed_by(node)):
+    elif isinstance(node, dict) and not (isinstance(node, XmlObject) or _is_xml(node)) and (name := _keyed_by(node)):
         inner = list(_paths(next(iter(node.values())), (*path, f"{{{name}}}")))
         yield from inner or [(*path, f"{{{name}}}")]
     elif isinstance(node, dict):

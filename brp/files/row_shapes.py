@@ -14,7 +14,7 @@ CUT_SHORT = (
 _TOO_MANY = "the row has more cells than the header; a number with a comma in it needs quotation marks"
 _TOO_FEW = "the row has fewer cells than the header, so its cells may stand under the wrong headings"
 _SPLIT_NUMBER = r"(?:^|,)-?[0-9]{1,3},(?:[0-9]+(?:,|$)|[0-9]{3}\.)"
-_SHORT_ROWS_OF_A_HABIT = 3
+_SHORT_ROWS_OF_A_HABIT = 10
 
 
 def with_faults(grid: Grid, rows: pl.DataFrame, header: Sequence[str], width: int, ends_the_file: bool) -> pl.DataFrame:
@@ -36,18 +36,28 @@ def with_faults(grid: Grid, rows: pl.DataFrame, header: Sequence[str], width: in
 
 
 def _drops_empty_last_cells(rows: pl.DataFrame, needed: int) -> bool:
-    """Say whether a file plainly leaves out its rows' empty last cells: it often does, and seldom keeps them."""
-    short = int((rows["width"] < needed).sum())
-    if short < 2:
+    """Say whether a file plainly leaves out its rows' empty last cells: it often does, and seldom keeps them.
+
+    If only a few rows are short, the last number of each must also be more like its own column's than the next one's.
+    """
+    short = rows.filter(pl.col("width") < needed)
+    if short.height < 2 or short.height <= int(rows[str(needed - 1)].is_null().sum()) - short.height:
         return False
-    kept = int(rows[str(needed - 1)].is_null().sum()) - short
-    return short > kept and (short >= _SHORT_ROWS_OF_A_HABIT or 4 * short >= rows.height)
+    if short.height >= _SHORT_ROWS_OF_A_HABIT:
+        return True
+    numbers = rows.select("width", pl.col("^[0-9]+$").str.replace(",", ".").cast(pl.Float64, strict=False))
+    usual = numbers.filter(pl.col("width") >= needed).drop("width").median().row(0)
+    for width, *cells in numbers.filter(pl.col("width") < needed).rows():
+        last, own, following = cells[width - 1], usual[width - 1], usual[width]
+        if None not in (last, own, following) and abs(last - following) < abs(last - own):
+            return False
+    return True
 
 
 def is_cut_short(last: str | None, above: Sequence[str | None]) -> bool:
     """Say whether the number or date that ends a file is shorter than all those above it.
 
-    One that has as many decimal places as any of them is only a smaller number.
+    One that has as many decimal places as the longest is only a smaller number.
     """
     if last and not re.match(r"[-+(]?\$?[0-9]", last):
         return False

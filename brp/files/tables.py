@@ -264,12 +264,17 @@ def tables_in(
     last_line, tables = rows["line"][-1], list[Table]()
     for part in _split_at_headers(rows, grid, is_header if may_continue else lambda row: False):
         (header,) = _top_rows(part, grid, 1)
-        body = _without_banners(part.slice(1), grid, top[:at]) if sum(map(bool, header)) > 1 else part.slice(1)
+        body = _without_banners(part.slice(1), grid, top[:at]) if _may_have_banners(header) else part.slice(1)
         ends_the_file = not footnotes and last_line in body["line"].tail(1)
         body = with_faults(grid, body, header, part["width"][0], ends_the_file)
         above, notes = ([], ()) if tables else (top[:at], notes)
         tables.append(Table(above, header, body, grid.separator, grid.sheet, notes))
     return tables
+
+
+def _may_have_banners(header: list[str]) -> bool:
+    """Say whether a row with one cell can be a banner. Under a heading `month`, it dates the rows below it."""
+    return sum(map(bool, header)) > 1 and "month" not in map(label, header)
 
 
 def _without_banners(body: pl.DataFrame, grid: Grid, above: list[list[str]]) -> pl.DataFrame:

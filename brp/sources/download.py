@@ -16,7 +16,7 @@ import httpx
 from pydantic import JsonValue
 
 from brp.core.errors import PAUSES_SECONDS, Code, NoRatesError, PlatformError, TransientError
-from brp.core.secrets import in_address, is_secret_name, keep_masked
+from brp.core.secrets import is_secret_name, keep_masked, surely_in_address
 from brp.files.containers import check_bytes, join_pages, join_replies
 from brp.sources import endpoint, http, replies
 from brp.sources.endpoint import Basic, Bearer, Endpoint, OAuth2, Window
@@ -220,7 +220,7 @@ def build(endpoint: Endpoint, filler: Filler, parameter: Parameter | None = None
     # A key that was typed into the mapping is kept as safe as one that it names.
     named = [*headers.items(), *(keys.items() if isinstance(keys, dict) else ())]
     typed = {str(value).split()[-1] for name, value in named if str(value).strip() and is_secret_name(name)}
-    secrets = filler.secrets | typed | in_address(str(url))
+    secrets = filler.secrets | typed | surely_in_address(str(url))
     keep_masked(secrets)
     method = endpoint.method or ("GET" if body is None else "POST")
     request = http.Request(url.copy_with(userinfo=b""), method, dict(headers), body, frozenset(secrets))

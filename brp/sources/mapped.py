@@ -35,6 +35,7 @@ from brp.sources.pages import read_all_pages, read_page
 from brp.sources.source import Source
 from brp.sources.units import in_percent, per_one_base_unit
 
+_LONGEST_STEP_IN_A_MONTH = 20
 _LONG_AFTER = datetime(2200, 1, 1, tzinfo=UTC)
 
 
@@ -232,8 +233,7 @@ def _with_aliases(mapping: ProviderMapping, rows: pl.DataFrame, fields: list[str
 def select(mapping: ProviderMapping, table: Table) -> Selection | None:
     """Take a table's rows. Give None for a wide table in which no column is a series."""
     fields = headings.find_columns(mapping, table)
-    from_above = [str(fields[name]) for name in (*DATE_PARTS[:2], *mapping.fill_down) if name in fields]
-    table = replace(table, body=table.body.with_columns(pl.col(set(from_above)).forward_fill()))
+    table = _filled_down(table, fields, (*DATE_PARTS[:2], *mapping.fill_down))
     wanted, notes = _where(mapping, table)
     taken = {index for index in (*fields.values(), *map(table.find, mapping.where)) if index is not None}
     refuse_other_datasets(DATASETS[mapping.dataset], wanted)
@@ -259,6 +259,28 @@ def select(mapping: ProviderMapping, table: Table) -> Selection | None:
     skipped = table.body.height - wanted.body.height + unused
     rows, read = rows.with_columns(**_from_title(mapping, table)), {*taken, *(own if series else ())}
     return Selection(rows, skipped, [*notes, note] if unused else notes, read, longer_than_a_day(wanted))
+
+
+def _filled_down(table: Table, fields: dict[str, int], names: Collection[str]) -> Table:
+    """Fill some fields' blank cells from above. A month or a year is not carried past its end."""
+    body = table.body
+    if fields.keys() >= set(DATE_PARTS):
+        year, month, day = (pl.col(str(fields[part])) for part in DATE_PARTS)
+        new_month = month.is_null() & (day.cast(pl.Int64, strict=False).diff().abs() > _LONGEST_STEP_IN_A_MONTH)
+        ends = month.forward_fill().str.to_lowercase().str.extract("^(dec|12$|jan|0?1$)").str.contains("dec|12")
+        new_year = year.is_null() & (ends != ends.shift())
+        body = body.with_columns(new_month=new_month.fill_null(False), new_year=new_year.fill_null(False))
+        has_turned = [
+            pl.col(name).cum_max().over(part.is_not_null().cum_sum())
+            for name, part in (("new_month", month), ("new_year", year))
+        ]
+        reason = pl.when(pl.any_horizontal(has_turned)).then(
+            pl.lit("the month or the year is blank, and the one above no longer fits")
+        )
+        body = body.with_columns(fault=pl.coalesce("fault", reason))
+    return replace(
+        table, body=body.with_columns(pl.col({str(fields[name]) for name in names if name in fields}).forward_fill())
+    )
 
 
 def _where(mapping: ProviderMapping, table: Table) -> tuple[Table, list[str]]:

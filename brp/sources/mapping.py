@@ -1,5 +1,6 @@
 """A mapping has everything needed to read a vendor's table with no code. The providers file has one for each."""
 
+import json
 import re
 import tomllib
 from collections.abc import Callable, Set
@@ -39,7 +40,7 @@ DATE_PARTS = ("year", "month", "day")
 UNDECIDED = "CHOOSE"
 """`brp map` writes this word where it has a doubt."""
 
-_BUILT_IN = {*DOWNLOADED_SOURCES, "bis", "ore", "sample", "table", "ticks"} - {"nzfma"}
+_BUILT_IN = {*DOWNLOADED_SOURCES, "sample", "table", "ticks"} - {"nzfma"}
 
 Entry = dict[str, Any]
 _KEYS_OF_FIELDS = ("columns", "constants", "extract")
@@ -345,7 +346,7 @@ def mappings_from(entries: Entry, has_address: Callable[[str], bool]) -> Mapping
                 raise ValueError("stands above the first provider's name in square brackets")
             if name.strip().lower() in _BUILT_IN:
                 raise ValueError("is the name of a built-in source")
-            if f"'{UNDECIDED}" in str(entry):
+            if f'"{UNDECIDED} ' in json.dumps(entry, default=str):
                 raise ValueError(
                     f"still has a value that starts with {UNDECIDED}; the comment above it says what to put"
                 )

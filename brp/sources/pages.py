@@ -30,8 +30,7 @@ def read_page(
     root, tables = find_mapped_tables(mapping, data, reader) if data.strip() else (None, [])
     rows = sum(table.body.height for table in tables)
     signs = _signs(mapping, root, pages_before + 1, rows_before + rows)
-    # A plain `count` may be of this page alone, so it can show that there are more, but not that there are none.
-    is_last = not any(signs.values()) and any(not sign.startswith("has count") for sign in signs)
+    is_last = not any(sign.means_more for sign in signs) and any(sign.kind != "count" for sign in signs)
     return replies.Page(root, rows, is_last)
 
 
@@ -44,26 +43,26 @@ def read_all_pages(mapping: ProviderMapping, reader: Reader | None, data: bytes)
         location = pl.lit(f"page {number}, " if len(pages) > 1 else "") + pl.col("location")
         tables += [replace(table, body=table.body.with_columns(location=location)) for table in found]
     rows = sum(table.body.height for table in tables)
-    more = [sign for sign, is_more in _signs(mapping, root, len(pages), rows).items() if is_more]
+    more = [sign for sign in _signs(mapping, root, len(pages), rows) if sign.means_more]
     if mapping.page_parameter and not found:  # An empty page is the end, even if it points on, unless a count is short.
-        more = [sign for sign in more if sign[-1].isdigit()]
+        more = [sign for sign in more if sign.kind in ("total", "count")]
     if len(pages) > 1 and not found:
         more += [
-            sign
-            for sign, is_more in _signs(mapping, before, len(pages), rows).items()
-            if is_more and replies.is_a_promise(sign)
+            sign for sign in _signs(mapping, before, len(pages), rows) if sign.means_more and sign.kind == "promise"
         ]
     if more:
-        cause = f"the reply {more[0]}, but only {counted(len(pages), 'page')} with {counted(rows, 'record')} came"
+        cause = (
+            f"the reply has {more[0].text}, but only {counted(len(pages), 'page')} with {counted(rows, 'record')} came"
+        )
         remedy = f"{Code.PAGES_UNREAD.value} If that key is not about pages, list it under `ignore`."
         raise PlatformError(Code.PAGES_UNREAD, cause, remedy)
     return tables
 
 
-def _signs(mapping: ProviderMapping, root: Node, pages_read: int, rows_read: int) -> dict[str, bool]:
-    signs = dict(signs_of_pages(root, set(map(label, mapping.ignore)), pages_read, rows_read))
+def _signs(mapping: ProviderMapping, root: Node, pages_read: int, rows_read: int) -> list[replies.Sign]:
+    signs = signs_of_pages(root, set(map(label, mapping.ignore)), pages_read, rows_read)
     if mapping.next_page:
-        signs[f"has {mapping.next_page}"] = replies.pointer(root, mapping.next_page) is not None
+        signs.append(replies.Sign(mapping.next_page, "link", replies.pointer(root, mapping.next_page) is not None))
     return signs
 
 

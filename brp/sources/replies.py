@@ -1,10 +1,11 @@
 """Reads what a vendor's reply says about itself: that it is an error, or how to ask for its next page."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from textwrap import shorten
+from typing import Literal, NamedTuple
 
 from brp.core.errors import Code, PlatformError
 from brp.core.text import counted, decode
@@ -81,9 +82,18 @@ def value_at(root: Node, path: str) -> Node:
     return None
 
 
-def signs_of_pages(root: Node, ignored: Collection[str], pages_read: int, rows_read: int) -> Mapping[str, bool]:
-    """Find what the last page that was read says about others: each sign, and whether it means that there are more."""
-    signs = {}
+class Sign(NamedTuple):
+    """A sign is a key by which a page says whether others follow."""
+
+    text: str
+    kind: Literal["link", "promise", "total", "count"]
+    """A link may lead to an empty page, and a promise such as `has_more` may not. A count may be of one page alone."""
+    means_more: bool
+
+
+def signs_of_pages(root: Node, ignored: Collection[str], pages_read: int, rows_read: int) -> list[Sign]:
+    """Find what the last page that was read says about others."""
+    signs = []
     for name, text in flatten(root).items():
         *outer, key = map(label, name.replace("@odata.", "odata").split("."))
         number = int(text) if re.fullmatch("[0-9]{1,12}", text) else None
@@ -91,17 +101,14 @@ def signs_of_pages(root: Node, ignored: Collection[str], pages_read: int, rows_r
         if label(name) in ignored or key in ignored:
             continue
         if re.fullmatch(f"{_NEXT}|{_HAS_MORE}", key) or (outer[-1:] == ["next"] and key in ("href", "url")):
-            signs[f"has {name}"] = text.lower() not in _NOTHING
+            signs.append(
+                Sign(name, "promise" if re.fullmatch(_HAS_MORE, key) else "link", text.lower() not in _NOTHING)
+            )
         elif number is not None and is_of_reply and re.fullmatch(_PAGE_COUNT, key):
-            signs[f"has {name} {number}"] = number > pages_read
+            signs.append(Sign(f"{name} {number}", "total", number > pages_read))
         elif number is not None and is_of_reply and re.fullmatch(_ROW_COUNT, key):
-            signs[f"has {name} {number}"] = number > rows_read
+            signs.append(Sign(f"{name} {number}", "count" if name == "count" else "total", number > rows_read))
     return signs
-
-
-def is_a_promise(sign: str) -> bool:
-    """Say whether a sign states that more records follow. A link or a cursor may lead to an empty page."""
-    return bool(re.fullmatch(_HAS_MORE, label(sign.removeprefix("has ").rpartition(".")[2])))
 
 
 def _is_error(value: Node) -> bool:

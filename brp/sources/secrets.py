@@ -47,9 +47,9 @@ def names_in_use(providers: Path | str | None) -> set[str]:
 
 
 def remember_secret(value: str) -> None:
-    """Mask a secret from now on. Of a whole address, the keys are masked, and so is its path."""
-    is_address = re.match("(?i)https?://[^/]*(.*)", value)
-    keep_masked([*in_address(value), is_address[1]] if is_address else [value])
+    """Mask a secret from now on. An address that has only a host is none, and its keys are masked by themselves."""
+    is_address, is_only_a_host = (re.match(f"(?i)https?://{rest}", value) for rest in ("", "[^/?]*/?$"))
+    keep_masked([*(in_address(value) if is_address else ()), *([] if is_only_a_host else [value])])
 
 
 def look_up(name: str, settings: Settings) -> str:

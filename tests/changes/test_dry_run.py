@@ -10,7 +10,7 @@ def test_a_dry_run_shows_the_rows_the_holds_and_the_changes_and_stores_nothing(b
     before = [brp.sql(state.format(table)) for table in tables]
     out = brp("ingest", "ecb", brp.file(ecb_csv("2026-11-23,1.1,19.9,x")), "--dry-run").succeeded().out
     for expected in (
-        "EUR            USD              1.10000000  2026-11-23 13:15:00Z",
+        "EUR            USD              1.10000000  1.1         2026-11-23 13:15:00Z",
         "Would reject line 2: mid_rate 'x'",
         "fx_spot: 1 would be stored, 1 rejected, 1 held",
         "Would hold: EUR/NZD 19.9",

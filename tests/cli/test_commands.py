@@ -132,7 +132,7 @@ def test_read_only_commands_import_nothing_heavy_and_create_nothing(brp):
 
 def test_columns_and_sheets_that_were_not_read_are_named(brp):
     rows = [["Pair", "Date", "Mid", "Scale"], ["NZDUSD", "2026-11-23", 0.55, 1]]
-    file = brp.file(workbook(Good=rows, Other=[["Ccy pair", "Date", "Mid"]]))
+    file = brp.file(workbook(Good=rows, Other=[["Ccy pair", "Date", "Mid"], rows[1][:3]]))
     out = brp("ingest", "table", file, "--dataset", "fx_spot", "--provider", "desk").succeeded().out
     assert ("no such header: Other" in out, "columns: Scale" in out) == (True, True)
 

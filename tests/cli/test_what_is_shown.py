@@ -76,7 +76,7 @@ def test_a_secret_that_was_stored_unmasked_is_masked_when_it_is_shown(brp, key, 
 
 
 def test_an_address_in_ssm_is_masked(brp, bank, key):
-    bank.set(ore_url=f"https://example.com/{key}/latest")
+    bank.set(ore_url=f"https://example.com/latest?key={key}")
     assert brp.sql(f"SELECT 'echo {key}'") == [("echo ***",)]
 
 
@@ -97,7 +97,7 @@ def test_prefect_is_told_no_secret(brp, prefect, web, key):
 
 
 def test_masking_imports_nothing_heavy(brp, key):
-    brp.set(providers=brp.file(f'{MAPPING}url = "https://example.com/{key}"\nnot even TOML'.encode("utf-16")))
+    brp.set(providers=brp.file(f'{MAPPING}url = "https://example.com/?key={key}"\nnot even TOML'.encode("utf-16")))
     script = (
         f"import sys; from cli.app import app; app(['sql', \"SELECT '{key}' AS a\"], standalone_mode=False)\n"
         "print({'prefect', 'great_expectations', 'polars', 'pandas'} & set(sys.modules))"

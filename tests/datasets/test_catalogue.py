@@ -22,7 +22,7 @@ def test_a_dataset_lacks_nothing(brp, dataset):
     assert dataset.view in {table.view for table in DYNAMIC_TABLES.values()}
     assert brp.show(dataset.command) == []
     assert brp.sql(f"SELECT stale_after, provider_id, source_version FROM {dataset.view}") == []
-    assert (f"`{dataset.view}`" in page("contracts"), f"`{name}`" in page("providers")) == (True, True)
+    assert (f"`{dataset.view}`" in page("contracts"), f"`{name}`" in page("sources")) == (True, True)
 
 
 def test_government_yields_are_loaded_held_served_and_watched(brp):

@@ -65,6 +65,19 @@ def test_a_row_that_lacks_a_cell_is_rejected_unless_the_file_plainly_drops_its_e
     assert (len(rates), {reason[:23] for reason in reasons}) == (3, {"the row has fewer cells"})
     rates, reasons, _ = read("", WIDE + "2026-11-18,0.54\n2026-11-19,0.54,0.87\n2026-11-20,0.54,,0.79\n")
     assert (len(rates), reasons) == (5, [])
+    rates, reasons, _ = read("", WIDE + "2026-11-19,0.5448,0.87,0.79\n2026-11-20,0.5448,0.78\n2026-11-23,0.5448,0.79\n")
+    assert (len(rates), len(reasons)) == (3, 4)
+
+
+def test_a_blank_month_or_year_comes_from_above_until_the_dates_turn_over():
+    keys = "columns = { year = 'Year', month = 'Month', day = 'Day', value = 'USD' }\nconstants = { pair = 'USD/SGD' }"
+    rows = "Year,Month,Day,USD\n2025,Oct,29,1.28\n,Nov,,\n"
+    rows += ",,3,1.31\n,,14,1.3\n,,28,1.3\n,,1,1.29\n,Dec,31,1.27\n,Jan,2,1.26\n"
+    (batch,) = by_mapping(FX + keys, rows).batches
+    assert ([f"{day:%m-%d}" for day in batch.rows["rate_date"]], batch.rejects.height) == (
+        ["10-29", "11-03", "11-14", "11-28", "12-31"],
+        2,
+    )
 
 
 @pytest.mark.parametrize(

@@ -13,15 +13,15 @@ def load(brp, monkeypatch):
 
     def load(reader):
         brp.file(reader, "config/kiwi_reader.py")
-        brp.set(providers=brp.file(blocks("providers", "toml")[-1], "config/providers.toml"))
-        return brp("ingest", "kiwi", brp.file(blocks("providers", "text")[0]))
+        brp.set(providers=brp.file(blocks("sources", "toml")[-1], "config/providers.toml"))
+        return brp("ingest", "kiwi", brp.file(blocks("sources", "text")[0]))
 
     yield load
     sys.modules.pop("kiwi_reader", None)
 
 
 def test_the_manual_s_reader_loads_as_described(brp, load):
-    load(blocks("providers", "python")[0]).succeeded()
+    load(blocks("sources", "python")[0]).succeeded()
     assert (brp.rate("NZD/USD"), brp.show("rejects")[0]["location"]) == ("0.54480000", "line 3")
 
 

@@ -7,6 +7,7 @@ from decimal import Decimal
 
 import pytest
 
+from brp.datasets.usual_sizes import FALLING, usual_size
 from brp.sources.proposing.proposal import propose
 from tests.fixtures.files import by_mapping
 
@@ -133,6 +134,27 @@ SHAPES = {
         "",
         {"NZD/USD": "0.58", "EUR/JPY": "178.5"},
     ),
+    "a row of labels, and tags in capitals": (
+        "<ROWSET><ROW><CODE>Code</CODE><RATIO>Per</RATIO><RATE>Levs</RATE><DAY>Date</DAY></ROW>"
+        + "".join(
+            f"<ROW><CODE>{code}</CODE><RATIO>{unit}</RATIO><RATE>{rate}</RATE><DAY>2026-11-20</DAY></ROW>"
+            for code, unit, rate in (("USD", 1, 1.68), ("BRL", 10, 3.11), ("JPY", 100, 1.09), ("GBP", 1, 2.22))
+        )
+        + "</ROWSET>",
+        "BAM",
+        {"USD/BAM": "1.68", "BRL/BAM": "0.311", "JPY/BAM": "0.0109", "GBP/BAM": "2.22"},
+    ),
+    "a forward beside the spot rate": ("Date,NZD/USD,AUD/USD 3M\n2026-11-20,0.58,0.67\n", "", {"NZD/USD": "0.58"}),
+    "names for the quote currencies": (
+        "date,base,quote,rate\n2026-11-20,USD,Canadian Dollar,1.39\n2026-11-20,EUR,US Dollar,1.16\n",
+        "",
+        {"USD/CAD": "1.39", "EUR/USD": "1.16"},
+    ),
+    "commas that group thousands": (
+        'Date,KRW,IDR\n2026-11-20,"1,400","16,250"\n',
+        "USD",
+        {"USD/KRW": "1400", "USD/IDR": "16250"},
+    ),
     "a series that fits no size is left out": (
         "Date,Code,Rate\n2026-11-20,USD,1.72\n2026-11-20,GBP,2.3\n2026-11-20,CAD,37.1\n",
         "NZD",
@@ -165,7 +187,11 @@ def test_a_plain_reply_loads_by_its_proposed_mapping(content, currency, expected
     ],
 )
 def test_real_replies_load_by_their_proposed_mappings(real_files, name, currency, pair, newest):
-    assert rates_of((real_files / "vendors" / name).read_bytes(), currency)[pair] == newest
+    rates = rates_of((real_files / "vendors" / name).read_bytes(), currency)
+    assert rates[pair] == newest
+    for each, found in rates.items():
+        usual = usual_size(each.split("/"))
+        assert not usual or FALLING & {*each.split("/")} or 0.4 < Decimal(found.split()[1]) / usual < 2.5, (each, found)
 
 
 @pytest.mark.parametrize(
@@ -176,6 +202,10 @@ def test_real_replies_load_by_their_proposed_mappings(real_files, name, currency
         ("Date,Code,Rate\n2026-11-20,USD,1.72\n2026-11-20,GBP,2.3\n", "", "--currency"),
         ("Date,Code,Am,Pm\n2026-11-20,USD,1.72,1.73\n", "NZD", "plainly the mid"),
         ("Date,Code,Rate\n2026-11-20,CAD,0.99\n", "AUD", "either way up"),
+        ("Date,Code,Rate\n2026-11-20,USD,1.07\n2026-11-20,AUD,1.57\n2026-11-20,JPY,160.1\n", "USD", "another currency"),
+        ("Date,Pair,Rate\n2026-11-20,100 JPY/USD,0.66\n2026-11-20,JPY/EUR,0.0058\n", "", "numbers of units"),
+        ("Date,USD buy\n2026-11-20,1.72\n", "NZD", "the one mid"),
+        ("next_update,Code,Rate\n2026-11-20,USD,1.72\n", "NZD", "dates"),
         ("Date,3M,1Y\n2026-11-20,3.1,3.2\n", "", "which curve"),
     ],
 )

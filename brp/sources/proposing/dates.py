@@ -14,6 +14,8 @@ from brp.sources.proposing.survey import Column, Survey
 
 _OF_THE_REQUEST = "next|expir|until|request|realtime|(start|end|from|to)(date|time)?$"
 """A date under such a heading says what was asked for, or how long the reply lasts."""
+_OF_THE_REPLY = "publish|updat|generat|creat|refresh"
+"""Of two dates that are the same today, one under such a heading may differ tomorrow."""
 _IN_A_TITLE = r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}|\d\d? [A-Za-z]{3,9} \d{4}|[A-Za-z]{3,9} \d\d?, \d{4}"
 _DOTTED = r"^\d\d?\.\d\d?\."
 """Every country that writes dates with dots puts the day first."""
@@ -23,7 +25,7 @@ def propose_dates(survey: Survey, draft: Draft) -> pl.Series | None:
     """Add the keys that date the rates, and give each row's date if it has a column."""
     parts = {label(each.heading): each.heading for each in survey.columns if label(each.heading) in DATE_PARTS}
     dated = [each for each in survey.columns if each.has_dates]
-    dated = [each for each in dated if not re.search(_OF_THE_REQUEST, label(each.heading))] or dated
+    dated = [each for each in dated if not re.search(_OF_THE_REQUEST, label(each.heading))]
     if len(parts) == len(DATE_PARTS) and not dated:
         draft.set("columns", parts, "A blank year or month is taken from the row above.")
         return None
@@ -35,7 +37,17 @@ def propose_dates(survey: Survey, draft: Draft) -> pl.Series | None:
         [each for each in dated if len(each.distinct) > 1] or dated if any(each.is_around for each in dated) else dated
     )
     readings = {each: days_of(each.cells, each.epoch) for each in dated}
-    column = min(dated, key=lambda each: (len(readings[each]), each.is_around, bool(each.epoch), len(each.distinct[0])))
+    of_the_reply = {each: bool(re.search(_OF_THE_REPLY, label(each.heading))) for each in dated}
+    column = min(
+        dated,
+        key=lambda each: (
+            of_the_reply[each],
+            len(readings[each]),
+            each.is_around,
+            bool(each.epoch),
+            len(each.distinct[0]),
+        ),
+    )
     if not all(any(one.equals(other) for one in readings[column] for other in readings[each]) for each in dated):
         shown = " and ".join(f"{each.heading} ({each.distinct[0]})" for each in dated)
         draft.doubt("columns", f"The file has several dates: {shown}.", (each.heading for each in dated), "valid_at")
@@ -93,5 +105,5 @@ def _from_the_title(survey: Survey, draft: Draft) -> None:
         draft.set("title_pattern", f"(?P<valid_at>{_IN_A_TITLE})", f"The date is in the title: {cells[0]}.")
         propose_order(cells, draft)
     else:
-        why = "No column has dates that can be read. See date_format and language in docs/sources.md."
+        why = "No column plainly has the rates' dates. See date_format and language in docs/sources.md."
         draft.doubt("columns", why, ["its heading"], "valid_at")

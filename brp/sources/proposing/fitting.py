@@ -46,8 +46,8 @@ def _drift(samples: Sequence[Sample]) -> float:
     ]
     if len(errors) < 3:
         return 0
-    drift = median(errors)
-    return drift if abs(drift) < log(5) and median(abs(each - drift) for each in errors) < _CLEARLY_OFF else 0
+    drift, most = median(errors), log(50 if all(each.has_its_unit for each in samples) else 5)
+    return drift if abs(drift) < most and median(abs(each - drift) for each in errors) < _CLEARLY_OFF else 0
 
 
 def _fits(sample: Sample, drift: float, is_recent: bool) -> list[Fit]:
@@ -68,14 +68,14 @@ def _fits(sample: Sample, drift: float, is_recent: bool) -> list[Fit]:
     ]
 
 
-def settle(fits: dict[Sample, list[Fit]], is_stated: bool, is_recent: bool) -> dict[Sample, Fit]:
+def settle(fits: dict[Sample, list[Fit]], states_its_order: bool, is_recent: bool) -> dict[Sample, Fit]:
     """Choose how to read each sample, and leave out those that remain in doubt.
 
     A sample that fits both ways up follows the others if they all agree. With nothing else to go by, it follows the
-    order of the currencies, if the file has `is_stated` that.
+    order of the currencies, provided that `states_its_order` says that the file gives one.
     """
     sure = {sample: found[0] for sample, found in fits.items() if len(found) == 1}
-    directions = {fit.is_reversed for fit in sure.values()} or ({False} if is_stated else set())
+    directions = {fit.is_reversed for fit in sure.values()} or ({False} if states_its_order else set())
     if len(directions) != 1:
         return sure
     plain, has_hidden_units = Fit(directions.pop()), any(fit.unit != "1" for fit in sure.values())
@@ -83,6 +83,8 @@ def settle(fits: dict[Sample, list[Fit]], is_stated: bool, is_recent: bool) -> d
     for sample, found in fits.items():
         same_way = [fit for fit in found if fit.is_reversed == plain.is_reversed]
         may_be_any_size = not is_recent or set(sample.pair) & FALLING or not usual_size(sample.pair)
-        if len(same_way) == 1 or (not found and may_be_any_size and not has_hidden_units):
+        if len(same_way) == 1 or (
+            not found and may_be_any_size and not (has_hidden_units or set(sample.pair) & _METALS)
+        ):
             settled[sample] = same_way[0] if same_way else plain
     return settled

@@ -76,13 +76,16 @@ class Column:
     @cached_property
     def has_units(self) -> bool:
         if label(self.heading) == UNIT_MULT:
-            return True
-        is_named = is_unit_heading(self.heading) or {"1", "100"} <= set(self.distinct)
-        return is_named and len(self.distinct) > 0 and bool(self.distinct.str.contains(r"^10*(\.0+)?$").all())
+            return bool(self.distinct.str.contains("^[0-9]$").all())
+        numbers = self.distinct.filter(self.distinct.str.contains(_NUMBER))  # A row of labels may come first.
+        is_named = is_unit_heading(self.heading) or ("1" in numbers and len(numbers) > 1)
+        return is_named and len(numbers) > 0 and bool(numbers.str.contains(r"^10*(\.0+)?$").all())
 
     @cached_property
     def has_dates(self) -> bool:
-        return bool(self.epoch) or self._mostly(pl.Series([is_a_date(cell) for cell in self.distinct.tail(3)]))
+        return bool(self.epoch) or self._mostly(
+            pl.Series([is_a_date(cell) for cell in self.cells.drop_nulls().tail(3)])
+        )
 
     @cached_property
     def epoch(self) -> str | None:
