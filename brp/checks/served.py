@@ -90,10 +90,13 @@ class _FxEffect:
             )
         for pair in sorted(self.offers.keys() | after.keys()):
             offer, chosen = self.offers.get(pair), after.get(pair)
-            rates: list[Rate | BoardRate] = [each for each in (offer, chosen) if each]
-            for rate in rates[:1] if rates[0].legs == rates[-1].legs else rates:
-                is_new = any(leg.row_id < 0 for leg in rate.legs)
-                if is_new and not self._is_agreed(rates[0]) and (limit := self._limit(rate)):
+            new: list[Rate | BoardRate] = [
+                each for each in (offer, chosen) if each and any(leg.row_id < 0 for leg in each.legs)
+            ]
+            if not new or self._is_agreed(new[0]):
+                continue
+            for rate in new[:1] if new[0].legs == new[-1].legs else new:
+                if limit := self._limit(rate):
                     yield from self._judge(rate, limit, is_chosen=bool(chosen and chosen.legs == rate.legs))
 
     def _judge(self, rate: Rate | BoardRate, limit: Limit, is_chosen: bool) -> Iterator[Doubt]:
