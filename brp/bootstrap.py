@@ -21,7 +21,7 @@ from brp.changes.ledger import Signature
 from brp.changes.policy import Policy, follow, is_stored_order, read_policy, wanted_policy
 from brp.checks.limits import subject
 from brp.core import process, setting_names
-from brp.core.aws import AwsLogin
+from brp.core.aws import Aws, AwsLogin
 from brp.core.errors import Code, PlatformError
 from brp.core.imports import require_extra
 from brp.core.parameter_store import EVERYTHING, OWN_PATH
@@ -37,6 +37,7 @@ from brp.delivery.mirror import AnyMirror, Bus, Mirror, R
 from brp.delivery.targets import EmbeddedTarget, Target, read_write_backs, reference_ddl
 from brp.delivery.write_back import Route
 from brp.outbox.publishers import Publisher
+from brp.outbox.recipients import AppriseAddress, Recipient, Topic
 from brp.sources import secrets
 from brp.sources.endpoint import secret_names
 from brp.sources.secrets import look_up, names_in_use, remember_secrets
@@ -65,7 +66,7 @@ class Platform:
     folder: Path
     """The embedded databases are kept in this folder."""
     choose_warehouse: Callable[[Settings, Path, str], Warehouse]
-    saved_aws_login: Callable[[], AwsLogin | None]
+    aws: Aws
     feeds: Mapping[str, Callable[[Source], Document]]
     """These functions fetch the sources that an extra supplies, by the source's name."""
     trace_id: str = field(default_factory=current_trace_id)
@@ -132,11 +133,22 @@ class Platform:
     def publisher(self, setting: Bus | Literal["alert_topic_arn"]) -> Publisher:
         """Give the bus or the topic that a setting names."""
         name: str = (getattr(self.settings, setting) or NONE).strip()
-        return Publisher(None if name.lower() == NONE else name, self.settings.env, self.saved_aws_login)
+        return Publisher(None if name.lower() == NONE else name, self.settings.env, self.aws)
 
     @property
     def alert_topic(self) -> Publisher:
         return self.publisher("alert_topic_arn")
+
+    @property
+    def recipients(self) -> list[Recipient]:
+        """List everywhere that alerts go."""
+        settings, topic = self.settings, self.alert_topic
+        addresses = (AppriseAddress(url, settings.env, settings.console_url) for url in settings.alert_addresses)
+        return [*([Topic(topic, settings.console_url)] if topic.name else []), *addresses]
+
+    @property
+    def alert_destinations(self) -> list[str]:
+        return [recipient.destination for recipient in self.recipients]
 
     def under_policy(self, *, adopting: bool = False) -> Platform:
         """Give this platform with the policy that is in force. With `adopting`, store its own if one person may."""
@@ -174,7 +186,7 @@ class Platform:
         return ChangeContext(
             asker=Signature(by or self.warehouse.identity(), reason, self.now()),
             trace_id=self.trace_id,
-            alert_destination=self.alert_topic.destination,
+            alert_destinations=self.alert_destinations,
             wanted=self.wanted_policy,
             followed=self.policies.followed if self.policies else Policy(),
             first_order=self.settings.provider_order,
@@ -206,9 +218,9 @@ class Platform:
         from brp.sources.fetching import FetchContext
 
         settings = self.settings
-        secret = partial(look_up, settings=settings)
+        secret = partial(look_up, settings=settings, aws=self.aws)
         return Loader(
-            FetchContext(settings.http_timeout_seconds, self.warehouse, self.feeds, self.now, secret),
+            FetchContext(settings.http_timeout_seconds, self.warehouse, self.feeds, self.now, secret, self.aws),
             row_context=self.incoming_context,
             change_context=self.change_context,
         )
@@ -245,6 +257,11 @@ class Platform:
         if "alert_topic_arn" in needs and self.alert_topic.name:
             self.alert_topic.client("sns")
 
+    def require_usable_recipients(self) -> None:
+        """Refuse a faulty or unsafe address for alerts. A load does not ask this, since rates should go on."""
+        for recipient in self.recipients:
+            recipient.require_usable()
+
     def would_announce_embedded(self, mirror: AnyMirror) -> bool:
         """Say whether a write-back would send events about rows that are only in an embedded database."""
         return isinstance(self.target(mirror.database), EmbeddedTarget) and bool(self.publisher(mirror.bus).name)
@@ -258,13 +275,15 @@ class Platform:
 
 
 class SavedConnections(Protocol):
-    """Connections that are kept apart from the settings, and override them. In a flow they are Prefect blocks."""
+    """Connections that are kept apart from the settings, and override them. In a flow, Prefect's blocks make them."""
 
     def dsn(self, env: str, database: str) -> SecretStr | None: ...
 
     def snowflake_settings(self, env: str) -> dict[str, object]: ...
 
-    def aws_login(self, env: str) -> AwsLogin | None: ...
+    def connect_to_snowflake(self, env: str, **options: Any) -> Any: ...
+
+    def aws_login(self, env: str) -> AwsLogin: ...
 
 
 def bootstrap(
@@ -285,8 +304,8 @@ def bootstrap(
     return Platform(
         settings,
         settings.folder,
-        choose_warehouse=_snowflake if uses_snowflake else _duckdb,
-        saved_aws_login=partial(saved.aws_login, settings.env) if saved else lambda: None,
+        choose_warehouse=partial(_snowflake, saved) if uses_snowflake else _duckdb,
+        aws=Aws(settings.is_local, partial(saved.aws_login, settings.env) if saved else AwsLogin),
         feeds={"ticks": partial(_newest_ticks, settings)},
     )
 
@@ -295,10 +314,11 @@ def _duckdb(settings: Settings, folder: Path, trace_id: str) -> Warehouse:
     return DuckDBWarehouse(folder / "warehouse.duckdb", settings.clock)
 
 
-def _snowflake(settings: Settings, folder: Path, trace_id: str) -> Warehouse:
+def _snowflake(saved: SavedConnections | None, settings: Settings, folder: Path, trace_id: str) -> Warehouse:
     from brp.warehouse.snowflake.warehouse import SnowflakeWarehouse  # Slow to import.
 
-    return SnowflakeWarehouse(settings, query_tag=f"brp:{settings.env}:{trace_id}")
+    connect = partial(saved.connect_to_snowflake, settings.env) if saved else None
+    return SnowflakeWarehouse(settings, f"brp:{settings.env}:{trace_id}", connect)
 
 
 def _newest_ticks(settings: Settings, source: Source) -> Document:

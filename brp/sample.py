@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def is_first_run(platform: Platform) -> bool:
     """Say whether nothing is configured, and the user has stored no rate."""
     settings = platform.settings
-    outputs = (settings.dsns, settings.event_bus, settings.platform_bus, settings.alert_topic_arn)
+    outputs = (settings.dsns, settings.event_bus, settings.platform_bus, settings.alert_topic_arn, settings.alert_urls)
     inputs = (settings.fx_sources, settings.provider_order, settings.currencies, settings.writebacks)
     if not settings.is_local or any(outputs) or any(inputs) or not platform.warehouse.is_embedded:
         return False

@@ -27,13 +27,19 @@ from cli.changes import submit
 _TICKS, _INBOX, _PREFECT = "ticks", "inbox", "prefect.db"
 
 
-def backup(path: Annotated[Path, typer.Argument(readable=False, help="A new folder to write.")]) -> None:
+def backup(
+    path: Annotated[Path, typer.Argument(readable=False, help="A new folder to write.")],
+    keep: Annotated[
+        int | None, typer.Option(min=1, help="Write a dated folder inside PATH, and keep only this many there.")
+    ] = None,
+) -> None:
     """Copy the embedded state as it stands at one moment. Flows may go on running."""
-    platform = _embedded()
+    platform, path, now = _embedded(), path.expanduser(), datetime.now(UTC)
+    path = path / backups.dated_name(platform.settings.env, now) if keep else path
     settings, has_ticks = platform.settings, _has_local_ticks(platform)
     if not ((platform.folder / backups.WAREHOUSE).exists() or has_ticks):
         raise PlatformError(Code.BACKUP_FAILED, f"{platform.folder} has no warehouse", "Check BRP_HOME and BRP_ENV.")
-    with backups.writing(path.expanduser().absolute(), settings.env, datetime.now(UTC).isoformat()) as draft:
+    with backups.writing(path.absolute(), settings.env, now.isoformat()) as draft:
         # The inbox comes before the warehouse, so a file that is loaded meanwhile is in at least one of them.
         for file in inbox.waiting(settings.inbox, settle_seconds=0):
             (folder := draft.joinpath(_INBOX, *file.folders)).mkdir(parents=True, exist_ok=True)
@@ -46,10 +52,12 @@ def backup(path: Annotated[Path, typer.Argument(readable=False, help="A new fold
             from brp.ticks.upkeep import copy_out
 
             copy_out(settings, draft / _TICKS)
-        if settings.is_local and _prefect_database().exists():
-            backups.copy_sqlite(_prefect_database(), draft / _PREFECT)
+        if _prefect_database(platform).exists():
+            backups.copy_sqlite(_prefect_database(platform), draft / _PREFECT)
         parts = sorted(each.name for each in draft.iterdir())
     print(safe_to_print(f"Backed up {', '.join(parts)} to {path}"))
+    if keep:
+        backups.keep_newest(path.parent, settings.env, keep)
 
 
 def restore(path: Annotated[Path, typer.Argument(readable=False, help="A folder that `brp backup` wrote.")]) -> None:
@@ -121,8 +129,8 @@ def _has_local_ticks(platform: Platform) -> bool:
     return platform.settings.iceberg_catalog in (None, "local") and platform.settings.lake.exists()
 
 
-def _prefect_database() -> Path:
-    return process.home() / "prefect" / _PREFECT
+def _prefect_database(platform: Platform) -> Path:
+    return platform.folder / "prefect" / _PREFECT
 
 
 def _move(database: Path, into: Path) -> None:
@@ -151,7 +159,7 @@ def _restore_ticks(platform: Platform, source: Path, replaced: Path) -> None:
 def _restore_what_is_missing(platform: Platform, path: Path) -> None:
     """Put back the files that waited in the inbox, and Prefect's database. Neither replaces anything."""
     wanted = {file: platform.settings.inbox / file.relative_to(path / _INBOX) for file in (path / _INBOX).rglob("*")}
-    for source, target in (wanted | {path / _PREFECT: _prefect_database()}).items():
+    for source, target in (wanted | {path / _PREFECT: _prefect_database(platform)}).items():
         if source.is_file() and not target.exists():
             process.make_folder(target.parent)
             shutil.copyfile(source, target)

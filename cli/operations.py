@@ -65,6 +65,7 @@ def worker(
 
 def doctor(
     env: Annotated[Env | None, typer.Option(help="The environment; by default BRP_ENV.")] = None,
+    test_alert: Annotated[bool, typer.Option("--test-alert", help="Send a test to wherever alerts go.")] = False,
     style: FormatOption = Format.TABLE,
 ) -> None:
     """Check every connection, table, deployment and automation, changing nothing. Exits 1 on any fault."""
@@ -73,7 +74,7 @@ def doctor(
     _prepare_for_prefect()
     from deployments.doctor import examine
 
-    findings = [asdict(finding) for finding in examine(platform)]
+    findings = [asdict(finding) for finding in examine(platform, test_alert)]
     print_rows(findings, list(findings[0]), style, ["check", "status", "detail"])
     if faults := [finding for finding in findings if finding["status"] == "fault"]:
         for fault in faults:

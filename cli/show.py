@@ -224,8 +224,8 @@ def events(limit: Limit = None, style: FormatOption = Format.TABLE) -> None:
 
 
 def alerts(limit: Limit = None, style: FormatOption = Format.TABLE) -> None:
-    """Alerts. delivered_at is empty until the SNS topic has taken one."""
-    _list("show.alerts", limit, style, ["raised_at", "kind", "delivered_at", "message"])
+    """Alerts. delivered_at is empty until every destination has taken one."""
+    _list("show.alerts", limit, style, ["raised_at", "kind", "delivered_at", "waiting_for", "message"])
 
 
 def gaps(limit: Limit = None, style: FormatOption = Format.TABLE) -> None:

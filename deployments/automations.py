@@ -20,10 +20,12 @@ from tasks.alerting import SILENCE
 from tasks.prefect_events import run_tag
 
 _SENDER, _MAIN_JOB = "send_alerts", "fx_writeback"
+_BKBM_MONITOR = "carry_forward_monitor"
 _CONTINUOUS = {"tick_ingest", "categorise"}
 _TRACE = "{{ event.payload.trace_id | string }}"
 _BACKSTOP = timedelta(seconds=60)
 _THREE_HEARTBEATS = timedelta(minutes=10)
+_OVER_A_DAY = timedelta(hours=24, minutes=30)
 
 
 def automations(
@@ -42,6 +44,7 @@ def automations(
     return [
         *builder.for_dead_runs(),
         *builder.for_alerts(is_fx_scheduled=_MAIN_JOB not in unscheduled),
+        *(builder.for_bkbm() if _BKBM_MONITOR in deployments else ()),
         *(each for name, flow in written_back.items() for each in builder.for_changes(name, flow, is_warm)),
     ]
 
@@ -85,6 +88,22 @@ class _Builder:
             self._on_runs([_MAIN_JOB], ["Completed"], posture=Posture.Proactive, within=SILENCE),
             self._start(_SENDER, silent_flow=_MAIN_JOB),
             enabled=is_fx_scheduled,
+        )
+
+    def for_bkbm(self) -> Iterator[AutomationCore]:
+        subject, events = signals.resource(self.env, signals.BKBM), [*signals.BKBM_DAY.values(), signals.BKBM_CHECKED]
+        yield self._automation(
+            "alert when BKBM is missing for a second business day",
+            "Raises bkbm_carry_forward on the second business day without a published BKBM, and on each one after it.",
+            EventTrigger.model_validate({"expect": events, "match": subject | signals.BKBM_ALARM}),
+            self._start(_SENDER, bkbm="missed", trace_id=_TRACE),
+        )
+        watch = {"after": events, "posture": Posture.Proactive, "within": _OVER_A_DAY}
+        yield self._automation(
+            "alert when the BKBM check has not run",
+            f"Raises bkbm_unchecked when {_BKBM_MONITOR} has missed a business day. On other days it raises nothing.",
+            self._on_signal(signals.BKBM_CHECKED, signals.BKBM, for_each=["prefect.resource.id"], **watch),
+            self._start(_SENDER, bkbm="unchecked"),
         )
 
     def for_changes(self, dataset: str, flow: str, is_warm: bool) -> Iterator[AutomationCore]:

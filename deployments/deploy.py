@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,7 +11,6 @@ from typing import Any, cast
 from uuid import UUID, uuid4
 
 import boto3
-import httpx
 from prefect import get_client
 from prefect.blocks.core import Block
 from prefect.client.schemas.actions import WorkPoolCreate
@@ -22,7 +22,8 @@ from prefect_snowflake import SnowflakeCredentials
 from blocks.saved import ConsumerDatabase, block_name
 from brp.bootstrap import Platform
 from brp.core import aws
-from brp.core.errors import Code, PlatformError
+from brp.core.errors import Code, TransientError
+from brp.core.secrets import safe_to_print
 from brp.core.settings import Settings
 from brp.core.telemetry import MODULE_ID, NAMESPACE
 from brp.delivery.credit import SWAP_RATES
@@ -31,7 +32,7 @@ from brp.sources.registry import mappings_of
 from brp.warehouse.snowflake import connection
 from deployments.automations import automations_for, register
 from deployments.schedules import REQUIRED_SETTINGS, definitions, deployment_name, worker_command
-from flows.runtime.server import require_server
+from flows.runtime.server import named_failures, require_server
 from tasks.prefect_events import has_server
 
 _NEEDS = (
@@ -39,6 +40,7 @@ _NEEDS = (
     "that --dry-run lists. Prefect Cloud's free plan does not."
 )
 
+_PAUSES_SECONDS = (0.5, 1, 2, 4, 8)
 _PERIOD_SECONDS = 300
 _CHARTS = [
     ("Age of the oldest required FX rate", "fx_rate_age_seconds", "Maximum"),
@@ -65,6 +67,7 @@ def deploy_environment(platform: Platform, work_pool: str, save_connections: boo
     missing = [*settings.missing(*needs), *([] if has_server() else ["PREFECT_API_URL"])]
     if not dry_run:
         settings.require(*needs, *settings.store_faults, also=missing)
+        platform.require_usable_recipients()
         require_server()
     for part in (
         partial(_warehouse, platform),
@@ -75,7 +78,8 @@ def deploy_environment(platform: Platform, work_pool: str, save_connections: boo
             if dry_run:
                 print(*(f"-- {line}" for line in change.lines), *(f"{each};" for each in change.sql), sep="\n")
             else:
-                _make(change)
+                with named_failures(Code.DEPLOY_FAILED, _NEEDS):
+                    change.make()
                 print(*change.lines, sep="\n", flush=True)
     if dry_run:
         print("-- Nothing was changed." + (f" A real deploy needs {', '.join(missing)}." if missing else ""))
@@ -85,22 +89,14 @@ def deploy_environment(platform: Platform, work_pool: str, save_connections: boo
         print(f"Deployed. Start a worker with `{worker_command(settings.env, work_pool)}`, then run `brp doctor`.")
 
 
-def _make(change: DeployStep) -> None:
-    """Carry out a change. If Prefect refuses it, say what it refused, and what a plan must allow."""
-    try:
-        change.make()
-    except Exception as error:
-        refusal = error if isinstance(error, httpx.HTTPStatusError) else error.__cause__
-        if not (isinstance(refusal, httpx.HTTPStatusError) and refusal.response.is_client_error):
-            raise
-        reply, what = refusal.response, refusal.request.url.path.rstrip("/").rpartition("/")[2].replace("_", " ")
-        cause = f"Prefect refused a change to its {what}, with HTTP {reply.status_code}: {reply.text[:300]}"
-        raise PlatformError(Code.DEPLOY_FAILED, cause, _NEEDS) from error
-
-
 def _warehouse(platform: Platform) -> Iterator[DeployStep]:
     upgrade = platform.chosen_warehouse.plan_upgrade()
-    yield DeployStep([upgrade.description], upgrade.apply, upgrade.statements)
+
+    def apply() -> None:
+        for line in upgrade.apply() or ():
+            print(safe_to_print(line))
+
+    yield DeployStep([upgrade.description], apply, upgrade.statements)
     yield DeployStep(
         ["Policy: take it from the settings, unless the second-person rule guards one"],
         partial(_adopt_policy, platform),
@@ -174,22 +170,29 @@ def _aws(platform: Platform) -> Iterator[DeployStep]:
     env = platform.settings.env
     if platform.settings.is_local or not platform.settings.ssm:
         return
-    for name, value in outputs(platform.settings).items():
-        put = partial(_call, "ssm", "put_parameter", Name=name, Value=value, Type="String", Overwrite=True)
-        yield DeployStep([f"SSM: {name} = {value}"], put)
+    call = partial(_call, platform.aws)
+    alarm = dead_worker_alarm(env, platform.alert_topic.name)
+    yield DeployStep([f"CloudWatch: alarm {alarm_name(env)}"], partial(call, "cloudwatch", "put_metric_alarm", **alarm))
     board = dashboard(env, os.environ.get("AWS_REGION") or boto3.Session().region_name)
     yield DeployStep(
-        [f"CloudWatch: dashboard {board['DashboardName']}"], partial(_call, "cloudwatch", "put_dashboard", **board)
+        [f"CloudWatch: dashboard {board['DashboardName']}"], partial(call, "cloudwatch", "put_dashboard", **board)
     )
-    alarm = dead_worker_alarm(env, platform.alert_topic.name)
-    yield DeployStep(
-        [f"CloudWatch: alarm {alarm['AlarmName']}"], partial(_call, "cloudwatch", "put_metric_alarm", **alarm)
-    )
+    for name, value in outputs(platform.settings).items():
+        put = partial(call, "ssm", "put_parameter", Name=name, Value=value, Type="String", Overwrite=True)
+        yield DeployStep([f"SSM: {name} = {value}"], put)
 
 
-def _call(service: str, operation: str, **arguments: Any) -> None:
-    with aws.named_failures(Code.DEPLOY_FAILED):
-        getattr(aws.client(service, is_local=False), operation)(**arguments)
+def _call(account: aws.Aws, service: str, operation: str, **arguments: Any) -> None:
+    """Make a call that is safe to repeat, and try again if it is throttled. SSM takes only a few writes a second."""
+    for pause in (*_PAUSES_SECONDS, None):
+        try:
+            with aws.named_failures(Code.DEPLOY_FAILED):
+                getattr(account.client(service), operation)(**arguments)
+            return
+        except TransientError:
+            if pause is None:
+                raise
+            time.sleep(pause)
 
 
 def dashboard(env: str, region: str) -> dict[str, str]:
@@ -207,10 +210,14 @@ def dashboard_name(env: str) -> str:
     return f"bank-{env}-{MODULE_ID}"
 
 
+def alarm_name(env: str) -> str:
+    return f"{dashboard_name(env)}-no-runs"
+
+
 def dead_worker_alarm(env: str, topic_arn: str | None) -> dict[str, Any]:
     """Build the arguments of PutMetricAlarm, for an alarm that fires when no flow has finished for 15 minutes."""
     return {
-        "AlarmName": f"{dashboard_name(env)}-no-runs",
+        "AlarmName": alarm_name(env),
         "AlarmDescription": "No flow has finished for 15 minutes, so no other alert can go out. Check the worker.",
         "Namespace": NAMESPACE,
         "MetricName": "flow_runs_total",

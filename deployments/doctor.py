@@ -15,20 +15,25 @@ from brp.categorisation.postings import customer_warehouse, private_errors
 from brp.core.errors import Code, PlatformError, named
 from brp.core.imports import require_extra
 from brp.core.parameter_store import EVERYTHING
+from brp.core.process import this_account
 from brp.core.settings import Settings
 from brp.core.text import listed
 from brp.delivery.declared import DeclaredMirror
 from brp.delivery.mirror import AnyMirror, Bus
 from brp.delivery.write_back import read_served
 from brp.outbox import publishers
-from brp.outbox.publishers import check_topic
+from brp.outbox.alerts import Alert
+from brp.outbox.messages import as_message
+from brp.outbox.recipients import AppriseAddress, Recipient
+from brp.outbox.topic_check import check_topic
 from brp.sources import fetching, secrets
 from brp.sources.planning import plan_configured
 from brp.sources.registry import find_reader, mappings_of
 from deployments.automations import automations_for, registered
+from deployments.deploy import alarm_name
 from deployments.schedules import REQUIRED_SETTINGS, definitions, worker_command
 from deployments.supervisor import is_running
-from flows.runtime.server import require_server
+from flows.runtime.server import named_failures, require_server
 from tasks.prefect_events import has_server
 
 
@@ -52,7 +57,7 @@ class _UncheckedError(Exception):
         super().__init__(f"{name}: could not check {'; '.join(parts)}")
 
 
-def examine(platform: Platform) -> Iterator[Finding]:
+def examine(platform: Platform, send_test_alert: bool = False) -> Iterator[Finding]:
     yield (server := _try("Prefect server", _server, platform.settings))
     try:
         mirrors = list(platform.mirrors.values())
@@ -71,6 +76,12 @@ def examine(platform: Platform) -> Iterator[Finding]:
     yield _try("ticks", _ticks, platform)
     yield _try("categorisation", _categorisation, platform)
     yield _try("alert topic", _topic, platform)
+    for recipient in platform.recipients:
+        if send_test_alert or isinstance(recipient, AppriseAddress):
+            yield _try(f"alerts to {recipient.destination}", _recipient, platform, recipient, send_test_alert)
+    if send_test_alert and not platform.recipients:
+        remedy = "Set BRP_ALERT_URLS or BRP_ALERT_TOPIC_ARN."
+        yield Finding("test alert", "fault", "it has nowhere to go", Code.ENV_MISSING.name, remedy)
     if server.status == "ok":
         for check, look in (("deployments", _deployments), ("automations", _automations), ("workers", _workers)):
             yield _try(check, look, platform)
@@ -79,7 +90,8 @@ def examine(platform: Platform) -> Iterator[Finding]:
 def _try(check: str, look: Callable[..., str], *arguments: object) -> Finding:
     """Run one check, and turn its result or its error into a finding."""
     try:
-        return Finding(check, "ok", look(*arguments))
+        with named_failures():
+            return Finding(check, "ok", look(*arguments))
     except _NotInUseError as reason:
         return Finding(check, "skipped", str(reason))
     except _UncheckedError as reason:
@@ -100,7 +112,8 @@ def _server(settings: Settings) -> str:
     if not has_server():
         if settings.is_local:
             raise _NotInUseError("none is running, so each flow starts a temporary one")
-        raise PlatformError(Code.ENV_MISSING, "PREFECT_API_URL is not set", "Set it, with PREFECT_API_KEY for Cloud.")
+        remedy = "Start `brp up`, or set it, with PREFECT_API_KEY for Cloud."
+        raise PlatformError(Code.ENV_MISSING, "`brp up` is not running, and PREFECT_API_URL is not set", remedy)
     require_server()
     return "it answers"
 
@@ -142,7 +155,7 @@ def _sources(platform: Platform, has_warehouse: bool) -> str:
         raise _NotInUseError("BRP_FX_SOURCES and BRP_INGEST_SOURCES are not set")
     for name in names:
         for secret in plan_configured(settings, name, "a source").source.endpoint.secret_names:
-            secrets.look_up(secret, settings)
+            secrets.look_up(secret, settings, platform.aws)
     return ", ".join(names)
 
 
@@ -188,14 +201,24 @@ def _bus(platform: Platform, setting: Bus) -> str:
 
 
 def _topic(platform: Platform) -> str:
+    settings = platform.settings
+    alarm = alarm_name(settings.env) if settings.ssm and not settings.is_local else None
     if not (topic := platform.alert_topic.name):
         _skip_without(platform, "alert_topic_arn")
-        raise _NotInUseError("none is set, so alerts stay in the outbox")
-    if unchecked := check_topic(
-        platform.alert_topic, has_alarm=not platform.settings.is_local and platform.settings.ssm
-    ):
+        unsent = ", so alerts stay in the outbox" if not platform.recipients else ""
+        raise _NotInUseError(f"none is set{unsent}{'. The alarm for a dead worker tells nobody' if alarm else ''}")
+    if unchecked := check_topic(platform.alert_topic, alarm):
         raise _UncheckedError(topic, unchecked)
     return topic
+
+
+def _recipient(platform: Platform, recipient: Recipient, send_test_alert: bool) -> str:
+    recipient.require_usable()
+    if not send_test_alert:
+        return "the address is valid; --test-alert tries it"
+    text = f"This is a test from `brp doctor`, run by {this_account()}. Nothing is wrong."
+    recipient.send(as_message(Alert("test", uuid4().hex, text, "/"), platform.now()))
+    return "a test alert was sent"
 
 
 def _deployments(platform: Platform) -> str:

@@ -21,7 +21,7 @@ from brp.delivery.declared import MIRRORS, DeclaredMirror
 from brp.delivery.fx_rates import FX_RATES
 from brp.delivery.journal import read_rows
 from brp.delivery.mirror import AnyMirror
-from brp.sources.bkbm_days import DUE_AT, ZONE
+from brp.sources.bkbm_days import CHECKED_AT, DUE_AT, ZONE
 from brp.sources.planning import is_downloadable, plan_configured
 from brp.sources.registry import PUBLISHERS, mappings_of
 from brp.sources.source import TABLE
@@ -43,7 +43,7 @@ from tasks.prefect_events import run_tag
 _RUNS_AT_ONCE = 2
 """Runs can safely overlap. Allowing two lets a change start a run while a scheduled one is still going."""
 
-_FOR_AUTOMATIONS = ("trace_id", "failed_run_id", "silent_flow")
+_FOR_AUTOMATIONS = ("trace_id", "failed_run_id", "silent_flow", "bkbm")
 
 INBOX = "inbox"
 REQUIRED_SETTINGS = (*FX_RATES.needs, "alert_topic_arn")
@@ -146,7 +146,7 @@ def definitions(platform: Platform) -> list[Definition]:
     )
     no_fx = None if settings.fx_sources or is_fx_scheduled else "BRP_FX_SOURCES is not set"
     no_nzfma = None if is_downloadable(settings, "nzfma") else "BRP_NZFMA_URL is not set"
-    no_topic = None if platform.alert_topic.name else "BRP_ALERT_TOPIC_ARN is not set"
+    no_recipient = None if platform.recipients else "neither BRP_ALERT_URLS nor BRP_ALERT_TOPIC_ARN is set"
     no_kafka = None if settings.kafka_bootstrap_servers else "BRP_KAFKA_BOOTSTRAP_SERVERS is not set"
     no_ticks = None if is_installed("ticks") else "the extra ticks is not installed"
     no_postings = None if settings.has_postings else "BRP_POSTINGS_TABLE is not set"
@@ -159,7 +159,7 @@ def definitions(platform: Platform) -> list[Definition]:
         ),
         Definition(ingest, *_every(15), variant=INBOX),
         Definition(bkbm_ingest, *_in_new_zealand(DUE_AT.hour, DUE_AT.minute, "weekdays"), no_nzfma),
-        Definition(carry_forward_monitor, *_in_new_zealand(18, 0, "weekdays"), no_nzfma),
+        Definition(carry_forward_monitor, *_in_new_zealand(CHECKED_AT.hour, CHECKED_AT.minute, "weekdays"), no_nzfma),
         *(
             Definition(
                 flow,
@@ -177,7 +177,7 @@ def definitions(platform: Platform) -> list[Definition]:
         ),
         Definition(categorise, None, "continuous", no_postings, parameters={"seconds": None}),
         Definition(retrain, *_in_new_zealand(4, 0, "Sundays"), no_postings),
-        Definition(send_alerts, *_every(5), no_topic, is_needed=True),
+        Definition(send_alerts, *_every(5), no_recipient, is_needed=True),
     ]
     sources = sorted({*PUBLISHERS, TABLE, *mappings_of(settings), *settings.fx_sources, *settings.ingest_sources})
     return [replace(each, sources=sources) for each in wanted]

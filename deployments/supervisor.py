@@ -23,7 +23,10 @@ from prefect.client.schemas.responses import DeploymentResponse
 from prefect.client.schemas.sorting import FlowRunSort
 from prefect.states import Cancelled, Crashed, Pending
 
+from brp.core.errors import named
+from brp.core.secrets import safe_to_print
 from deployments.automations import registered
+from flows.runtime.server import named_failures
 
 AGAIN = "--again"
 """A process gets this as its last argument when it replaces one that has ended."""
@@ -34,6 +37,7 @@ _SHUTDOWN_SECONDS = 20
 
 _UNFINISHED = ["PENDING", "RUNNING", "CANCELLING"]
 _PAGE = 200
+_failures: dict[str, str] = {}
 
 
 @contextmanager
@@ -68,6 +72,19 @@ def _keep(command: Sequence[str], is_over: Event) -> None:
         pause = _FIRST_PAUSE_SECONDS if time.monotonic() - began > _STEADY_SECONDS else pause
         is_over.wait(pause)
         pause, flags = min(2 * pause, _LONGEST_PAUSE_SECONDS), [AGAIN]
+
+
+@contextmanager
+def going_on(job: str) -> Iterator[None]:
+    """Report a failure of a job that will be tried again, and go on. While it stays the same, it is reported once."""
+    try:
+        with named_failures():
+            yield
+        _failures.pop(job, None)
+    except Exception as error:
+        if _failures.get(job) != (failure := named(error)).cause:
+            print(safe_to_print(f"Could not {job}, and will try again. {failure}"), file=sys.stderr, flush=True)
+        _failures[job] = failure.cause
 
 
 def end_with_supervisor() -> None:

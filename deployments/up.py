@@ -25,7 +25,7 @@ from brp.sources.registry import PUBLISHERS
 from deployments import continuous, warm
 from deployments.automations import register
 from deployments.schedules import INBOX, Definition, definitions
-from deployments.supervisor import end_leftovers, supervised, tidy_runs
+from deployments.supervisor import end_leftovers, going_on, supervised, tidy_runs
 from flows.runtime import environment
 from flows.runtime.environment import password_file
 from flows.runtime.server import current_login, launch, listen
@@ -39,6 +39,7 @@ _RUNS_AT_ONCE = 4
 def run_everything(port: int) -> None:
     platform = bootstrap()
     platform.require("alert_topic_arn")
+    platform.require_usable_recipients()
     for mirror in platform.mirrors.values() if platform.settings.is_local else ():
         is_used = mirror is FX_RATES and platform.settings.fx_sources
         if is_used or not platform.would_announce_embedded(mirror):  # Otherwise it is left off.
@@ -105,7 +106,7 @@ async def _tidy(env: str) -> None:
     """Collapse the runs that become late while this machine sleeps."""
     while True:
         await asyncio.sleep(_TIDY_SECONDS)
-        with suppress(Exception):  # The server is busy: the next look tries again.
+        with going_on("tidy up old runs"):
             await asyncio.to_thread(tidy_runs, env)
 
 

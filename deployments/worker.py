@@ -2,11 +2,9 @@
 
 import asyncio
 import signal
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-import httpx
 from prefect.workers.process import ProcessWorker
 
 from brp.bootstrap import Platform
@@ -14,17 +12,19 @@ from brp.core.errors import Code, PlatformError
 from deployments import continuous
 from deployments.automations import registered
 from deployments.schedules import REQUIRED_SETTINGS, definitions
-from deployments.supervisor import supervised, tidy_runs
-from flows.runtime.server import require_server
+from deployments.supervisor import going_on, supervised, tidy_runs
+from flows.runtime.server import named_failures, require_server
 from tasks.prefect_events import has_server
 
 _POLL_SECONDS = 5
 
 
+@named_failures()
 def work(platform: Platform, work_pool: str, limit: int) -> None:
     """Work until SIGTERM or Ctrl-C. Then take no more runs, and let those that are going finish."""
     settings = platform.settings
     settings.require(*REQUIRED_SETTINGS, also=[] if has_server() else ["PREFECT_API_URL"])
+    platform.require_usable_recipients()
     require_server()
     if work_pool not in {each.work_pool_name for each in registered(settings.env)}:
         remedy = f"Run `brp deploy --env {settings.env}` first, and give both commands the same --work-pool."
@@ -51,11 +51,11 @@ async def _poll(env: str, work_pool: str, limit: int, on_stop: Callable[[], None
         asyncio.get_running_loop().add_signal_handler(number, stop)
     async with ProcessWorker(work_pool, limit=limit, prefetch_seconds=0, create_pool_if_not_found=False) as worker:
         while not is_stopping.is_set():
-            try:
+            with going_on("report to Prefect"):
                 await worker.sync_with_backend()
+            with going_on("tidy up old runs"):
                 await asyncio.to_thread(tidy_runs, env)
+            with going_on("take runs"):
                 await worker.get_and_submit_flow_runs()
-            except httpx.HTTPError as error:
-                print(f"Prefect does not answer ({type(error).__name__}). Trying again.", file=sys.stderr, flush=True)
             with suppress(TimeoutError):
                 await asyncio.wait_for(is_stopping.wait(), _POLL_SECONDS)

@@ -69,9 +69,9 @@ def check(name: str, suite: Suite, rows: pl.DataFrame, context: Context) -> tupl
 
 @contextmanager
 def documented(folder: Path) -> Iterator[Measure]:
-    """Yield a function that runs a suite, and afterwards replace the Data Docs in `folder` with the results.
+    """Yield a function that runs a suite as a Checkpoint. Afterwards, replace the Data Docs in `folder`.
 
-    The Data Docs show no value from any row.
+    They have the results, and show no value from any row.
     """
     with _ONE_AT_A_TIME:
         project, batches = _new_project("warehouse")
@@ -83,11 +83,15 @@ def documented(folder: Path) -> Iterator[Measure]:
         def measure(name: str, suite: Suite, rows: pl.DataFrame, context: Context) -> list[Result]:
             expectations, frame = _prepared(re.sub(r"\W", "_", name), suite, rows, context)
             definition = gx.ValidationDefinition(name=name, data=batches, suite=project.suites.add(expectations()))
-            outcome = project.validation_definitions.add(definition).run(
-                batch_parameters={"dataframe": frame},
+            checkpoint = gx.Checkpoint(
+                name=name,
+                validation_definitions=[project.validation_definitions.add(definition)],
                 result_format={"result_format": "BASIC", "partial_unexpected_count": 0},
-                run_id=gx.core.RunIdentifier(name, context.now),
             )
+            run = project.checkpoints.add(checkpoint).run(
+                batch_parameters={"dataframe": frame}, run_id=gx.core.RunIdentifier(name, context.now)
+            )
+            (outcome,) = run.run_results.values()
             return list(map(_result, outcome.results))
 
         yield measure

@@ -48,7 +48,7 @@ def naming_the_late(results: list[Result], rows: pl.DataFrame) -> list[Result]:
 
 def declared_suite(declared: Declaration, schema: pl.Schema) -> Suite:
     """Build the suite of a declared write-back: its own checks, and that its key is filled and unique."""
-    own = table_suite(declared.checks, schema)
+    own = table_suite(declared.gated, schema)
     key = table_suite(Checks(not_null=declared.key), schema)
     return Suite(
         lambda context: own.columns(context) | key.columns(context) | {"its key": gate.identity(*declared.key)},
@@ -69,6 +69,8 @@ def table_suite(table: Checks, schema: pl.Schema) -> Suite:
         for name, hours in table.fresh_within_hours.items():
             newest = pl.col(name).max().cast(pl.Datetime("us", "UTC")) if schema[name].is_temporal() else pl.lit(None)
             is_fresh = (newest >= context.now - timedelta(hours=hours)).fill_null(False)
+            if (series := table.series_of(name)) and schema[name].is_temporal():
+                is_fresh = is_fresh.over(series)
             found[f"{name} is fresh"] = is_fresh.cast(pl.Int64)
         return found
 
@@ -84,12 +86,16 @@ def table_suite(table: Checks, schema: pl.Schema) -> Suite:
                 for name, form in table.formats.items()
             ),
             *(
-                gate.true(f"{name} is fresh", f"the newest {name} is under {hours} hours old")
+                gate.true(f"{name} is fresh", f"{_newest(name, table.series_of(name))} is under {hours} hours old")
                 for name, hours in table.fresh_within_hours.items()
             ),
         ]
 
     return Suite(columns, expectations)
+
+
+def _newest(column: str, series: list[str]) -> str:
+    return f"the newest {column}" + (f" of each {' and '.join(series)}" if series else "")
 
 
 def _within(name: str, bounds: Bounds) -> pl.Expr:

@@ -17,7 +17,7 @@ from flows.runtime import command, outcomes, this_run
 from flows.runtime.loads import report, under_policy, wake_write_backs_of
 from flows.runtime.summary import Summary, summarised
 from flows.runtime.this_run import on_guarded_server
-from tasks.loading import fetch_fixing, find_days, normalise, settle_day, store, validate
+from tasks.loading import fetch_fixing, find_days, normalise, read_carry_forward_count, settle_day, store, validate
 
 _NEEDS_A_PERSON = (Code.NZFMA_4XX, Code.NZFMA_PAYLOAD_INVALID)
 
@@ -40,7 +40,7 @@ def bkbm_ingest(date: datetime.date | None = None) -> None:
         for asked in days:
             failure = _fetch(platform, summary, job, asked)
             faults = [failure] if failure and failure.code in _NEEDS_A_PERSON else []
-            faults += _settle(platform, summary, asked, failure)
+            faults += _settle(platform, summary, asked, failure, is_last=asked == day)
             if asked == day or asked not in tried:  # An earlier day's fault has been raised once already.
                 summary.failures += faults
 
@@ -69,7 +69,7 @@ def _fetch(platform: Platform, summary: Summary, job: Job, day: datetime.date) -
 
 
 def _settle(
-    platform: Platform, summary: Summary, day: datetime.date, failure: PlatformError | None
+    platform: Platform, summary: Summary, day: datetime.date, failure: PlatformError | None, is_last: bool
 ) -> list[PlatformError]:
     is_invalid = failure is not None and failure.code is Code.NZFMA_PAYLOAD_INVALID
     rates = settle_day(platform.warehouse, day, is_invalid, platform.now())
@@ -77,7 +77,9 @@ def _settle(
         if flagged := [rate for rate in rates if rate["quality_flag"] == flag]:
             shown = (f"{rate['tenor']} {as_text(rate['rate'].normalize())}" for rate in flagged)
             summary.add(f"  {verb} for {day}: {', '.join(shown)}")
-    outcomes.bkbm_day(day, rates, failure)
+    # An earlier day may yet be followed by a fixing, and a day that is not due may yet have one.
+    may_alarm = is_last and day <= bkbm_days.last_due(platform.now())
+    outcomes.bkbm_day(day, rates, failure, may_alarm and read_carry_forward_count(platform.warehouse)["alarm"])
     if rates or is_invalid:
         return []
     return [PlatformError(Code.BKBM_NO_PRIOR_RATE, f"no provider that is served has a BKBM for {day} or before")]

@@ -63,7 +63,7 @@ def categorise(seconds: float | None = 0) -> None:
                     counts["sent"] += (sent := quietly(announce)(warehouse, bus, platform.now))
                     if is_sweep and done.total() < BATCH:  # A full batch may have left more behind.
                         if drift := find_drift(warehouse, platform.now()):
-                            raised = raise_alerts(warehouse, drift, platform.alert_topic, platform.now())
+                            raised = raise_alerts(warehouse, drift, platform.alert_destinations, platform.now())
                             summary.add(*describe_alerts(raised))
                         next_sweep = time.monotonic() + SWEEP_SECONDS
                     if done or sent:

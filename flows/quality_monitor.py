@@ -12,7 +12,7 @@ from flows.runtime import command, this_run
 from flows.runtime.loads import under_policy
 from flows.runtime.summary import summarised
 from flows.runtime.this_run import on_guarded_server
-from tasks.monitoring import compare_providers, reconcile, record_findings, score
+from tasks.monitoring import compare_providers, publish_data_docs, reconcile, record_findings, score
 
 
 @on_guarded_server
@@ -31,7 +31,7 @@ def quality_monitor() -> None:
                         surveys.append(survey)
                     else:
                         summary.add(f"{mirror.table} was not compared, since a write-back is on its way")
-        findings = record_findings(warehouse, scores, surveys, platform.alert_topic.destination, platform.now())
+        findings = record_findings(warehouse, scores, surveys, platform.alert_destinations, platform.now())
 
         for each in scores:
             failed = [result for result in each.results if not result.passed]
@@ -39,6 +39,8 @@ def quality_monitor() -> None:
         summary.add(*(f"{each.place}: {counted(len(each.breaks), 'break')}" for each in surveys if each.breaks))
         summary.add(*describe_alerts(findings.alerts))
         summary.show(score_table(findings.scores))
+        if platform.settings.data_docs_bucket:
+            summary.add(f"The Data Docs are at {publish_data_docs(platform.settings, platform.aws)}")
 
 
 def connect() -> Platform:

@@ -55,7 +55,9 @@ def tick_ingest(seconds: float | None = None) -> None:
             with closing(reader.batches(is_stopping)) as batches:
                 for batch in batches:
                     if batch.alerts:
-                        raised = raise_alerts(platform.warehouse, batch.alerts, platform.alert_topic, platform.now())
+                        raised = raise_alerts(
+                            platform.warehouse, batch.alerts, platform.alert_destinations, platform.now()
+                        )
                         summary.add(*describe_alerts(raised))
                     for topic, messages in batch.topics.items():
                         counts += quietly(store_messages)(store, topic, messages)

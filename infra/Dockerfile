@@ -1,10 +1,13 @@
 # The platform's worker. This image has not been built or run by the project's tests.
-#   docker build -f infra/Dockerfile -t brp-worker .
-#   docker run --stop-timeout 60 -e BRP_ENV=prod -e AWS_REGION -e PREFECT_API_URL -e PREFECT_API_KEY brp-worker
+#   rm -rf dist && python -m build --wheel && docker build -f infra/Dockerfile -t brp-worker .
+#   docker run --stop-timeout 60 -v /etc/brp:/etc/brp:ro \
+#     -e BRP_ENV=prod -e AWS_REGION -e PREFECT_API_URL -e PREFECT_API_KEY brp-worker
+# The mounted folder has the mappings, and any other file that the settings name.
 FROM python:3.11-slim
 
-COPY . /src
-RUN pip install --no-cache-dir -c /src/constraints.txt '/src[categorisation,ticks]' && rm -rf /src && useradd --create-home brp
+RUN --mount=type=bind,target=/given \
+    pip install --no-cache-dir -c /given/constraints.txt "$(echo /given/dist/*.whl)[categorisation,ticks]" \
+    && useradd --create-home brp
 USER brp
 WORKDIR /home/brp
 

@@ -29,6 +29,7 @@ CREATE USER IF NOT EXISTS brp_prod_worker TYPE = SERVICE RSA_PUBLIC_KEY = 'MIIB.
 CREATE USER IF NOT EXISTS brp_prod_deployer TYPE = SERVICE RSA_PUBLIC_KEY = 'MIIB...' DEFAULT_SECONDARY_ROLES = ();
 GRANT ROLE brp_prod_ingest TO USER brp_prod_worker;
 GRANT ROLE brp_prod_owner TO USER brp_prod_deployer;
+GRANT ROLE brp_prod_ingest TO USER brp_prod_deployer;  -- `brp doctor` tries the workers' roles.
 
 -- For each Marketplace share:
 -- GRANT IMPORTED PRIVILEGES ON DATABASE vendor_share TO ROLE brp_prod_ingest;
@@ -38,3 +39,4 @@ CREATE ROLE IF NOT EXISTS brp_prod_customer;
 CREATE ROLE IF NOT EXISTS brp_prod_customer_reader;
 GRANT USAGE ON WAREHOUSE brp_prod TO ROLE brp_prod_customer;
 GRANT ROLE brp_prod_customer TO USER brp_prod_worker;
+GRANT ROLE brp_prod_customer TO USER brp_prod_deployer;

@@ -14,9 +14,10 @@ from prefect.variables import Variable
 
 from brp.core.errors import Code
 from brp.outbox import messages
-from brp.outbox.alerts import Alert, Condition, Message, next_step
+from brp.outbox.alerts import Alert, Condition, Message, bkbm_unchecked, next_step
 from brp.outbox.messages import Emission
-from brp.outbox.publishers import Publisher
+from brp.outbox.recipients import Recipient
+from brp.sources import bkbm_days
 from brp.warehouse.session import Warehouse
 from tasks.prefect_events import run_tag, wake_alert_sender
 from tasks.retries import RETRIED
@@ -26,25 +27,35 @@ SILENCE = timedelta(minutes=15)
 
 @task(**RETRIED)
 def raise_alerts(
-    warehouse: Warehouse, news: Sequence[Alert | Condition], topic: Publisher, now: datetime, wake_sender: bool = True
+    warehouse: Warehouse,
+    news: Sequence[Alert | Condition],
+    destinations: Sequence[str],
+    now: datetime,
+    wake_sender: bool = True,
 ) -> list[Alert | Condition]:
     """Record the alerts that are new, and give those."""
-    raised = messages.raise_alerts(warehouse, news, topic, now)
+    raised = messages.raise_alerts(warehouse, news, destinations, now)
     if raised and wake_sender:
         wake_alert_sender()
     return raised
 
 
 @task(**RETRIED)
-def send_pending(warehouse: Warehouse, topic: Publisher, clock: messages.Clock) -> Emission:
-    """Publish the alerts that are waiting, oldest first."""
-    return messages.send_alerts(warehouse, topic, clock)
+def find_waiting(warehouse: Warehouse) -> list[str]:
+    """List the destination of each alert that has not been delivered."""
+    return messages.waiting_alerts(warehouse)
 
 
 @task(**RETRIED)
-def send_directly(topic: Publisher, alert: Message) -> None:
-    """Publish one alert without the outbox."""
-    messages.send_alert(topic, alert)
+def send_pending(warehouse: Warehouse, recipient: Recipient, clock: messages.Clock) -> Emission:
+    """Send one recipient the alerts that wait for it, oldest first."""
+    return messages.send_alerts(warehouse, recipient, clock)
+
+
+@task(**RETRIED)
+def send_directly(recipient: Recipient, alert: Message) -> None:
+    """Send one alert without the outbox."""
+    recipient.send(alert)
 
 
 def failed_run(run_id: UUID, env: str) -> Alert:
@@ -71,6 +82,12 @@ def silence(flow: str, env: str) -> Alert | None:
     return Alert("writeback_silent", _since(good), message + next_step("brp doctor"))
 
 
+def unchecked_bkbm(flow: str, env: str) -> Alert | None:
+    """Give an alert if no run has checked BKBM since the last business day's check was due."""
+    due, good = bkbm_days.last_check_due(datetime.now(UTC)), _last_completed(flow, env)
+    return None if good and good.end_time and good.end_time >= due else bkbm_unchecked(due.date())
+
+
 def _since(good: FlowRun | None) -> str:
     """Name the start of an incident: the last good run or, if Prefect has none, this week.
 
@@ -79,16 +96,16 @@ def _since(good: FlowRun | None) -> str:
     return str(good.id) if good else f"{datetime.now(UTC):%G-W%V}"
 
 
-def was_sent_directly(key: str) -> bool:
-    return bool(Variable.get(_variable(key)))
+def was_sent_directly(recipient: Recipient, alert: Message) -> bool:
+    return bool(Variable.get(_variable(recipient, alert)))
 
 
-def note_sent_directly(key: str) -> None:
-    Variable.set(_variable(key), key[:200], overwrite=True)
+def note_sent_directly(recipient: Recipient, alert: Message) -> None:
+    Variable.set(_variable(recipient, alert), alert.idempotency_key[:200], overwrite=True)
 
 
-def _variable(key: str) -> str:
-    return f"brp_alerted_{sha256(key.encode()).hexdigest()[:32]}"
+def _variable(recipient: Recipient, alert: Message) -> str:
+    return f"brp_alerted_{sha256(f'{alert.idempotency_key} {recipient.destination}'.encode()).hexdigest()[:32]}"
 
 
 def _last_completed(

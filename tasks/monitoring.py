@@ -1,14 +1,16 @@
 """Scoring the datasets, looking for breaks, and recording both."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from prefect import task
 
+from brp.core.aws import Aws
 from brp.core.settings import Settings
 from brp.datasets.dataset import Context
 from brp.delivery.mirror import R
 from brp.delivery.write_back import Route
-from brp.quality import monitoring
+from brp.quality import data_docs, monitoring
 from brp.quality.scoring import Score, Survey
 from brp.warehouse.session import Warehouse
 from tasks.prefect_events import wake_alert_sender
@@ -21,6 +23,12 @@ def score(warehouse: Warehouse, settings: Settings, context: Context) -> list[Sc
     from tasks.scoring import score_everything  # Slow to import.
 
     return score_everything(warehouse, settings, context)
+
+
+@task(**RETRIED)
+def publish_data_docs(settings: Settings, aws: Aws) -> str:
+    """Copy the Data Docs to S3, and give their address."""
+    return data_docs.publish(settings, aws)
 
 
 @task(**RETRIED)
@@ -37,10 +45,10 @@ def compare_providers(warehouse: Warehouse, now: datetime) -> Survey:
 
 @task(**RETRIED)
 def record_findings(
-    warehouse: Warehouse, scores: list[Score], surveys: list[Survey], alert_destination: str | None, now: datetime
+    warehouse: Warehouse, scores: list[Score], surveys: list[Survey], alert_destinations: Sequence[str], now: datetime
 ) -> monitoring.Findings:
     """Record the scores, the breaks and their alerts."""
-    findings = monitoring.record_findings(warehouse, scores, surveys, alert_destination, now)
+    findings = monitoring.record_findings(warehouse, scores, surveys, alert_destinations, now)
     if findings.alerts:
         wake_alert_sender()
     return findings

@@ -1,6 +1,6 @@
 """The Prefect events that automations wait for. They only hasten: schedules do the same work later."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -47,9 +47,10 @@ def require_safe_address() -> None:
             raise PlatformError(Code.ENV_UNSAFE, error.cause, f"{remedy} {Code.ENV_UNSAFE.value}") from error
 
 
-def emit(event: str, subjects: Iterable[str]) -> None:
+def emit(event: str, subjects: Iterable[str], labels: Mapping[str, str] | None = None) -> None:
     """Emit an event about each subject, unless there is no server or `local` may not use it."""
     with suppress(PlatformError):
         require_safe_address()
         for subject in subjects if has_server() else ():
-            emit_event(event, signals.resource(process.env_name(), subject), payload={"trace_id": current_trace_id()})
+            resource = {**signals.resource(process.env_name(), subject), **(labels or {})}
+            emit_event(event, resource, payload={"trace_id": current_trace_id()})

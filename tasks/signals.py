@@ -12,7 +12,14 @@ WRITE_BACK_ENDED = "brp.dataset.write-back-ended"
 """The write-back that followed either of those has ended, well or badly, so no automation need start another."""
 ALERT_RAISED = "brp.alert.raised"
 ALERTS = "alerts"
-"""This is the subject of ALERT_RAISED. The other events are about a dataset."""
+"""This is the subject of ALERT_RAISED. The events above it are about a dataset."""
+BKBM = "bkbm"
+BKBM_DAY = {outcome: f"brp.bkbm.{outcome.replace('_', '-')}" for outcome in ("published", "carried_forward", "failed")}
+"""One of these says what became of a business day's fixing."""
+BKBM_CHECKED = "brp.bkbm.checked"
+"""The days without a published BKBM have been counted."""
+BKBM_ALARM = {"brp.bkbm.alarm": "true"}
+"""An event about BKBM has this label if it is of the second business day without a fixing, or of a later one."""
 
 
 def resource(env: str, subject: str) -> dict[str, str]:

@@ -45,6 +45,7 @@ os.chdir(checkout)
 pytest_plugins = [
     "tests.fixtures.plain_tasks",
     "tests.fixtures.web",
+    "tests.fixtures.hooks",
     "tests.fixtures.nzfma",
     "tests.fixtures.vendor",
     "tests.fixtures.aws",

@@ -103,7 +103,7 @@ def make_map(settings: Settings, row: Row) -> str:
     if not (template and bucket and "{latitude}" in template and "{longitude}" in template):
         cause = "maps need BRP_MERCHANT_BUCKET, and BRP_MAP_URL with {latitude} and {longitude}"
         raise PlatformError(Code.ENV_MISSING, cause)
-    client = aws.client("s3", settings.is_local)
+    client = aws.Aws(settings.is_local).client("s3")
     url = template.replace("{latitude}", row["latitude"]).replace("{longitude}", row["longitude"])
     image = http.download(url, settings.http_timeout_seconds)
     if not (kind := next((kind for magic, kind in _KINDS.items() if image.startswith(magic)), None)):

@@ -135,7 +135,7 @@ class Suspension(Change):
         session.append("suspensions", [row | {"suspension_seq": number}])
         if self.suspends:
             alert = fx_suspended(self.subject, number, signed.by, signed.reason)
-            record_alert(session, alert, context.alert_destination, signed.at)
+            record_alert(session, alert, context.alert_destinations, signed.at)
         said = [f"{self.subject} is {'off' if self.suspends else 'back on'} the board."]
         if self.suspends and "/" in self.subject:
             said.append("Crosses that use its quotes stay on it. To stop those too, suspend the currency.")

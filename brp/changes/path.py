@@ -5,7 +5,7 @@ not signed, it undoes the change and records a proposal with that effect. Nothin
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from types import MappingProxyType
@@ -64,7 +64,7 @@ class ChangeContext:
 
     asker: Signature
     trace_id: str
-    alert_destination: str | None
+    alert_destinations: Sequence[str]
     wanted: Policy
     """The settings ask for this policy."""
     followed: Policy = field(default_factory=Policy)

@@ -51,7 +51,7 @@ class Retraction(Change):
             alert = rate_held(
                 f"{run_ids[0]}:{hold['id']}", hold["provider_id"], [hold | {"hold_id": hold["id"]}], until
             )
-            record_alert(session, alert, context.alert_destination, now)
+            record_alert(session, alert, context.alert_destinations, now)
             lines.append(f"  Reopened hold {hold['id']}, which it had released: {hold['reason']}")
         return lines
 

@@ -72,9 +72,9 @@ def store(
     if load.holds:
         until = holds.served_until(session, (each.dataset for each in load.counts if each.held))
         alert = rate_held(load.run_id, load.provider_id, load.holds, until)
-        record_alert(session, alert, context.alert_destination, now)
+        record_alert(session, alert, context.alert_destinations, now)
     if load.frozen:
-        record_alert(session, fx_frozen(load.run_id, load.provider_id, load.frozen), context.alert_destination, now)
+        record_alert(session, fx_frozen(load.run_id, load.provider_id, load.frozen), context.alert_destinations, now)
     return load
 
 

@@ -1,9 +1,9 @@
 """Makes AWS clients, and says what their failures mean. boto3 takes 0.12 s to import, so each function imports it."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,39 +14,55 @@ from brp.core.validation import require_loopback
 _CONFIG = {"connect_timeout": 5, "read_timeout": 20, "retries": {"total_max_attempts": 1}}
 _SERVICE_IDS = {"events": "eventbridge", "secretsmanager": "secrets_manager"}
 _DENIALS = {"AccessDenied", "AccessDeniedException", "AuthorizationError"}
-PASSING_FAULTS = {"InternalException", "InternalFailure", "Throttled", "Throttling", "ThrottlingException"}
+PASSING_FAULTS = {
+    *("InternalException", "InternalFailure"),
+    *("Throttled", "Throttling", "ThrottlingException", "TooManyUpdates"),
+}
+
+
+def _boto3_client(service: str, region: str, endpoint: str | None, config: Mapping[str, object]) -> Any:
+    import boto3
+    from botocore.config import Config
+
+    return boto3.Session().client(service, region_name=region, endpoint_url=endpoint, config=Config(**config))
 
 
 @dataclass(frozen=True)
 class AwsLogin:
-    session: Any
-    """This is a boto3 session."""
+    """A login makes clients. This default one uses AWS's own variables, and a flow has one that is a Prefect block."""
+
+    make_client: Callable[[str, str, str | None, Mapping[str, object]], Any] = _boto3_client
+    """This takes the service, the region, the endpoint and botocore's options."""
+    region: str | None = None
     endpoint_url: str | None = None
 
 
-def client(service: str, is_local: bool, region: str | None = None, login: AwsLogin | None = None) -> Any:
-    """Make a client, with a saved login if there is one, and otherwise with AWS's own variables."""
-    import boto3
-    from botocore.config import Config
-    from botocore.exceptions import BotoCoreError, ClientError
+@dataclass(frozen=True)
+class Aws:
+    """This is one run's way to AWS."""
 
-    variable = f"AWS_ENDPOINT_URL_{_SERVICE_IDS.get(service, service).upper()}"
-    endpoint = login.endpoint_url if login else None
-    endpoint = endpoint or os.environ.get(variable) or os.environ.get("AWS_ENDPOINT_URL") or None
-    if is_local:
-        require_loopback([urlsplit(endpoint or "").hostname], "AWS, with no loopback AWS_ENDPOINT_URL,")
-    try:
-        session = login.session if login else boto3.Session()
-        if not (region := region or session.region_name or os.environ.get("AWS_REGION")):
-            raise PlatformError(Code.ENV_MISSING, "AWS needs AWS_DEFAULT_REGION")
-        return session.client(service, region_name=region, endpoint_url=endpoint, config=Config(**_CONFIG))
-    except (BotoCoreError, ClientError, ValueError) as error:
-        raise PlatformError(Code.SETTING_INVALID, f"AWS's settings cannot be used ({error})") from error
+    is_local: bool
+    find_login: Callable[[], AwsLogin] = AwsLogin
 
+    def client(self, service: str, region: str | None = None) -> Any:
+        """Make a client. In `local`, its endpoint must be on this machine."""
+        import boto3
+        from botocore.exceptions import BotoCoreError, ClientError
 
-def reading_client(service: str) -> Any:
-    """Make a client that only reads what a mapping names. Like a download, that is allowed in any environment."""
-    return client(service, is_local=False)
+        login, variable = self.find_login(), f"AWS_ENDPOINT_URL_{_SERVICE_IDS.get(service, service).upper()}"
+        endpoint = login.endpoint_url or os.environ.get(variable) or os.environ.get("AWS_ENDPOINT_URL") or None
+        if self.is_local:
+            require_loopback([urlsplit(endpoint or "").hostname], "AWS, with no loopback AWS_ENDPOINT_URL,")
+        try:
+            if not (region := region or login.region or boto3.Session().region_name or os.environ.get("AWS_REGION")):
+                raise PlatformError(Code.ENV_MISSING, "AWS needs AWS_DEFAULT_REGION")
+            return login.make_client(service, region, endpoint, _CONFIG)
+        except (BotoCoreError, ClientError, ValueError) as error:
+            raise PlatformError(Code.SETTING_INVALID, f"AWS's settings cannot be used ({error})") from error
+
+    def reading_client(self, service: str) -> Any:
+        """Make a client that only reads what a mapping names. Like a download, that is allowed in any environment."""
+        return replace(self, is_local=False).client(service)
 
 
 @contextmanager

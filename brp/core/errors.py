@@ -111,7 +111,8 @@ class Code(Enum):
     TARGET_TABLE_MISMATCH = "Ask the database's owner to compare the table with what `brp ddl` prints."
     EVENT_BUS_NOT_FOUND = "Create the bus. The events wait in the outbox, and the next run sends them."
     EVENTBRIDGE_PUBLISH_FAILED = "Check AWS access. The events wait in the outbox, and the next run sends them."
-    ALERT_PUBLISH_FAILED = "Check the topic and AWS access. The alerts wait in the outbox: `brp show alerts`."
+    ALERT_PUBLISH_FAILED = "Check that destination. Its alerts wait in the outbox: `brp show alerts`."
+    DATA_DOCS_FAILED = "Check BRP_DATA_DOCS_BUCKET and AWS access. The scores have been recorded."
 
 
 class PlatformError(Exception):

@@ -25,6 +25,10 @@ Pair = Annotated[tuple[str, str], BeforeValidator(lambda pair: currency_pair(pai
 
 EMBEDDED = "embedded"
 NONE = "none"
+_INSTEAD = {
+    "BRP_SNOWFLAKE_ACCOUNT": "Snowflake, BRP_WAREHOUSE=duckdb",
+    "BRP_ALERT_TOPIC_ARN": "the topic, BRP_ALERT_URLS",
+}
 
 
 def _listed(value: Any) -> Any:
@@ -45,6 +49,18 @@ def _topic(arn: str) -> str:
     if not re.fullmatch(r"(?i)none|arn:aws[a-z-]*:sns:[a-z0-9-]+:[0-9]+:[\w.-]+", arn.strip()):
         raise ValueError("must be like arn:aws:sns:ap-southeast-2:123456789012:alerts, or none")
     return arn.strip()
+
+
+def _site(url: str) -> str:
+    if not re.fullmatch(r"(?i)https?://([\w.-]+|\[[0-9a-f:]+\])(:[0-9]+)?/?", url.strip()):
+        raise ValueError("must be an address with no path, such as https://rates.bank.example")
+    return url.strip().rstrip("/").lower()
+
+
+def _bucket_folder(text: str) -> str:
+    if not re.fullmatch(r"(s3://)?[a-z0-9][a-z0-9.-]+(/\S*)?", text.strip()):
+        raise ValueError("must be a bucket, or a folder such as s3://bucket/quality")
+    return text.strip().removeprefix("s3://").rstrip("/")
 
 
 def _identifier(name: str) -> str:
@@ -155,6 +171,9 @@ class Settings(BaseSettings):
     event_bus: str | None = None
     platform_bus: str | None = None
     alert_topic_arn: Topic | None = None
+    alert_urls: SecretStr | None = None
+    console_url: Annotated[str, AfterValidator(_site)] | None = None
+    data_docs_bucket: Annotated[str, AfterValidator(_bucket_folder)] | None = None
     ssm: bool = True
 
     snowflake_account: str | None = None
@@ -214,6 +233,8 @@ class Settings(BaseSettings):
 
     dsns: dict[str, SecretStr] = Field(default={}, exclude=True)
     """This holds each consumer's connection string by its database: `payments` for BRP_PAYMENTS_DSN."""
+    has_saved_snowflake_login: bool = Field(default=False, exclude=True)
+    """If this is set, a Prefect block has the secret with which to log in."""
     # The parameter store fills in these three.
     stored_secrets: dict[str, SecretStr] = Field(default={}, exclude=True)
     stored_addresses: dict[str, SecretStr] = Field(default={}, exclude=True)
@@ -274,6 +295,10 @@ class Settings(BaseSettings):
         return [(self.inbox / name).absolute() for name in self.vendor_drops]
 
     @property
+    def alert_addresses(self) -> list[str]:
+        return list(dict.fromkeys(self.alert_urls.get_secret_value().split())) if self.alert_urls else []
+
+    @property
     def data_docs(self) -> Path:
         return self.folder / "data_docs"
 
@@ -324,7 +349,8 @@ class Settings(BaseSettings):
         needed = [] if self.is_local else ["provider_order", *names]
         if self.uses_snowflake:
             key = () if self.snowflake_personal or self.snowflake_private_key_file else ["private_key"]
-            needed += [f"snowflake_{name}" for name in ("account", "user", *key, "database", "warehouse", "role")]
+            login = () if self.has_saved_snowflake_login else ("user", *key)
+            needed += [f"snowflake_{name}" for name in ("account", *login, "database", "warehouse", "role")]
         return [
             f"BRP_{name.upper()}"
             for name in dict.fromkeys(needed)
@@ -332,7 +358,9 @@ class Settings(BaseSettings):
         ]
 
     def _is_set(self, name: str) -> bool:
-        return name.removesuffix("_dsn") in self.dsns if name.endswith("_dsn") else bool(getattr(self, name))
+        if name.endswith("_dsn"):
+            return name.removesuffix("_dsn") in self.dsns
+        return bool(getattr(self, name) or (name == "alert_topic_arn" and self.alert_addresses))
 
     def require(self, *names: str, also: Sequence[str] = ()) -> None:
         """Raise one error that names every missing setting. `also` has further names to report as missing.
@@ -342,7 +370,7 @@ class Settings(BaseSettings):
         causes = [cause for name, cause in self.store_faults.items() if name in (EVERYTHING, *names)]
         fault = TransientError(Code.SSM_PARAM_READ_FAILED, "; ".join(causes)) if causes else None
         if missing := list(dict.fromkeys([*self.missing(*names), *also])):
-            instead = " (or, in place of Snowflake, BRP_WAREHOUSE=duckdb)" * ("BRP_SNOWFLAKE_ACCOUNT" in missing)
+            instead = "".join(f" (or, in place of {other})" for name, other in _INSTEAD.items() if name in missing)
             error = PlatformError(Code.ENV_MISSING, f"BRP_ENV={self.env} needs {', '.join(missing)}{instead}")
             error.others = [fault] if fault else []
             raise error

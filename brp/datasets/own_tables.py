@@ -31,10 +31,18 @@ class Checks(BaseModel):
     ranges: dict[Column, Bounds] = {}
     formats: dict[Column, re.Pattern[str]] = {}
     fresh_within_hours: dict[Column, Annotated[int, Field(gt=0)]] = {}
+    series: list[Column] | None = None
 
     @property
     def columns(self) -> list[str]:
-        return sorted({*self.not_null, *self.unique, *self.ranges, *self.formats, *self.fresh_within_hours})
+        checked = {*self.not_null, *self.unique, *self.ranges, *self.formats, *self.fresh_within_hours}
+        return sorted(checked | {*(self.series or ())})
+
+    def series_of(self, time_column: str) -> list[str]:
+        """Name the columns that tell apart the series that must each be fresh in a column."""
+        if self.series is not None:
+            return self.series
+        return [name for name in self.unique if name != time_column] if time_column in self.unique else []
 
 
 class MonitoredTable(Checks):

@@ -9,6 +9,7 @@ from decimal import Decimal
 from itertools import pairwise
 from types import SimpleNamespace
 from typing import Annotated, Literal, Self
+from uuid import UUID
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
@@ -24,6 +25,7 @@ from brp.delivery.mirror import AnyMirror, Bus, ColumnType, Comparison, Key, Mir
 MIRRORS: dict[str, AnyMirror] = {mirror.name: mirror for mirror in (FX_RATES, SWAP_RATES, PROPERTY_MIRROR)}
 
 _NAME = "[a-z][a-z0-9_]{0,39}"
+_TIMES = (ColumnType.DATE, ColumnType.TIMESTAMPTZ)
 
 DeclaredRow = SimpleNamespace
 """A row of a declared view, with an attribute of the declared type for each column."""
@@ -67,7 +69,13 @@ class Declaration(BaseModel):
             "not_null": list(dict.fromkeys([*self.key, *self.checks.not_null])),
             "unique": self.checks.unique or self.key,
         }
-        return MonitoredTable.model_validate({"table": self.view, **dict(self.checks), **own})
+        return MonitoredTable.model_validate({"table": self.view, **dict(self.gated), **own})
+
+    @property
+    def gated(self) -> Checks:
+        """Give the checks. Unless they say otherwise, a series is a key without its dates and times."""
+        undated = [name for name in self.key if self.columns[name] not in _TIMES]
+        return self.checks.model_copy(update={"series": undated}) if self.checks.series is None else self.checks
 
     @model_validator(mode="after")
     def _check_columns(self) -> Self:
@@ -80,7 +88,7 @@ class Declaration(BaseModel):
         if self.dated_by and (self.dated_by not in self.key or self.columns[self.dated_by] is not ColumnType.DATE):
             raise ValueError("dated_by must be a date column of the key")
         for name in self.checks.fresh_within_hours:
-            if self.columns[name] not in (ColumnType.DATE, ColumnType.TIMESTAMPTZ):
+            if self.columns[name] not in _TIMES:
                 raise ValueError(f"fresh_within_hours is for dates and times, which {name} is not")
         numbers = {name for name in values if self.columns[name] in (ColumnType.NUMERIC, ColumnType.INTEGER)}
         if others := self.max_change.keys() - numbers:
@@ -167,11 +175,11 @@ def _typed(declared: Declaration, column: str, value: object) -> object:
         typed = kind.parse(as_text(value))
         if isinstance(typed, Decimal) and not (typed.is_finite() and abs(typed) < 10**10):
             raise ValueError(value)
+        if kind is ColumnType.UUID:
+            return str(UUID(str(typed)))
     except ValueError:
         cause = f"{declared.view} has {column} '{as_text(value)[:40]}', which does not fit {kind.sql}"
         raise PlatformError(Code.QUALITY_GATE_FAILED, cause, "Mend the view, or the column's declared type.") from None
-    if kind is ColumnType.UUID:
-        return str(typed).lower()
     return round(typed, 8) if isinstance(typed, Decimal) else typed
 
 

@@ -112,7 +112,7 @@ def require_approval(
             else make(warehouse, Permit("write-back", subject, summary), context).proposal_id
         )
         with warehouse.writing() as session:
-            record_alert(session, write_back_held(str(id_), summary), context.alert_destination, context.asker.at)
+            record_alert(session, write_back_held(str(id_), summary), context.alert_destinations, context.asker.at)
         remedy = f'Mend {mirror.view}, or run: brp approve {id_} --reason "..."'
     raise PlatformError(Code.WRITE_BACK_HELD, f"nothing was written, since {summary}", remedy)
 

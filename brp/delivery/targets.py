@@ -57,8 +57,10 @@ class TargetTable:
 
     def delete(self, rows: Sequence[TargetRow]) -> None:
         table, key = self.mirror.table, self.mirror.key
+        # A first row of nulls gives the list the table's own types. Postgres would take a uuid in it for text.
+        typed = ", ".join(f"(SELECT {name} FROM {table} LIMIT 0)" for name in key)
         for tuples, values in self._in_parts(rows, key):
-            self.execute(f"DELETE FROM {table} WHERE ({', '.join(key)}) IN (VALUES {tuples})", values)
+            self.execute(f"DELETE FROM {table} WHERE ({', '.join(key)}) IN (VALUES ({typed}), {tuples})", values)
 
     def _in_parts(self, rows: Sequence[TargetRow], columns: Iterable[str]) -> Iterator[tuple[str, list[Any]]]:
         """Yield the placeholders and the values of one statement for each batch of rows."""

@@ -210,7 +210,7 @@ def read_grids(data: bytes, is_wanted: Callable[[list[str]], bool], has_percenta
     if containers.is_workbook(data):
         return read_workbook(data, has_percentages)
     if kind := containers.other_kind(data):
-        raise PlatformError(Code.FILE_UNRECOGNISED, f"the file is {kind}, not a table of rates")
+        raise PlatformError(Code.FILE_UNRECOGNISED, f"the file is {kind}, not a table")
     if is_data_license(data):
         return [read_data_license(data)]
     grids = read_delimited(data, lambda rows: any(is_wanted([c.strip(_PADDING) for c in row]) for row in rows))

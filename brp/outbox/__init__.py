@@ -1,5 +1,5 @@
 """Keeps events and alerts until they have been delivered.
 
-Start at `messages.send`. `alerts` has the text of each alert and says what counts as one incident, and `publishers`
-reaches EventBridge and SNS.
+Start at `messages.send`. `alerts` has the text of each alert and says what counts as one incident, `publishers`
+reaches EventBridge, and `recipients` reaches people.
 """

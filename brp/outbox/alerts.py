@@ -6,7 +6,7 @@ An alert that asks for action gives the facts, and ends with the next command to
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from brp.core.text import Row, TargetRow, as_text, counted, minute
@@ -25,6 +25,11 @@ class Message:
     kind: str
     detail: Mapping[str, Any]
 
+    @property
+    def is_good_news(self) -> bool:
+        """Say whether this is the alert that a watched condition is well again."""
+        return self.detail.get("state", "") is None
+
 
 @dataclass(frozen=True)
 class Alert:
@@ -33,6 +38,8 @@ class Alert:
     kind: str
     incident: str
     message: str
+    page: str | None = None
+    """This is the path of the console's page on which it can be dealt with."""
 
 
 @dataclass(frozen=True)
@@ -105,12 +112,13 @@ def rate_held(run_id: str, provider_id: str, holds: Sequence[Row], served_until:
     id_ = holds[0]["hold_id"] if len(holds) == 1 else "ID"
     commands = f'brp release {id_} --reason "..."', f'brp dismiss {id_} --reason "..."'
     message = f"Held from {provider_id}: {each}. {meanwhile} `brp console` shows it beside other providers' rates."
-    return Alert("rate_held", run_id, message + next_step(*commands))
+    return Alert("rate_held", run_id, message + next_step(*commands), f"/hold/{id_}" if len(holds) == 1 else "/")
 
 
 def write_back_held(request_id: str, summary: str) -> Alert:
     message = f"A write-back waits for approval {request_id}: {summary}."
-    return Alert("write_back_held", request_id, message + next_step(f'brp approve {request_id} --reason "..."'))
+    message += next_step(f'brp approve {request_id} --reason "..."')
+    return Alert("write_back_held", request_id, message, "/decisions")
 
 
 def quality(halted: Sequence[str]) -> Condition:
@@ -159,6 +167,11 @@ def bkbm(alarm: Row) -> Condition:
         return Condition("bkbm", None, "bkbm_recovered", f"BKBM is published again, most recently for {published_on}.")
     message = bkbm_facts(alarm) + next_step("brp show runs")
     return Condition("bkbm", as_text(alarm["last_missed_on"]), "bkbm_carry_forward", message)
+
+
+def bkbm_unchecked(day: date) -> Alert:
+    message = f"carry_forward_monitor has not completed its check of BKBM for {day}."
+    return Alert("bkbm_unchecked", as_text(day), message + next_step("brp doctor"))
 
 
 def bkbm_facts(alarm: Row) -> str:

@@ -3,13 +3,14 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from hashlib import sha256
 from typing import Literal
 
 from brp.core.text import as_text, counted
 from brp.outbox.alerts import Alert, Condition, Message
-from brp.outbox.publishers import Publisher, publish_alert
+from brp.outbox.recipients import Recipient
 from brp.warehouse.schema import query
 from brp.warehouse.session import Session, Warehouse
 
@@ -48,10 +49,12 @@ def send(
     publish: Callable[[Message], None],
     clock: Callable[[], datetime],
     is_due: bool = False,
+    sender: str | None = None,
 ) -> Emission:
     """Publish the messages that wait for this destination, oldest first, and mark each one delivered.
 
-    A lock lets only one sender work at a time. It is taken only if a message waits, which `is_due` may say beforehand.
+    One run at a time does so, under a lock that is named for the `sender`, or else for the kind. It is taken only if
+    a message waits, which `is_due` may say beforehand.
     """
 
     def read_waiting() -> tuple[list[Message], list[Message]]:
@@ -62,7 +65,7 @@ def send(
 
     waiting, due = ([], []) if is_due else read_waiting()
     if due or is_due:
-        with warehouse.lock(f"{kind or channel}-sender"):
+        with warehouse.lock(f"{sender or kind}-sender"):
             waiting, due = read_waiting()
             for message in due:
                 publish(message)
@@ -72,25 +75,30 @@ def send(
     return Emission(f"{kind} {channel}" if kind else channel, destination, sent=len(due), stranded=stranded)
 
 
-def as_message(alert: Alert, destination: str | None, now: datetime) -> Message:
-    detail = {"message": alert.message, "raised_at": as_text(now)}
-    return Message(_start_of_key(alert), destination, alert.kind, detail)
+def as_message(alert: Alert, now: datetime) -> Message:
+    detail = {"message": alert.message, "raised_at": as_text(now), **({"page": alert.page} if alert.page else {})}
+    return Message(_start_of_key(alert), None, alert.kind, detail)
 
 
-def record_alert(session: Session, news: Alert | Condition, destination: str | None, now: datetime) -> bool:
-    """Put an alert in the outbox unless it is a repeat, and say whether it was new."""
-    messages = new_alerts(session, [news], destination, now)
+def record_alert(session: Session, news: Alert | Condition, destinations: Sequence[str], now: datetime) -> bool:
+    """Put an alert in the outbox unless it is a repeat, and say whether it was new.
+
+    It has a row for each destination, so that each is delivered by itself. The rows share one number.
+    """
+    messages = new_alerts(session, [news], now)
     if not messages:
         return False
-    (message,) = messages
-    record_message(session, "alert", message, now)
-    mark(session, [message.idempotency_key], "committed", now)
+    (message,), seq = messages, session.next("outbox", "message_seq")
+    key = message.idempotency_key
+    rows = [replace(message, destination=next(iter(destinations), None))]
+    rows += [replace(message, idempotency_key=f"{key} to {each}", destination=each) for each in destinations[1:]]
+    for row in rows:
+        record_message(session, "alert", row, now, seq)
+    mark(session, [row.idempotency_key for row in rows], "committed", now)
     return True
 
 
-def new_alerts(
-    session: Session, news: Sequence[Alert | Condition], destination: str | None, now: datetime
-) -> list[Message]:
+def new_alerts(session: Session, news: Sequence[Alert | Condition], now: datetime) -> list[Message]:
     """Give the messages for the alerts that are not repeats.
 
     An `Alert` is new once for each incident. A `Condition` is new whenever its state changes.
@@ -104,12 +112,10 @@ def new_alerts(
     for each, start in zip(news, starts.values(), strict=True):
         its = [row for row in earlier if row["idempotency_key"].startswith(start)]
         if isinstance(each, Alert):
-            messages += (
-                [] if any(row["idempotency_key"] == start for row in its) else [as_message(each, destination, now)]
-            )
+            messages += [] if any(row["idempotency_key"] == start for row in its) else [as_message(each, now)]
         elif each.state != (json.loads(its[-1]["detail"])["state"] if its else None):
             detail = {"message": each.message, "raised_at": as_text(now), "state": each.state}
-            messages.append(Message(f"{start}{len(its) + 1}:{as_text(now)}", destination, each.kind, detail))
+            messages.append(Message(f"{start}{len(its) + 1}:{as_text(now)}", None, each.kind, detail))
     return messages
 
 
@@ -118,23 +124,26 @@ def _start_of_key(news: Alert | Condition) -> str:
 
 
 def raise_alerts(
-    warehouse: Warehouse, news: Sequence[Alert | Condition], topic: Publisher, now: datetime
+    warehouse: Warehouse, news: Sequence[Alert | Condition], destinations: Sequence[str], now: datetime
 ) -> list[Alert | Condition]:
     """Record the alerts that are new, and give those. If all are repeats, no other writer is waited for."""
     with warehouse.reading() as session:
-        if not new_alerts(session, news, topic.destination, now):
+        if not new_alerts(session, news, now):
             return []
     with warehouse.writing() as session:
-        return [item for item in news if record_alert(session, item, topic.destination, now)]
+        return [item for item in news if record_alert(session, item, destinations, now)]
 
 
-def send_alerts(warehouse: Warehouse, topic: Publisher, clock: Clock) -> Emission:
-    return send(warehouse, "alert", None, topic.destination, lambda alert: send_alert(topic, alert), clock)
+def send_alerts(warehouse: Warehouse, recipient: Recipient, clock: Clock) -> Emission:
+    """Send one recipient the alerts that wait for it. Each has its own lock, so one that is down delays no other."""
+    lock = f"alert-{sha256(recipient.destination.encode()).hexdigest()[:8]}"
+    return send(warehouse, "alert", None, recipient.destination, recipient.send, clock, sender=lock)
 
 
-def send_alert(topic: Publisher, alert: Message) -> None:
-
-    publish_alert(topic, alert)
+def waiting_alerts(warehouse: Warehouse) -> list[str]:
+    """List the destination of each alert that has not been delivered."""
+    with warehouse.reading() as session:
+        return [row["destination"] for row in session.rows(query("outbox.undelivered"), channel="alert")]
 
 
 def describe_emission(emission: Emission) -> list[str]:

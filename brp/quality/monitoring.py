@@ -151,7 +151,11 @@ def provider_breaks(session: Session, now: datetime) -> list[Break]:
 
 
 def record_findings(
-    warehouse: Warehouse, scores: list[Score], surveys: Sequence[Survey], alert_destination: str | None, now: datetime
+    warehouse: Warehouse,
+    scores: list[Score],
+    surveys: Sequence[Survey],
+    alert_destinations: Sequence[str],
+    now: datetime,
 ) -> Findings:
     """Record a run of the monitor with its alerts, in one transaction."""
     with warehouse.writing() as session:
@@ -162,4 +166,4 @@ def record_findings(
             alerts.quality([r["dataset"] for r in rows if r["halt_required"]])
         ]
         news += [alerts.new_breaks(monitor_seq, opened)] if opened else []
-        return Findings(rows, [item for item in news if record_alert(session, item, alert_destination, now)])
+        return Findings(rows, [item for item in news if record_alert(session, item, alert_destinations, now)])

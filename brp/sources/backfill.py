@@ -64,7 +64,7 @@ def _routine(context: FetchContext, job: Job) -> Backfill:
 
 
 def _new_objects(context: FetchContext, job: Job) -> Backfill:
-    objects = bucket.objects_under(job.origin)
+    objects = bucket.objects_under(context.aws, job.origin)
     with context.warehouse.reading() as session:
         seen = set() if job.refetch else download_log.request_keys(session, job.source.name)
     jobs = [replace(job, file=each) for each in objects if each.fingerprint(job.source.reading) not in seen]

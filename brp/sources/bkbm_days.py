@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 DayOutcome = Literal["settled", "invalid", "unavailable", "not_fetched"]
 
 ZONE = "Pacific/Auckland"
-DUE_AT = time(17, 30)
+DUE_AT, CHECKED_AT = time(17, 30), time(18)
+_LONGEST_CHECK = timedelta(minutes=15)
 CATCH_UP = timedelta(days=90)
 
 
@@ -24,10 +25,15 @@ def today(now: datetime) -> date:
     return now.astimezone(ZoneInfo(ZONE)).date()
 
 
-def last_due(now: datetime) -> date:
-    """Give the latest business day whose BKBM should have been fetched by now."""
-    has_come = now.astimezone(ZoneInfo(ZONE)).time() >= DUE_AT
+def last_due(now: datetime, at: time = DUE_AT) -> date:
+    """Give the latest business day whose BKBM should have been fetched by now, or on which another time has come."""
+    has_come = now.astimezone(ZoneInfo(ZONE)).time() >= at
     return Calendar.NZ.after(today(now) + timedelta(days=has_come), -1)
+
+
+def last_check_due(now: datetime) -> datetime:
+    """Give the time of the latest check that should have finished by now."""
+    return datetime.combine(last_due(now - _LONGEST_CHECK, CHECKED_AT), CHECKED_AT, ZoneInfo(ZONE))
 
 
 def nz_open_days(first: date, last: date) -> list[date]:

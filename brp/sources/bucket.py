@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 
-from brp.core import aws
+from brp.core.aws import Aws, named_failures
 from brp.core.errors import Code
 from brp.core.text import printable
 from brp.files.containers import check_bytes
@@ -26,20 +26,18 @@ class StoredObject:
         return hashlib.sha256(repr((self.bucket, self.key, self.etag, reading)).encode()).hexdigest()
 
 
-def objects_under(prefix_url: str) -> list[StoredObject]:
+def objects_under(aws: Aws, prefix_url: str) -> list[StoredObject]:
     """List the files under an address such as `s3://bucket/rates/`, in the order in which they arrived."""
-
     bucket, _, prefix = prefix_url[len("s3://") :].partition("/")
-    with aws.named_failures(Code.SOURCE_REFUSED, about=prefix_url):
+    with named_failures(Code.SOURCE_REFUSED, about=prefix_url):
         pages = aws.reading_client("s3").get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix)
         listed = sorted((each for page in pages for each in page.get("Contents", [])), key=lambda o: o["LastModified"])
     found = (StoredObject(bucket, each["Key"], each["ETag"], each["Size"]) for each in listed)
     return [each for each in found if each.size and is_finished(each.key.rpartition("/")[2])]
 
 
-def read_object(stored: StoredObject) -> bytes:
-
+def read_object(aws: Aws, stored: StoredObject) -> bytes:
     check_bytes(stored.size)
-    with aws.named_failures(Code.SOURCE_REFUSED, about=stored.origin):
+    with named_failures(Code.SOURCE_REFUSED, about=stored.origin):
         reply = aws.reading_client("s3").get_object(Bucket=stored.bucket, Key=stored.key, IfMatch=stored.etag)
         return bytes(reply["Body"].read())

@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
+from brp.core.aws import Aws
 from brp.core.errors import Code, PlatformError, TransientError
 from brp.core.secrets import masking_errors
 from brp.files import containers
@@ -31,6 +32,7 @@ class FetchContext:
     feeds: Mapping[str, Callable[[Source], Document]]
     clock: Callable[[], datetime]
     secret: Callable[[str], str]
+    aws: Aws
 
 
 def receipt_for(job: Job) -> Receipt:
@@ -53,7 +55,7 @@ def fetch(job: Job, context: FetchContext) -> Document:
             return Document(
                 source,
                 job.origin,
-                bucket.read_object(job.file),
+                bucket.read_object(context.aws, job.file),
                 is_download=True,
                 is_whole=True,
                 receipt=receipt_for(job),

@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import SecretStr
 from pydantic_settings import BaseSettings
 
-from brp.core import aws
+from brp.core.aws import Aws, named_failures
 from brp.core.errors import Code, PlatformError
 from brp.core.secrets import in_address, in_connection_string, in_setting, keep_masked
 from brp.core.settings import Settings
@@ -52,28 +52,26 @@ def remember_secret(value: str) -> None:
     keep_masked([*(in_address(value) if is_address else ()), *([] if is_only_a_host else [value])])
 
 
-def look_up(name: str, settings: Settings) -> str:
+def look_up(name: str, settings: Settings, aws: Aws) -> str:
     """Give a secret's value: from AWS if its name says so, or else from the settings."""
     store, _, key = name.partition(":")
     from_aws = _from_ssm if store == "ssm" else _from_secrets_manager
-    value = from_aws(key) if key else settings.variable(name)
+    value = from_aws(aws, key) if key else settings.variable(name)
     if not (value := value.strip()):
         raise PlatformError(Code.ENV_MISSING, f"the request needs the secret {name}, which is not set")
     remember_secret(value)
     return value
 
 
-def _from_ssm(path: str) -> str:
-
-    with aws.named_failures(Code.SSM_PARAM_READ_FAILED, about=path):
+def _from_ssm(aws: Aws, path: str) -> str:
+    with named_failures(Code.SSM_PARAM_READ_FAILED, about=path):
         return str(aws.reading_client("ssm").get_parameter(Name=path, WithDecryption=True)["Parameter"]["Value"])
 
 
-def _from_secrets_manager(reference: str) -> str:
+def _from_secrets_manager(aws: Aws, reference: str) -> str:
     """Read a secret by its name or ARN. After a `#`, the reference may name one key of a secret that is JSON."""
-
     secret_id, _, key = reference.partition("#")
-    with aws.named_failures(Code.SSM_PARAM_READ_FAILED, about=secret_id):
+    with named_failures(Code.SSM_PARAM_READ_FAILED, about=secret_id):
         secret = aws.reading_client("secretsmanager").get_secret_value(SecretId=secret_id)
     text = str(secret.get("SecretString") or secret["SecretBinary"].decode(errors="replace"))
     try:
@@ -109,6 +107,8 @@ def remember_secrets(settings: BaseSettings) -> None:
 
 
 def _in_field(name: str, value: str) -> set[str]:
+    if name.endswith("_urls"):  # Apprise's addresses keep their keys in any part, so each is masked whole.
+        return set(value.split())
     return in_address(value) if name.endswith("_url") else in_setting(value)
 
 

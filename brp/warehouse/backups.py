@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass
+from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -43,6 +44,18 @@ def writing(path: Path, env: str, made_at: str) -> Iterator[Path]:
             }
             (draft / _MANIFEST).write_text(json.dumps(asdict(Manifest(env, made_at, checksums)), indent=2))
             draft.replace(path)
+
+
+def dated_name(env: str, now: datetime) -> str:
+    return f"{env}-{now:%Y%m%dT%H%M%SZ}"
+
+
+def keep_newest(folder: Path, env: str, count: int) -> None:
+    """Delete an environment's older dated backups. Nothing else in the folder is touched."""
+    with named_failures():
+        dated = sorted(folder.glob(f"{env}-{'[0-9]' * 8}T{'[0-9]' * 6}Z/{_MANIFEST}"))
+        for manifest in dated[:-count]:
+            shutil.rmtree(manifest.parent)
 
 
 def verified(path: Path, env: str) -> Manifest:

@@ -225,7 +225,8 @@ class Upgrade:
     """An upgrade is the plan that would bring a warehouse up to this release. `apply` carries it out."""
 
     description: str
-    apply: Callable[[], None]
+    apply: Callable[[], list[str] | None]
+    """This may give lines that say what else it had to do."""
     statements: tuple[str, ...] = ()
 
 

@@ -27,7 +27,7 @@ from brp.core.secrets import shown_traceback
 from brp.files.containers import MAX_BYTES, check_bytes
 from cli.console import decisions, loading, rates
 from cli.console.decisions import show_decisions, show_delivery, show_hold
-from cli.console.status import show_attention, show_feeds
+from cli.console.status import show_attention, show_data_docs, show_feeds
 from cli.console.visit import POLICY, Console, Upload, Visit
 
 Page = Callable[[Visit], Response]
@@ -44,6 +44,7 @@ _PAGES: dict[str, Page] = {
     "GET /rate.csv": rates.download,
     "GET /lineage": rates.lineage,
     "GET /feeds": show_feeds,
+    "GET /data-docs/{key}/{path:path}": show_data_docs,
     "GET /load": loading.show,
     "POST /load": loading.receive,
     "POST /load/confirm": loading.confirm,
@@ -97,7 +98,7 @@ def _listen(port: int | None) -> socket.socket:
 
 def _endpoint(console: Console, page: Page, lock: asyncio.Lock) -> Callable[[Request], Awaitable[Response]]:
     async def answer(request: Request) -> Response:
-        if reason := refusal(request, console.token):
+        if reason := refusal(request, console):
             return PlainTextResponse(reason, 403, _HEADERS)
         try:
             visit = await _read(console, request)
@@ -109,7 +110,8 @@ def _endpoint(console: Console, page: Page, lock: asyncio.Lock) -> Callable[[Req
             failure = named(error)
             status = _STATUS.get(failure.code, 400 if failure.code.name.startswith("FILE_") else 500)
             response = Visit(console, {}).page("failure.html", status, failure=failure)
-        response.headers.update(_HEADERS)
+        for name, value in _HEADERS.items():
+            response.headers.setdefault(name, value)
         return response
 
     return answer
@@ -141,7 +143,7 @@ def _no_such_page(visit: Visit) -> Response:
     raise PlatformError(Code.ID_NOT_FOUND, "the console has no such page", "Choose one from the menu.")
 
 
-def refusal(request: Request, token: str) -> str | None:
+def refusal(request: Request, console: Console) -> str | None:
     """Say why a request is refused, or give None if it may go on.
 
     The token is in every link, and never in a cookie, since a browser sends cookies to every port of this machine.
@@ -151,6 +153,9 @@ def refusal(request: Request, token: str) -> str | None:
         return "The console answers only at 127.0.0.1 or localhost."
     if origin is not None and origin != f"http://{host}":
         return "This request came from another site's page."
-    if not compare_digest(request.query_params.get("token", "").encode(errors="replace"), token.encode()):
+    given, token = request.query_params.get("token", ""), console.token
+    if "key" in request.path_params:
+        given, token = request.path_params["key"], console.data_docs_key
+    if not compare_digest(given.encode(errors="replace"), token.encode()):
         return "Open the whole address that `brp console` printed. Its token changes each time that the console starts."
     return None

@@ -10,13 +10,13 @@ from starlette.responses import Response
 from brp import sample
 from brp.answers.inquiry import Inquiry
 from brp.bootstrap import Platform
-from brp.core.errors import PlatformError
+from brp.core.errors import Code, PlatformError
 from brp.core.imports import is_installed
 from brp.core.settings import Settings
 from brp.core.text import Row
 from brp.datasets.catalogue import DATASETS, FX_SPOT
 from brp.delivery.declared import MIRRORS
-from brp.quality import record
+from brp.quality import data_docs, record
 from brp.quality.attention import Attention, needing_attention
 from brp.sample import is_sample
 from brp.ticks.feeds import Health
@@ -37,7 +37,19 @@ def show_feeds(visit: Visit) -> Response:
         runs = inquiry.session.rows(f"{query('show.runs')} LIMIT {_MOST_ROWS + 1}")
         bkbm = charts.bkbm_timeline(inquiry)
     ticks = tick_healths(visit.shown.settings)
+    values["data_docs"] = data_docs.exist(visit.platform.settings) and visit.console.link_to_data_docs
     return visit.page("feeds.html", **values, ticks=ticks, runs=runs, bkbm=bkbm, mirrors=list(MIRRORS.values()))
+
+
+def show_data_docs(visit: Visit) -> Response:
+    """Serve a file of the Data Docs. Their scripts come from CDNs, so they run apart from the console's pages."""
+    platform, path = visit.console.platform, visit.text("path")
+    if (body := data_docs.read(platform.settings, platform.aws, path)) is None:
+        raise PlatformError(
+            Code.ID_NOT_FOUND, "the Data Docs have no such page", "Run the monitor, and open them again."
+        )
+    apart = {"Content-Security-Policy": "sandbox allow-scripts", "Referrer-Policy": "no-referrer"}
+    return Response(body, headers=apart, media_type=data_docs.media_type(path))
 
 
 def state_of_feeds(inquiry: Inquiry) -> Row:
@@ -75,7 +87,7 @@ def _without_own_data(break_: Row) -> Row:
 def render_report(own: Platform, folder: Path) -> str:
     """Return the report's HTML. `folder` is where it will be saved, which its link to the Data Docs is relative to."""
     platform = sample.as_it_was_replayed(own)
-    index = platform.settings.data_docs / "index.html"
+    index = platform.settings.data_docs / data_docs.INDEX
     with platform.inquiring() as inquiry:
         values = state_of_feeds(inquiry) | {
             "histories": list(filter(None, charts.histories(inquiry))),

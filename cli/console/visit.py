@@ -66,12 +66,18 @@ class Console:
     platform: Platform
     identity: str
     token: str = field(default_factory=lambda: token_urlsafe(24))
+    data_docs_key: str = field(default_factory=lambda: token_hex(16))
+    """This opens only the Data Docs, whose scripts can read their own address and so must not be given the token."""
     notices: Shelf[Notice] = field(default_factory=lambda: Shelf(50))
     uploads: Shelf[Upload] = field(default_factory=lambda: Shelf(3))
 
     def link(self, path: str, anchor: str = "", /, **values: object) -> str:
         given = {name: value for name, value in values.items() if value not in (None, "")}
         return f"{path}?{urlencode(given | {'token': self.token})}" + (f"#{anchor}" if anchor else "")
+
+    @property
+    def link_to_data_docs(self) -> str:
+        return f"/data-docs/{self.data_docs_key}/index.html"
 
     def link_in_page(self, path: str, anchor: str = "", /, **values: object) -> Markup:
         """Give a link that is ready for a template, which would otherwise take its token for a secret and mask it."""

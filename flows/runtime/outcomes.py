@@ -1,4 +1,4 @@
-"""Reports what a write-back or a day's BKBM came to: in the summary, and as the logs and metrics that are watched."""
+"""Reports what a write-back or a day's BKBM came to: in the summary, and as logs, metrics and Prefect events."""
 
 from collections.abc import Collection
 from datetime import date, datetime
@@ -14,6 +14,7 @@ from brp.delivery.write_back import Route, WriteBack, describe_write_back
 from brp.outbox.alerts import Alert, Condition, describe_alerts, missing_fx, stale_fx
 from brp.outbox.messages import Emission, describe_emission
 from flows.runtime.summary import Summary
+from tasks import prefect_events, signals
 from tasks.alerting import raise_alerts
 
 
@@ -34,7 +35,7 @@ def require_fresh_fx(platform: Platform, summary: Summary, rates: list[FxRate], 
     required, now = platform.settings.required_pairs, platform.now()
     news: list[Alert | Condition] = [*stale_fx(written.target_rows, now), missing_fx(written.target_rows, required)]
     news += provider_changes(rates, required, now)
-    summary.add(*describe_alerts(raise_alerts(platform.warehouse, news, platform.alert_topic, now)))
+    summary.add(*describe_alerts(raise_alerts(platform.warehouse, news, platform.alert_destinations, now)))
     summary.show(main_pairs(rates, required, now))
     _measure_fx(rates, written, required, now)
     require_fresh(rates, now)
@@ -51,7 +52,7 @@ def _measure_fx(rates: list[FxRate], written: WriteBack, required: Collection[Pa
         log("fx_spot_empty", "There is no fresh FX rate to write.", "ERROR")
 
 
-def bkbm_day(day: date, rates: list[Row], failure: PlatformError | None) -> None:
+def bkbm_day(day: date, rates: list[Row], failure: PlatformError | None, is_alarming: bool) -> None:
     is_carried = any(rate["quality_flag"] == "CARRIED_FORWARD" for rate in rates)
     outcome = "carried_forward" if is_carried else "published" if rates else "failed"
     if not failure:
@@ -62,10 +63,14 @@ def bkbm_day(day: date, rates: list[Row], failure: PlatformError | None) -> None
         log("nzfma_unavailable_carry_forward", failure.cause, "WARNING", "NZ", error_code=failure.code.name)
     log("bkbm_ingestion_completed", f"BKBM for {day}: {outcome}.", jurisdiction="NZ", rate_date=day, outcome=outcome)
     metric("bkbm_ingestion_total", 1, outcome=outcome)
+    labels = {"brp.bkbm.date": str(day), **(signals.BKBM_ALARM if is_alarming else {})}
+    prefect_events.emit(signals.BKBM_DAY[outcome], [signals.BKBM], labels)
 
 
-def bkbm_alarm(alarm: Row) -> None:
+def bkbm_checked(alarm: Row) -> None:
     days = alarm["consecutive_carry_forward_days"]
     kind, level = ("alert_fired", "ERROR") if alarm["alarm"] else ("check_ok", "INFO")
     log(f"bkbm_carry_forward_{kind}", f"Business days without a published BKBM: {days}.", level, "NZ")
     metric("bkbm_carry_forward_consecutive_days", days)
+    labels = {"brp.bkbm.days-missed": str(days), **(signals.BKBM_ALARM if alarm["alarm"] else {})}
+    prefect_events.emit(signals.BKBM_CHECKED, [signals.BKBM], labels)

@@ -50,6 +50,9 @@ def current_login() -> Login:
     return Login(api.url or None, api.auth_string.get_secret_value() if api.auth_string else None)
 
 
+_ROLE = "On Prefect Cloud, give the API key the workspace role Developer. The role Worker allows too little."
+
+
 def require_server() -> None:
     """Check that the server may be used, that it answers, and that it accepts this process's login."""
     require_safe_address()
@@ -66,6 +69,22 @@ def require_server() -> None:
                     "For another server, set PREFECT_API_AUTH_STRING or PREFECT_API_KEY."
                 )
                 raise PlatformError(Code.PREFECT_UNAVAILABLE, f"{address} refuses the login", remedy) from error
+
+
+@contextmanager
+def named_failures(code: Code = Code.PREFECT_UNAVAILABLE, remedy: str = _ROLE) -> Iterator[None]:
+    """Say so if Prefect does not answer, or say which request it has refused. `remedy` is for a refusal."""
+    try:
+        yield
+    except Exception as error:
+        failure = error if isinstance(error, httpx.HTTPError) else error.__cause__
+        if isinstance(error, PlatformError) or not isinstance(failure, httpx.HTTPError):
+            raise
+        if not (isinstance(failure, httpx.HTTPStatusError) and failure.response.is_client_error):
+            raise PlatformError(code, f"Prefect does not answer ({type(failure).__name__})") from error
+        reply, request = failure.response, f"{failure.request.method} {failure.request.url.path}"
+        cause = f"Prefect refused {request}, with HTTP {reply.status_code}: {reply.text[:300]}"
+        raise PlatformError(code, cause, remedy) from error
 
 
 @contextmanager

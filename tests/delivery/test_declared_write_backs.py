@@ -6,6 +6,7 @@ import duckdb
 import pytest
 
 from brp.bootstrap import bootstrap
+from brp.delivery.mirror import ColumnType
 from deployments.schedules import definitions
 from tests.fixtures.manual import blocks
 from tests.fixtures.postgres import Database
@@ -216,3 +217,60 @@ def test_after_a_restore_a_row_that_has_changed_since_is_not_taken_back_unasked(
     run(brp).succeeded()
     brp("restore", "saved").succeeded()
     assert ("since the backup" in run(brp).failed("WRITE_BACK_HELD").err, grid(lending)) == (True, ["3.16", "3.32"])
+
+
+def test_one_country_that_is_a_month_old_fails_the_manual_s_check_of_freshness(brp, lending):
+    brp.swaps("AU,1Y,2026-10-20,4").succeeded()
+    assert "the newest rate_date of each jurisdiction and tenor" in run(brp).failed("QUALITY_GATE_FAILED").err
+    brp.set(writebacks=brp.file(DECLARATION + "series = []\n"))
+    run(brp).succeeded()
+
+
+VALUES = {
+    "text": ("'it''s'", "'b'"),
+    "uuid": ("'0B9C1C6E6F0A4D5B8E3A2F1D4C5B6A79'", "'1b9c1c6e-6f0a-4d5b-8e3a-2f1d4c5b6a79'"),
+    "integer": ("1", "70000"),
+    "numeric": ("1.5", "0.00000001"),
+    "boolean": ("true", "false"),
+    "date": ("DATE '2026-11-20'", "DATE '2026-11-23'"),
+    "timestamptz": ("TIMESTAMPTZ '2026-11-20 01:02:03.000004+13'", "TIMESTAMPTZ '2026-11-23 00:00:00Z'"),
+}
+
+
+@pytest.mark.parametrize("is_postgres", [True, False], ids=["postgres", "embedded"])
+@pytest.mark.parametrize("key", [["uuid"], list(VALUES)], ids=["uuid", "every type"])
+def test_every_type_is_inserted_updated_and_removed(brp, postgres_server, key, is_postgres):
+    assert set(VALUES) == set(ColumnType)
+    columns = {f"key_{kind}": kind for kind in key} | {f"value_{kind}": kind for kind in VALUES}
+    declaration = f"""[all_types]
+        view = "main.all_types"
+        database = "lending"
+        table = "lending.all_types"
+        columns = {{ {", ".join(f'{name} = "{kind}"' for name, kind in columns.items())} }}
+        key = {[f"key_{kind}" for kind in key]}
+        max_change = {{ value_integer = "off", value_numeric = "off" }}
+        event = "all_types_updated"
+        schedule = "0 0 * * *"
+    """
+    brp.set(writebacks=brp.file(declaration))
+    if is_postgres:
+        brp.set(lending_dsn=(database := Database(postgres_server)).dsn)
+        database(brp("ddl", "lending").succeeded().out)
+    swaps(brp, 19, 3, 3.2)
+
+    def deliver(*rows):
+        """Each row says which of the two values its key has, and which the rest has."""
+        selects = (
+            "SELECT " + ", ".join(f"{VALUES[kind][row[name[0] == 'v']]} AS {name}" for name, kind in columns.items())
+            for row in rows
+        )
+        in_warehouse(brp, f"CREATE OR REPLACE VIEW main.all_types AS {' UNION ALL '.join(selects)}")
+        if brp.flow("writeback", name="all_types").status:
+            brp("approve", brp.show("approvals")[0]["id"], "--reason", "gone").succeeded()
+            brp.flow("writeback", name="all_types").succeeded()
+        assert "No change" in brp.flow("writeback", name="all_types").succeeded().out
+        return brp.sql("SELECT value_text, value_integer FROM lending.all_types ORDER BY key_uuid", "--db", "lending")
+
+    assert deliver((0, 0), (1, 0)) == [("it's", 1), ("it's", 1)]
+    assert deliver((0, 0), (1, 1)) == [("it's", 1), ("b", 70000)]
+    assert deliver((1, 1)) == [("b", 70000)]

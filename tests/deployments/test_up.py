@@ -22,25 +22,45 @@ from tests.fixtures.web import is_listening, wait_for
 pytestmark = pytest.mark.slow
 
 
-def test_two_failed_days_end_in_one_sns_message_and_one_day_or_easter_in_none(brp, nzfma, topic):
+def started_by(up, automation):
+    """The runs of the sender that an automation has started."""
+    return [run for run in up.runs("send_alerts") if run.created_by and automation in run.created_by.display_value]
+
+
+def test_an_automation_alerts_once_on_two_missed_days_and_not_on_one_or_on_easter(brp, nzfma, topic, hook):
     """Good Friday and Easter Monday 2022 were 15 and 18 April."""
     nzfma.ingest("2022-04-14", fixing("2022-04-14")).succeeded()
     brp.set(now="2022-04-20T06:00:00Z", unmonitored="benchmark_rates")
     with running(brp.folder) as up:
         sender = up.client.read_deployment_by_name("send_alerts/local-send_alerts")
-        up.client.pause_deployment(sender.id)  # So that only the automation can start it.
+        up.client.pause_deployment(sender.id)  # So that only an automation can start it.
 
-        for day in ("2022-04-15", "2022-04-18", "2022-04-19"):
+        for day in ("2022-04-18", "2022-04-19"):
             brp.set(now=f"{day}T06:00:00Z")
             for flow in ("bkbm_ingest", "carry_forward_monitor"):
                 brp.process("-m", f"flows.{flow}").succeeded()
-        assert (len(up.runs("carry_forward_monitor")) >= 3, brp.show("alerts"), topic.take()) == (True, [], [])
+        assert (started_by(up, "BKBM"), brp.show("alerts"), topic.take(), hook.take()) == ([], [], [], [])
 
-        for flow in ("bkbm_ingest", "carry_forward_monitor", "carry_forward_monitor"):
-            assert up.finish(f"{flow}/local-{flow}").is_completed()
-        wait_for(lambda: brp.show("alerts")[0]["delivered_at"])
-        assert [kind for kind, _ in topic.take()] == ["bkbm_carry_forward"]
-        assert "AUTOMATION" in {run.created_by and run.created_by.type for run in up.runs("send_alerts")}
+        assert up.finish("bkbm_ingest/local-bkbm_ingest").is_completed()
+        wait_for(lambda: [run for run in started_by(up, "BKBM is missing") if run.state.is_completed()])
+        assert [[kind for kind, _ in each.take()] for each in (topic, hook)] == [["bkbm_carry_forward"]] * 2
+
+        assert up.finish("carry_forward_monitor/local-carry_forward_monitor").is_completed()
+        wait_for(lambda: [run.state.is_completed() for run in started_by(up, "BKBM is missing")] == [True, True])
+        assert (len(brp.show("alerts")), topic.take(), hook.take()) == (1, [], [])
+
+
+def test_an_automation_alerts_once_when_the_check_of_bkbm_has_not_run_and_goes_on_watching(brp, nzfma, hook):
+    nzfma["2022-04-14"] = fixing("2022-04-14")
+    brp.set(now="2022-04-14T06:00:00Z", unmonitored="benchmark_rates")
+    with running(brp.folder) as up:
+        (watch,) = up.client.read_automations_by_name("brp local: alert when the BKBM check has not run")
+        sooner = watch.model_dump(include={"name", "trigger", "actions"})
+        sooner["trigger"]["within"] = 10
+        up.client.update_automation(watch.id, AutomationCore(**AutomationCore(**sooner).model_dump()))
+        assert up.finish("bkbm_ingest/local-bkbm_ingest").is_completed()
+        wait_for(lambda: sum(run.state.is_completed() for run in started_by(up, "has not run")) >= 2)
+    assert [kind for kind, _ in hook.take()] == ["bkbm_unchecked"]
 
 
 def test_a_rate_that_was_loaded_before_it_started_is_delivered_with_no_schedule(brp):

@@ -10,6 +10,7 @@ from unittest.mock import patch
 import duckdb
 import httpx
 import psycopg
+import requests
 from botocore.client import BaseClient
 from botocore.exceptions import ConnectionClosedError
 from snowflake.connector import errors as snowflake_errors
@@ -70,6 +71,7 @@ class Fault:
             ("postgres", psycopg.Connection, "commit", psycopg.OperationalError("injected"), None),
             ("aws", BaseClient, "_make_api_call", ConnectionClosedError(endpoint_url="injected"), 1),
             ("http", httpx.HTTPTransport, "handle_request", httpx.ReadError("injected"), None),
+            ("webhook", requests.Session, "send", requests.ConnectionError("injected"), None),
             (
                 "snowflake",
                 import_module("snowflake.connector"),

@@ -15,6 +15,8 @@ import pytest
 
 from brp.bootstrap import bootstrap
 from brp.delivery import journal
+from brp.outbox.alerts import Alert
+from brp.outbox.messages import raise_alerts
 from brp.sources.request import LoadRequest
 from tests.faults import processes
 from tests.faults.injection import MODES, Fault, is_query, run_flow
@@ -193,3 +195,27 @@ def test_the_sweep_fails_if_the_outbox_is_broken_on_purpose(sweep, belief):
     )
     with broken, pytest.raises(AssertionError, match="commits and events differ"):
         sweep(SUBJECTS[1]).run("before" if belief else "after", only="postgres: commit")
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_no_failed_call_loses_an_alert_for_any_destination_or_repeats_one_that_was_not_in_doubt(
+    brp, topic, hooks, mode
+):
+    """Only the destination whose call, or whose mark, went wrong may have an alert twice."""
+    recipients = [topic, *hooks(2)]
+    for number in count(1):
+        platform, alert = bootstrap(), Alert("fx_stale", str(number), f"Case {number}.")
+        raise_alerts(platform.warehouse, [alert], platform.alert_destinations, platform.now())
+        if mode == "kill":
+            has_struck = processes.finish(processes.start("send_alerts", {}, number)) == processes.KILLED
+        else:
+            run_flow("send_alerts", {}, fault := Fault(mode, number))
+            has_struck = fault.has_struck
+        assert run_flow("send_alerts", {}) is None
+        received = [[text.partition("\n")[0] for _, text in each.take()] for each in recipients]
+        assert all(set(texts) == {alert.message} and len(texts) <= 2 for texts in received), number
+        assert mode == "kill" or sum(map(len, received)) <= 4, number  # A kill can catch every one in doubt.
+        if not has_struck:
+            break
+    assert number > 9
+    assert mode == "kill" or sum(call.startswith("webhook") for call in fault.calls) == 2

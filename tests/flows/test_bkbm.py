@@ -1,9 +1,11 @@
 import json
 import os
-from datetime import date
+from datetime import date, datetime
+from unittest.mock import patch
 
 import pytest
 
+from brp.sources.bkbm_days import last_check_due
 from tests.fixtures.aws import Topic
 from tests.fixtures.nzfma import TENORS, fixing
 from tests.fixtures.web import free_port
@@ -217,3 +219,40 @@ def test_an_alert_waits_for_its_topic_and_is_sent_once(brp, nzfma, monday, aws):
         True,
         True,
     )
+
+
+def test_with_no_automation_the_monitor_sends_the_alert_itself_and_only_once(brp, nzfma, monday, hook):
+    for day in (TUE, WED):
+        nzfma.ingest(day).succeeded()
+        nzfma.monitor(day)
+    assert [kind for kind, _ in hook.take()] == ["bkbm_carry_forward"]
+    brp.flow("send_alerts", bkbm="missed").succeeded()
+    nzfma.monitor(WED)
+    assert hook.take() == []
+
+
+def test_each_day_s_event_says_what_became_of_it_and_only_a_second_due_day_is_alarming(brp, nzfma, monday):
+    def events_at(now):
+        brp.set(now=now)
+        with patch("tasks.prefect_events.emit") as emit:
+            brp.flow("bkbm_ingest").succeeded()
+        about_bkbm = [call.args for call in emit.call_args_list if call.args[0].startswith("brp.bkbm")]
+        return [(name[9:], labels["brp.bkbm.date"], "brp.bkbm.alarm" in labels) for name, _, labels in about_bkbm]
+
+    assert events_at(f"{TUE}T05:30Z") == [("carried-forward", TUE, False)]
+    assert events_at(f"{WED}T00:00Z")[1:] == [("carried-forward", WED, False)]
+    assert events_at(f"{WED}T05:30Z") == [("carried-forward", TUE, False), ("carried-forward", WED, True)]
+    nzfma[THU] = fixing(THU)
+    assert events_at(f"{THU}T05:30Z")[1:] == [("carried-forward", WED, False), ("published", THU, False)]
+
+
+@pytest.mark.parametrize(
+    ("now", "due"),
+    [
+        ("2022-04-14T18:30+12:00", "2022-04-14T18:00+12:00"),
+        ("2022-04-19T18:05+12:00", "2022-04-14T18:00+12:00"),
+        ("2022-04-19T20:30+12:00", "2022-04-19T18:00+12:00"),
+    ],
+)
+def test_no_check_is_due_over_easter_or_while_it_may_still_be_running(now, due):
+    assert last_check_due(datetime.fromisoformat(now)) == datetime.fromisoformat(due)

@@ -3,18 +3,24 @@
 import csv
 import json
 import os
+import shlex
 import shutil
+import signal
+import subprocess
 from datetime import UTC, date, datetime
 from pathlib import Path
 
 import openpyxl
 import pytest
+from dotenv import dotenv_values
 
 from brp.bootstrap import bootstrap
 from deployments.schedules import definitions
 from tests.deployments.test_deploy import server  # noqa: F401
 from tests.fixtures.driver import Result
 from tests.fixtures.manual import ROOT, blocks
+from tests.fixtures.up import BRP
+from tests.fixtures.web import free_port, is_listening, wait_for
 from tests.formats.test_format_1 import unpack
 
 pytestmark = pytest.mark.slow
@@ -218,3 +224,70 @@ def test_a_deployed_environment_delivers_a_vendor_s_rate_and_can_be_upgraded(
     reader.follow("recipes/upgrade", start="## On Snowflake")
     assert "REPLACE" not in Path("plan.sql").read_text()
     assert brp.rate("NZD/USD") == "0.54480000"
+
+
+def test_one_machine_delivers_alerts_comes_back_after_a_kill_and_backs_itself_up(brp, reader, postgres, web, hook):
+    """systemd does not run here, so the test does what the units tell it to."""
+    home, port, services = brp.folder / "srv", free_port(), []
+    reader.replacements = {
+        "/srv/brp": str(home),
+        "/opt/brp/bin": str(BRP.parent),
+        "/var/backups/brp": str(brp.folder / "backups"),
+        "postgresql://brp:password@db.bank.example/payments": postgres.dsn,
+        "jsons://hooks.bank.example/rates": hook.url,
+    }
+
+    def unit(name):
+        text = (ROOT / "infra/systemd" / name).read_text().replace("%i", "brp.service").replace("$$", "$")
+        for example, real in reader.replacements.items():
+            text = text.replace(example, real)
+        return dict(line.split("=", 1) for line in text.splitlines() if "=" in line)
+
+    def start(name, *more):
+        """Start a unit's command with none of the operator's variables."""
+        given = unit(name)
+        variables = {"PATH": os.defpath, "HOME": str(home), "AWS_ENDPOINT_URL": "http://127.0.0.1:9/"}
+        variables |= dotenv_values(given["EnvironmentFile"]) if "EnvironmentFile" in given else {}
+        command = [*shlex.split(given["ExecStart"]), *more]
+        return subprocess.Popen(command, cwd=given.get("WorkingDirectory"), env=variables, start_new_session=True)
+
+    def serve_until_delivered():
+        services.append(start("brp.service", "--port", str(port)))
+        query = "SELECT mid_rate::float FROM payments.fx_rates WHERE base_currency = 'NZD'"
+        wait_for(lambda: postgres(query) == [(rate["mid"],)], 240)
+
+    rate = {"symbol": "NZDUSD", "mid": 0.5448}
+    web.answers = [with_key(lambda _: {"rates": [rate | {"at": datetime.now(UTC).isoformat()}]})]
+    postgres("DROP SCHEMA payments, credit CASCADE")
+    for name in [name for name in os.environ if name.startswith(("BRP_", "PREFECT_"))]:
+        del os.environ[name]
+    os.environ["PAYMENTS_OWNER_DSN"] = postgres.dsn
+    reader.programs["brp"] = lambda *arguments: brp.process(*arguments, python=BRP)
+    installing, _, _, _, _, enabling, _ = (each.strip() for each in blocks("recipes/run-on-one-machine", "sh"))
+    instead = {
+        installing: lambda: brp.file(INTRADAY_VENDOR.replace("URL", web.url), "srv/providers.toml"),
+        enabling: serve_until_delivered,
+    }
+    try:
+        reader.follow("recipes/run-on-one-machine", instead=instead)
+        wait_for(
+            lambda: any(row["delivered_at"] for row in json.loads(reader.run("brp show alerts --format json").out))
+        )
+
+        assert unit("brp.service")["Restart"] == "always"
+        os.killpg(services[0].pid, signal.SIGKILL)
+        assert start("brp-failed@.service").wait(60) == 0
+        wait_for(lambda: not is_listening(port))
+        rate["mid"] = 0.5449
+        serve_until_delivered()
+        assert start("brp-backup.service").wait(120) == 0
+    finally:
+        for service in services:
+            service.terminate()
+            service.wait(120)
+    assert {"test", "fx_missing", "service_failed"} <= {kind for kind, _ in hook.take()}
+
+    shutil.rmtree(home / "home")
+    (backup,) = (brp.folder / "backups").iterdir()
+    reader.run(f"brp restore {backup}").succeeded()
+    assert ("0.5449" in reader.run("brp show fx NZD/USD").out, (backup / "prefect.db").exists()) == (True, True)

@@ -68,13 +68,14 @@ def test_runs_that_keep_failing_in_one_way_are_one_incident(brp, topic, run_inge
 
 
 @pytest.mark.slow
-def test_a_failure_alert_goes_out_once_when_the_warehouse_is_down(brp, topic, run_ingest):
+def test_a_failure_alert_goes_out_once_when_the_warehouse_is_down(brp, topic, hook, run_ingest):
     run_ingest(MONDAY)
     (brp.folder / "home/warehouse.duckdb").write_bytes(uuid4().bytes * 1000)
-    for _ in range(2):
+    for hook.status in (503, 200, 200):
         run_ingest(MONDAY).failed("WAREHOUSE_FAILED")
-    ((kind, text),) = topic.take()
-    assert (kind, "WAREHOUSE_FAILED" in text) == ("run_failed", True)
+    for recipient in (topic, hook):
+        ((kind, text),) = recipient.take()
+        assert (kind, "WAREHOUSE_FAILED" in text) == ("run_failed", True)
 
 
 @pytest.mark.slow
@@ -98,7 +99,7 @@ def test_trouble_after_prefect_has_deleted_the_last_good_run_is_a_new_incident(b
 
 def test_alerts_that_are_all_repeats_wait_for_no_writer(brp, monkeypatch):
     platform, alert = bootstrap(), Alert("fx_stale", "one incident", "A rate is stale.")
-    arguments = platform.warehouse, [alert], platform.alert_topic, platform.now()
+    arguments = platform.warehouse, [alert], platform.alert_destinations, platform.now()
     assert raise_alerts(*arguments) == [alert]
     monkeypatch.delattr(type(platform.warehouse), "writing")
     assert raise_alerts(*arguments) == []

@@ -166,8 +166,17 @@ fresh_within_hours = { day = 48 }
         ("(NULL, '2026-11-23', 0.09)", ["account is filled", "usd is in its range"]),
         (
             "('SECRET1', '2026-11-20', 1), ('SECRET1', '2026-11-20', NULL)",
-            ["account has its format", "no two rows share account, day", "the newest day is under 48 hours old"],
+            [
+                "account has its format",
+                "no two rows share account, day",
+                "the newest day of each account is under 48 hours old",
+            ],
         ),
+        (
+            "('123', '2026-11-23', 1), ('123', '2026-10-01', 1), ('456', '2026-10-23', 1)",
+            ["the newest day of each account is under 48 hours old"],
+        ),
+        ("('123', '2026-11-23', 1), ('123', '2026-10-01', 1)", []),
     ],
 )
 def test_any_table_can_be_registered_and_none_of_its_values_shows(brp, rows, failed):

@@ -121,3 +121,14 @@ def test_a_newer_fx_rate_from_a_lost_load_gives_way_once_it_is_signed_for(brp, p
     brp("strays", "remove", "payments.fx_rates", "--reason", "wrong", "--yes").succeeded()
     brp.writeback().succeeded()
     assert (brp.delivered()["NZD/USD"], strays(brp)) == ("0.55000000", [])
+
+
+def test_only_the_newest_dated_backups_are_kept_and_nothing_else_is_touched(brp):
+    brp.table("NZD,USD,0.55,2026-11-23").succeeded()
+    others = ["before-upgrade", "prod-20200101T000000Z"]
+    for name in (*others, "local-20200101T000000Z", "local-20200102T000000Z"):
+        brp.file("{}", f"backups/{name}/manifest.json")
+    brp("backup", "backups", "--keep", 2).succeeded()
+    first, older, newest, last = sorted(each.name for each in (brp.folder / "backups").iterdir())
+    assert ([first, last], older) == (others, "local-20200102T000000Z")
+    brp("restore", f"backups/{newest}").succeeded()

@@ -42,6 +42,8 @@ _FINAL = (errors.ProgrammingError, errors.IntegrityError, errors.ForbiddenError)
 _LONGEST_IDLE_SECONDS = 600
 """A connection that has been idle for longer is not used again, since Snowflake or a firewall may have ended it."""
 
+Connect = Callable[..., SnowflakeConnection]
+"""This takes the place of the driver's own `connect`, and has the same options. In a flow it is a Prefect block's."""
 Reply = tuple[list[ResultMetadata], list[tuple[Any, ...]]]
 
 _TYPES: dict[str, Any] = {
@@ -55,7 +57,7 @@ _TYPES: dict[str, Any] = {
 }
 
 
-def log_in(settings: Settings, query_tag: str, role: str | None = None) -> SnowflakeConnection:
+def log_in(settings: Settings, query_tag: str, connect: Connect | None, role: str | None) -> SnowflakeConnection:
     """Open a new session in UTC, which sees everything that was committed before it began."""
     seconds = settings.snowflake_timeout_seconds
     options = {
@@ -80,7 +82,7 @@ def log_in(settings: Settings, query_tag: str, role: str | None = None) -> Snowf
         },
     }
     try:
-        return snowflake.connector.connect(**options, **_address(settings), **_credentials(settings))
+        return (connect or snowflake.connector.connect)(**options, **_address(settings), **_credentials(settings))
     except errors.Error as error:
         is_refusal = type(error) is errors.DatabaseError or isinstance(error, _FINAL)
         raise (PlatformError if is_refusal else TransientError)(Code.SNOWFLAKE_CONNECT_FAILED, _cause(error)) from None
@@ -104,6 +106,8 @@ def _cause(error: errors.Error) -> str:
 
 def _credentials(settings: Settings) -> dict[str, Any]:
     """Give the driver's options for logging in: through the browser as a person, or else with the private key."""
+    if settings.has_saved_snowflake_login:
+        return {}
     if settings.snowflake_personal:
         return {"authenticator": "externalbrowser"}
     passphrase = settings.snowflake_private_key_passphrase

@@ -39,6 +39,14 @@ class DynamicTable:
         return self.view.replace(".v_", ".")
 
     @property
+    def revival(self) -> list[str]:
+        """Give the statements that start the table and prove that it works.
+
+        A clone's Dynamic Tables start suspended, as do ones that have failed five times.
+        """
+        return [f"ALTER DYNAMIC TABLE {self.name} {verb}" for verb in ("RESUME", "REFRESH")]
+
+    @property
     def follows(self) -> set[str]:
         return set(map(schema.qualified, self.after))
 
@@ -94,9 +102,8 @@ def upgrade(names: Names, latest: schema.Step, applied: Mapping[int, str]) -> li
     schema.refuse_if_newer(version)
     wanted = len(schema.migrations()), checksum(names.warehouse)
     if (version, defined) == wanted:
-        # A clone has no stage, and its Dynamic Tables start suspended, as do ones that have failed five times.
-        resume = (f"ALTER DYNAMIC TABLE {table.name} RESUME" for table in DYNAMIC_TABLES.values())
-        return [*STAGES, *resume, *_grants(names)]
+        revivals = (statement for table in DYNAMIC_TABLES.values() for statement in table.revival)
+        return [*STAGES, *revivals, *_grants(names)]  # A clone has no stage.
     return [
         *schema.CREATE_LEDGER,
         *schema.pending_statements(applied),
@@ -114,15 +121,22 @@ def checksum(warehouse: str) -> str:
 def _definitions(warehouse: str) -> Iterator[str]:
     dynamic = {table.view: table for table in DYNAMIC_TABLES.values()}
     for view, select in views().items():
-        if table := dynamic.get(view):
-            yield (
-                f"CREATE OR REPLACE DYNAMIC TABLE {table.name} (\n    {_columns()[view]}\n)\n"
-                f"TARGET_LAG = '{table.lag}' WAREHOUSE = {warehouse} REFRESH_MODE = {table.mode}\n"
-                f"CLUSTER BY ({table.cluster_by}) COPY GRANTS AS\n{select}"
-            )
-            select = f"SELECT * FROM {table.name}"
-        if not table or table.name != view:
-            yield f"CREATE OR REPLACE VIEW {view} COPY GRANTS AS\n{select}"
+        yield from replacement(dynamic[view], warehouse) if view in dynamic else [_view(view, select)]
+
+
+def replacement(table: DynamicTable, warehouse: str) -> Iterator[str]:
+    """Yield the statements that make a Dynamic Table afresh, with its view. They keep its grants."""
+    yield (
+        f"CREATE OR REPLACE DYNAMIC TABLE {table.name} (\n    {_columns()[table.view]}\n)\n"
+        f"TARGET_LAG = '{table.lag}' WAREHOUSE = {warehouse} REFRESH_MODE = {table.mode}\n"
+        f"CLUSTER BY ({table.cluster_by}) COPY GRANTS AS\n{views()[table.view]}"
+    )
+    if table.name != table.view:
+        yield _view(table.view, f"SELECT * FROM {table.name}")
+
+
+def _view(name: str, select: str) -> str:
+    return f"CREATE OR REPLACE VIEW {name} COPY GRANTS AS\n{select}"
 
 
 def stage_for(table: str) -> str:

@@ -14,9 +14,9 @@ from brp.core.settings import Settings
 from brp.warehouse import schema
 from brp.warehouse.as_of import note_answer
 from brp.warehouse.session import Upgrade
-from brp.warehouse.snowflake.connection import Connections, log_in
+from brp.warehouse.snowflake.connection import Connect, Connections, log_in
 from brp.warehouse.snowflake.lock import TableLock
-from brp.warehouse.snowflake.objects import CUSTOMERS, DYNAMIC_TABLES, checksum, names_of, upgrade
+from brp.warehouse.snowflake.objects import CUSTOMERS, DYNAMIC_TABLES, Names, checksum, names_of, replacement, upgrade
 from brp.warehouse.snowflake.session import SnowflakeSession
 from brp.warehouse.views import views
 
@@ -31,6 +31,7 @@ class _DryRunOverError(Exception):
 class SnowflakeWarehouse:
     settings: Settings
     query_tag: str
+    connect: Connect | None = None
     lock_name: str = "writing"
     _is_checked: bool = False
     _by_role: dict[str | None, Connections] = field(default_factory=dict, repr=False)
@@ -50,11 +51,12 @@ class SnowflakeWarehouse:
         if not (role := self.settings.snowflake_customer_role):
             raise PlatformError(Code.ENV_MISSING, "customer data on Snowflake needs BRP_SNOWFLAKE_CUSTOMER_ROLE")
         settings = self.settings.model_copy(update={"snowflake_role": role})
-        return SnowflakeWarehouse(settings, self.query_tag, "customer data")  # It shares no table with a load.
+        # It shares no table with a load, so it has a lock of its own.
+        return SnowflakeWarehouse(settings, self.query_tag, self.connect, "customer data")
 
     def for_deploying(self) -> "SnowflakeWarehouse":
         return SnowflakeWarehouse(
-            self.settings.model_copy(update={"snowflake_role": self._deploy_role}), self.query_tag
+            self.settings.model_copy(update={"snowflake_role": self._deploy_role}), self.query_tag, self.connect
         )
 
     @property
@@ -72,10 +74,9 @@ class SnowflakeWarehouse:
         names = names_of(settings)
         statements = upgrade(names, latest, applied)
 
-        def apply() -> None:
+        def apply() -> list[str]:
             with self.session(role) as session:
-                for statement in statements:
-                    session.execute(statement)
+                return [line for statement in statements for line in _run_or_replace(session, statement, names)]
 
         formats = f"format {latest[1]} to {len(schema.migrations())}" if is_reachable else "as if it were empty"
         description = f"Snowflake: {len(statements)} statements in {names.database}, as {role} ({formats})"
@@ -150,7 +151,8 @@ class SnowflakeWarehouse:
         self._is_checked = True
 
     def _connections(self, role: str | None = None) -> Connections:
-        return self._by_role.setdefault(role, Connections(partial(log_in, self.settings, self.query_tag, role)))
+        log_in_as_role = partial(log_in, self.settings, self.query_tag, self.connect, role)
+        return self._by_role.setdefault(role, Connections(log_in_as_role))
 
     @contextmanager
     def _committing(self, check: Callable[[], None]) -> Iterator[SnowflakeSession]:
@@ -189,6 +191,23 @@ class SnowflakeWarehouse:
                     session.refresh(*due)
             except PlatformError as error:
                 _log.warning("The view of %s may lag until Snowflake refreshes it: %s", ", ".join(due), error)
+
+
+def _run_or_replace(session: SnowflakeSession, statement: str, names: Names) -> list[str]:
+    """Run a statement of a deploy. If it finds that a Dynamic Table cannot be refreshed, replace that, and say so.
+
+    Some faults, such as a base table that was restored or whose change history has expired, have no other cure.
+    """
+    try:
+        session.execute(statement)
+    except PlatformError as error:
+        table = next((each for each in DYNAMIC_TABLES.values() if statement in each.revival), None)
+        if isinstance(error, TransientError) or not table:
+            raise
+        for definition in replacement(table, names.warehouse):
+            session.execute(definition)
+        return [f"Snowflake: replaced {table.name}, which could not be refreshed ({error.cause})"]
+    return []
 
 
 def has_every_view(session: SnowflakeSession, with_customers: bool = False) -> bool:

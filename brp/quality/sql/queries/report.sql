@@ -40,6 +40,6 @@ HAVING SUM(rejected) > 0
 ORDER BY provider_id
 
 -- name: undelivered
-SELECT channel, COUNT(*) AS waiting FROM market_raw.messages
+SELECT channel, COUNT(DISTINCT message_seq) AS waiting FROM market_raw.messages
 WHERE destination IS NOT NULL AND committed_at IS NOT NULL AND delivered_at IS NULL
 GROUP BY channel
