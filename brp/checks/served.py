@@ -130,7 +130,7 @@ class _FxEffect:
         Another provider's rate that is far from such a cross, and at least as recent, outweighs the witness.
         """
         unagreed = {leg.pair for leg in rate.legs if leg.pair not in self.agreed}
-        earlier = self._earlier_offers.get(rate.pair) if isinstance(rate, Rate) else rate
+        earlier = self._earlier_offers.get(rate.pair) if rate.pair in self.offers else rate
         if len(unagreed) in (0, len(rate.legs)) or not earlier or unagreed - {leg.pair for leg in earlier.legs}:
             return not unagreed
         limit, theirs = self._limit(rate), self._others_board.get(rate.pair)

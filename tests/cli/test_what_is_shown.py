@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 from uuid import uuid4
 
 import duckdb
@@ -41,7 +42,9 @@ def stored(brp, sql):
 @pytest.mark.slow
 def test_a_key_that_a_vendor_echoes_is_neither_shown_nor_stored_for_showing(brp, web, key, caplog):
     caplog.set_level(logging.INFO, "httpx")
-    brp.set(providers=brp.file(f'{MAPPING}ignore = ["next"]\nurl = "{web.url}/{key}/latest?base=NZD"'), debug=1)
+    os.environ["VENDOR_KEY"] = key
+    address = f"{web.url}/${{VENDOR_KEY}}/latest?base=NZD"
+    brp.set(providers=brp.file(f'{MAPPING}ignore = ["next"]\nurl = "{address}"'), debug=1)
     bad = GOOD | {"pair": "NZDEUR", "rate": f"denied {key}"}
     web.answers = [json.dumps({"next": f"{web.url}/{key}/2", "rates": rows}) for rows in ([GOOD, bad], [bad])]
     loaded, failed = brp("ingest", "vendor").succeeded(), brp("ingest", "vendor")

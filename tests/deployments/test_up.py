@@ -57,7 +57,9 @@ def test_an_automation_alerts_once_when_the_check_of_bkbm_has_not_run_and_goes_o
         (watch,) = up.client.read_automations_by_name("brp local: alert when the BKBM check has not run")
         sooner = watch.model_dump(include={"name", "trigger", "actions"})
         sooner["trigger"]["within"] = 10
-        up.client.update_automation(watch.id, AutomationCore(**AutomationCore(**sooner).model_dump()))
+        up.client.update_automation(
+            watch.id, AutomationCore(**AutomationCore(**sooner).model_dump(exclude={"owner_resource"}))
+        )
         assert up.finish("bkbm_ingest/local-bkbm_ingest").is_completed()
         wait_for(lambda: sum(run.state.is_completed() for run in started_by(up, "has not run")) >= 2)
     assert [kind for kind, _ in hook.take()] == ["bkbm_unchecked"]

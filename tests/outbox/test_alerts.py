@@ -62,7 +62,7 @@ def test_runs_that_keep_failing_in_one_way_are_one_incident(brp, topic, run_inge
     texts = [text for _, text in topic.take()]
     assert [text.split("Failed. ")[1].partition(":")[0] for text in texts] == [
         "FILE_UNRECOGNISED",
-        "FILE_DAMAGED",
+        "NO_GOOD_ROWS",
         "FILE_UNRECOGNISED",
     ]
 

@@ -28,12 +28,10 @@ SELECT COALESCE(MIN(message_seq), 0) FROM (
 SELECT
     kind,
     detail AS message,
-    NULLIF(LISTAGG(messages.destination, ' ') WITHIN GROUP (ORDER BY messages.destination), '') AS destination,
+    NULLIF(LISTAGG(messages.destination, ' '), '') AS destination,
     MIN(committed_at) AS raised_at,
     CASE WHEN COUNT(delivered_at) = COUNT(*) THEN MAX(delivered_at) END AS delivered_at,
-    NULLIF(
-        LISTAGG(CASE WHEN messages.delivered_at IS NULL THEN messages.destination END, ' ') WITHIN GROUP (ORDER BY messages.destination), ''
-    ) AS waiting_for
+    NULLIF(LISTAGG(CASE WHEN messages.delivered_at IS NULL THEN messages.destination END, ' '), '') AS waiting_for
 FROM market_raw.messages
 WHERE channel = 'alert'
 GROUP BY message_seq, kind, detail
