@@ -254,8 +254,8 @@ class Platform:
             )
         if mirror and (bus := self.publisher(mirror.bus)).name:
             bus.client("events")
-        if "alert_topic_arn" in needs and self.alert_topic.name:
-            self.alert_topic.client("sns")
+        if self.settings.is_local and "alert_topic_arn" in needs and self.alert_topic.name:
+            self.alert_topic.client("sns")  # This refuses a real topic. A fault in AWS must not stop other recipients.
 
     def require_usable_recipients(self) -> None:
         """Refuse a faulty or unsafe address for alerts. A load does not ask this, since rates should go on."""

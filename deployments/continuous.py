@@ -19,7 +19,7 @@ from prefect.states import Cancelled, Crashed
 
 from brp.core import locks, process
 from deployments.schedules import Definition, deployment_name
-from deployments.supervisor import AGAIN, end_with_supervisor, going_on, take_run
+from deployments.supervisor import AGAIN, end_with_supervisor, reporting_failure_to, take_run
 
 _RETRY_SECONDS, _LOOK_SECONDS = 3, 15
 _JUST_MADE_SECONDS = 2
@@ -46,9 +46,9 @@ def run(name: str, follows_another: bool) -> None:
 
 
 def _start(name: str, folder: Path, follows_another: bool) -> FlowRun | None:
-    with going_on(f"close the last run of {name}"):
+    with reporting_failure_to(f"close the last run of {name}"):
         _close_killed_runs(folder, follows_another)
-    with going_on(f"start {name}"), get_client(sync_client=True) as client:
+    with reporting_failure_to(f"start {name}"), get_client(sync_client=True) as client:
         deployment = client.read_deployment_by_name(f"{name}/{deployment_name(process.env_name(), name)}")
         return None if deployment.paused else take_run(deployment.id)
     return None
@@ -71,7 +71,7 @@ def _stop_when_cancelled(run_id: UUID) -> None:
     """Stop when someone cancels the run in Prefect, as a worker would stop a run of its own."""
     while True:
         time.sleep(_LOOK_SECONDS)
-        with going_on("see whether this run has been cancelled"), get_client(sync_client=True) as client:
+        with reporting_failure_to("see whether this run has been cancelled"), get_client(sync_client=True) as client:
             state = client.read_flow_run(run_id).state
             if state and (state.is_cancelling() or state.is_final()):
                 os.kill(os.getpid(), signal.SIGTERM)

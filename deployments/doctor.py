@@ -18,6 +18,8 @@ from brp.core.parameter_store import EVERYTHING
 from brp.core.process import this_account
 from brp.core.settings import Settings
 from brp.core.text import listed
+from brp.datasets.catalogue import DATASETS
+from brp.datasets.own_tables import monitored_tables
 from brp.delivery.declared import DeclaredMirror
 from brp.delivery.mirror import AnyMirror, Bus
 from brp.delivery.write_back import read_served
@@ -121,6 +123,7 @@ def _server(settings: Settings) -> str:
 def _settings(platform: Platform) -> str:
     refuse_misspelt(platform.settings)  # First, since it may be why a setting is missing.
     platform.settings.require(*REQUIRED_SETTINGS, *platform.settings.store_faults)
+    monitored_tables(platform.settings.monitored_tables, set(DATASETS))
     return f"complete for {platform.settings.env}"
 
 

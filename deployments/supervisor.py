@@ -75,7 +75,7 @@ def _keep(command: Sequence[str], is_over: Event) -> None:
 
 
 @contextmanager
-def going_on(job: str) -> Iterator[None]:
+def reporting_failure_to(job: str) -> Iterator[None]:
     """Report a failure of a job that will be tried again, and go on. While it stays the same, it is reported once."""
     try:
         with named_failures():

@@ -25,7 +25,7 @@ from brp.sources.registry import PUBLISHERS
 from deployments import continuous, warm
 from deployments.automations import register
 from deployments.schedules import INBOX, Definition, definitions
-from deployments.supervisor import end_leftovers, going_on, supervised, tidy_runs
+from deployments.supervisor import end_leftovers, reporting_failure_to, supervised, tidy_runs
 from flows.runtime import environment
 from flows.runtime.environment import password_file
 from flows.runtime.server import current_login, launch, listen
@@ -106,7 +106,7 @@ async def _tidy(env: str) -> None:
     """Collapse the runs that become late while this machine sleeps."""
     while True:
         await asyncio.sleep(_TIDY_SECONDS)
-        with going_on("tidy up old runs"):
+        with reporting_failure_to("tidy up old runs"):
             await asyncio.to_thread(tidy_runs, env)
 
 

@@ -12,7 +12,7 @@ from brp.core.errors import Code, PlatformError
 from deployments import continuous
 from deployments.automations import registered
 from deployments.schedules import REQUIRED_SETTINGS, definitions
-from deployments.supervisor import going_on, supervised, tidy_runs
+from deployments.supervisor import reporting_failure_to, supervised, tidy_runs
 from flows.runtime.server import named_failures, require_server
 from tasks.prefect_events import has_server
 
@@ -51,11 +51,11 @@ async def _poll(env: str, work_pool: str, limit: int, on_stop: Callable[[], None
         asyncio.get_running_loop().add_signal_handler(number, stop)
     async with ProcessWorker(work_pool, limit=limit, prefetch_seconds=0, create_pool_if_not_found=False) as worker:
         while not is_stopping.is_set():
-            with going_on("report to Prefect"):
+            with reporting_failure_to("report to Prefect"):
                 await worker.sync_with_backend()
-            with going_on("tidy up old runs"):
+            with reporting_failure_to("tidy up old runs"):
                 await asyncio.to_thread(tidy_runs, env)
-            with going_on("take runs"):
+            with reporting_failure_to("take runs"):
                 await worker.get_and_submit_flow_runs()
             with suppress(TimeoutError):
                 await asyncio.wait_for(is_stopping.wait(), _POLL_SECONDS)

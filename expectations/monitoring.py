@@ -67,10 +67,12 @@ def table_suite(table: Checks, schema: pl.Schema) -> Suite:
         found |= {f"{name} in range": _within(name, bounds) for name, bounds in table.ranges.items()}
         found |= {f"{name} as text": pl.col(name).cast(pl.String) for name in table.formats}
         for name, hours in table.fresh_within_hours.items():
-            newest = pl.col(name).max().cast(pl.Datetime("us", "UTC")) if schema[name].is_temporal() else pl.lit(None)
-            is_fresh = (newest >= context.now - timedelta(hours=hours)).fill_null(False)
-            if (series := table.series_of(name)) and schema[name].is_temporal():
-                is_fresh = is_fresh.over(series)
+            is_fresh = pl.lit(False)
+            if schema[name].is_temporal():
+                # A time far ahead is a mistake, and must not keep its series fresh. A day allows for any zone.
+                window = context.now - timedelta(hours=hours), context.now + timedelta(hours=hours, days=1)
+                is_fresh = pl.col(name).cast(pl.Datetime("us", "UTC")).is_between(*window).any()
+                is_fresh = is_fresh.over(series) if (series := table.series_of(name)) else is_fresh
             found[f"{name} is fresh"] = is_fresh.cast(pl.Int64)
         return found
 

@@ -12,7 +12,7 @@ from brp.outbox.messages import as_message
 from brp.outbox.recipients import Recipient
 from flows.carry_forward_monitor import carry_forward_monitor
 from flows.runtime import command, this_run
-from flows.runtime.alerts import for_each, raise_bkbm_alert, send_waiting
+from flows.runtime.alerts import raise_bkbm_alert, send_to_all, send_waiting
 from flows.runtime.summary import Summary, summarised
 from flows.runtime.this_run import on_guarded_server
 from tasks import alerting, prefect_events, signals
@@ -73,7 +73,7 @@ def _raise(platform: Platform, summary: Summary, alert: Alert | None) -> None:
             raised = raise_alerts(platform.warehouse, [alert], destinations, platform.now(), wake_sender=False)
             summary.add(*describe_alerts(raised))
     except PlatformError as error:
-        error.others = [*error.others, *for_each(unaware, send)]
+        error.others = [*error.others, *send_to_all(unaware, send)]
         raise
 
 

@@ -42,7 +42,10 @@ class Code(Enum):
     NZFMA_RATE_LIMIT = "The next run asks again. If this goes on, ask NZFMA for a higher limit."
     NZFMA_UNAVAILABLE = "The next run asks again."
     NZFMA_PAYLOAD_INVALID = "Ask NZFMA whether its reply has changed; an [nzfma] mapping can follow it."
-    BKBM_NO_PRIOR_RATE = "Load the fixing by hand: brp ingest table FILE --dataset benchmark_rates --provider nzfma"
+    BKBM_NO_PRIOR_RATE = (
+        "See that nzfma is in the provider order, or load the fixing by hand: "
+        "brp ingest table FILE --dataset benchmark_rates --provider nzfma"
+    )
 
     # Nothing is loaded from one file.
     FILE_UNREADABLE = "Check the path and its permissions."

@@ -45,6 +45,12 @@ def _currency(code: str) -> str:
     return code.upper()
 
 
+def split_addresses(text: str) -> list[str]:
+    """List the addresses in a text. An address may hold commas, so one parts two only before a space or a scheme."""
+    found = re.split(r"[,;]*\s[\s,;]*|[,;]+(?=\w+://|$)", text)
+    return list(dict.fromkeys(filter(None, found)))
+
+
 def _topic(arn: str) -> str:
     if not re.fullmatch(r"(?i)none|arn:aws[a-z-]*:sns:[a-z0-9-]+:[0-9]+:[\w.-]+", arn.strip()):
         raise ValueError("must be like arn:aws:sns:ap-southeast-2:123456789012:alerts, or none")
@@ -53,7 +59,7 @@ def _topic(arn: str) -> str:
 
 def _site(url: str) -> str:
     if not re.fullmatch(r"(?i)https?://([\w.-]+|\[[0-9a-f:]+\])(:[0-9]+)?/?", url.strip()):
-        raise ValueError("must be an address with no path, such as https://rates.bank.example")
+        raise ValueError("must start with https:// or http:// and have no path, as in https://rates.bank.example")
     return url.strip().rstrip("/").lower()
 
 
@@ -296,7 +302,7 @@ class Settings(BaseSettings):
 
     @property
     def alert_addresses(self) -> list[str]:
-        return list(dict.fromkeys(self.alert_urls.get_secret_value().split())) if self.alert_urls else []
+        return split_addresses(self.alert_urls.get_secret_value()) if self.alert_urls else []
 
     @property
     def data_docs(self) -> Path:

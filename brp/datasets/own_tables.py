@@ -63,9 +63,8 @@ def read_tables(toml: str, taken: set[str]) -> dict[str, MonitoredTable]:
                 raise ValueError("needs a name of letters, digits and underscores that no other dataset has")
             tables[name.lower()] = MonitoredTable.model_validate(entry)
     except ValueError as error:
-        raise PlatformError(
-            Code.SETTING_INVALID, f"BRP_MONITORED_TABLES: [{name}] {describe(error)}", "Correct that file."
-        ) from None
+        cause = f"BRP_MONITORED_TABLES: {f'[{name}] ' if name else ''}{describe(error)}"
+        raise PlatformError(Code.SETTING_INVALID, cause, "Correct that file.") from None
     return tables
 
 

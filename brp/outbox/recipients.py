@@ -15,6 +15,8 @@ from brp.outbox.publishers import Publisher
 _LONGEST_TEXT = 20_000
 _ROOM_TO_SPARE = 100
 """A service may count its title, and the escapes in the text, against its limit."""
+_NAMES_ITS_SERVER = r"(?i)(json|form|xml|mailto)s?://"
+"""In other addresses, the host may be a key or an account, and the alert goes to the service's own server."""
 
 
 class Recipient(Protocol):
@@ -74,6 +76,7 @@ class AppriseAddress:
         service = self._service()
         text = _text(alert, self.console_url, min(service.body_maxlen - _ROOM_TO_SPARE, _LONGEST_TEXT))
         mood = NotifyType.SUCCESS if alert.is_good_news else NotifyType.FAILURE
+        mood = NotifyType.INFO if alert.kind == "test" else mood
         # Since the text is declared as plain, Apprise escapes it for a service that reads HTML or Markdown.
         with Apprise(service).notify(text, _title(alert, self.env), mood, NotifyFormat.TEXT) as result:
             if not result:
@@ -89,11 +92,17 @@ class AppriseAddress:
             remedy = "Write it as Apprise does, such as jsons://HOST/PATH for a webhook. Put spaces between addresses."
             raise PlatformError(Code.SETTING_INVALID, f"BRP_ALERT_URLS: {self.destination} cannot be read", remedy)
         if self.env == "local":
-            require_loopback([getattr(service, "smtp_host", service.host)], f"the alerts' address {self.destination}")
+            host = getattr(service, "smtp_host", service.host) if re.match(_NAMES_ITS_SERVER, self.url) else None
+            require_loopback([host], f"the alerts' address {self.destination}")
         service.redirects = False  # A redirected POST becomes a GET, which would succeed without the alert.
         if service.overflow_mode == OverflowMode.UPSTREAM:  # An alert that is refused as too long would block the rest.
             service.overflow_mode = OverflowMode.TRUNCATE
         return service
+
+
+def is_address(destination: str, env: str) -> bool:
+    """Say whether a destination in the outbox is one of this environment's Apprise addresses."""
+    return bool(re.fullmatch(rf"{re.escape(env)}:\w+-[0-9a-f]{{8}}", destination))
 
 
 def _title(alert: Message, env: str) -> str:

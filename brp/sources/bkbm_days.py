@@ -26,7 +26,7 @@ def today(now: datetime) -> date:
 
 
 def last_due(now: datetime, at: time = DUE_AT) -> date:
-    """Give the latest business day whose BKBM should have been fetched by now, or on which another time has come."""
+    """Give the latest business day on which a time of day has passed. By default, it is the time when BKBM is due."""
     has_come = now.astimezone(ZoneInfo(ZONE)).time() >= at
     return Calendar.NZ.after(today(now) + timedelta(days=has_come), -1)
 

@@ -13,7 +13,7 @@ from pydantic_settings import BaseSettings
 from brp.core.aws import Aws, named_failures
 from brp.core.errors import Code, PlatformError
 from brp.core.secrets import in_address, in_connection_string, in_setting, keep_masked
-from brp.core.settings import Settings
+from brp.core.settings import Settings, split_addresses
 from brp.core.text import decode
 from brp.sources.endpoint import presets
 
@@ -108,7 +108,7 @@ def remember_secrets(settings: BaseSettings) -> None:
 
 def _in_field(name: str, value: str) -> set[str]:
     if name.endswith("_urls"):  # Apprise's addresses keep their keys in any part, so each is masked whole.
-        return set(value.split())
+        return set(split_addresses(value))
     return in_address(value) if name.endswith("_url") else in_setting(value)
 
 

@@ -35,14 +35,15 @@ def send_waiting(platform: Platform, summary: Summary) -> list[PlatformError]:
         sent = send_pending(platform.warehouse, recipient, platform.now).sent
         summary.add(*describe_emission(Emission("alert", recipient.destination, sent, stranded=[])))
 
-    if not (waiting := find_waiting(platform.warehouse)):
+    waiting = find_waiting(platform.warehouse, platform.alert_destinations, platform.settings.env, platform.now())
+    if not waiting:
         summary.add("No alert is waiting." if platform.recipients else "Alerts have nowhere to go: `brp show alerts`")
     stranded = [each for each in waiting if each not in platform.alert_destinations]
     summary.add(*describe_emission(Emission("alert", None, 0, stranded)))
-    return for_each([each for each in platform.recipients if each.destination in waiting], send)
+    return send_to_all([each for each in platform.recipients if each.destination in waiting], send)
 
 
-def for_each(recipients: Sequence[Recipient], send: Callable[[Recipient], None]) -> list[PlatformError]:
+def send_to_all(recipients: Sequence[Recipient], send: Callable[[Recipient], None]) -> list[PlatformError]:
     """Send to every recipient at once, so that one that is down delays no other, and give the failures."""
     with ThreadPoolExecutor(len(recipients) or 1) as pool:
         sendings = [pool.submit(copy_context().run, send, recipient) for recipient in recipients]

@@ -72,7 +72,7 @@ def require_server() -> None:
 
 
 @contextmanager
-def named_failures(code: Code = Code.PREFECT_UNAVAILABLE, remedy: str = _ROLE) -> Iterator[None]:
+def named_failures(code: Code = Code.PREFECT_UNAVAILABLE, remedy: str | None = None) -> Iterator[None]:
     """Say so if Prefect does not answer, or say which request it has refused. `remedy` is for a refusal."""
     try:
         yield
@@ -84,7 +84,8 @@ def named_failures(code: Code = Code.PREFECT_UNAVAILABLE, remedy: str = _ROLE) -
             raise PlatformError(code, f"Prefect does not answer ({type(failure).__name__})") from error
         reply, request = failure.response, f"{failure.request.method} {failure.request.url.path}"
         cause = f"Prefect refused {request}, with HTTP {reply.status_code}: {reply.text[:300]}"
-        raise PlatformError(code, cause, remedy) from error
+        is_about_rights = reply.status_code in (401, 403)
+        raise PlatformError(code, cause, remedy or (_ROLE if is_about_rights else None)) from error
 
 
 @contextmanager

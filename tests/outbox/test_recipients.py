@@ -9,6 +9,7 @@ import pytest
 import requests
 
 from brp.bootstrap import bootstrap
+from brp.core.settings import split_addresses
 from brp.outbox.alerts import Alert, Condition
 from brp.outbox.messages import as_message, raise_alerts
 from brp.outbox.recipients import AppriseAddress
@@ -52,6 +53,29 @@ def test_one_that_hangs_delays_no_other(brp, hooks):
     assert order == [True]
 
 
+@pytest.mark.parametrize("between", [",", ";", ", ", " , ", "\n"])
+def test_addresses_are_parted_as_people_type_them(between):
+    addresses = ["json://127.0.0.1/a", "mailto://127.0.0.1?to=a@bank.example,b@bank.example", "json://127.0.0.1/b"]
+    assert split_addresses(between.join(addresses) + between) == addresses
+
+
+def test_a_corrected_address_gets_the_alerts_that_waited_and_no_other_gets_them_twice(brp, each_warehouse, hooks):
+    wrong, other, corrected = hooks(3)
+    brp.set(alert_urls=f"{wrong.url} {other.url}")
+    news = Alert("fx_stale", "1", "Stale."), Condition("quality", "bad", "quality_breach", "Halt.")
+    raised(*news)
+    brp.set(alert_urls=f"{corrected.url} {other.url}")
+    for _ in range(2):
+        assert "Still waiting" not in brp.flow("send_alerts").succeeded().out
+    assert (kinds(wrong), kinds(other), kinds(corrected)) == ([], *[["fx_stale", "quality_breach"]] * 2)
+    assert ([row["waiting_for"] for row in brp.show("alerts")], raised(*news)) == ([None, None], [])
+
+
+def test_the_doctor_reads_the_monitored_tables(brp):
+    brp.set(monitored_tables=brp.file("[costs]\nfresh_within_hours = { day ="))
+    assert "BRP_MONITORED_TABLES: Invalid" in brp("doctor").failed("SETTING_INVALID").err
+
+
 def test_a_redirect_is_no_delivery(brp, hook):
     statuses = iter([302, 200] * 3)
     hook.status = lambda: next(statuses)
@@ -77,6 +101,7 @@ def test_a_hold_s_alert_links_to_its_page(brp, hook, topic):
             "mailto://ops:TIiajkdnlazkc@localhost?smtp=mail.bank.example&to=a@bank.example&from=b@bank.example",
             "ENV_UNSAFE",
         ),
+        ("pagerduty://TIiajkdnlazkc@localhost", "ENV_UNSAFE"),
         ("https://127.0.0.1/TIiajkdnlazkc", "SETTING_INVALID"),
         ("TIiajkdnlazkc", "SETTING_INVALID"),
     ],

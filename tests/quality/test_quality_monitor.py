@@ -177,6 +177,10 @@ fresh_within_hours = { day = 48 }
             ["the newest day of each account is under 48 hours old"],
         ),
         ("('123', '2026-11-23', 1), ('123', '2026-10-01', 1)", []),
+        (
+            "('123', '2062-11-23', 1), ('123', '2026-10-01', 1)",
+            ["the newest day of each account is under 48 hours old"],
+        ),
     ],
 )
 def test_any_table_can_be_registered_and_none_of_its_values_shows(brp, rows, failed):

@@ -39,7 +39,7 @@ class DynamicTable:
         return self.view.replace(".v_", ".")
 
     @property
-    def revival(self) -> list[str]:
+    def resume_and_refresh(self) -> list[str]:
         """Give the statements that start the table and prove that it works.
 
         A clone's Dynamic Tables start suspended, as do ones that have failed five times.
@@ -102,8 +102,8 @@ def upgrade(names: Names, latest: schema.Step, applied: Mapping[int, str]) -> li
     schema.refuse_if_newer(version)
     wanted = len(schema.migrations()), checksum(names.warehouse)
     if (version, defined) == wanted:
-        revivals = (statement for table in DYNAMIC_TABLES.values() for statement in table.revival)
-        return [*STAGES, *revivals, *_grants(names)]  # A clone has no stage.
+        refreshes = (statement for table in DYNAMIC_TABLES.values() for statement in table.resume_and_refresh)
+        return [*STAGES, *refreshes, *_grants(names)]  # A clone has no stage.
     return [
         *schema.CREATE_LEDGER,
         *schema.pending_statements(applied),

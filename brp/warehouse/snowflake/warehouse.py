@@ -201,7 +201,7 @@ def _run_or_replace(session: SnowflakeSession, statement: str, names: Names) -> 
     try:
         session.execute(statement)
     except PlatformError as error:
-        table = next((each for each in DYNAMIC_TABLES.values() if statement in each.revival), None)
+        table = next((each for each in DYNAMIC_TABLES.values() if statement in each.resume_and_refresh), None)
         if isinstance(error, TransientError) or not table:
             raise
         for definition in replacement(table, names.warehouse):

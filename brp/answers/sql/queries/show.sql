@@ -33,7 +33,7 @@ SELECT
     CASE WHEN COUNT(delivered_at) = COUNT(*) THEN MAX(delivered_at) END AS delivered_at,
     NULLIF(LISTAGG(CASE WHEN messages.delivered_at IS NULL THEN messages.destination END, ' '), '') AS waiting_for
 FROM market_raw.messages
-WHERE channel = 'alert'
+WHERE channel = 'alert' AND abandoned_at IS NULL
 GROUP BY message_seq, kind, detail
 ORDER BY message_seq DESC
 

@@ -41,5 +41,5 @@ ORDER BY provider_id
 
 -- name: undelivered
 SELECT channel, COUNT(DISTINCT message_seq) AS waiting FROM market_raw.messages
-WHERE destination IS NOT NULL AND committed_at IS NOT NULL AND delivered_at IS NULL
+WHERE destination IS NOT NULL AND committed_at IS NOT NULL AND delivered_at IS NULL AND abandoned_at IS NULL
 GROUP BY channel
