@@ -72,6 +72,9 @@ class Platform:
     trace_id: str = field(default_factory=current_trace_id)
     policies: Policies | None = None
     """If the second-person rule is on, `under_policy` fills this in."""
+    signer: str | None = None
+    """Changes are signed by this person, in place of whoever runs this process."""
+    may_approve: bool = True
     _warehouses: dict[object, Warehouse] = field(default_factory=dict, repr=False)
 
     def now(self) -> datetime:
@@ -179,24 +182,28 @@ class Platform:
             "This run is under the stored policy: `brp policy` shows the differences."
         ]
 
+    def identity(self) -> str:
+        return self.signer or self.warehouse.identity()
+
     def change_context(self, reason: str = "", by: str | None = None) -> ChangeContext:
-        """Gather what a change needs. It is signed by `by`, or else by whoever runs this process."""
+        """Gather what a change needs. It is signed by `by`, or else with this platform's identity."""
         from brp.changes.path import ChangeContext  # It imports Polars.
 
         return ChangeContext(
-            asker=Signature(by or self.warehouse.identity(), reason, self.now()),
+            asker=Signature(by or self.identity(), reason, self.now()),
             trace_id=self.trace_id,
             alert_destinations=self.alert_destinations,
             wanted=self.wanted_policy,
             followed=self.policies.followed if self.policies else Policy(),
             first_order=self.settings.provider_order,
+            may_approve=self.may_approve,
         )
 
-    def make(self, change: Change | Chooser, reason: str = "", **options: Any) -> Outcome:
-        """Send a change down the path, in the name of whoever runs this process."""
+    def make(self, change: Change | Chooser, reason: str = "", reviewed: str | None = None, **options: Any) -> Outcome:
+        """Send a change down the path. With `reviewed`, it must still be what the dry run with that digest showed."""
         from brp.changes.path import make  # It imports Polars.
 
-        return make(self.warehouse, change, self.change_context(reason), **options)
+        return make(self.warehouse, change, replace(self.change_context(reason), reviewed=reviewed), **options)
 
     def require_stored_order(self) -> None:
         """Give a new warehouse BRP_PROVIDER_ORDER as its order. On any other, fail if that was never the order."""

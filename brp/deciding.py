@@ -31,19 +31,19 @@ def approval(id_: str, approver: str, mirrors: Mapping[str, AnyMirror]) -> Choos
             raise PlatformError(
                 Code.SECOND_PERSON_NEEDED, f"{proposal['proposed_by']} proposed this {proposal['kind']}"
             )
-        return proposed_change(session, proposal, mirrors)
+        return _from_proposal(session, proposal, mirrors)
 
     return choose
 
 
-def dismissal(id_: str) -> Chooser:
+def dismissal(id_: str, *other_holds: str) -> Chooser:
     """Choose what dismissing an id means: to discard held rates, to refuse a proposal, or to end an override."""
 
     def choose(session: Session) -> Change:
         proposal = ledger.find_change(session, id_)
         is_waiting = proposal and proposal["status"] == "waiting"
         if holds.find(session, id_) or holds.open_holds_of(session, id_):
-            return Dismissal([id_])
+            return Dismissal([id_, *other_holds])
         if not is_waiting and session.rows(query("holds.override"), id=id_):
             return Withdrawal(id_)
         found = _proposal(session, id_) or find_override(session, id_)
@@ -52,7 +52,11 @@ def dismissal(id_: str) -> Chooser:
     return choose
 
 
-def proposed_change(session: Session, proposal: Row, mirrors: Mapping[str, AnyMirror]) -> Change:
+def proposed(proposal: Row, mirrors: Mapping[str, AnyMirror]) -> Chooser:
+    return lambda session: _from_proposal(session, proposal, mirrors)
+
+
+def _from_proposal(session: Session, proposal: Row, mirrors: Mapping[str, AnyMirror]) -> Change:
     """Make a change again from its proposal."""
     kind, subject = proposal["kind"], proposal["subject"]
     if kind in ("removal", "write-back", "foreign-restore"):

@@ -16,6 +16,10 @@ from brp.core.errors import UsageError
 from brp.core.secrets import safe_to_print
 from brp.core.telemetry import current_trace_id
 from brp.delivery.declared import MIRRORS
+from brp.delivery.fx_rates import FX_RATES
+from brp.delivery.mirror import AnyMirror
+from brp.delivery.write_back import deliver, describe_write_back
+from brp.outbox.messages import describe_emission
 from tasks import signals
 
 _NEXT_WRITE_BACK = "The next write-back carries this to the consumers' tables."
@@ -39,6 +43,7 @@ def submit(
     platform: Platform | None = None,
     *,
     is_dry_run: bool = False,
+    reviewed: str | None = None,
     is_delivered_by_caller: bool = False,
     say: Callable[[str], None] = print,
 ) -> Outcome:
@@ -50,7 +55,7 @@ def submit(
             say(safe_to_print(line))
 
     tell(*platform.policy_notice())
-    outcome = platform.make(change, reason, is_dry_run=is_dry_run, say=tell)
+    outcome = platform.make(change, reason, reviewed, is_dry_run=is_dry_run, say=tell)
     if is_dry_run:
         waits = ["A second person would have to approve it."] if outcome.proposal_id else []
         tell(*(outcome.effect.lines() if outcome.effect else ()), *waits, "This was a dry run, so nothing was changed.")
@@ -62,6 +67,22 @@ def submit(
     )
     wake_prefect(outcome.changed)
     return outcome
+
+
+def deliver_now(platform: Platform, mirror: AnyMirror) -> list[str]:
+    """Run a write-back in this process, and say what it did."""
+    import expectations  # Slow to import.
+
+    platform.require(mirror=mirror)
+    written, emission = deliver(platform.route(mirror), expectations.check_view)
+    return [*describe_write_back(written, has_bus=bool(emission.destination)), *describe_emission(emission)]
+
+
+def deliver_suspension(platform: Platform) -> list[str]:
+    """Take what has been suspended out of the payments table at once, if this process can reach that."""
+    if why := platform.why_no_target(FX_RATES):
+        return [f"The next write-back takes it out of {FX_RATES.table}. That cannot be done from here, since {why}."]
+    return deliver_now(platform, FX_RATES)
 
 
 def wake_prefect(datasets: Collection[str], has_alerts: bool = False) -> None:

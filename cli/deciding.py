@@ -16,10 +16,7 @@ from brp.core.errors import UsageError
 from brp.core.secrets import safe_to_print
 from brp.core.validation import required_pair
 from brp.deciding import approval, dismissal
-from brp.delivery.fx_rates import FX_RATES
-from brp.delivery.write_back import deliver, describe_write_back
-from brp.outbox.messages import describe_emission
-from cli.changes import DryRun, Reason, submit
+from cli.changes import DryRun, Reason, deliver_suspension, submit
 from cli.options import parse_time
 
 Id = Annotated[str, typer.Argument(metavar="ID", callback=lambda text: text.strip().lower(), show_default=False)]
@@ -49,7 +46,7 @@ def retract(
 def approve(id_: Id, reason: Reason, dry_run: DryRun = False) -> None:
     """Put someone else's change in force. `brp show changes` gives the ids."""
     platform = bootstrap().under_policy()
-    submit(approval(id_, platform.warehouse.identity(), platform.mirrors), reason, platform, is_dry_run=dry_run)
+    submit(approval(id_, platform.identity(), platform.mirrors), reason, platform, is_dry_run=dry_run)
 
 
 def close(period: Annotated[str, typer.Argument(help="2026-03, 2026-Q1, 2026 or FY2026.")], reason: Reason) -> None:
@@ -59,16 +56,9 @@ def close(period: Annotated[str, typer.Argument(help="2026-03, 2026-Q1, 2026 or 
 
 def suspend(name: BoardName, reason: Reason) -> None:
     """Take a currency or a pair off the board, and out of the payments table, at once. One person can do this."""
-    import expectations  # Slow to import.
-
     platform = bootstrap().under_policy()
     submit(Suspension(read_suspension_name(name)), reason, platform, is_delivered_by_caller=True)
-    if why := platform.why_no_target(FX_RATES):
-        print(f"The next write-back takes it out of {FX_RATES.table}. This command cannot, since {why}.")
-        return
-    platform.require(mirror=FX_RATES)
-    written, emission = deliver(platform.route(FX_RATES), expectations.check_view)
-    for line in (*describe_write_back(written, has_bus=bool(emission.destination)), *describe_emission(emission)):
+    for line in deliver_suspension(platform):
         print(safe_to_print(line))
 
 
@@ -100,10 +90,10 @@ def as_override(
     pair: str, rate: str, expires: str, now: datetime, sides: tuple[str | None, str | None] = (None, None)
 ) -> Override:
     """Read an override as it was typed."""
-    return Override(read_override(required_pair(pair), rate, sides, _expiry(expires, now), now))
+    return Override(read_override(required_pair(pair), rate, sides, read_expiry(expires, now), now))
 
 
-def _expiry(text: str, now: datetime) -> datetime:
+def read_expiry(text: str, now: datetime) -> datetime:
     """Read an expiry that is either a time or a length from now, such as 4h."""
     if length := re.fullmatch(r"([0-9]+) ?(m|mins?|minutes?|h|hrs?|hours?|d|days?)", text.strip().lower()):
         return now + timedelta(**{_UNITS[length[2][0]]: min(int(length[1]), 10**5)})

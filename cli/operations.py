@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import asdict
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -100,18 +101,25 @@ def console(
     port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="By default 4300, or any free one if that is taken.")
     ] = None,
+    host: Annotated[str, typer.Option(help="Where to listen. Any but loopback needs sign-in.")] = "127.0.0.1",
 ) -> None:
-    """Serve the operator's console on loopback until Ctrl-C: see what needs attention, decide it, and look at rates."""
+    """Serve the operator's console until Ctrl-C: see what needs attention, decide it, and look at rates."""
     from cli.console.server import serve
 
-    serve(bootstrap(), port)
+    serve(bootstrap(), host, port)
 
 
-def report(out: Annotated[Path, typer.Option(help="Where to write it.")] = Path("report.html")) -> None:
-    """Write one self-contained HTML page: what needs attention, scores, rates, curves, BKBM, rejects and breaks."""
-    from cli.console.status import render_report
+def report(
+    out: Annotated[Path, typer.Option(help="Where to write it.")] = Path("report.html"),
+    on: Annotated[
+        datetime | None,
+        typer.Option("--on", "--date", formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="Summarise that day instead."),
+    ] = None,
+) -> None:
+    """Write one self-contained HTML page of how things stand, or the risk officer's summary of a day."""
+    from cli.console.reports import render_day, render_report
 
-    page = render_report(bootstrap(), out.absolute().parent)
+    page = render_day(bootstrap(), on.date()) if on else render_report(bootstrap(), out.absolute().parent)
     try:
         out.write_text(page, "utf-8", errors="backslashreplace")
     except OSError as error:

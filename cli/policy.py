@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from brp.bootstrap import bootstrap
+from brp.bootstrap import Platform, bootstrap
 from brp.changes.decisions import PolicyChange, Threshold
 from brp.changes.ordering import OrderChange, read_providers
 from brp.changes.policy import read_policy
@@ -54,14 +54,15 @@ def set_(
     allow_jumps: AllowJumps = False,
 ) -> None:
     """Set the providers that may be served, best first. It first shows what would change."""
-
     platform = bootstrap().under_policy()
-    settings = platform.settings
-    scope = read_scope(dataset, series, settings.coverage)
+    scope = read_scope(dataset, series, platform.settings.coverage)
+    submit(OrderChange(scope, read_providers(providers, known_providers(platform)), allow_jumps, yes), reason, platform)
+
+
+def known_providers(platform: Platform) -> set[str]:
     with platform.warehouse.reading() as session:
         named = {name for names in read_order(session).lists.values() for name in names} - {"*"}
-        known = {*loaded_providers(session), *publishers(settings), *named, *settings.provider_order}
-    submit(OrderChange(scope, read_providers(providers, known), allow_jumps, yes), reason, platform)
+        return {*loaded_providers(session), *publishers(platform.settings), *named, *platform.settings.provider_order}
 
 
 @order.command()
@@ -136,16 +137,17 @@ def config(
     if key:
         if key not in (THRESHOLD, TOLERANCE) or not value or not reason.strip():
             raise UsageError(f"give {THRESHOLD} or {TOLERANCE}, a value and --reason")
-        submit(Threshold(f"{key} {as_text(_share(value).normalize())}"), stated(reason), say=note)
+        submit(as_threshold(key, value), stated(reason), say=note)
     with reading(own_first=True) as (_, session):
         columns, rows = session.table(query("show.config"))
     print_rows(rows, columns, style)
 
 
-def _share(text: str) -> Decimal:
+def as_threshold(key: str, text: str) -> Threshold:
+    """Read a value for the monitor's threshold or tolerance as it was typed."""
     try:
-        if 0 <= (value := round(Decimal(text), 8)) <= 1:
-            return value
+        if key in (THRESHOLD, TOLERANCE) and 0 <= (value := round(Decimal(text), 8)) <= 1:
+            return Threshold(f"{key} {as_text(value.normalize())}")
     except InvalidOperation:
         pass
     raise UsageError(f"{text} is not a number from 0 to 1")

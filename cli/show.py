@@ -273,6 +273,17 @@ def overrides(limit: Limit = None, style: FormatOption = Format.TABLE) -> None:
     _list("show.overrides", limit, style, [*brief, "reason"])
 
 
+def providers(first: From = None, last: To = None, style: FormatOption = Format.TABLE) -> None:
+    """Each provider's timeliness, outages, rejects, holds and share of what was served. By default, over 30 days."""
+    from brp.quality.providers import COLUMNS, read_days, scorecards  # It imports Polars.
+
+    with asking(None) as inquiry:
+        days = read_days(inquiry.now, day(first), day(last))
+        rows = list(map(asdict, scorecards(inquiry, *days)))
+    print_rows(rows, COLUMNS, style)
+    note("These figures are for {} to {}.".format(*days) if rows else "No provider had loaded anything by then.")
+
+
 def quality(style: FormatOption = Format.TABLE) -> None:
     """Each dataset's score from the last run of the monitor. One that is not in use has none."""
     _list("show.quality", None, style, [])
@@ -336,4 +347,5 @@ show = group(
     fx,
     *(command_for(dataset) for dataset in DATASETS.values() if dataset.period != "instant"),
     *(closes, restatements, runs, rejects, events, alerts, gaps, holds, changes, approvals, overrides, quality, breaks),
+    providers,
 )

@@ -9,6 +9,7 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
 from secrets import token_hex
+from typing import BinaryIO
 
 import polars as pl
 
@@ -67,7 +68,7 @@ def _csv(frame: pl.DataFrame, path: Path) -> None:
     )
 
 
-def _workbook(frame: pl.DataFrame, path: Path) -> None:
+def write_workbook(frame: pl.DataFrame, path: Path | BinaryIO) -> None:
     from openpyxl import Workbook  # Slow to import.
     from openpyxl.cell import WriteOnlyCell
 
@@ -98,7 +99,7 @@ def _workbook(frame: pl.DataFrame, path: Path) -> None:
 _WRITERS: dict[str, Callable[[pl.DataFrame, Path], None]] = {
     ".csv": _csv,
     ".parquet": pl.DataFrame.write_parquet,
-    ".xlsx": _workbook,
+    ".xlsx": write_workbook,
 }
 
 

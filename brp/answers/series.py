@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
+from decimal import Decimal
 
 from brp.answers import periods
 from brp.answers.fx import spot_rate
@@ -13,7 +14,7 @@ from brp.core.errors import Code, PlatformError, UsageError
 from brp.core.text import Row
 from brp.core.validation import required_pair
 from brp.core.vocabulary import Pair, length_in_days
-from brp.datasets.catalogue import FX_SPOT, series_name
+from brp.datasets.catalogue import FX_SPOT, curve_title, series_name
 from brp.datasets.dataset import Dataset
 from brp.rates.snapshots import loaded_providers
 from brp.warehouse import views
@@ -44,6 +45,10 @@ class Series:
     def curve(self) -> dict[str, str]:
         """Give the fields that name the curve which the series is a point of."""
         return {name: self.fields[name] for name in self.dataset.curve}
+
+    @property
+    def curve_title(self) -> str:
+        return curve_title(self.dataset, series_name(self.dataset, list(self.curve.values())))
 
 
 def newest(inquiry: Inquiry, dataset: Dataset) -> list[Row]:
@@ -96,6 +101,24 @@ def by_provider(inquiry: Inquiry, series: Series, first: date, last: date) -> di
     return _grouped(
         inquiry.session.rows(views.fx_by_provider(), base=base, quote=quote, first_day=first, last_day=last)
     )
+
+
+def differences(dataset: Dataset, ours: list[Row], theirs: list[Row]) -> list[Row]:
+    """Compare two providers' rates on each date that both have."""
+    value = dataset.values[0]
+    by_date = {row["rate_date"]: row[value] for row in theirs}
+    both = {row["rate_date"]: (row[value], by_date[row["rate_date"]]) for row in ours if row["rate_date"] in by_date}
+    return [
+        {"rate_date": day, "ours": one, "theirs": other, "difference": gap(dataset, one, other)}
+        for day, (one, other) in both.items()
+    ]
+
+
+def gap(dataset: Dataset, one: Decimal, other: Decimal) -> Decimal:
+    """Say how far one rate is above another: in forward points for a forward, and otherwise in basis points."""
+    if dataset.kind == "forward":
+        return one - other
+    return round(10_000 * (one / other - 1) if dataset.limit.is_relative else 100 * (one - other), 2)
 
 
 def stored_by_provider(inquiry: Inquiry, series: Series, first: date, last: date) -> dict[str, list[Row]]:

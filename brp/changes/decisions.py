@@ -9,7 +9,8 @@ import polars as pl
 from brp.changes import holds, ledger
 from brp.changes.outcomes import describe_closed
 from brp.changes.path import Change, ChangeContext, NothingToDoError
-from brp.changes.policy import Policy, describe_differences, keep_entries, read_proposed_policy, record_policy
+from brp.changes.policy import Policy, compare, describe_differences, keep_entries, read_proposed_policy, record_policy
+from brp.checks.screen import Cause
 from brp.core.errors import Code, PlatformError
 from brp.core.text import Row, counted
 from brp.outbox.alerts import first_few
@@ -30,6 +31,7 @@ class Release(Change):
         self._holds = holds.find_all(session, self.ids, *RELEASABLE)
         self.subject, self.reach = " ".join(sorted(hold["id"] for hold in self._holds)), {}
         self.summary = first_few(list(map(_described, self._holds)), ", ")
+        self.extent = list(map(_described, self._holds))
         for hold in self._holds:
             first = holds.read_rows(session, hold).select(pl.min("rate_date")).item()
             self.reach = {**self.reach, hold["dataset"]: min(first, self.reach.get(hold["dataset"], first))}
@@ -42,6 +44,11 @@ class Release(Change):
         if any(hold["status"] != "open" for hold in self._holds):
             lines.append("Wherever a later load has replaced one of these rates, that later rate still stands.")
         return lines
+
+    @property
+    def is_drastic(self) -> bool:
+        """Say whether any of the rates is past its limit or of the wrong size, even if it would not be served now."""
+        return any(hold["cause"] in (Cause.JUMP, Cause.RANGE) for hold in self._holds)
 
     def is_proposed_by(self, proposal: Row) -> bool:
         """Say whether a proposal is to release these holds. The rates of a load that waits are held meanwhile."""
@@ -58,10 +65,9 @@ class Dismissal(Change):
 
     def prepare(self, session: Session, context: ChangeContext) -> None:
         self._holds = holds.find_all(session, self.ids, "open")
-        self.subject, self.summary = (
-            " ".join(hold["id"] for hold in self._holds),
-            first_few(list(map(_described, self._holds)), ", "),
-        )
+        self.subject = " ".join(hold["id"] for hold in self._holds)
+        self.extent = described = list(map(_described, self._holds))
+        self.summary = first_few(described, ", ")
 
     def apply(self, session: Session, context: ChangeContext) -> list[str]:
         ids = {hold["id"] for hold in self._holds}
@@ -78,6 +84,9 @@ class Refusal(Change):
     kind = "refusal of a proposal"
     proposals: Sequence[Row]
     decision: ledger.Decision = "dismissed"
+
+    def prepare(self, session: Session, context: ChangeContext) -> None:
+        self.summary = "; ".join(f"{each['kind']} {each['id']}: {each['summary']}" for each in self.proposals)
 
     def apply(self, session: Session, context: ChangeContext) -> list[str]:
         for proposal in self.proposals:
@@ -111,6 +120,7 @@ class PolicyChange(Change):
     kind = "policy"
     subject: str = ""
     """This is the version that it replaces, and its own digest."""
+    differences: list[Row] = field(default_factory=list)
     _policy: Policy = field(default_factory=Policy)
 
     def prepare(self, session: Session, context: ChangeContext) -> None:
@@ -126,10 +136,8 @@ class PolicyChange(Change):
             raise NothingToDoError(
                 f"Version {stored.version} of the policy is in force, and the settings agree with it."
             )
-        self.subject, self.summary = (
-            f"{stored.version} {self._policy.digest}",
-            describe_differences(self._policy, stored),
-        )
+        self.subject = self.extent = f"{stored.version} {self._policy.digest}"
+        self.summary, self.differences = describe_differences(self._policy, stored), compare(self._policy, stored)
 
     def apply(self, session: Session, context: ChangeContext) -> list[str]:
         version = record_policy(session, self._policy, context.signed).version

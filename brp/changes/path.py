@@ -8,13 +8,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from hashlib import sha256
 from types import MappingProxyType
 
 from brp.changes import effect, ledger
 from brp.changes.effect import Effect, Reach
 from brp.changes.ledger import PLATFORM, Signature
 from brp.changes.policy import Policy, describe_differences, has_no_order_yet, read_policy, record_order, record_policy
-from brp.core.errors import PlatformError
+from brp.core.errors import Code, PlatformError
 from brp.core.text import Row
 from brp.rates.board_store import remake_board
 from brp.rates.order import Scope
@@ -71,6 +72,10 @@ class ChangeContext:
     """The run has fetched its sources under this policy. It is empty if the run did not follow a stored one."""
     first_order: tuple[str, ...] = ()
     """A new warehouse is given this provider order."""
+    may_approve: bool = True
+    """If this is not set, the asker's signature never completes someone else's proposal."""
+    reviewed: str | None = None
+    """If this is given, the change is refused unless it still has this `Outcome.digest`."""
     policy: Policy = field(default_factory=Policy)
     """This policy is in force. The path fills it in, from the change's own transaction."""
     proposer: Signature | None = None
@@ -96,6 +101,8 @@ class Change(ABC):
     subject: str = ""
     """This says what to change, so that the change can be made again from its proposal."""
     summary: str = ""
+    extent: object = None
+    """This has anything that a reviewer relies on and that the summary may leave out."""
     id_: str | None = None
     """Its entry in the ledger takes this id, if it has one."""
     reach: Reach = MappingProxyType({})
@@ -134,6 +141,10 @@ class Outcome:
     """If the change waits for approval, this is its proposal."""
     changed: frozenset[str] = frozenset()
     """The write-backs of these datasets now have work to do."""
+    change: Change | None = None
+    """This is the change that was made or proposed, unless there was nothing to do."""
+    digest: str = ""
+    """This identifies the change, the series that it affects and how gravely. It outlasts a feed's ordinary moves."""
 
     def lines(self) -> list[str]:
         approval = [ledger.awaiting_approval(self.proposal_id)] if self.proposal_id else []
@@ -166,18 +177,27 @@ def make(
             if change.subject
             else []
         )
-        proposer = _proposer(waiting, context.asker)
+        proposer = _proposer(waiting, context.asker) if context.may_approve else None
         said, found = _apply(session, change, replace(context, proposer=proposer), say)
+        digest = _digest(change, found)
+        if context.reviewed not in (None, digest):
+            raise PlatformError(Code.CHANGED_SINCE_REVIEW, "nothing was done, since this is no longer what was shown")
         if bool(proposer) + (context.asker.by != PLATFORM) >= _people_needed(change, context.policy):
             _record(session, change, found, waiting, context.asker)
             changed = {*change.wakes, *(shift.dataset for shift in (found.shifts if found else ()))}
-            return Outcome(said, found, changed=frozenset(changed))
+            return Outcome(said, found, changed=frozenset(changed), change=change, digest=digest)
         session.discard()
-        return _propose(session, change, found, _with_policy(session, context))
+        return replace(_propose(session, change, found, _with_policy(session, context)), change=change, digest=digest)
 
 
 def is_same_person(one: str, other: str) -> bool:
-    return one.lower() == other.lower()
+    """Compare two identities. A signed-in person's has their name in brackets, which may change and is ignored."""
+    return one.partition(" (")[0].lower() == other.partition(" (")[0].lower()
+
+
+def _digest(change: Change, found: Effect | None) -> str:
+    shifts = sorted({(each.dataset, each.series, each.kind) for each in found.shifts}) if found else []
+    return sha256(repr((change.kind, change.summary, change.extent, shifts)).encode()).hexdigest()[:16]
 
 
 def _with_policy(session: Session, context: ChangeContext) -> ChangeContext:

@@ -26,6 +26,7 @@ from brp.core.errors import Code, PlatformError
 from brp.core.secrets import MASK, SECRET_NAME, in_address, is_secret_name, masked, surely_in_address
 from brp.core.setting_names import DOWNLOADED_SOURCES, address_setting
 from brp.core.settings import Settings
+from brp.core.text import Row
 from brp.rates.order import EVERY, Scope
 from brp.rates.snapshots import has_loads, orders_of_all_data, read_order
 from brp.sources.endpoint import secret_names
@@ -35,6 +36,9 @@ from brp.warehouse.session import Session
 
 _SETTINGS = """required_pairs hold_limits hold_ranges unmonitored vendor_drops fx_close currencies extra_curve_tenors
 extra_forward_tenors extra_benchmarks extra_benchmark_tenors extra_jurisdictions""".split()  # noqa: SIM905
+SIGN_IN_SETTINGS = [f"oidc_{name}" for name in ("issuer", "client_id", "groups_claim", "operators", "approvers")]
+"""These say who may sign in the console. Whoever could change them alone could be two people."""
+_SETTINGS += SIGN_IN_SETTINGS
 _TICK_SETTINGS = ["kafka_bootstrap_servers", "kafka_fx_topic", "iceberg_catalog", "iceberg_uri", "iceberg_warehouse"]
 """These settings say where the source `ticks` is fetched from."""
 _RULE, _ENVIRONMENT = "second_person", "environment"
@@ -179,16 +183,20 @@ def follow(settings: Settings, wanted: Policy, stored: Policy) -> tuple[Settings
     return governed, Policy(entries | {name: _entry(value) for name, value in _of_sources(governed, mappings)})
 
 
-def describe_differences(wanted: Policy, stored: Policy) -> str:
-    """Say what adopting a policy would change, with each entry's old and new value."""
+def compare(wanted: Policy, stored: Policy) -> list[Row]:
+    """List what adopting a policy would change, with each entry's old and new value."""
     wanted = wanted.in_place_of(stored)
 
     def value(policy: Policy, name: str) -> str:
         return policy.entries[name].text if name in policy.entries else "unset"
 
-    return "; ".join(
-        f"{name} from {value(stored, name)} to {value(wanted, name)}" for name in wanted.differences(stored)
-    )
+    return [
+        {"name": name, "old": value(stored, name), "new": value(wanted, name)} for name in wanted.differences(stored)
+    ]
+
+
+def describe_differences(wanted: Policy, stored: Policy) -> str:
+    return "; ".join("{name} from {old} to {new}".format(**each) for each in compare(wanted, stored))
 
 
 def read_policy(session: Session, load_seq: int | None = None) -> Policy:

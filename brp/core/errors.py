@@ -72,7 +72,10 @@ class Code(Enum):
     RUN_NOT_FOUND = "`brp show runs` lists the loads and their ids."
     ID_NOT_FOUND = "`brp show holds` and `brp show changes` list the ids."
     ALREADY_DECIDED = "`brp show changes` says who decided it."
-    SECOND_PERSON_NEEDED = "Someone else must run `brp approve`, from their own account."
+    SECOND_PERSON_NEEDED = "Someone else must approve it, from their own account."
+    CHANGED_SINCE_REVIEW = "Look at it again, and then decide."
+    NOT_ALLOWED = "Ask whoever manages the groups in the bank's sign-in."
+    SIGN_IN_FAILED = "Sign in again. If that fails too, check the BRP_OIDC settings and the identity provider."
     POLICY_DIFFERS = (
         "`brp policy` shows the differences. Propose them with `brp policy apply`, or correct the settings."
     )

@@ -182,6 +182,16 @@ class Settings(BaseSettings):
     data_docs_bucket: Annotated[str, AfterValidator(_bucket_folder)] | None = None
     ssm: bool = True
 
+    oidc_issuer: str | None = None
+    oidc_client_id: str | None = None
+    oidc_client_secret: SecretStr | None = None
+    oidc_viewers: Texts = ()
+    oidc_operators: Texts = ()
+    oidc_approvers: Texts = ()
+    oidc_groups_claim: str | None = None
+    oidc_scopes: str = "openid profile email"
+    oidc_session_minutes: float = Field(default=30, gt=0, le=12 * 60)
+
     snowflake_account: str | None = None
     snowflake_user: str | None = None
     snowflake_private_key: SecretStr | None = None

@@ -185,6 +185,16 @@ DATASETS = {
     for dataset in (FX_SPOT, FX_FORWARD, SWAP_CURVE, OIS_CURVE, GOVERNMENT_YIELDS, BENCHMARK_RATES, PROPERTY_INDICES)
 }
 
+TITLES = {
+    "fx_spot": "Exchange rates",
+    "fx_forward": "FX forwards",
+    "swap_curve": "Swap curves",
+    "ois_curve": "OIS curves",
+    "government_yields": "Government bond yields",
+    "benchmark_rates": "Benchmarks",
+    "property_indices": "House price indices",
+}
+
 
 def series_name(dataset: Dataset, series: Sequence[str]) -> str:
     """Name a series or a curve: `NZD/USD`, `NZD/USD 3M`, `NZ 2Y` or `NZ Auckland`."""

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, cast
 
 from brp.changes import ledger
-from brp.core.text import TargetRow, as_text
+from brp.core.text import Row, TargetRow, as_text
 from brp.delivery.declared import DeclaredMirror
 from brp.delivery.fx_rates import FX_RATES, FxRate, doubtful_rows, is_withdrawn
 from brp.delivery.guard import with_deliveries
@@ -190,6 +190,16 @@ def record_change(
         "written_at": now,
     }
     session.append("writebacks", [row])
+
+
+def newest_changes(session: Session, mirror: AnyMirror, count: int) -> list[Row]:
+    """List a table's last few changes, the newest first. Each has the first of its `upserts` and `removals`."""
+    changes = session.rows(query("mirrors.newest_changes", count=str(count)), target_table=mirror.table)
+    evidence = [json.loads(each["witness"]) for each in changes]
+    return [
+        change | {part: list(map(mirror.parse, rows.get(part, ()))) for part in ("upserts", "removals")}
+        for change, rows in zip(changes, evidence, strict=True)
+    ]
 
 
 def unfinished(session: Session, mirror: AnyMirror, target: str) -> Unfinished:

@@ -34,7 +34,8 @@ _MOST_DATES = 500
 Evidence = dict[str, list[dict[str, str | None]]]
 """Some of the rows that a change writes and removes, as text."""
 
-_MOST_ROWS = 100
+MOST_EVIDENCE = 100
+"""A change records at most this many of the rows that it writes, and as many of those that it removes."""
 
 
 class ColumnType(StrEnum):
@@ -234,7 +235,7 @@ def has_committed(mirror: Mirror[R], evidence: Evidence, target_rows: Mapping[Ke
 
 
 def _as_texts(rows: list[TargetRow], names: Iterable[str]) -> list[dict[str, str | None]]:
-    return [{name: None if row[name] is None else as_text(row[name]) for name in names} for row in rows[:_MOST_ROWS]]
+    return [{name: None if row[name] is None else as_text(row[name]) for name in names} for row in rows[:MOST_EVIDENCE]]
 
 
 def plan_changes(mirror: Mirror[R], sides: Comparison[R]) -> Plan[R]:

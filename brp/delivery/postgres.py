@@ -89,6 +89,7 @@ class PostgresTarget:
     @contextmanager
     def looking(self, mirror: AnyMirror) -> Iterator[TargetTable]:
         with self._named_failures(mirror), self._transaction(read_only=True) as connection:
+            connection.execute("SET LOCAL lock_timeout = '500ms'")  # Someone is waiting for a page.
             yield TargetTable(mirror, connection.execute, "%s")
 
     def check(self, mirror: AnyMirror) -> None:

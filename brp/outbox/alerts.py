@@ -111,8 +111,10 @@ def rate_held(run_id: str, provider_id: str, holds: Sequence[Row], served_until:
     )
     id_ = holds[0]["hold_id"] if len(holds) == 1 else "ID"
     commands = f'brp release {id_} --reason "..."', f'brp dismiss {id_} --reason "..."'
-    message = f"Held from {provider_id}: {each}. {meanwhile} `brp console` shows it beside other providers' rates."
-    return Alert("rate_held", run_id, message + next_step(*commands), f"/hold/{id_}" if len(holds) == 1 else "/")
+    message = f"Held from {provider_id}: {each}. {meanwhile} The console shows it beside other providers' rates."
+    return Alert(
+        "rate_held", run_id, message + next_step(*commands), f"/hold/{id_}" if len(holds) == 1 else f"/run/{run_id}"
+    )
 
 
 def write_back_held(request_id: str, summary: str) -> Alert:

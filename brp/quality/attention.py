@@ -1,7 +1,7 @@
 """Works out what needs a person's attention now, the most urgent first. It does not rely on the monitor."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum
@@ -12,6 +12,7 @@ from brp.answers.inquiry import Inquiry, inquiring
 from brp.answers.series import Series
 from brp.changes import holds
 from brp.changes.ledger import waiting_proposals
+from brp.core.errors import Code
 from brp.core.settings import Settings
 from brp.core.text import Row, counted, listed, minute, quoted
 from brp.datasets.catalogue import DATASETS, FX_SPOT, hold_title
@@ -20,12 +21,15 @@ from brp.delivery.mirror import AnyMirror
 from brp.delivery.write_back import Route
 from brp.outbox import alerts
 from brp.quality import monitoring, record
+from brp.quality.freshness import Causes, freshness_of
 from brp.quality.monitoring import reconcile_table
-from brp.quality.scoring import is_below
+from brp.quality.scoring import RUN_IT, is_below, why_halted
 from brp.warehouse.schema import query
 from brp.warehouse.session import Warehouse
 
 _MOST_HOLDS, _MOST_NAMED = 25, 3
+OF_OWN_TABLES = ("write-back",)
+"""The summaries of these kinds of change may have a customer's data."""
 
 
 class Urgency(IntEnum):
@@ -47,7 +51,7 @@ class Item:
     detail: str
     command: str
     about: tuple[str, str] = ("feeds", "")
-    """This names the kind of thing that the item is about, and which one: a hold, a request, a rate or a delivery."""
+    """This names the kind of thing that the item is about, and which one: such as a hold or a rate."""
     due: datetime | None = None
     """This is when a served rate goes stale, or went stale, if nobody acts."""
 
@@ -83,7 +87,7 @@ def _without_a_price(required: list[str], served: dict[str, Row], now: datetime)
     detail = "Payments cannot be priced from it. Load a newer rate, or override it."
     for name in required:
         if name not in served:
-            yield Item(Urgency.NO_PRICE, f"{name} has no rate", detail, "brp show runs")
+            yield Item(Urgency.NO_PRICE, f"{name} has no rate", detail, "brp show runs", ("decisions", "override"))
         elif (due := served[name]["stale_after"]) < now:
             yield Item(Urgency.NO_PRICE, f"{name} is stale", detail, f"brp explain {name}", ("rate", name), due)
 
@@ -92,21 +96,38 @@ def _holds(inquiry: Inquiry) -> Iterator[Item]:
     found = inquiry.session.rows(query("show.holds"), everything=False)
     until = holds.served_until(inquiry.session, (hold["dataset"] for hold in found))
     found.sort(key=lambda hold: until[hold["id"]].timestamp() if hold["id"] in until else float("inf"))
-    for hold in found[:_MOST_HOLDS]:
-        title, id_ = f"{hold_title(hold)} is held", hold["id"]
+    loads = list(by_load(found).items())
+    for run_id, (first, *others) in loads[:_MOST_HOLDS]:
+        id_, due = run_id if others else first["id"], until.get(first["id"])
         command = f'brp release {id_} --reason "..."  or  brp dismiss {id_} --reason "..."'
-        yield Item(Urgency.HOLD, title, f"{hold['reason']}.", command, ("hold", id_), until.get(id_))
-    if more := len(found[_MOST_HOLDS:]):
-        yield Item(Urgency.HOLD, counted(more, "more hold"), "", "brp show holds", ("request", ""))
+        if others:
+            title = f"{1 + len(others)} series from one load of {first['provider_id']} are held"
+            detail = f"They are {listed(hold['series'] for hold in (first, *others))}."
+            yield Item(Urgency.HOLD, title, detail, command, ("run", id_), due)
+        else:
+            yield Item(Urgency.HOLD, f"{hold_title(first)} is held", f"{first['reason']}.", command, ("hold", id_), due)
+    if more := len(loads[_MOST_HOLDS:]):
+        yield Item(Urgency.HOLD, f"{counted(more, 'more load')} with holds", "", "brp show holds", ("decisions", ""))
+
+
+def by_load(found: Iterable[Row]) -> dict[str, list[Row]]:
+    """Group holds by the id of the load that last added to each."""
+    groups: dict[str, list[Row]] = {}
+    for hold in found:
+        groups.setdefault(hold["run_id"], []).append(hold)
+    return groups
+
+
+def safe_summary(change: Row) -> str:
+    """Give a change's summary. A write-back of the bank's own may be about customers, so its figures are left out."""
+    return "a change to a table of your own" if change["kind"] in OF_OWN_TABLES else str(change["summary"])
 
 
 def _approvals(inquiry: Inquiry) -> Iterator[Item]:
     for row in waiting_proposals(inquiry.session):
-        # A write-back of the bank's own may be about anything, customers included, so its figures are not repeated.
-        summary = "a change to a table of your own" if row["kind"] == "write-back" else row["summary"]
         title, id_ = f"The {row['kind']} {row['id']} awaits approval", row["id"]
-        about = ("hold", row["subject"].split()[0]) if row["kind"] in ("release", "load") else ("request", id_)
-        yield Item(Urgency.APPROVAL, title, f"{row['proposed_by']} proposed {summary}.", _approve(id_), about)
+        detail = f"{row['proposed_by']} proposed {safe_summary(row)}."
+        yield Item(Urgency.APPROVAL, title, detail, _approve(id_), ("proposal", id_))
     for row in inquiry.session.rows(query("show.overrides")):
         if row["status"] == "approved":
             detail = f"{row['proposed_by']} proposed it, until {minute(row['expires_at'])}: {row['reason']}"
@@ -115,7 +136,7 @@ def _approvals(inquiry: Inquiry) -> Iterator[Item]:
                 f"An override, {quoted(row)}, is in force",
                 detail,
                 "brp show overrides",
-                ("request", row["id"]),
+                ("decisions", row["id"]),
             )
 
 
@@ -124,21 +145,20 @@ def _approve(id_: str) -> str:
 
 
 def _stale_feeds(inquiry: Inquiry) -> Iterator[Item]:
-    """Name the stale curves, benchmarks and indices, and the FX providers that have stopped."""
-    ignored = {name.upper() for name in inquiry.settings.unmonitored}
-    for dataset in (each for each in DATASETS.values() if each.name.upper() not in ignored):
-        table, watched = ("fx_candidates", "provider_id") if dataset is FX_SPOT else (dataset.name, dataset.watched)
-        rows = inquiry.session.rows(query("report.watched", rows=f"market_raw.served_{table}", watched=watched))
-        stale = [row for row in rows if row["stale_after"] < inquiry.now and row["name"].upper() not in ignored]
-        if stale:
-            since = max(row["stale_after"] for row in stale)
-            has_another = dataset is FX_SPOT and len(stale) < len(rows)
-            yield Item(
-                Urgency.WATCH if has_another else Urgency.STALE,
-                f"{dataset.name} is stale for {listed((row['name'] for row in stale), 6)}",
-                f"Nothing has been fresh since {minute(since)}. Find out why its provider has stopped.",
-                "brp show runs",
-            )
+    """Name the FX providers that have stopped, and the curves, benchmarks and indices that are stale."""
+    ignored = {name.lower() for name in inquiry.settings.unmonitored}
+    providers = inquiry.session.rows(query("report.fx_providers"))
+    stopped = [row for row in providers if row["stale_after"] < inquiry.now]
+    for row in (each for each in stopped if not ignored & {FX_SPOT.name, each["provider_id"]}):
+        detail = f"It has had no fresh rate since {minute(row['stale_after'])}. "
+        detail += Causes(inquiry).of(FX_SPOT, row["provider_id"])
+        urgency = Urgency.WATCH if len(stopped) < len(providers) else Urgency.STALE
+        yield Item(urgency, f"{FX_SPOT.name} is stale for {row['provider_id']}", detail, "brp show runs")
+    for dataset in (each for each in DATASETS.values() if each is not FX_SPOT):
+        if stale := [each for each in freshness_of(inquiry, dataset) if each.why_stale and not each.is_unmonitored]:
+            title = f"{dataset.name} is stale for {listed((each.title for each in stale), 6)}"
+            detail = f"{stale[0].title} has been stale since {minute(stale[0].stale_after)}. {stale[0].why_stale}"
+            yield Item(Urgency.STALE, title, detail, "brp show runs", ("dataset", dataset.name))
 
 
 def _bkbm(inquiry: Inquiry) -> Iterator[Item]:
@@ -155,14 +175,13 @@ def _monitor(inquiry: Inquiry) -> Iterator[Item]:
     scores, breaks = record.scores(session, inquiry.now), session.rows(query("show.breaks"))
     command = "python -m flows.quality_monitor"
     if scores and scores[0]["overdue_at"] < inquiry.now:
-        detail = f"It last ran at {minute(scores[0]['checked_at'])}, so `brp gate` tells consumers to halt."
+        detail = f"It last ran at {minute(scores[0]['checked_at'])}, so `brp gate` tells consumers to halt. {RUN_IT}"
         yield Item(Urgency.HALT, "The quality monitor has stopped", detail, command)
     elif not scores:
-        detail = "It has never run. Until it does, `brp gate` tells consumers to halt."
+        detail = f"It has never run. Until it does, `brp gate` tells consumers to halt. {RUN_IT}"
         yield Item(Urgency.WATCH, "The quality monitor is not running", detail, command)
     for score in filter(is_below, scores):
-        failed = [row for row in breaks if (row["dataset"], row["break_type"]) == (score["dataset"], "failed_check")]
-        detail = f"It fails the check that {'; and that '.join(row['subject'] for row in failed)}."
+        detail = why_halted(score, breaks)
         yield Item(Urgency.HALT, f"Consumers of {score['dataset']} should halt", detail, "brp show breaks")
     compared_live = {"providers", "warehouse", *(mirror.table for mirror in MIRRORS.values())}
     for place, count in Counter(row["place"] for row in breaks if row["place"] not in compared_live).items():
@@ -172,10 +191,16 @@ def _monitor(inquiry: Inquiry) -> Iterator[Item]:
 def _loads(inquiry: Inquiry) -> Iterator[Item]:
     for row in inquiry.session.rows(query("report.failing_sources")):
         title = f"The last load from {row['source']} failed"
-        yield Item(Urgency.WATCH, title, f"{row['error_code']}: {row['error']}", "brp show runs")
+        yield Item(Urgency.WATCH, title, why_failed(row), "brp show runs", ("run", row["run_id"]))
     for row in inquiry.session.rows(query("report.rejecting_sources")):
         title = f"The last load from {row['provider_id']} rejected {counted(row['rejected'], 'row')}"
-        yield Item(Urgency.WATCH, title, f"It read {row['origin']}.", "brp show rejects")
+        yield Item(Urgency.WATCH, title, f"It read {row['origin']}.", "brp show rejects", ("run", row["run_id"]))
+
+
+def why_failed(load: Row) -> str:
+    """Give a failed load's cause, and the usual remedy for its error code."""
+    code = Code.__members__.get(load["error_code"])
+    return f"{load['error_code']}: {(load['error'] or '').rstrip('.')}. {code.value if code else ''}".strip()
 
 
 def _outbox(inquiry: Inquiry) -> Iterator[Item]:
@@ -185,7 +210,7 @@ def _outbox(inquiry: Inquiry) -> Iterator[Item]:
 
 
 def _delivery(found: monitoring.Reconciliation) -> Iterator[Item]:
-    mirror, about = found.mirror, ("delivery", found.mirror.dataset)
+    mirror, about = found.mirror, ("delivery", found.mirror.name)
     command = f"python -m flows.{mirror.name}"
     if found.failure:
         yield Item(Urgency.WATCH, f"{mirror.table} cannot be checked", str(found.failure), "brp doctor", about)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from brp.core.errors import Code, PlatformError, UsageError
-from brp.core.text import Row, as_text
+from brp.core.text import Row, as_text, minute
 from brp.datasets.catalogue import DATASETS
 
 THRESHOLD, TOLERANCE = "fr_226_quality_threshold", "fr_227_recon_tolerance"
@@ -13,7 +13,7 @@ THRESHOLD, TOLERANCE = "fr_226_quality_threshold", "fr_227_recon_tolerance"
 MONITOR_OVERDUE = timedelta(hours=3)
 """The monitor runs every hour, and counts as overdue after this long."""
 
-_RUN_IT = "Run `python -m flows.quality_monitor`, and check its schedule."
+RUN_IT = "Run `python -m flows.quality_monitor`, and check its schedule."
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,19 @@ def must_halt(score: Row, now: datetime) -> bool:
     return score["total_checks"] > 0 and (is_below(score) or score["overdue_at"] < now)
 
 
+def failed_checks(breaks: Iterable[Row]) -> str:
+    """Word failed checks so that they cannot be read as true, since each is named for what should hold."""
+    return "It fails the check that " + "; and that ".join(f"{row['subject']} ({row['detail']})" for row in breaks)
+
+
+def why_halted(score: Row, open_breaks: Sequence[Row]) -> str:
+    """Give the reason why a dataset's consumers should halt, and the next step."""
+    if not is_below(score):
+        return f"Its checks passed, but the monitor has not run since {minute(score['checked_at'])}. {RUN_IT}"
+    failed = (row for row in open_breaks if (row["dataset"], row["break_type"]) == (score["dataset"], "failed_check"))
+    return f"{failed_checks(failed)}. Load what is late or wrong, and the monitor's next run lifts the halt."
+
+
 def compare_breaks(survey: Survey, open_breaks: Sequence[Row]) -> tuple[list[Break], list[str]]:
     """Give the breaks that a survey finds for the first time, and the ids of the open ones that it no longer finds."""
     known = {Break(r["break_type"], r["subject"], ""): r["break_id"] for r in open_breaks if r["place"] == survey.place}
@@ -112,19 +125,18 @@ def verdict(standing: Standing, unmonitored: Collection[str], now: datetime) -> 
     if is_unused and not (score and score["total_checks"]):
         return f"{dataset} is not in use, so there is nothing to halt"
     if not score:
-        raise PlatformError(Code.HALT_REQUIRED, "the quality monitor has never run", _RUN_IT)
+        raise PlatformError(Code.HALT_REQUIRED, "the quality monitor has never run", RUN_IT)
     if score["overdue_at"] < now:
         cause = f"the quality monitor last ran at {score['checked_at']:%Y-%m-%d %H:%M} UTC"
-        raise PlatformError(Code.HALT_REQUIRED, cause, _RUN_IT)
+        raise PlatformError(Code.HALT_REQUIRED, cause, RUN_IT)
     if must_halt(score, now):
-        checks = "; and that ".join(f"{row['subject']} ({row['detail']})" for row in standing.failed_checks)
         cause = f"{dataset} scores {score['quality_score']}, under {score['threshold'].normalize()}"
-        raise PlatformError(Code.HALT_REQUIRED, f"{cause}. It fails the check that {checks}")
+        raise PlatformError(Code.HALT_REQUIRED, f"{cause}. {failed_checks(standing.failed_checks)}")
     if score["total_checks"]:
         return f"{dataset} scores {score['quality_score']}: go ahead"
     if dataset in map(str.lower, unmonitored):
         return f"{dataset} is in BRP_UNMONITORED"
-    raise PlatformError(Code.HALT_REQUIRED, f"{dataset} was not in use at the monitor's last run", _RUN_IT)
+    raise PlatformError(Code.HALT_REQUIRED, f"{dataset} was not in use at the monitor's last run", RUN_IT)
 
 
 def score_table(rows: Iterable[Row]) -> list[list[str]]:

@@ -30,6 +30,7 @@ _CONFIG: dict[str, str | bool | int | float | list[str]] = {
     "autoload_known_extensions": False,
     "enable_external_access": False,
 }
+_SESSION = "SET TimeZone = 'UTC'; SET enable_progress_bar = false"
 
 _READING_NODES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE"}
 _READING_TABLE_FUNCTIONS = re.compile(
@@ -87,7 +88,7 @@ def in_memory() -> duckdb.DuckDBPyConnection:
 
 def _connect(database: str) -> duckdb.DuckDBPyConnection:
     connection = duckdb.connect(database, config=_CONFIG)
-    connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    connection.execute(_SESSION)
     return connection
 
 
@@ -157,14 +158,55 @@ def _is_read(part: dict[str, Any]) -> bool:
     return True
 
 
+class _SharedFile:
+    """The readers of one process share one opening of a file, so that they can read at the same time.
+
+    A new reader joins the others only while nobody waits for the file, so a writer waits only for those that have begun.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._queue, self._state = path, Lock(), Lock()
+        self._opened, self._readers = ExitStack(), 0
+        self.preparing = Lock()  # The first reader may have to migrate the file.
+        self._connection: DuckDBPyConnection
+
+    @contextmanager
+    def joined(self) -> Iterator[DuckDBPyConnection]:
+        with self._queue:
+            if not self._join_the_others():
+                with ExitStack() as opened:
+                    connection = opened.enter_context(open_file(self._path))
+                    with self._state:
+                        self._connection, self._opened, self._readers = connection, opened.pop_all(), 1
+        try:
+            with named_failures(self._path), self._connection.cursor() as cursor:
+                yield cursor.execute(_SESSION)
+        finally:
+            with self._state:
+                self._readers -= 1
+                if not self._readers:
+                    self._opened.close()
+
+    def _join_the_others(self) -> bool:
+        with self._state:
+            may_join = bool(self._readers) and not locks.is_awaited(self._path)
+            self._readers += may_join
+            return may_join
+
+
+_shared_files: dict[Path, _SharedFile] = {}
+
+
 class YieldingReader:
     def __init__(self, path: Path, prepare: Prepare, opened: ExitStack) -> None:
         self._path, self._prepare, self._opened = path, prepare, opened
-        self._connection = opened.enter_context(open_file(path, create=False))
+        shared = _shared_files.setdefault(path, _SharedFile(path))
+        self._connection = opened.enter_context(shared.joined() if path.exists() else open_file(path, create=False))
         self._in_use, self._is_settled = Lock(), Event()
         self._failure: Exception | None = None
         self._is_settled.set()
-        prepare(self._connection)
+        with shared.preparing:
+            prepare(self._connection)
 
     def use(self, work: Callable[[DuckDBPyConnection], T]) -> T:
         """Run some work that only reads, and run it again if a move to the copy cuts it short."""

@@ -17,7 +17,7 @@ from brp.core import vocabulary
 from brp.core.secrets import masked
 from brp.core.text import Row, as_text
 from brp.core.vocabulary import length_in_days
-from brp.datasets.catalogue import BENCHMARK_RATES, DATASETS, PROPERTY_INDICES, curve_title, series_name
+from brp.datasets.catalogue import BENCHMARK_RATES, DATASETS, PROPERTY_INDICES
 from brp.datasets.dataset import Dataset, figure
 from brp.sources.bkbm_days import nz_open_days
 from brp.warehouse.schema import query
@@ -29,15 +29,6 @@ X = date | datetime | str
 Look = Literal["plain", "suspect", "earlier"]
 _MOST_DOTS, _GAP_STEPS = 40, 14
 
-TITLES = {
-    "fx_spot": "Exchange rates",
-    "fx_forward": "FX forwards",
-    "swap_curve": "Swap curves",
-    "ois_curve": "OIS curves",
-    "government_yields": "Government bond yields",
-    "benchmark_rates": "Benchmarks",
-    "property_indices": "House price indices",
-}
 _UNITS = {"spot": "Quote units for one base unit", "forward": "Forward points", "index": "Index"}
 _A_MONTH, _A_YEAR, _BKBM_DAYS = timedelta(days=30), timedelta(days=365), timedelta(days=90)
 
@@ -171,7 +162,7 @@ def _after_gaps(line: Line) -> list[int]:
 def _number(x: X) -> float:
     """Place a point along the chart. Tenors go by their square root, which leaves room for the short ones."""
     if isinstance(x, str):
-        return math.sqrt(length_in_days(x))
+        return math.sqrt(length_in_days(x) - length_in_days("ON"))
     return x.timestamp() if isinstance(x, datetime) else x.toordinal()
 
 
@@ -204,18 +195,22 @@ def histories(inquiry: Inquiry) -> Iterator[Chart | None]:
 def curves(inquiry: Inquiry) -> Iterator[Chart | None]:
     for dataset in (each for each in DATASETS.values() if each.kind == "curve"):
         for row in {row[dataset.series[0]]: row for row in newest(inquiry, dataset)}.values():
-            yield curve_chart(inquiry, Series.of(dataset, row), vocabulary.LATEST)
+            yield curve_chart(series := Series.of(dataset, row), *two_curves(inquiry, series, vocabulary.LATEST))
 
 
-def curve_chart(inquiry: Inquiry, series: Series, day: date) -> Chart | None:
-    """Chart the whole curve of a date, beside the one of a month before."""
+def two_curves(inquiry: Inquiry, series: Series, day: date, other: date | None = None) -> tuple[list[Row], list[Row]]:
+    """Give the whole curve of a date, and that of another, which is by default a month before."""
+    points = curve_up_to(inquiry, series, day)
+    return points, points and curve_up_to(inquiry, series, other or points[0]["rate_date"] - _A_MONTH)
+
+
+def curve_chart(series: Series, points: list[Row], earlier: list[Row]) -> Chart | None:
     dataset = series.dataset
-    if not (points := curve_up_to(inquiry, series, day)):
+    if not points:
         return None
-    earlier = curve_up_to(inquiry, series, points[0]["rate_date"] - _A_MONTH)
     lines = [Line.of(str(points[0]["rate_date"]), points, "tenor", dataset.values[0])]
     lines += [Line.of(str(earlier[0]["rate_date"]), earlier, "tenor", dataset.values[0], "earlier")] if earlier else []
-    return chart(curve_title(dataset, series_name(dataset, list(series.curve.values()))), unit_of(dataset), lines)
+    return chart(series.curve_title, unit_of(dataset), lines)
 
 
 def bkbm_timeline(inquiry: Inquiry) -> Chart | None:

@@ -1,244 +1,211 @@
-"""The pages on which a person reviews a hold, makes a decision and sees it delivered."""
+"""Every decision takes two steps: a review, which tries it and shows its effect, and then its confirmation."""
 
-import re
-from contextlib import suppress
-from datetime import timedelta
-from decimal import Decimal
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from urllib.parse import urlencode
 
 from starlette.responses import Response
 
-from brp.answers import hold_review, lineage, series
-from brp.answers.hold_review import Review, review
-from brp.answers.inquiry import Inquiry
-from brp.bootstrap import Platform
-from brp.changes import holds
-from brp.changes.decisions import RELEASABLE, Release
-from brp.changes.effect import Effect
+from brp.answers.closing import Close
+from brp.answers.periods import read_period
+from brp.changes.decisions import PolicyChange, Refusal, Release
 from brp.changes.ledger import waiting_proposals
-from brp.changes.path import Change, Chooser
+from brp.changes.ordering import OrderChange, read_providers
+from brp.changes.overrides import Resumption, Suspension, read_suspension_name
+from brp.changes.path import Change, Chooser, Outcome, is_same_person
+from brp.changes.policy import compare, read_policy
+from brp.changes.retractions import Retraction
 from brp.core.errors import PlatformError, UsageError
-from brp.core.text import Row, as_text
-from brp.core.vocabulary import length_in_days
-from brp.datasets.catalogue import FX_SPOT
-from brp.deciding import approval, dismissal, proposed_change
-from brp.delivery import write_back
-from brp.delivery.mirror import AnyMirror
-from brp.delivery.write_back import describe_write_back
-from brp.outbox.messages import describe_emission
+from brp.core.text import as_text
+from brp.core.vocabulary import EARLIEST, LATEST
+from brp.datasets.catalogue import DATASETS
+from brp.deciding import approval, dismissal, proposed
 from brp.quality import monitoring
-from brp.quality.monitoring import reconcile_table
+from brp.quality.attention import OF_OWN_TABLES, by_load, safe_summary
+from brp.quality.record import configured
+from brp.quality.scoring import THRESHOLD, TOLERANCE
+from brp.rates.board_store import suspended_names
+from brp.rates.order import EVERY, read_scope
+from brp.rates.snapshots import order_history
 from brp.warehouse.schema import query
-from brp.warehouse.session import Session
-from cli.changes import stated, submit
-from cli.console.charts import Chart, Line, chart, unit_of
-from cli.console.visit import Notice, Visit
-from cli.deciding import as_override
+from cli.changes import deliver_suspension, stated, submit
+from cli.console.people import Notice, Role
+from cli.console.visit import Visit
+from cli.deciding import as_override, read_expiry
+from cli.policy import as_threshold, known_providers
 
-_MOST_SETTLED = 15
-_MOST_TRIED = 5
-"""This many proposals show their effect as it would be now. The others show it as it was proposed."""
+_FIELDS = "action id pair rate bid ask expires name period providers dataset series value back".split()  # noqa: SIM905
+"""A review passes these on to its confirmation."""
 
-_MOST_ROWS = 12
-_NOT_SHOWN = ("bid_rate", "ask_rate", "is_derived", "ingested_at", "refresh_id", "source_version", "index_change_pct")
+
+@dataclass(frozen=True)
+class _Action:
+    button: str
+    read: Callable[[Visit], Change | Chooser]
+    """This reads the change from a form's fields."""
+    role: Role = Role.OPERATOR
+
+
+def _ids(visit: Visit) -> list[str]:
+    if not (ids := visit.text("id").lower().split()):
+        raise UsageError("nothing is chosen", "Go back, and tick at least one.")
+    return ids
+
+
+def _override(visit: Visit) -> Change:
+    sides = visit.text("bid") or None, visit.text("ask") or None
+    return as_override(visit.text("pair"), visit.text("rate"), visit.text("expires"), visit.platform.now(), sides)
+
+
+def _order(visit: Visit) -> Change:
+    """Read an order. The review stands for the command's --yes and --allow-jumps."""
+    platform, text = visit.platform, visit.text("providers")
+    scope = read_scope(visit.text("dataset"), visit.text("series"), platform.settings.coverage)
+    providers = read_providers(text, known_providers(platform)) if visit.text("action") == "order" else ()
+    return OrderChange(scope, providers, allows_jumps=True, is_confirmed=True)
+
+
+_ACTIONS = {
+    "release": _Action("Release", lambda visit: Release(_ids(visit))),
+    "dismiss": _Action("Dismiss", lambda visit: dismissal(*_ids(visit))),
+    "approve": _Action(
+        "Approve", lambda visit: approval(_ids(visit)[0], visit.person.identity, visit.platform.mirrors), Role.APPROVER
+    ),
+    "retract": _Action("Undo the load", lambda visit: Retraction(_ids(visit)[0])),
+    "override": _Action("Override", _override),
+    "suspend": _Action("Suspend", lambda visit: Suspension(read_suspension_name(visit.text("name")))),
+    "resume": _Action("Resume", lambda visit: Resumption(read_suspension_name(visit.text("name")))),
+    "order": _Action("Set the order", _order),
+    "clear-order": _Action("Clear the order", _order),
+    "policy": _Action("Apply the settings", lambda visit: PolicyChange()),
+    "threshold": _Action("Set the threshold", lambda visit: as_threshold(visit.text("name"), visit.text("value"))),
+    "close": _Action(
+        "Close the period",
+        lambda visit: Close(read_period(visit.text("period"), visit.platform.settings.financial_year_end)),
+    ),
+}
+
+
+def _action(visit: Visit) -> _Action:
+    if not (action := _ACTIONS.get(visit.text("action"))):
+        raise UsageError(f"there is no decision called {visit.text('action')}", "Use the buttons on the page.")
+    return action
+
+
+def review(visit: Visit) -> Response:
+    """Try a decision in a transaction that is rolled back, and show what it would do or why it cannot be made."""
+    action, fields = _action(visit), {name: visit.text(name) for name in _FIELDS if visit.text(name)}
+    outcome, refusal, proposal = Outcome([]), None, None
+    try:
+        if fields["action"] == "override":  # A length of time would otherwise start again at the confirmation.
+            fields["expires"] = as_text(read_expiry(visit.text("expires"), visit.platform.now()))
+            visit = replace(visit, fields={**visit.fields, **fields})
+        if fields["action"] == "approve":  # Anyone may see what it would do, even its proposer.
+            with visit.platform.warehouse.reading() as session:
+                proposal = next((each for each in waiting_proposals(session) if each["id"] in _ids(visit)), None)
+        chosen = proposed(proposal, visit.platform.mirrors) if proposal else action.read(visit)
+        outcome = replace(visit.platform, may_approve=visit.platform.may_approve or bool(proposal)).make(
+            chosen, is_dry_run=True
+        )
+    except PlatformError as error:
+        refusal = error
+    change, shifts = outcome.change, outcome.effect.shifts if outcome.effect else []
+    is_own = bool(proposal and is_same_person(proposal["proposed_by"], visit.person.identity))
+    return visit.page(
+        "review.html",
+        action=action,
+        fields=fields,
+        refusal=refusal,
+        outcome=outcome,
+        proposal=proposal,
+        is_own=is_own,
+        is_hidden=bool(change and _is_of_own_table(change) and not visit.person.sees_own_tables),
+        is_drastic=fields["action"] != "dismiss"
+        and (any(each.kind == "jumps" for each in shifts) or (isinstance(change, Release) and change.is_drastic)),
+        may_confirm=visit.person.role >= action.role and not is_own,
+        this_review=f"/review?{urlencode(fields | {'back': ''})}",
+        back=visit.way_back(),
+    )
+
+
+def _is_of_own_table(change: Change) -> bool:
+    kinds = [each["kind"] for each in change.proposals] if isinstance(change, Refusal) else [change.kind]
+    return any(kind in OF_OWN_TABLES for kind in kinds)
+
+
+def decide(visit: Visit) -> Response:
+    """Make a decision, if it is still what its review showed. If it is refused, the review is shown again."""
+    lines, action = list[str](), _action(visit)
+    visit.person.require(action.role)
+    try:
+        if not visit.text("reason"):
+            raise UsageError("a decision needs a reason", "Say why, for the record.")
+        if not visit.text("reviewed"):
+            raise UsageError("this has not been confirmed", "Read its effect, and tick the box if there is one.")
+        is_suspension = visit.text("action") == "suspend"
+        outcome = submit(
+            action.read(visit),
+            stated(visit.text("reason")),
+            visit.platform,
+            reviewed=visit.text("reviewed"),
+            is_delivered_by_caller=is_suspension,
+            say=lines.append,
+        )
+    except PlatformError as error:
+        typed = {name: visit.text(name) for name in (*_FIELDS, "reason")}
+        return visit.go_to("/review", Notice(lines, error), **typed)
+    failure, back = None, visit.way_back()
+    if outcome.change and _is_of_own_table(outcome.change) and not visit.person.sees_own_tables:
+        lines = ["That is done."]
+    try:
+        lines += deliver_suspension(visit.platform) if is_suspension else []
+    except PlatformError as error:
+        failure = error
+    delivered = [mirror for mirror in map(monitoring.mirror_of, sorted(outcome.changed)) if mirror]
+    if delivered and not back.startswith("/hold/"):
+        back = f"/delivery/{delivered[0].name}"
+    return visit.go_to(back, Notice(lines, failure))
 
 
 def show_decisions(visit: Visit) -> Response:
     with visit.shown.inquiring() as inquiry:
         session = inquiry.session
-        every_hold = session.rows(query("show.holds"), everything=True)
-        requests, every_override = waiting_proposals(session), session.rows(query("show.overrides"))
+        loads = by_load(session.rows(query("show.holds"), everything=False))
+        changes = visit.paged_query("changes", session, query("show.changes"), first_day=EARLIEST, last_day=LATEST)
+        proposals, overrides = waiting_proposals(session), session.rows(query("show.overrides"))
+        suspended, settled = (
+            suspended_names(session),
+            visit.paged_query("settled", session, query("show.settled_holds")),
+        )
     return visit.page(
         "decisions.html",
-        holds=[hold for hold in every_hold if hold["status"] == "open"],
-        settled=[hold for hold in every_hold if hold["status"] != "open"][:_MOST_SETTLED],
-        requests=[each | {"effect": _effect_of(visit, _proposed(visit, each))} for each in requests[:_MOST_TRIED]]
-        + requests[_MOST_TRIED:],
-        in_force=[row for row in every_override if row["status"] == "approved"],
+        loads=list(loads.items()),
+        proposals=[row | {"summary": safe_summary(row)} for row in proposals],
+        in_force=[row for row in overrides if row["status"] == "approved"],
+        suspended=suspended,
+        changes=replace(changes, rows=[row | {"summary": safe_summary(row)} for row in changes.rows]),
+        settled=settled,
     )
 
 
-def decide(visit: Visit) -> Response:
-    lines, action = list[str](), visit.text("action")
-    try:
-        if not visit.text("reason"):
-            raise UsageError("a decision needs a reason", "Say why, for the record.")
-        outcome = submit(_chosen(visit, action), stated(visit.text("reason")), visit.platform, say=lines.append)
-    except PlatformError as error:
-        return visit.go_to(way_back(visit), Notice(lines, error, typed=visit.fields))
-    back = way_back(visit)
-    if outcome.changed and back == "/decisions" and (mirror := monitoring.mirror_of(min(outcome.changed))):
-        back = f"/delivery/{mirror.dataset}"
-    return visit.go_to(back, Notice(lines))
-
-
-def way_back(visit: Visit) -> str:
-    """Give the console's own page that a form asks to return to."""
-    back = visit.text("back")
-    return back if re.fullmatch(r"/(hold|delivery)/\w+", back, re.ASCII) else "/decisions"
-
-
-def _chosen(visit: Visit, action: str) -> Change | Chooser:
-    platform, id_ = visit.platform, visit.text("id")
-    if action == "override":
-        return as_override(visit.text("pair"), visit.text("rate"), visit.text("expires"), platform.now())
-    choosers: dict[str, Chooser] = {
-        "release": lambda session: Release([id_]),
-        "dismiss": dismissal(id_),
-        "approve": approval(id_, platform.warehouse.identity(), platform.mirrors),
-    }
-    if action not in choosers:
-        raise UsageError(f"there is no decision called {action}", "Use the buttons on the page.")
-
-    def if_unchanged(session: Session) -> Change:
-        """Refuse to decide a hold that has gained rates since its page was shown, as nobody has looked at those."""
-        hold = holds.find(session, id_)
-        if hold and str(hold["rows_held"]) != visit.text("rows_seen"):
-            raise UsageError(
-                "more rates have joined this hold since its page was shown", "Look at it again, and then decide."
-            )
-        return choosers[action](session)
-
-    return if_unchanged
-
-
-def _proposed(visit: Visit, proposal: Row) -> Chooser:
-    return lambda session: proposed_change(session, proposal, visit.platform.mirrors)
-
-
-def _effect_of(visit: Visit, change: Change | Chooser) -> Effect | None:
-    """Try a change, and give its effect. One that cannot be made now has none, and its button says why."""
-    with suppress(PlatformError):
-        return visit.shown.make(change, is_dry_run=True).effect
-    return None
-
-
-def show_hold(visit: Visit) -> Response:
-    with visit.shown.inquiring() as inquiry:
-        found = review(inquiry, visit.text("id").lower())
-        dataset, value = found.series.dataset, found.suspect[found.series.dataset.values[0]]
-        charts = [_history(found), _curve(inquiry, found) if dataset.curve else None]
-        data = _bytes_of(inquiry, found.load["run_id"])
-    lines = []
-    with suppress(PlatformError):  # A file that cannot be shown can still be downloaded.
-        lines = hold_review.excerpt(data, found.suspect["location"], value)
-    mirror, is_settled = monitoring.mirror_of(dataset.name), found.hold["status"] != "open"
-    return visit.page(
-        "hold.html",
-        review=found,
-        effect=_effect_of(visit, Release([found.hold["id"]])) if found.hold["status"] in RELEASABLE else None,
-        needs_second_person=visit.platform.settings.needs_second_person,
-        hold=found.hold,
-        value=value,
-        charts=list(filter(None, charts)),
-        nearest=_nearest(found, value),
-        lines=lines,
-        mirror=mirror,
-        delivery=comparison(visit.shown, mirror, found) if mirror and is_settled else None,
-        may_override=dataset is FX_SPOT,
-    )
-
-
-def original(visit: Visit) -> Response:
-    """Give the bytes that a load read, as a download that a browser will not open as a page."""
-    with visit.shown.inquiring() as inquiry:
-        found = lineage.original(inquiry, visit.text("run_id"))
-    suffix = re.search(r"\.(csv|txt|json|xml|xlsx?|zip|gz)$", found.origin.lower())
-    headers = {"Content-Disposition": f'attachment; filename="run-{found.run_id}{suffix[0] if suffix else ".dat"}"'}
-    return Response(found.data, headers=headers, media_type="application/octet-stream")
-
-
-def _bytes_of(inquiry: Inquiry, run_id: str) -> bytes:
-    with suppress(PlatformError):
-        return lineage.original(inquiry, run_id).data
-    return b""
-
-
-def _state(found: Review) -> str:
-    return "held" if found.hold["status"] == "open" else str(found.hold["status"])
-
-
-def _history(found: Review) -> Chart | None:
-    dataset, x = found.series.dataset, "valid_at" if found.is_intraday else "rate_date"
-    held = [row for row in found.rows if row.items() >= found.series.fields.items()]
-    own_first = sorted(found.providers, key=lambda name: name != found.hold["provider_id"])
-    lines = [Line.of(name, found.providers[name], x, dataset.values[0]) for name in own_first]
-    lines.append(Line.of(f"{_state(found)}, from {found.hold['provider_id']}", held, x, dataset.values[0], "suspect"))
-    return chart(found.series.name, unit_of(dataset), lines)
-
-
-def _curve(inquiry: Inquiry, found: Review) -> Chart | None:
-    """Draw the held curve beside the last one that was served before its date."""
-    day, value = found.suspect["rate_date"], found.series.dataset.values[0]
-    held = sorted((row for row in found.rows if row["rate_date"] == day), key=lambda row: length_in_days(row["tenor"]))
-    is_open = found.hold["status"] == "open"
-    served = series.curve_up_to(inquiry, found.series, day if is_open else day - timedelta(days=1))
-    lines = [Line.of(f"served for {served[0]['rate_date']}", served, "tenor", value)] if served else []
-    lines.append(Line.of(f"{_state(found)} for {day}", held, "tenor", value, "suspect"))
-    return chart("The whole curve", unit_of(found.series.dataset), lines)
-
-
-def _nearest(found: Review, held: Decimal) -> list[Row]:
-    """Give each provider's accepted rate that is nearest in time to the suspect, and how far the suspect is from it."""
-    dataset, rows = found.series.dataset, []
-    for rates in found.providers.values():
-        row = min(rates, key=lambda each: abs(each["valid_at"] - found.suspect["valid_at"]))
-        value = row[dataset.values[0]]
-        move = dataset.limit.in_words(dataset.limit.move(held, value))
-        gap = f"{held - value:+,.2f} points" if dataset.kind == "forward" else move
-        rows.append(row | {"value": value, "gap": gap})
-    return rows
-
-
-def show_delivery(visit: Visit) -> Response:
-    mirror = _mirror(visit)
-    return visit.page("delivery.html", delivery=comparison(visit.shown, mirror))
-
-
-def deliver(visit: Visit) -> Response:
-    import expectations  # Slow to import.
-
-    platform, mirror = visit.platform, _mirror(visit)
-    try:
-        platform.require(mirror=mirror)
-        written, emission = write_back.deliver(platform.route(mirror), expectations.check_view)
-    except PlatformError as error:
-        return visit.go_to(way_back(visit), Notice(failure=error))
-    lines = [*describe_write_back(written, has_bus=bool(emission.destination)), *describe_emission(emission)]
-    return visit.go_to(way_back(visit), Notice(lines))
-
-
-def comparison(platform: Platform, mirror: AnyMirror, review: Review | None = None) -> Row:
-    """Compare a table with the warehouse, and pick the rows to show: those that a hold bears on, or the main pairs."""
-    dates = None
-    if review and mirror.dated_by:
-        dates = frozenset(
-            as_text(row[mirror.names_in_view.get(mirror.dated_by, mirror.dated_by)]) for row in review.rows
-        )
+def show_policy(visit: Visit) -> Response:
+    platform = visit.platform
     with platform.warehouse.reading() as session:
-        expected = monitoring.read_expected(session, mirror, dates)
-    found = reconcile_table(platform.route, expected)
-    stale = []
-    if mirror.dated_by:
-        wanted = {name: review.suspect[name] for name in mirror.key if name in review.suspect} if review else {}
-        rows = [row for row in found.target_rows.values() if review and row.items() >= wanted.items()]
-    else:
-        pairs = dict.fromkeys([*([review.series.pair] if review else []), *platform.settings.required_pairs])
-        rows = [found.target_rows[pair] for pair in pairs if pair in found.target_rows]
-        stale = [
-            "/".join(rate.pair) for rate in expected.rows if rate.pair in pairs and not rate.is_fresh(platform.now())
-        ]
-    columns = [name for name in mirror.columns if name not in _NOT_SHOWN]
-    return {
-        "reconciliation": found,
-        "rows": rows[-_MOST_ROWS:],
-        "columns": columns,
-        "stale": stale,
-        "is_of_some_dates": dates is not None,
-        "most": _MOST_ROWS,
-    }
-
-
-def _mirror(visit: Visit) -> AnyMirror:
-    if not (mirror := monitoring.mirror_of(visit.text("dataset"))):
-        raise UsageError(f"no built-in write-back delivers {visit.text('dataset')}", "Choose one on the Feeds page.")
-    return mirror
+        stored, orders = read_policy(session), [row for row in order_history(session) if row["is_in_force"]]
+        thresholds = {key: configured(session, key) for key in (THRESHOLD, TOLERANCE)}
+        authors = session.rows(query("policy.authors"), version=stored.version)
+        proposals = [row for row in waiting_proposals(session) if row["kind"] in ("order", "policy", "threshold")]
+    return visit.page(
+        "policy.html",
+        orders=[
+            row | {name: "" if row[name] == EVERY else row[name] for name in ("dataset", "series")} for row in orders
+        ],
+        known=sorted(known_providers(platform)),
+        datasets=list(DATASETS),
+        thresholds=thresholds,
+        version=stored.version,
+        authors=authors,
+        entries=[{"name": name, "value": entry.text} for name, entry in stored.entries.items()],
+        differences=compare(platform.wanted_policy, stored) if stored.version else [],
+        proposals=proposals,
+    )

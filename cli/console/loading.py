@@ -1,10 +1,13 @@
-"""Loading a file: a dry run first, and then the load itself, by the same code as `brp ingest`."""
+"""Loads a file by the same code as `brp ingest`, after a dry run, and shows what any load did."""
 
+import re
 from dataclasses import replace
+from hashlib import sha256
 from pathlib import Path
 
 from starlette.responses import Response
 
+from brp.answers import lineage
 from brp.bootstrap import Platform
 from brp.changes.loading import dry_run, load_now
 from brp.changes.outcomes import describe_dry_run, describe_load
@@ -13,16 +16,19 @@ from brp.core.text import Row, printable
 from brp.datasets.catalogue import DATASETS
 from brp.files.containers import check_bytes
 from brp.quality import monitoring
+from brp.quality.attention import why_failed
 from brp.sources.planning import Job, plan_loads
 from brp.sources.registry import PUBLISHERS, mappings_of
 from brp.sources.request import TABLE_OPTIONS, in_a_form_s_words, read_request
 from brp.sources.source import TABLE, Document
+from brp.warehouse.schema import query
 from cli.changes import wake_prefect
-from cli.console.visit import Notice, Visit
+from cli.console.people import Notice
+from cli.console.visit import Visit, as_file
 from cli.loading import newest_rows
 
 _OPTIONS = ("source", *TABLE_OPTIONS, "day_first", "decimal_mark", "daily_rates", "reason")
-_REJECTS_SHOWN = 20
+_MOST_REJECTS = 10_000
 
 
 def show(visit: Visit) -> Response:
@@ -36,16 +42,53 @@ def show(visit: Visit) -> Response:
 
 
 def receive(visit: Visit) -> Response:
-    """Keep a file until it is loaded, and send the browser to its dry run."""
-    key = visit.console.uploads.put(visit.upload) if visit.upload else visit.text("upload") or "none"
-    return visit.go_to("/load", Notice(), upload=key, **{name: visit.text(name) for name in _OPTIONS})
+    """Load a file if the form is as it was for its dry run. Otherwise keep the file, and show a dry run."""
+    key = visit.person.uploads.put(visit.upload) if visit.upload else visit.text("upload") or "none"
+    notice = Notice()
+    if visit.text("action") == "load":
+        try:
+            if visit.text("tried") != _reading(visit, key):
+                cause = "the form has changed since its dry run, so nothing was loaded"
+                raise PlatformError(Code.CHANGED_SINCE_REVIEW, cause, "This is the dry run of the form as it is now.")
+            return _load(visit, _plan(visit))
+        except PlatformError as error:
+            notice = Notice(failure=_in_the_form_s_words(error))
+    return visit.go_to("/load", notice, upload=key, **{name: visit.text(name) for name in _OPTIONS})
 
 
-def confirm(visit: Visit) -> Response:
-    try:
-        return _load(visit, _plan(visit))
-    except PlatformError as error:
-        return visit.go_to("/load", Notice(failure=_in_the_form_s_words(error)))
+def _reading(visit: Visit, upload_key: str) -> str:
+    """Identify a file, and the way in which the form says to read it."""
+    return sha256(repr([upload_key, *_options(visit, but="reason").items()]).encode()).hexdigest()[:16]
+
+
+def _options(visit: Visit, but: str = "") -> dict[str, str]:
+    is_table = visit.text("source") == TABLE
+    names = (name for name in _OPTIONS if name != but and (is_table or name not in TABLE_OPTIONS))
+    return {name: visit.text(name) for name in names if visit.text(name)}
+
+
+def show_run(visit: Visit) -> Response:
+    """Show one load: what became of its rows, its holds and its rejects."""
+    run_id = visit.text("run_id").lower()
+    for platform in (visit.platform, visit.shown):
+        with platform.warehouse.reading() as session:
+            if not (counts := session.rows(query("show.run"), run_id=run_id)):
+                continue
+            holds = session.rows(query("holds.of_run"), run_id=run_id)
+            rejects = visit.paged_query("rejects", session, query("show.rejects"), run_id=run_id)
+        run = counts[0]
+        why = why_failed(run | {"error": run["reason"]}) if run["status"] == "failed" else None
+        may_undo = run["status"] == "loaded" and platform is visit.platform
+        return visit.page("run.html", run=run, counts=counts, holds=holds, rejects=rejects, why=why, may_undo=may_undo)
+    raise PlatformError(Code.RUN_NOT_FOUND, f"there is no load with the id {run_id}")
+
+
+def original(visit: Visit) -> Response:
+    """Give the bytes that a load read."""
+    with visit.shown.inquiring() as inquiry:
+        found = lineage.original(inquiry, visit.text("run_id"))
+    suffix = re.search(r"\.(csv|txt|json|xml|xlsx?|zip|gz)\b", found.origin.lower())
+    return as_file(found.data, f"run-{found.run_id}{suffix[0] if suffix else '.dat'}", "application/octet-stream")
 
 
 def _in_the_form_s_words(error: PlatformError) -> PlatformError:
@@ -58,19 +101,18 @@ def _in_the_form_s_words(error: PlatformError) -> PlatformError:
 def _form(visit: Visit, **values: object) -> Response:
     sources = [TABLE, *PUBLISHERS, *mappings_of(visit.platform.settings)]
     options = {name: visit.text(name) for name in _OPTIONS}
-    upload = visit.console.uploads.things.get(key := visit.text("upload"))
-    kept = {"key": key, "file_name": upload and upload.name, "tried": None}
+    upload = visit.person.uploads.things.get(key := visit.text("upload"))
+    kept = {"key": key, "file_name": upload and upload.name, "reading": _reading(visit, key), "tried": None}
     return visit.page("load.html", 200, **kept | values, sources=sources, datasets=list(DATASETS), options=options)
 
 
 def _plan(visit: Visit) -> Job:
-    if not (upload := visit.console.uploads.things.get(visit.text("upload"))):
+    if not (upload := visit.person.uploads.things.get(visit.text("upload"))):
         raise UsageError("no file is chosen, or it has been loaded already", "Choose the file.")
     check_bytes(len(upload.data))
-    if (is_table := visit.text("source") == TABLE) and not visit.text("provider"):
+    if visit.text("source") == TABLE and not visit.text("provider"):
         raise UsageError("a table of your own needs a provider", "Say whose rates they are, such as treasury.")
-    options = {name: visit.text(name) for name in _OPTIONS if is_table or name not in TABLE_OPTIONS}
-    (job,) = plan_loads(visit.platform.settings, [read_request(**options, files=[Path("upload")])])
+    (job,) = plan_loads(visit.platform.settings, [read_request(**_options(visit), files=[Path("upload")])])
     return replace(job, file=Document(job.source, f"{printable(upload.name)}, sent to the console", upload.data))
 
 
@@ -82,7 +124,7 @@ def _dry_run(platform: Platform, job: Job) -> Row:
     return {
         "lines": [*platform.policy_notice(), *describe_dry_run(load)],
         "newest_rows": {each.dataset.name: newest_rows(each).to_dicts() for each in batches if each.rows.height},
-        "rejects": [row for each in batches for row in each.rejects.head(_REJECTS_SHOWN).to_dicts()],
+        "rejects": [row for each in batches for row in each.rejects.head(_MOST_REJECTS).to_dicts()],
     }
 
 
@@ -92,7 +134,7 @@ def _load(visit: Visit, job: Job) -> Response:
     platform = visit.platform
     platform.require("alert_topic_arn")
     load = load_now(platform.loader, job, expectations.check_rates)
-    del visit.console.uploads.things[visit.text("upload")]
+    visit.person.uploads.things.pop(visit.text("upload"), None)
     wake_prefect(load.changed, has_alerts=bool(load.holds or load.frozen))
     failure = None
     try:
@@ -100,7 +142,8 @@ def _load(visit: Visit, job: Job) -> Response:
     except PlatformError as error:
         failure = error
     notice = Notice(describe_load(load), failure)
-    if holds := [*load.holds, *load.joined, *load.repeated]:
+    holds = [*load.holds, *load.joined, *load.repeated]
+    delivered = [mirror for mirror in map(monitoring.mirror_of, load.changed) if mirror]
+    if len(holds) == 1:
         return visit.go_to(f"/hold/{holds[0]['hold_id']}", notice)
-    delivered = [name for name in load.changed if monitoring.mirror_of(name)]
-    return visit.go_to(f"/delivery/{delivered[0]}" if delivered else "/load", notice)
+    return visit.go_to(f"/delivery/{delivered[0].name}" if delivered and not holds else f"/run/{load.run_id}", notice)

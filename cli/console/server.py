@@ -1,15 +1,16 @@
-"""Serves the console on loopback. It acts as the person who started it, so it answers nobody else."""
+"""Serves the console: it admits each request, checks its role and its form, and works out its page in a thread."""
 
 import asyncio
 import os
-import re
 import socket
 import sys
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from hashlib import sha256
 from importlib import import_module
-from secrets import compare_digest
 from threading import Thread
 
 import uvicorn
@@ -17,7 +18,7 @@ from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import Response
 from starlette.routing import Route
 
 from brp.bootstrap import Platform
@@ -25,137 +26,178 @@ from brp.core import locks
 from brp.core.errors import Code, PlatformError, UsageError, named
 from brp.core.secrets import shown_traceback
 from brp.files.containers import MAX_BYTES, check_bytes
-from cli.console import decisions, loading, rates
-from cli.console.decisions import show_decisions, show_delivery, show_hold
-from cli.console.status import show_attention, show_data_docs, show_feeds
-from cli.console.visit import POLICY, Console, Upload, Visit
+from cli.console import decisions, delivery, holds, loading, rates, reports, status
+from cli.console.access import Access, SignIn, TokenAccess, access_for, is_same_secret, turned_away
+from cli.console.people import Person, Role, Shelf, Upload
+from cli.console.rendering import POLICY
+from cli.console.visit import Visit
 
 Page = Callable[[Visit], Response]
 _PAGES: dict[str, Page] = {
-    "GET /": show_attention,
-    "GET /hold/{id}": show_hold,
-    "GET /original/{run_id}": decisions.original,
-    "GET /decisions": show_decisions,
-    "POST /decide": decisions.decide,
-    "GET /delivery/{dataset}": show_delivery,
-    "POST /deliver": decisions.deliver,
-    "GET /rates": rates.search,
-    "GET /rate": rates.show,
-    "GET /rate.csv": rates.download,
-    "GET /lineage": rates.lineage,
-    "GET /feeds": show_feeds,
-    "GET /data-docs/{key}/{path:path}": show_data_docs,
-    "GET /load": loading.show,
-    "POST /load": loading.receive,
-    "POST /load/confirm": loading.confirm,
+    "/": status.show_attention,
+    "/feeds": status.show_feeds,
+    "/decisions": decisions.show_decisions,
+    "/policy": decisions.show_policy,
+    "/review": decisions.review,
+    "/hold/{id}": holds.show_hold,
+    "/run/{run_id}": loading.show_run,
+    "/original/{run_id}": loading.original,
+    "/load": loading.show,
+    "/delivery/{name}": delivery.show_delivery,
+    "/rates": rates.show_search,
+    "/rate": rates.show,
+    "/rate.csv": rates.download,
+    "/curve": rates.show_curve,
+    "/compare": rates.compare,
+    "/lineage": rates.lineage,
+    "/month-end": reports.show_month_end,
+    "/month-end.xlsx": reports.download_month_end,
+    "/providers": reports.show_providers,
+    "/report": reports.show_day,
 }
+_FORMS: dict[str, tuple[Page, Role]] = {
+    "/decide": (decisions.decide, Role.OPERATOR),
+    "/deliver": (delivery.deliver, Role.OPERATOR),
+    "/load": (loading.receive, Role.OPERATOR),
+    "/reveal": (delivery.reveal, Role.APPROVER),
+}
+"""Only these change anything. Each is sent by POST, and needs at least this role."""
 _HEADERS = {
     "Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'",
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
 }
-_STATUS = {Code.USAGE: 400, Code.ID_NOT_FOUND: 404, Code.RATE_NOT_FOUND: 404, Code.RUN_NOT_FOUND: 404}
+_STATUS = {Code.USAGE: 400, Code.NOT_ALLOWED: 403}
+_STATUS |= dict.fromkeys([Code.ID_NOT_FOUND, Code.RATE_NOT_FOUND, Code.RUN_NOT_FOUND], 404)
 _USUAL_PORT, _FORM_BYTES = 4300, 2**16
 
-_LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:[0-9]+)?")
 
-
-def serve(platform: Platform, port: int | None) -> None:
-    console = Console(platform, platform.warehouse.identity())
-    with _listen(port) as listener:
-        print(f"The console is at http://127.0.0.1:{listener.getsockname()[1]}{console.link('/')}")
-        print(f"It acts as {console.identity}, so keep that address to yourself. Ctrl-C stops it.", flush=True)
+def serve(platform: Platform, host: str, port: int | None) -> None:
+    access_for(platform, host, port or _USUAL_PORT)  # Nothing listens until the settings are known to be sound.
+    with _listen(host, port) as listener:
+        port = listener.getsockname()[1]
+        access = access_for(platform, host, port)
+        if isinstance(access, TokenAccess):
+            print(f"The console is at http://127.0.0.1:{port}/?token={access.person.token}")
+            print(f"It acts as {access.person.identity}, so keep that address to yourself.", end=" ")
+        elif isinstance(access, SignIn):
+            print(f"The console is at {access.url}/")
+            print(f"It listens on {host}:{port}, and people sign in at {platform.settings.oidc_issuer}.", end=" ")
+        print("Ctrl-C stops it.", flush=True)
         Thread(target=import_module, args=["expectations"], daemon=True).start()  # The first load then need not wait.
         with suppress(KeyboardInterrupt):
-            server_for(console).run([listener])
+            server_for(platform, access).run([listener])
 
 
-def server_for(console: Console) -> uvicorn.Server:
-    """Build the server. It keeps no log of requests, since each one has the token."""
-    lock = asyncio.Lock()
+def server_for(platform: Platform, access: Access) -> uvicorn.Server:
+    """Build the server. It keeps no log of requests, since an address may have a token."""
+    console = _Console(platform, access)
+    forms = _FORMS | ({"/sign-out": (partial(_sign_out, access), Role.VIEWER)} if isinstance(access, SignIn) else {})
     routes = [
-        Route(where.split()[1], _endpoint(console, page, lock), methods=[where.split()[0]])
-        for where, page in _PAGES.items()
+        *access.routes,
+        *(Route(path, partial(console.answer, page, Role.VIEWER)) for path, page in _PAGES.items()),
+        *(Route(path, partial(console.answer, *form), methods=["POST"]) for path, form in forms.items()),
+        Route("/data-docs/{key}/{path:path}", console.answer_for_data_docs),
+        Route("/{anything:path}", partial(console.answer, _no_such_page, Role.VIEWER), methods=["GET", "POST"]),
     ]
-    routes.append(Route("/{anything:path}", _endpoint(console, _no_such_page, lock), methods=["GET", "POST"]))
-    options = uvicorn.Config(
-        Starlette(routes=routes), log_level="warning", access_log=False, proxy_headers=False, ws="none", lifespan="off"
+    app = Starlette(routes=routes, middleware=access.middleware)
+    return uvicorn.Server(
+        uvicorn.Config(app, log_level="warning", access_log=False, proxy_headers=False, ws="none", lifespan="off")
     )
-    return uvicorn.Server(options)
 
 
-def _listen(port: int | None) -> socket.socket:
+def _listen(host: str, port: int | None) -> socket.socket:
     try:
-        return socket.create_server(("127.0.0.1", _USUAL_PORT if port is None else port))
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, _USUAL_PORT if port is None else port), family=family)
     except OSError as error:
-        if port is None:
-            return _listen(0)
-        raise UsageError(
-            f"port {port} cannot be used ({os.strerror(error.errno or 0)})", "Leave out --port."
-        ) from error
+        if port is None and host == "127.0.0.1":
+            return _listen(host, 0)
+        cause = f"{host}:{port or _USUAL_PORT} cannot be used ({os.strerror(abs(error.errno or 0))})"
+        raise UsageError(cause, "Choose another --port or --host.") from error
 
 
-def _endpoint(console: Console, page: Page, lock: asyncio.Lock) -> Callable[[Request], Awaitable[Response]]:
-    async def answer(request: Request) -> Response:
-        if reason := refusal(request, console):
-            return PlainTextResponse(reason, 403, _HEADERS)
+@dataclass(frozen=True)
+class _Console:
+    platform: Platform
+    access: Access
+    _answers: Shelf["asyncio.Future[Response]"] = field(default_factory=lambda: Shelf(500))
+
+    async def answer(self, page: Page, role: Role, request: Request) -> Response:
+        admitted = self.access.admit(request)
+        response = await self._page(page, role, request, admitted) if isinstance(admitted, Person) else admitted
+        return _with_headers(response)
+
+    async def answer_for_data_docs(self, request: Request) -> Response:
+        """Admit by the key in the address, since a sandboxed page sends no cookie for its own files."""
+        for person in self.access.people():
+            if is_same_secret(request.path_params["key"], person.data_docs_key):
+                visit = Visit(self.platform, Person(person.identity, Role.VIEWER), request.path_params)
+                return _with_headers(await run_in_threadpool(status.show_data_docs, visit))
+        return _with_headers(turned_away("Open the Data Docs again from the console's Feeds page."))
+
+    async def _page(self, page: Page, role: Role, request: Request, person: Person) -> Response:
         try:
-            visit = await _read(console, request)
-            async with lock:  # One page is worked out at a time, so that many open tabs cannot crowd out a load.
-                response = await run_in_threadpool(_after_waiting_runs, page, visit)
+            person.require(role)
+            visit = await _read(self.platform, person, request)
+            if request.method != "POST":
+                return await run_in_threadpool(_after_waiting_runs, page, visit)
+            if person.is_signed_in and not is_same_secret(visit.text("token"), person.token):
+                return turned_away("This form is not from your present session. Go back, and load its page again.")
+            return await self._once(page, visit)
         except Exception as error:
             if os.environ.get("BRP_DEBUG"):
                 print(shown_traceback(error), file=sys.stderr)
             failure = named(error)
-            status = _STATUS.get(failure.code, 400 if failure.code.name.startswith("FILE_") else 500)
-            response = Visit(console, {}).page("failure.html", status, failure=failure)
-        for name, value in _HEADERS.items():
-            response.headers.setdefault(name, value)
-        return response
+            code = _STATUS.get(failure.code, 400 if failure.code.name.startswith("FILE_") else 500)
+            return Visit(self.platform, person, {}).page("failure.html", code, failure=failure)
 
-    return answer
+    async def _once(self, page: Page, visit: Visit) -> Response:
+        """Act on a form once. If the same copy of it comes again, as after a double click, it gets the same answer."""
+        sent = (visit.person.token, page, sorted(visit.fields.items()), visit.upload and hash(visit.upload))
+        key = sha256(repr(sent).encode(errors="replace")).hexdigest()
+        if key not in self._answers.things or not visit.text("once"):
+            self._answers.put(asyncio.ensure_future(run_in_threadpool(_after_waiting_runs, page, visit)), key)
+        return await asyncio.shield(self._answers.things[key])
 
 
-async def _read(console: Console, request: Request) -> Visit:
-    fields, upload = {**request.query_params, **request.path_params}, None
+async def _read(platform: Platform, person: Person, request: Request) -> Visit:
+    """Read a request's fields. One that is given several times, as by checkboxes, has its values between spaces."""
+    given, upload = list(request.query_params.multi_items()), None
     if request.method == "POST":
         check_bytes(int(request.headers.get("content-length", MAX_BYTES * 2)) - _FORM_BYTES)
         async with request.form(max_files=1) as form:
-            for name, value in form.items():
+            for name, value in form.multi_items():
                 if not isinstance(value, UploadFile):
-                    fields[name] = value
+                    given.append((name, value))
                 elif value.filename:
                     upload = Upload(value.filename, await value.read())
-    return Visit(console, fields, upload)
+    values: dict[str, dict[str, None]] = {}
+    for name, value in given:
+        values.setdefault(name, {})[value] = None
+    fields = {name: " ".join(each) for name, each in values.items()}
+    return Visit(platform, person, fields | request.path_params, upload, request.url.path)
+
+
+def _with_headers(response: Response) -> Response:
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
+    return response
 
 
 def _after_waiting_runs(page: Page, visit: Visit) -> Response:
     """Work out a page, but first let any run that waits for an embedded warehouse have its turn."""
-    platform, deadline = visit.console.platform, time.monotonic() + locks.PATIENCE_SECONDS
-    file = platform.folder / "warehouse.duckdb"
+    file, deadline = visit.own.folder / "warehouse.duckdb", time.monotonic() + locks.PATIENCE_SECONDS
     while file.exists() and locks.is_awaited(file) and time.monotonic() < deadline:
         time.sleep(0.02)
     return page(visit)
 
 
+def _sign_out(access: SignIn, visit: Visit) -> Response:
+    access.sign_out(visit.person)
+    return visit.page("signed_out.html", link=None)
+
+
 def _no_such_page(visit: Visit) -> Response:
     raise PlatformError(Code.ID_NOT_FOUND, "the console has no such page", "Choose one from the menu.")
-
-
-def refusal(request: Request, console: Console) -> str | None:
-    """Say why a request is refused, or give None if it may go on.
-
-    The token is in every link, and never in a cookie, since a browser sends cookies to every port of this machine.
-    """
-    host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
-    if not _LOOPBACK_HOST.fullmatch(host):
-        return "The console answers only at 127.0.0.1 or localhost."
-    if origin is not None and origin != f"http://{host}":
-        return "This request came from another site's page."
-    given, token = request.query_params.get("token", ""), console.token
-    if "key" in request.path_params:
-        given, token = request.path_params["key"], console.data_docs_key
-    if not compare_digest(given.encode(errors="replace"), token.encode()):
-        return "Open the whole address that `brp console` printed. Its token changes each time that the console starts."
-    return None

@@ -1,69 +1,75 @@
-"""The pages that show what needs attention and the state of each feed, and the report that joins them."""
+"""The pages that show what needs attention, and the state of each feed."""
 
-import os
 from contextlib import suppress
-from pathlib import Path
-from urllib.parse import quote
 
 from starlette.responses import Response
 
-from brp import sample
 from brp.answers.inquiry import Inquiry
 from brp.bootstrap import Platform
-from brp.core.errors import Code, PlatformError
+from brp.core.errors import PlatformError
 from brp.core.imports import is_installed
 from brp.core.settings import Settings
 from brp.core.text import Row
-from brp.datasets.catalogue import DATASETS, FX_SPOT
+from brp.datasets.catalogue import DATASETS
 from brp.delivery.declared import MIRRORS
 from brp.quality import data_docs, record
 from brp.quality.attention import Attention, needing_attention
+from brp.quality.freshness import freshness_of
+from brp.quality.scoring import failed_checks, why_halted
 from brp.sample import is_sample
 from brp.ticks.feeds import Health
 from brp.warehouse.schema import query
 from cli.console import charts
-from cli.console.visit import Visit, render
-
-_MOST_ROWS = 25
+from cli.console.access import turned_away
+from cli.console.visit import Visit
 
 
 def show_attention(visit: Visit) -> Response:
-    return visit.page("attention.html", found=_attention(visit.shown))
+    return visit.page("attention.html", found=attention(visit.shown))
+
+
+def attention(platform: Platform) -> Attention:
+    return needing_attention(platform.warehouse, platform.settings, platform.route, is_sample(platform))
 
 
 def show_feeds(visit: Visit) -> Response:
     with visit.shown.inquiring() as inquiry:
-        values = state_of_feeds(inquiry)
-        runs = inquiry.session.rows(f"{query('show.runs')} LIMIT {_MOST_ROWS + 1}")
-        bkbm = charts.bkbm_timeline(inquiry)
-    ticks = tick_healths(visit.shown.settings)
-    values["data_docs"] = data_docs.exist(visit.platform.settings) and visit.console.link_to_data_docs
-    return visit.page("feeds.html", **values, ticks=ticks, runs=runs, bkbm=bkbm, mirrors=list(MIRRORS.values()))
+        values = state_of_feeds(inquiry) | {"bkbm": charts.bkbm_timeline(inquiry)}
+        runs = visit.paged_query("loads", inquiry.session, query("show.runs"))
+        rejects = visit.paged_query("rejects", inquiry.session, query("show.rejects"), run_id=None)
+    has_data_docs = data_docs.exist(visit.platform.settings)
+    return visit.page(
+        "feeds.html",
+        **values,
+        runs=runs,
+        rejects=rejects,
+        ticks=tick_healths(visit.shown.settings),
+        mirrors=list(visit.shown.mirrors.values()),
+        data_docs=has_data_docs and f"/data-docs/{visit.person.data_docs_key}/{data_docs.INDEX}",
+    )
 
 
 def show_data_docs(visit: Visit) -> Response:
     """Serve a file of the Data Docs. Their scripts come from CDNs, so they run apart from the console's pages."""
-    platform, path = visit.console.platform, visit.text("path")
-    if (body := data_docs.read(platform.settings, platform.aws, path)) is None:
-        raise PlatformError(
-            Code.ID_NOT_FOUND, "the Data Docs have no such page", "Run the monitor, and open them again."
-        )
+    try:
+        body = data_docs.read(visit.own.settings, visit.own.aws, visit.text("path"))
+    except PlatformError as error:
+        return turned_away(str(error), 502)
+    if body is None:
+        return turned_away("The Data Docs have no such page. Once the monitor has run, open them again.", 404)
     apart = {"Content-Security-Policy": "sandbox allow-scripts", "Referrer-Policy": "no-referrer"}
-    return Response(body, headers=apart, media_type=data_docs.media_type(path))
+    return Response(body, headers=apart, media_type=data_docs.media_type(visit.text("path")))
 
 
 def state_of_feeds(inquiry: Inquiry) -> Row:
     """Gather the values that the page and the report both show."""
-    session, providers = inquiry.session, {}
-    for name, dataset in DATASETS.items():
-        rows = f"({query('report.newest_fx')})" if dataset is FX_SPOT else f"market_raw.live_{name}"
-        providers[name] = session.rows(query("report.freshness", rows=rows))
+    breaks = inquiry.session.rows(query("show.breaks"))
+    scores = {row["dataset"]: row for row in record.scores(inquiry.session, inquiry.now)}
     return {
-        "providers": providers,
-        "scores": {row["dataset"]: row for row in record.scores(session, inquiry.now)},
-        "rejects": session.rows(f"{query('show.rejects')} LIMIT {_MOST_ROWS + 1}", run_id=None),
-        "breaks": list(map(_without_own_data, session.rows(f"{query('show.breaks')} LIMIT {_MOST_ROWS + 1}"))),
-        "most": _MOST_ROWS,
+        "by_dataset": {name: freshness_of(inquiry, dataset) for name, dataset in DATASETS.items()},
+        "scores": scores,
+        "halts": {name: why_halted(row, breaks) for name, row in scores.items() if row["halt_required"]},
+        "breaks": list(map(shown_break, breaks)),
     }
 
 
@@ -77,33 +83,10 @@ def tick_healths(settings: Settings) -> dict[str, Health]:
     return {}
 
 
-def _without_own_data(break_: Row) -> Row:
-    """Leave out the keys and values of a break in a table of the bank's own, since they may be a customer's."""
-    if break_["place"] in ("providers", "warehouse", *(mirror.table for mirror in MIRRORS.values())):
-        return break_
-    return break_ | {"subject": "a row", "detail": "`brp show breaks` has its key and its values."}
-
-
-def render_report(own: Platform, folder: Path) -> str:
-    """Return the report's HTML. `folder` is where it will be saved, which its link to the Data Docs is relative to."""
-    platform = sample.as_it_was_replayed(own)
-    index = platform.settings.data_docs / data_docs.INDEX
-    with platform.inquiring() as inquiry:
-        values = state_of_feeds(inquiry) | {
-            "histories": list(filter(None, charts.histories(inquiry))),
-            "curves": list(filter(None, charts.curves(inquiry))),
-            "bkbm": charts.bkbm_timeline(inquiry),
-        }
-    return render(
-        "export.html",
-        platform,
-        **values,
-        link=None,
-        found=_attention(platform),
-        ticks=tick_healths(platform.settings),
-        data_docs=quote(Path(os.path.relpath(index, folder)).as_posix()) if index.exists() else None,
-    )
-
-
-def _attention(platform: Platform) -> Attention:
-    return needing_attention(platform.warehouse, platform.settings, platform.route, is_sample(platform))
+def shown_break(break_: Row) -> Row:
+    """Word a break. One in a table of the bank's own has no key and no value, since they may be a customer's."""
+    if break_["break_type"] == "failed_check":
+        return break_ | {"what": failed_checks([break_])}
+    if break_["place"] in ("providers", *(mirror.table for mirror in MIRRORS.values())):
+        return break_ | {"what": f"{break_['subject']}: {break_['detail']}"}
+    return break_ | {"what": "A row differs. An approver can see it on that table's Delivery page."}

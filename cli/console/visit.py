@@ -1,100 +1,48 @@
-"""One request to the console, what is remembered between requests, and the templates, which escape every value."""
+"""One request to the console: who it is from, what it asks for, and the ways to answer it."""
 
 import re
-from base64 import b64encode
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, timedelta
-from decimal import Decimal
-from functools import cache, cached_property
-from hashlib import sha256
-from importlib.resources import files
-from secrets import token_hex, token_urlsafe
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
+from functools import cached_property
+from secrets import token_hex
+from typing import TypeVar
 from urllib.parse import urlencode
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from brp import sample
 from brp.bootstrap import Platform
-from brp.core.errors import Code, PlatformError, UsageError
-from brp.core.secrets import masked, masked_value
-from brp.core.text import as_text, counted, minute, without_controls
-from brp.datasets.catalogue import hold_title
-from brp.datasets.dataset import figure
-from brp.sample import is_sample
+from brp.core.errors import UsageError
+from brp.core.secrets import masked_value
+from brp.core.text import Row, minute
+from brp.warehouse.session import Session
+from cli.console.access import require_sign_in_policy
+from cli.console.people import Notice, Person, Role, Upload
+from cli.console.rendering import PAGE_SIZE, ListPage, render
 
 T = TypeVar("T")
-
-_STYLE, _SCRIPT = ((files(__package__) / "static" / name).read_text("utf-8") for name in ("console.css", "console.js"))
-_TIME_OR_COMMAND = re.compile(r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(?:Z|\+00:00| UTC)|`([^`]+)`")
-
-
-class Upload(NamedTuple):
-    name: str
-    data: bytes
-
-
-@dataclass(frozen=True)
-class Notice:
-    """A notice tells a person what their last action did, or why it failed and what they had typed."""
-
-    lines: list[str] = field(default_factory=list)
-    failure: PlatformError | None = None
-    typed: Mapping[str, str] = field(default_factory=dict)
-
-
-@dataclass
-class Shelf(Generic[T]):
-    """A shelf keeps the last few things that were put on it, each under a key of its own."""
-
-    size: int
-    things: dict[str, T] = field(default_factory=dict)
-
-    def put(self, thing: T) -> str:
-        self.things[key := token_hex(8)] = thing
-        while len(self.things) > self.size:
-            del self.things[next(iter(self.things))]
-        return key
-
-
-@dataclass(frozen=True)
-class Console:
-    platform: Platform
-    identity: str
-    token: str = field(default_factory=lambda: token_urlsafe(24))
-    data_docs_key: str = field(default_factory=lambda: token_hex(16))
-    """This opens only the Data Docs, whose scripts can read their own address and so must not be given the token."""
-    notices: Shelf[Notice] = field(default_factory=lambda: Shelf(50))
-    uploads: Shelf[Upload] = field(default_factory=lambda: Shelf(3))
-
-    def link(self, path: str, anchor: str = "", /, **values: object) -> str:
-        given = {name: value for name, value in values.items() if value not in (None, "")}
-        return f"{path}?{urlencode(given | {'token': self.token})}" + (f"#{anchor}" if anchor else "")
-
-    @property
-    def link_to_data_docs(self) -> str:
-        return f"/data-docs/{self.data_docs_key}/index.html"
-
-    def link_in_page(self, path: str, anchor: str = "", /, **values: object) -> Markup:
-        """Give a link that is ready for a template, which would otherwise take its token for a secret and mask it."""
-        return escape(self.link(path, anchor, **masked_value(values)))
 
 
 @dataclass(frozen=True)
 class Visit:
-    console: Console
+    own: Platform
+    """This is the platform as the console's own settings describe it."""
+    person: Person
     fields: Mapping[str, str]
     """These are the parts of the address and, for a form that was sent, its fields."""
     upload: Upload | None = None
+    path: str = "/"
 
     @cached_property
     def platform(self) -> Platform:
-        """Give the user's own platform, under the policy that is in force now."""
-        return self.console.platform.under_policy()
+        """Give the platform under the policy that is in force now, acting as this person."""
+        governed = self.own.under_policy()
+        if self.person.is_signed_in:
+            require_sign_in_policy(self.own, governed)
+        return replace(governed, signer=self.person.identity, may_approve=self.person.role is Role.APPROVER)
 
     @cached_property
     def shown(self) -> Platform:
@@ -119,105 +67,75 @@ class Visit:
             moment = moment.replace(tzinfo=moment.tzinfo or ZoneInfo(self.text("zone") or "UTC")).astimezone(UTC)
         except (OSError, OverflowError, ValueError, ZoneInfoNotFoundError):
             raise UsageError(f"{text} is not a time in a known zone", "Write it as 2026-11-23T18:00Z.") from None
-        if moment > self.console.platform.horizon():
+        if moment > self.own.horizon():
             raise UsageError(f"{minute(moment)} has not come yet", "Choose a time in the past, or leave it empty.")
         return moment
 
+    def way_back(self, otherwise: str = "/decisions") -> str:
+        """Give the console's own page that a form asks to return to."""
+        back = self.text("back")
+        return back if re.fullmatch(r"(/[a-z-]+)(/\w+)?(\?[\w=&.%+-]*)?", back, re.ASCII) else otherwise
+
+    def address(self, path: str, anchor: str = "", /, **values: object) -> str:
+        values |= {} if self.person.is_signed_in else {"token": self.person.token}
+        query = urlencode({name: value for name, value in values.items() if value not in (None, "")})
+        return path + (f"{'&' if '?' in path else '?'}{query}" if query else "") + (f"#{anchor}" if anchor else "")
+
+    def link(self, path: str, anchor: str = "", /, **values: object) -> Markup:
+        """Give an address that is ready for a template, which would otherwise mask its token as a secret."""
+        return escape(self.address(path, anchor, **masked_value(values)))
+
+    def paged(self, name: str, rows: Sequence[T], size: int = PAGE_SIZE) -> ListPage[T]:
+        """Give the part of a list that the visit asks for. `name` tells the list from the page's others."""
+        return replace(self._page_of(name, lambda start, end: rows[start:end], size), total=len(rows))
+
+    def paged_query(self, name: str, session: Session, sql: str, **values: object) -> ListPage[Row]:
+        """Do the same for a query, of which only that part is read."""
+
+        def read(start: int, end: int) -> list[Row]:
+            return session.rows(f"{sql} LIMIT {end - start} OFFSET {start}", **values)
+
+        return self._page_of(name, read, PAGE_SIZE)
+
+    def _page_of(self, name: str, read: Callable[[int, int], Sequence[T]], size: int) -> ListPage[T]:
+        field = f"{name}_page"
+        number = max(1, int(text)) if re.fullmatch("[0-9]{1,6}", text := self.text(field)) else 1
+        rows = read((number - 1) * size, number * size + 1)
+        kept = {name: value for name, value in self.fields.items() if name != "notice"}
+        previous, following = (self.link(self.path, name, **kept | {field: number + step}) for step in (-1, 1))
+        has_more = len(rows) > size
+        return ListPage(
+            rows[:size],
+            (number - 1) * size + 1,
+            None,
+            has_more,
+            previous if number > 1 else None,
+            following if has_more else None,
+        )
+
     def page(self, template: str, status: int = 200, **values: object) -> Response:
-        console = self.console
+        person = self.person
         shared = {
-            "link": console.link_in_page,
-            "token": console.token,
-            "identity": console.identity,
-            "notice": console.notices.things.get(self.text("notice"), Notice()),
+            "link": self.link,
+            "paged": self.paged,
+            "person": person,
+            "may_operate": person.role >= Role.OPERATOR,
+            "may_approve": person.role >= Role.APPROVER,
+            "once": token_hex(8),
+            "notice": person.notices.things.get(self.text("notice"), Notice()),
             "asked": self.fields,
+            "here": self.path,
         }
-        platform = console.platform if status != 200 else self.shown
+        platform = self.own if status != 200 else self.shown
         return HTMLResponse(render(template, platform, **shared | values).encode(errors="backslashreplace"), status)
 
-    def go_to(self, path: str, notice: Notice, **values: object) -> Response:
+    def go_to(self, path: str, notice: Notice, /, **values: object) -> Response:
         """Answer a form by sending the browser to a page, so that reloading that page repeats nothing."""
-        return RedirectResponse(self.console.link(path, notice=self.console.notices.put(notice), **values), 303)
+        return RedirectResponse(self.address(path, notice=self.person.notices.put(notice), **values), 303)
 
 
-def _digest(text: str) -> str:
-    return f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"
-
-
-POLICY = (
-    f"default-src 'none'; style-src {_digest(_STYLE)}; script-src {_digest(_SCRIPT)}; img-src data:; "
-    "connect-src 'self'; form-action 'self'; base-uri 'none'"
-)
-"""Under this policy a page runs only its own script and style, and loads nothing from the network."""
-
-
-def render(template: str, platform: Platform, **values: object) -> str:
-    shared = {"env": platform.settings.env, "is_sample": is_sample(platform), "now": platform.now()}
-    return _environment().get_template(template).render(shared | values)
-
-
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=_as_shown,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.globals |= {"style": Markup(_STYLE), "script": Markup(_SCRIPT), "policy": POLICY}
-    environment.globals |= {"counted": counted, "hold_title": hold_title}
-    environment.filters |= {"prose": _prose, "length_of_time": _length_of_time, "short": _short}
-    environment.filters["remedy"] = lambda error: "" if error.remedy == Code.USAGE.value else _prose(error.remedy)
-    environment.filters["as_headings"] = lambda names: {name: name for name in names}
-    return environment
-
-
-def _as_shown(value: object) -> object:
-    """Format any value that a template prints. A time becomes an element that the script puts in the viewer's zone."""
-    if hasattr(value, "__html__"):  # What a macro gives has been through here already.
-        return value
-    if isinstance(value, datetime):
-        return _time_element(value)
-    if isinstance(value, Decimal):
-        return figure(value) if value.is_finite() else str(value)
-    if isinstance(value, str):
-        return without_controls(masked(value))
-    return "" if value is None else as_text(value)
-
-
-def _time_element(at: datetime) -> Markup:
-    return Markup('<time datetime="{}">{}</time>').format(as_text(at), minute(at))
-
-
-def _prose(text: str) -> Markup:
-    """Mark up a sentence of the platform's own: its times, and the commands that it puts in backticks."""
-    text, parts, position = without_controls(masked(text)), list[str](), 0
-    for found in _TIME_OR_COMMAND.finditer(text):
-        parts += [
-            text[position : found.start()],
-            _time(found[1]) if found[1] else Markup("<code>{}</code>").format(found[2]),
-        ]
-        position = found.end()
-    return Markup().join([*parts, text[position:]])
-
-
-def _time(text: str) -> str:
-    try:
-        return _time_element(datetime.fromisoformat(text).replace(tzinfo=UTC))
-    except ValueError:  # A provider's text may only look like a time.
-        return text
-
-
-def _short(text: str | None, most: int = 300) -> str:
-    """Shorten a provider's text. It is masked first, since half a secret would not be found."""
-    text = masked(text or "")
-    return text if len(text) <= most else f"{text[:most]}..."
-
-
-def _length_of_time(length: timedelta) -> str:
-    hours, minutes = divmod(abs(length) // timedelta(minutes=1), 60)
-    if hours >= 48:
-        return counted(hours // 24, "day")
-    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
+def as_file(body: bytes | str, name: str, media_type: str) -> Response:
+    """Give a file that a browser will save, and not open as a page."""
+    name = re.sub(r"[^A-Za-z0-9.]+", "-", name)
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return Response(body, headers=headers, media_type=media_type)

@@ -63,3 +63,9 @@ SELECT * EXCLUDE (subject) FROM market.v_changes
 WHERE CAST(proposed_at AS DATE) BETWEEN $first_day AND $last_day
     OR CAST(decided_at AS DATE) BETWEEN $first_day AND $last_day
 ORDER BY proposed_at DESC, id
+
+-- name: run
+SELECT * FROM market.v_ingestion_log WHERE run_id = $run_id ORDER BY data_type
+
+-- name: settled_holds
+SELECT * FROM market.v_holds WHERE status <> 'open' ORDER BY held_at DESC, id

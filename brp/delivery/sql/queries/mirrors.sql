@@ -58,6 +58,18 @@ SELECT witness FROM market_raw.writebacks WHERE refresh_id = (
     WHERE target = $target AND target_table = $target_table AND committed_at IS NOT NULL
 )
 
+-- name: newest_changes
+SELECT committed_at, row_count, witness
+FROM (
+    SELECT refresh_id, message_seq, committed_at FROM market_raw.writebacks
+    JOIN market_raw.messages ON messages.idempotency_key = writebacks.refresh_id
+    WHERE target_table = $target_table AND committed_at IS NOT NULL
+    ORDER BY message_seq DESC
+    LIMIT {count}
+) AS newest
+JOIN market_raw.writebacks ON writebacks.refresh_id = newest.refresh_id
+ORDER BY message_seq DESC
+
 -- name: first_change_since
 -- When the first thing happened that could change a dataset's view, after the warehouse had come so far.
 SELECT MIN(written_at) FROM (

@@ -13,9 +13,9 @@ SELECT provider_id, rate_date, valid_at, stale_after
 FROM market_raw.fx_candidates
 JOIN (SELECT row_id, rate_date FROM market_raw.fx_spot) AS legs ON legs.row_id = first_row_id
 
--- name: watched
--- When each curve, benchmark or country that is served goes stale.
-SELECT {watched} AS name, MAX(stale_after) AS stale_after FROM {rows} GROUP BY {watched} ORDER BY {watched}
+-- name: fx_providers
+-- When the last rate of each provider that is served goes stale.
+SELECT provider_id, MAX(stale_after) AS stale_after FROM market_raw.served_fx_candidates GROUP BY provider_id ORDER BY provider_id
 
 -- name: bkbm_days
 SELECT rate_date, MIN(quality_flag) AS state, MAX(CASE WHEN tenor = '3M' THEN rate END) AS rate
@@ -25,17 +25,17 @@ GROUP BY rate_date
 
 -- name: failing_sources
 -- Those whose last load failed.
-SELECT source, error_code, error, written_at FROM market_raw.runs
+SELECT run_id, source, error_code, error, written_at FROM market_raw.runs
 QUALIFY ROW_NUMBER() OVER (PARTITION BY source, provider_id ORDER BY load_seq DESC) = 1 AND status = 'failed'
 
 -- name: rejecting_sources
 -- Those whose last load rejected rows.
-SELECT provider_id, origin, SUM(rejected) AS rejected
+SELECT run_id, provider_id, origin, SUM(rejected) AS rejected
 FROM market_raw.run_counts
 JOIN (
     SELECT * FROM market_raw.live_runs QUALIFY ROW_NUMBER() OVER (PARTITION BY source, provider_id ORDER BY load_seq DESC) = 1
 ) AS latest ON latest.load_seq = run_counts.load_seq
-GROUP BY provider_id, origin
+GROUP BY run_id, provider_id, origin
 HAVING SUM(rejected) > 0
 ORDER BY provider_id
 
@@ -43,3 +43,7 @@ ORDER BY provider_id
 SELECT channel, COUNT(DISTINCT message_seq) AS waiting FROM market_raw.messages
 WHERE destination IS NOT NULL AND committed_at IS NOT NULL AND delivered_at IS NULL AND abandoned_at IS NULL
 GROUP BY channel
+
+-- name: last_loads
+SELECT provider_id, run_id, status, error_code, written_at FROM market_raw.runs
+WHERE load_seq IN (SELECT MAX(load_seq) FROM market_raw.runs GROUP BY provider_id)
