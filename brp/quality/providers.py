@@ -66,7 +66,7 @@ class Timeliness:
         for each in sorted(publications, key=itemgetter("rate_date", "loaded_at")):
             days.setdefault(each["rate_date"], each)
         # A rate goes stale at the moment when the second publication after it is missed, which is that one's deadline.
-        due = {
+        due: dict[date, datetime] = {
             days[day["next_date"]]["next_date"]: day["stale_after"] for day in days.values() if day["next_date"] in days
         }
         for day, following in zip(days.values(), [*list(days)[1:], None], strict=True):

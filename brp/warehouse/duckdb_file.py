@@ -161,7 +161,7 @@ def _is_read(part: dict[str, Any]) -> bool:
 class _SharedFile:
     """The readers of one process share one opening of a file, so that they can read at the same time.
 
-    A new reader joins the others only while nobody waits for the file, so a writer waits only for those that have begun.
+    A new reader joins the others only while nobody waits for the file, so a writer waits only for earlier ones.
     """
 
     def __init__(self, path: Path) -> None:

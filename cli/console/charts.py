@@ -195,7 +195,8 @@ def histories(inquiry: Inquiry) -> Iterator[Chart | None]:
 def curves(inquiry: Inquiry) -> Iterator[Chart | None]:
     for dataset in (each for each in DATASETS.values() if each.kind == "curve"):
         for row in {row[dataset.series[0]]: row for row in newest(inquiry, dataset)}.values():
-            yield curve_chart(series := Series.of(dataset, row), *two_curves(inquiry, series, vocabulary.LATEST))
+            series = Series.of(dataset, row)
+            yield curve_chart(series, *two_curves(inquiry, series, vocabulary.LATEST))
 
 
 def two_curves(inquiry: Inquiry, series: Series, day: date, other: date | None = None) -> tuple[list[Row], list[Row]]:

@@ -165,7 +165,7 @@ def lineage(visit: Visit) -> Response:
     dataset, name, day = _dataset(visit), visit.text("name"), visit.day("on")
     with visit.shown.inquiring(as_of := visit.moment("as_of")) as inquiry:
         steps = explain_rate(inquiry, name, day, dataset.name)
-    links = {"dataset": dataset.name, "name": name, "as_of": as_of and as_of.isoformat()}
+    links: Row = {"dataset": dataset.name, "name": name, "as_of": as_of and as_of.isoformat()}
     links |= {"from": visit.day("from"), "to": visit.day("to") or day, "period": visit.text("period")}
     return visit.page(
         "lineage.html", steps=[(step, _links(step.detail)) for step in steps], links=links, day=day, as_of=as_of

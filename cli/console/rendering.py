@@ -83,7 +83,7 @@ POLICY = (
 
 def render(template: str, platform: Platform, **values: object) -> str:
     """Fill in a template. Unless `link` and `paged` are given, the page is one that is saved, and needs no server."""
-    shared = {"env": platform.settings.env, "is_sample": is_sample(platform), "now": platform.now()}
+    shared: dict[str, object] = {"env": platform.settings.env, "is_sample": is_sample(platform), "now": platform.now()}
     shared |= {"link": None, "paged": _first_page}
     return _environment().get_template(template).render(shared | values)
 

@@ -34,7 +34,7 @@ def attention(platform: Platform) -> Attention:
 
 def show_feeds(visit: Visit) -> Response:
     with visit.shown.inquiring() as inquiry:
-        values = state_of_feeds(inquiry) | {"bkbm": charts.bkbm_timeline(inquiry)}
+        values: Row = state_of_feeds(inquiry) | {"bkbm": charts.bkbm_timeline(inquiry)}
         runs = visit.paged_query("loads", inquiry.session, query("show.runs"))
         rejects = visit.paged_query("rejects", inquiry.session, query("show.rejects"), run_id=None)
     has_data_docs = data_docs.exist(visit.platform.settings)

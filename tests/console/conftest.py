@@ -9,19 +9,24 @@ from bs4 import BeautifulSoup
 from playwright.sync_api import sync_playwright
 
 from brp.bootstrap import bootstrap
+from cli.console.access import TokenAccess, access_for
 from cli.console.server import server_for
-from cli.console.visit import Console
+
+
+def fields_of(form):
+    return {each["name"]: each["value"] for each in form.select("input[name][value]")}
 
 
 class Running:
     """A console on a real socket, with the settings as they were when it started."""
 
-    def __init__(self, console, port):
-        self.token, self.origin = console.token, f"http://127.0.0.1:{port}"
+    def __init__(self, access, port):
+        self.token = access.person.token if isinstance(access, TokenAccess) else None
+        self.origin = f"http://127.0.0.1:{port}"
         self.client = httpx.Client(base_url=self.origin, follow_redirects=True, timeout=60, verify=False)
 
     def url(self, path):
-        return str(httpx.URL(self.origin + path).copy_merge_params({"token": self.token}))
+        return str(httpx.URL(self.origin + path).copy_merge_params({"token": self.token} if self.token else {}))
 
     def get(self, path, status=200):
         return self._page(self.client.get(self.url(path)), status)
@@ -29,8 +34,19 @@ class Running:
     def post(self, path, files=None, **fields):
         return self._page(self.client.post(self.url(path), data=fields, files=files), 200)
 
+    def review(self, action, **fields):
+        return self.get(f"/review?{httpx.QueryParams(action=action, **fields)}")
+
+    def confirm(self, page, **typed):
+        """Send a page's form as a browser would, with every box ticked."""
+        form = page.find("form", method="post")
+        return self.post(form["action"].partition("?")[0], **fields_of(form) | typed)
+
+    def decide(self, action, **fields):
+        return self.confirm(self.review(action, **fields), reason="checked")
+
     def _page(self, reply, status):
-        assert reply.status_code == status, reply.text
+        assert reply.status_code == status, (reply.url, reply.text.partition("<main")[2][:900])
         page = BeautifulSoup(reply.text, "html.parser").main
         page.words = " ".join(page.get_text().split())
         return page
@@ -39,12 +55,13 @@ class Running:
 @contextmanager
 def _running():
     platform = bootstrap()
-    console = Console(platform, platform.warehouse.identity())
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        server = server_for(console)
+        port = listener.getsockname()[1]
+        access = access_for(platform, "127.0.0.1", port)
+        server = server_for(platform, access)
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
-        running = Running(console, listener.getsockname()[1])
+        running = Running(access, port)
         with running.client:
             yield running
         server.should_exit = server.force_exit = True

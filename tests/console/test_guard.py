@@ -5,13 +5,15 @@ import sys
 import httpx
 import pytest
 
+from tests.console.conftest import fields_of
 from tests.console.homes import with_fx_hold
 from tests.fixtures.web import is_listening
 
 
 def test_nothing_is_shown_or_done_without_the_token_or_from_another_site(brp, start_console):
     hold, console = with_fx_hold(brp), start_console()
-    release = {"action": "release", "id": hold, "rows_seen": "1", "reason": "x"}
+    release = {"action": "release", "id": hold, "reason": "x"}
+    release |= {"reviewed": fields_of(console.review("release", id=hold).form)["reviewed"]}
     attempts = [
         ("/decide", {}),
         ("/decide?token=wrong", {}),
@@ -33,9 +35,10 @@ def test_nothing_is_shown_or_done_without_the_token_or_from_another_site(brp, st
     )
 
 
-def test_a_form_sends_the_browser_only_to_the_console_s_own_pages(start_console):
-    console = start_console()
-    reply = console.client.post(console.url("/decide"), data={"back": "//bank.example"}, follow_redirects=False)
+def test_a_form_sends_the_browser_only_to_the_console_s_own_pages(brp, start_console):
+    hold, console = with_fx_hold(brp), start_console()
+    form = fields_of(console.review("dismiss", id=hold).form) | {"back": "//bank.example", "reason": "x"}
+    reply = console.client.post(console.url("/decide"), data=form, follow_redirects=False)
     assert reply.headers["location"].startswith("/decisions?")
 
 

@@ -19,11 +19,21 @@ def as_someone_else():
     return patch("brp.core.process.os.getuid", lambda: os.geteuid() + 54321)
 
 
-def decide(browser, button, reason="checked with the desk"):
-    form = browser.locator("form", has=browser.get_by_role("button", name=button, exact=True))
-    form.get_by_label("Reason").fill(reason)
+def press(browser, name):
     with browser.expect_navigation():
-        form.get_by_role("button", name=button, exact=True).click()
+        browser.locator("main").locator("a, button").get_by_text(name, exact=True).first.click()
+
+
+def confirm(browser, button):
+    for box in browser.get_by_label("I have checked it").all():
+        box.check()
+    browser.get_by_label("Reason").fill("checked with the desk")
+    press(browser, button)
+
+
+def decide(browser, button, then=None):
+    press(browser, button)
+    confirm(browser, then or button)
 
 
 def deliver(browser):
@@ -59,6 +69,9 @@ def test_a_hold_is_released_by_keyboard_alone_and_reaches_postgres_and_the_bus(
     bus.take()
     browser.goto(start_console().url("/"))
     press_enter_on("NZD/USD from desk is held")
+    press_enter_on("Release")
+    if browser.get_by_label("I have checked it").count():
+        browser.get_by_label("I have checked it").press("Space")
     tab_to("Reason, for the record")
     browser.keyboard.type("the move is real")
     browser.keyboard.press("Enter")  # This chooses no decision.
@@ -92,17 +105,17 @@ def test_an_override_needs_someone_else_and_then_reaches_postgres(brp, postgres,
     browser.goto(console.url(f"/hold/{hold}"))
     browser.get_by_text("Override NZD/USD instead").click()
     browser.get_by_label("Rate", exact=True).fill("0,56")
-    decide(browser, "Propose override")
+    press(browser, "Review the override")
     expect(browser.get_by_role("alert")).to_contain_text("0,56 is not a rate")
     browser.get_by_label("Rate", exact=True).fill("0.56")
-    decide(browser, "Propose override")
+    decide(browser, "Review the override", "Propose it")
     expect(browser.get_by_role("status").first).to_contain_text("until 2026-11-24 11:00 NZDT")
     browser.get_by_role("link", name="Decisions").click()
-    decide(browser, "Approve")
-    expect(browser.get_by_role("alert")).to_contain_text("SECOND_PERSON_NEEDED")
+    press(browser, "Review it")
+    expect(browser.locator(".banner")).to_contain_text("someone else must approve it")
     with as_someone_else():
         browser.goto(start_console().url("/decisions"))
-        decide(browser, "Approve")
+        decide(browser, "Review it", "Approve")
     deliver(browser)
     assert postgres(NZD_USD) == [(Decimal("0.56"), "override")]
     browser.goto(console.url("/decisions"))
@@ -119,13 +132,13 @@ def test_outside_local_a_release_waits_for_a_second_person(brp, postgres, start_
     brp.fetch(f"NZD,USD,0.7,{later}", provider="desk").succeeded()
     path = f"/hold/{brp.show('holds')[0]['id']}"
     browser.goto(start_console().url(path))
-    decide(browser, "Propose release")
-    decide(browser, "Approve the release")
-    expect(browser.get_by_role("alert")).to_contain_text("SECOND_PERSON_NEEDED")
+    decide(browser, "Release", "Propose it")
+    press(browser, "Review the release")
+    expect(browser.locator(".banner")).to_contain_text("someone else must approve it")
     assert brp.rate("NZD/USD") == "0.55000000"
     with as_someone_else():
         browser.goto(start_console().url(path))
-        decide(browser, "Approve the release")
+        decide(browser, "Review the release", "Approve")
     deliver(browser)
     assert postgres(NZD_USD) == [(Decimal("0.7"), "desk")]
     assert " and os:" in brp.show("holds", "--all")[0]["decided_by"]
@@ -146,7 +159,7 @@ def test_a_file_is_chosen_rehearsed_confirmed_and_delivered(brp, postgres, start
     browser.get_by_role("button", name="Dry run").click()
     expect(browser.locator("main")).to_contain_text("NZD/USD: 0.55 from treasury")
     assert brp.show("runs") == []
-    decide(browser, "Load it")
+    confirm(browser, "Load it")
     browser.go_back()
     expect(browser.get_by_role("alert")).to_contain_text("loaded already")
     browser.go_forward()

@@ -100,7 +100,7 @@ def test_what_a_hold_says_releasing_would_change_is_what_it_changes(brp, each_wa
         return pairs | {f"NZ {row['tenor']}": row["rate"] for row in brp.show("swaps")}
 
     hold = make_hold(brp)
-    before, page = served(), start_console().get(f"/hold/{hold}")
+    before, page = served(), start_console().review("release", id=hold)
     promised = {item.b.get_text(): item.span.get_text() for item in page.select(".changes li")}
     brp("release", hold, "--reason", "real").succeeded()
     changed = {name: value.rstrip("0") for name, value in served().items() if before[name] != value}
@@ -114,10 +114,11 @@ def test_a_hold_shows_a_change_to_a_date_s_rate_and_a_tenor_that_would_be_lost(b
     header, console = "Date,Country,1Y,2Y,5Y", start_console()
     for row in ("2026-11-20,AU,4.1,4.2,4.5", "2026-11-23,AU,4.1,4.2,"):
         brp.table(row, header=header, dataset="swap_curve").succeeded()
-    fx, curve = (console.get(f"/hold/{hold['id']}") for hold in brp.show("holds"))
+    fx, curve = (console.review("release", id=hold["id"]) for hold in brp.show("holds"))
+    in_file = console.get(f"/hold/{brp.show('holds')[1]['id']}")
     assert "NZD/USD jumps: 0.551 from desk for 2026-11-20 to 5.51 from desk for 2026-11-20" in fx.words
     assert "AU 5Y withdrawn: 4.5 from desk for 2026-11-20" in curve.words
-    assert [line.span.get_text() for line in curve.select("pre.marked")] == ["2"]
+    assert [line.span.get_text() for line in in_file.select("pre.marked")] == ["2"]
     assert "is open" not in console.get("/rate?name=NZD/USD&period=2027-01").words
 
 
@@ -136,19 +137,19 @@ def test_a_hold_that_has_grown_since_it_was_shown_is_not_decided(brp, start_cons
     brp.table("NZD,USD,0.55,2026-11-19").succeeded()
     brp.table("NZD,USD,0.7,2026-11-20").succeeded()
     hold, console = brp.show("holds")[0]["id"], start_console()
-    seen = console.get(f"/hold/{hold}").find("input", attrs={"name": "rows_seen"})["value"]
+    seen = console.review("release", id=hold)
     brp.table("NZD,USD,0.71,2026-11-23").succeeded()
-    page = console.post("/decide", action="release", id=hold, rows_seen=seen, reason="real", back=f"/hold/{hold}")
-    assert ("more rates have joined" in page.words, brp.rate("NZD/USD")) == (True, "0.55000000")
+    page = console.confirm(seen, reason="real")
+    assert ("CHANGED_SINCE_REVIEW" in page.words, brp.rate("NZD/USD")) == (True, "0.55000000")
     assert page.find("input", attrs={"name": "reason"})["value"] == "real"
-    assert "needs a reason" in console.post("/decide", action="release", id=hold, rows_seen=2, reason=" ").words
+    assert "needs a reason" in console.confirm(page, reason=" ").words
 
 
 def test_a_released_rate_that_is_stale_is_not_said_to_have_been_delivered(brp, start_console):
     hold = with_fx_hold(brp)
     brp.writeback().succeeded()
     brp.set(now="2026-11-30T18:00Z")
-    page = start_console().post("/decide", action="release", id=hold, rows_seen=1, reason="x", back=f"/hold/{hold}")
+    page = start_console().decide("release", id=hold, back=f"/hold/{hold}")
     assert "A stale rate is never delivered: AUD/USD, EUR/NZD, NZD/AUD, NZD/USD." in titles(page)
 
 
@@ -195,8 +196,10 @@ def test_a_file_is_rehearsed_then_loaded_once_and_an_ambiguous_one_need_not_be_s
     table |= {"upload": page.find("input", attrs={"name": "upload"})["value"], "day_first": "true"}
     page = console.post("/load", **table)
     assert ("1 would be stored, 1 rejected" in page.words, brp.show("runs")) == (True, [])
-    assert "1 stored" in console.post("/load/confirm", **table, reason="month end").words
-    assert "loaded already" in console.post("/load/confirm", **table).words
+    table |= {"action": "load", "reason": "month end"}
+    assert "the form has changed" in console.confirm(page, **table | {"day_first": "false"}).words
+    assert ["1 stored" in console.confirm(page, **table).words for _ in ("click", "click")] == [True, True]
+    assert "loaded already" in console.confirm(page, **table, once="another page").words
     (run,) = brp.show("runs")
     assert (run["origin"], run["load_reason"]) == ("mine.csv, sent to the console", "month end")
 

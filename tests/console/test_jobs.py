@@ -1,0 +1,127 @@
+"""Each job that an operator has can be finished with the console's buttons, and each question has its page."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
+
+import openpyxl
+import psycopg
+import pytest
+
+from tests.console.homes import with_everything, with_fx_hold
+
+pytestmark = pytest.mark.slow
+HAS_A_BUTTON = re.compile(r"brp (release|dismiss|approve|retract|suspend|resume|override|close|order set)")
+
+
+def test_a_load_s_holds_are_settled_together_and_a_load_is_undone(brp, each_warehouse, start_console):
+    brp.table("NZD,USD,0.55,2026-11-20", "AUD,USD,0.65,2026-11-20").succeeded()
+    brp.table("NZD,USD,5.5,2026-11-23", "AUD,USD,6.5,2026-11-23").succeeded()
+    console = start_console()
+    ids = " ".join(box["value"] for box in console.get("/decisions").select("input[type=checkbox]"))
+    review = console.review("release", id=ids)
+    assert "has not been confirmed" in console.confirm(review, reason="x", reviewed="").words
+    console.confirm(review, reason="real")
+    assert (brp.rate("NZD/USD"), brp.rate("AUD/USD"), brp.show("holds")) == ("5.50000000", "6.50000000", [])
+    console.decide("retract", id=brp.show("runs")[0]["run_id"])
+    assert brp.rate("NZD/USD") == "0.55000000"
+
+
+def test_a_double_click_acts_once(brp, start_console):
+    brp.table("NZD,USD,0.55,2026-11-23").succeeded()
+    console = start_console()
+    review = console.review("override", pair="NZD/USD", rate="0.551", expires="4h")
+    with ThreadPoolExecutor(2) as pool:
+        pages = list(pool.map(lambda _: console.confirm(review, reason="x"), range(2)))
+    assert (len(brp.show("overrides")), [page.select(".notice.bad") for page in pages]) == (1, [[], []])
+
+
+def test_the_order_is_set_a_currency_is_suspended_and_a_month_is_closed(brp, start_console):
+    brp.table("NZD,USD,0.55,2026-10-30", "NZD,USD,0.55,2026-11-23").succeeded()
+    brp.table("NZD,USD,0.551,2026-10-30", "NZD,USD,0.551,2026-11-23", provider="other").succeeded()
+    console = start_console()
+    console.decide("order", providers="other, desk")
+    assert brp.rate("NZD/USD") == "0.55100000"
+    console.decide("suspend", name="USD")
+    assert brp.show("fx") == []
+    console.decide("resume", name="USD")
+    assert brp.rate("NZD/USD") == "0.55100000"
+    page = console.get("/month-end?period=2026-10")
+    book = openpyxl.load_workbook(BytesIO(console.client.get(page.select_one("a[href*=xlsx]")["href"]).content))
+    assert 0.551 in [cell for sheet in book for row in sheet.values for cell in row]
+    console.decide("close", period="2026-10")
+    assert "close" in [row["kind"] for row in brp.show("changes")]
+
+
+def test_a_locked_payments_table_freezes_no_page(brp, postgres, start_console):
+    with_fx_hold(brp)
+    console = start_console()
+    with psycopg.connect(postgres.dsn) as other:
+        other.execute("LOCK TABLE payments.fx_rates")
+        assert "payments.fx_rates cannot be checked" in console.get("/").words
+
+
+def test_everyday_words_find_a_rate(brp, nzfma, start_console):
+    with_everything(brp, nzfma)
+    brp.table("USD,JPY,150,2026-11-23").succeeded()
+    console = start_console()
+    found = {"NZ 2 year swap": "NZ 2Y", "yen": "NZD/JPY", "house prices": "NZ", "bank bill 3 month": "BKBM 3M"}
+    for words, name in found.items():
+        assert name in [link.get_text() for link in console.get(f"/rates?q={words}").select(".rates a")], words
+    assert console.get("/rates?q=NZD/THB").select(".rates a") == []
+
+
+def test_providers_are_scored_and_a_day_is_summarised(brp, each_warehouse):
+    brp.table("NZD,USD,0.55,2026-11-20").succeeded()
+    brp.table("NZD,USD,0.5511,2026-11-20", "NZD,AUD,x,2026-11-20", provider="other").succeeded()
+    brp.table("NZD,USD,5.5,2026-11-23").succeeded()
+    brp("dismiss", brp.show("holds")[0]["id"], "--reason", "a slip of the point").succeeded()
+    figures = ("loads", "rows_rejected", "holds", "holds_dismissed", "distance_bp", "served_pct")
+    cards = {row["provider_id"]: [float(row[name]) for name in figures] for row in brp.show("providers")}
+    assert cards == {"desk": [2, 0, 1, 1, 20, 100], "other": [1, 1, 0, 0, 20, 0]}
+    for day, is_there in (("2026-11-24", True), ("2026-11-23", False)):
+        brp("report", "--on", day).succeeded()
+        assert ("a slip of the point" in (brp.folder / "report.html").read_text()) == is_there
+    brp("report", "--on", "2026-11-25").failed("USAGE", 2)
+
+
+def follow_links(console, most_alike):
+    """Open every page that links lead to, but only so many that differ in nothing but a name, an id or a date."""
+    waiting, seen, counts, faults = [console.url("/")], set(), {}, []
+    while waiting:
+        reply = console.client.get(url := waiting.pop(0))
+        if reply.status_code != 200 or HAS_A_BUTTON.search(
+            reply.text if "html" in reply.headers["content-type"] else ""
+        ):
+            faults.append((url, reply.status_code, re.findall(r"(?s)<main.*</main>", reply.text)[0][-400:]))
+        for link in re.findall(r'<a [^>]*href="(/[^"#]*)', reply.text if "/data-docs" not in url else ""):
+            link = link.replace("&amp;", "&")
+            kind = re.sub(r"(?<!dataset)(?<!action)=[^&]*|(?<=/)[0-9a-f]{8,}", "", link)
+            if link not in seen and counts.get(kind, 0) < most_alike:
+                seen.add(link)
+                counts[kind] = counts.get(kind, 0) + 1
+                waiting.append(link)
+    return seen, faults
+
+
+def test_every_link_opens(brp, nzfma, start_console):
+    with_everything(brp, nzfma)
+    seen, faults = follow_links(start_console(), most_alike=2)
+    assert (faults, len(seen) > 50) == ([], True)
+
+
+def test_every_kind_of_link_opens_on_the_publishers_own_files(brp, real_files, start_console):
+    files = {
+        "ecb": ["ecb/eurofxref-hist_2026-11-23.zip"],
+        "rba": ["rba/f11.1-data_2026-05.csv", "rba/f01d_2024-03.xls"],
+        "rbnz": ["rbnz/hb1-daily_2022-08.xlsx", "rbnz/hb2-daily-close_2025-07-25.xlsx", "property/rbnz-hm10_2022.xlsx"],
+        "ore": ["ore/ore-marketdata_2025-02-10.csv"],
+        "abs": ["property/abs-640101_2019.xls"],
+    }
+    for source, names in files.items():
+        brp("ingest", source, *(real_files / name for name in names)).succeeded()
+    console = start_console()
+    forwards = [row for row in brp.show("forwards") if row["tenor"] in ("ON", "TN")][:4]
+    for row in forwards:
+        console.get(f"/rate?dataset=forwards&name={row['base_currency']}/{row['quote_currency']} {row['tenor']}")
+    assert (follow_links(console, most_alike=1)[1], len(forwards)) == ([], 4)
