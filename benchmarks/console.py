@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout
 from datetime import datetime, timedelta
 from io import StringIO
@@ -17,7 +18,7 @@ from benchmarks.inputs import hundred_currencies
 from brp.bootstrap import bootstrap
 from cli.app import app
 
-_REPEATS = 3
+_REPEATS, _PEOPLE = 3, 5
 
 
 def measure() -> dict[str, float]:
@@ -43,7 +44,7 @@ def build(home: Path) -> dict[str, str]:
 
 
 def time_pages(pages: dict[str, str]) -> dict[str, float]:
-    """Give each page's median seconds, not counting its first request."""
+    """Give each page's median seconds, not counting its first request, and the slowest when a team browses."""
     command = [sys.executable, "-c", "from cli.app import main; main()", "console", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as console:
         try:
@@ -51,10 +52,13 @@ def time_pages(pages: dict[str, str]) -> dict[str, float]:
             address = httpx.URL(console.stdout.readline().split()[-1])
             urls = {name: address.join(page).copy_merge_params(address.params) for name, page in pages.items()}
             times = [{name: _seconds(url) for name, url in urls.items()} for _ in range(1 + _REPEATS)]
+            with ThreadPoolExecutor(_PEOPLE) as team:
+                together = list(team.map(_seconds, urls.values()))
         finally:
             console.terminate()
     figures = {f"console_{name}_s": median(each[name] for each in times[1:]) for name in pages}
-    return figures | {"console_slowest_s": max(figures.values())}
+    shared = {"console_five_at_once_median_s": median(together), "console_five_at_once_slowest_s": max(together)}
+    return figures | {"console_slowest_s": max(figures.values())} | shared
 
 
 def _pages(hold_id: str, now: datetime) -> dict[str, str]:
@@ -75,6 +79,12 @@ def _pages(hold_id: str, now: datetime) -> dict[str, str]:
         "feeds": "/feeds",
         "delivery": "/delivery/fx_spot",
         "load": "/load",
+        "review": f"/review?action=release&id={hold_id}",
+        "compare": f"/compare?name=NZD/USD&{a_year}",
+        "month_end": "/month-end",
+        "providers": "/providers",
+        "day": "/report",
+        "policy": "/policy",
     }
 
 

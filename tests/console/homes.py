@@ -35,7 +35,7 @@ def with_everything(brp, nzfma):
     rates += ["property&name=NZ", f"property&name=NZ {HOSTILE}"]
     return [
         *("/", "/decisions", "/rates", "/feeds", "/load", "/delivery/fx_spot", "/delivery/swap_curve"),
-        *("/policy", "/month-end", "/providers", "/report", "/curve?dataset=swaps&name=NZ", "/compare?name=NZD/USD"),
+        *("/policy", "/month-end", "/providers", "/report", "/curve?dataset=swaps&name=NZ 1Y", "/compare?name=NZD/USD"),
         f"/review?action=release&id={holds[0]}",
         *(f"/hold/{id_}" for id_ in holds),
         *(f"/{page}?dataset={rate}" for rate in rates for page in ("rate", "lineage")),
