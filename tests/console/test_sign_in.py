@@ -7,6 +7,7 @@ from unittest.mock import patch
 
 import httpx
 import pytest
+from authlib.oauth2 import OAuth2Request
 from oidc_provider_mock import User, run_server_in_thread
 from playwright.sync_api import expect
 
@@ -21,7 +22,9 @@ GROUPS = {"ana": "risk", "ben": "risk", "ola": "desk", "oti": "desk", "viv": "au
 def hold(brp, postgres):
     """The second-person rule is on, sign-in is part of the policy, and NZD/USD is held."""
     users = [User(sub=name, claims={"groups": [group]}) for name, group in GROUPS.items()]
-    with run_server_in_thread(user_claims=users) as provider:
+    # The provider's release for Python 3.11 reads fields that Authlib has since moved to the request's payload.
+    moved = patch.object(OAuth2Request, "__getattr__", lambda self, name: getattr(self.payload, name), create=True)
+    with moved, run_server_in_thread(user_claims=users) as provider:
         brp.set(env="uat", now=None, ssm="off", warehouse="duckdb", provider_order="desk")
         brp.set(alert_topic_arn="none", event_bus="none", oidc_issuer=f"http://127.0.0.1:{provider.server_port}")
         brp.set(oidc_client_id="brp", oidc_client_secret="client-secret")
@@ -45,9 +48,9 @@ def test_two_people_take_a_release_through_to_postgres(brp, postgres, hold, star
 
     def sign_in(name):
         browser.context.clear_cookies()
-        browser.route("https://**", lambda route: route.fulfill(body=""))  # The provider's page has a style sheet.
-        browser.goto(console.url(f"/hold/{hold}"))
-        browser.get_by_role("button", name=name).click()
+        # The provider's own page is not shown, since it would fetch a style sheet from the internet.
+        asked = browser.request.get(console.url(f"/hold/{hold}")).url
+        browser.goto(browser.request.post(asked, form={"sub": name}, max_redirects=0).headers["location"])
         expect(browser.locator(".who")).to_contain_text(f"oidc:{name}")
 
     sign_in("ana")
