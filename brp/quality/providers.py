@@ -71,7 +71,7 @@ class Timeliness:
         }
         for day, following in zip(days.values(), [*list(days)[1:], None], strict=True):
             if day["rate_date"] >= since:
-                self._add(day, due.get(day["rate_date"], day["stale_after"]))
+                self._add(day, due.get(day["rate_date"]) or day["stale_after"])
             resumed_on = following or (until.date() if day["stale_after"] < until else day["next_date"])
             if resumed_on > (missing_from := max(day["next_date"], since)):
                 self.days_missed += weekdays_between(_start_of(missing_from), _start_of(resumed_on))

@@ -114,9 +114,9 @@ def test_every_kind_of_link_opens_on_the_publishers_own_files(brp, real_files, s
     files = {
         "ecb": ["ecb/eurofxref-hist_2026-11-23.zip"],
         "rba": ["rba/f11.1-data_2026-05.csv", "rba/f01d_2024-03.xls"],
-        "rbnz": ["rbnz/hb1-daily_2022-08.xlsx", "rbnz/hb2-daily-close_2025-07-25.xlsx", "property/rbnz-hm10_2022.xlsx"],
+        "rbnz": ["rbnz/hb1-daily_2022-08.xlsx", "rbnz/hb2-daily-close_2025-07-25.xlsx"],
         "ore": ["ore/ore-marketdata_2025-02-10.csv"],
-        "abs": ["property/abs-640101_2019.xls"],
+        "bis": ["bis/bis-WS_SPP_csv_col_2025-02.csv"],
     }
     for source, names in files.items():
         brp("ingest", source, *(real_files / name for name in names)).succeeded()

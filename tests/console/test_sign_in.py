@@ -7,12 +7,11 @@ from unittest.mock import patch
 
 import httpx
 import pytest
-from authlib.oauth2 import OAuth2Request
-from oidc_provider_mock import User, run_server_in_thread
 from playwright.sync_api import expect
 
 from tests.console.conftest import Running, fields_of
 from tests.console.test_in_a_browser import NZD_USD, decide, deliver, press
+from tests.fixtures.identity_provider import CLIENT_ID, CLIENT_SECRET, identity_provider
 
 pytestmark = pytest.mark.slow
 GROUPS = {"ana": "risk", "ben": "risk", "ola": "desk", "oti": "desk", "viv": "audit", "guest": "canteen"}
@@ -21,13 +20,10 @@ GROUPS = {"ana": "risk", "ben": "risk", "ola": "desk", "oti": "desk", "viv": "au
 @pytest.fixture
 def hold(brp, postgres):
     """The second-person rule is on, sign-in is part of the policy, and NZD/USD is held."""
-    users = [User(sub=name, claims={"groups": [group]}) for name, group in GROUPS.items()]
-    # The provider's release for Python 3.11 reads fields that Authlib has since moved to the request's payload.
-    moved = patch.object(OAuth2Request, "__getattr__", lambda self, name: getattr(self.payload, name), create=True)
-    with moved, run_server_in_thread(user_claims=users) as provider:
+    with identity_provider(GROUPS) as issuer:
         brp.set(env="uat", now=None, ssm="off", warehouse="duckdb", provider_order="desk")
-        brp.set(alert_topic_arn="none", event_bus="none", oidc_issuer=f"http://127.0.0.1:{provider.server_port}")
-        brp.set(oidc_client_id="brp", oidc_client_secret="client-secret")
+        brp.set(alert_topic_arn="none", event_bus="none", oidc_issuer=issuer)
+        brp.set(oidc_client_id=CLIENT_ID, oidc_client_secret=CLIENT_SECRET)
         brp.set(oidc_viewers="audit", oidc_operators="desk", oidc_approvers="risk")
         for rate, minutes in (("0.55", 10), ("0.7", 5)):
             at = datetime.now(UTC) - timedelta(minutes=minutes)
@@ -48,9 +44,9 @@ def test_two_people_take_a_release_through_to_postgres(brp, postgres, hold, star
 
     def sign_in(name):
         browser.context.clear_cookies()
-        # The provider's own page is not shown, since it would fetch a style sheet from the internet.
-        asked = browser.request.get(console.url(f"/hold/{hold}")).url
-        browser.goto(browser.request.post(asked, form={"sub": name}, max_redirects=0).headers["location"])
+        browser.goto(console.url(f"/hold/{hold}"))
+        browser.get_by_label("Name").fill(name)
+        browser.keyboard.press("Enter")
         expect(browser.locator(".who")).to_contain_text(f"oidc:{name}")
 
     sign_in("ana")
@@ -67,7 +63,7 @@ def test_two_people_take_a_release_through_to_postgres(brp, postgres, hold, star
 
 def test_a_viewer_a_stranger_another_site_and_an_ended_session_change_nothing(brp, hold, start_console):
     console = start_console()
-    assert signed_in(console, "guest", 403).client.get("/").url.path == "/oauth2/authorize"
+    assert signed_in(console, "guest", 403).client.get("/").url.path == "/authorize"
     ana, viv = signed_in(console, "ana"), signed_in(console, "viv")
     form = fields_of(ana.review("dismiss", id=hold).form) | {"reason": "x"}
     assert viv.review("dismiss", id=hold).form is None
