@@ -144,7 +144,7 @@ class Outcome:
     change: Change | None = None
     """This is the change that was made or proposed, unless there was nothing to do."""
     digest: str = ""
-    """This identifies the change, the series that it affects and how gravely. It outlasts a feed's ordinary moves."""
+    """This identifies the change, whether it waits, and what it does to each series, whatever a feed's small moves."""
 
     def lines(self) -> list[str]:
         approval = [ledger.awaiting_approval(self.proposal_id)] if self.proposal_id else []
@@ -179,10 +179,11 @@ def make(
         )
         proposer = _proposer(waiting, context.asker) if context.may_approve else None
         said, found = _apply(session, change, replace(context, proposer=proposer), say)
-        digest = _digest(change, found)
+        is_signed = bool(proposer) + (context.asker.by != PLATFORM) >= _people_needed(change, context.policy)
+        digest = _digest(change, found, is_signed)
         if context.reviewed not in (None, digest):
             raise PlatformError(Code.CHANGED_SINCE_REVIEW, "nothing was done, since this is no longer what was shown")
-        if bool(proposer) + (context.asker.by != PLATFORM) >= _people_needed(change, context.policy):
+        if is_signed:
             _record(session, change, found, waiting, context.asker)
             changed = {*change.wakes, *(shift.dataset for shift in (found.shifts if found else ()))}
             return Outcome(said, found, changed=frozenset(changed), change=change, digest=digest)
@@ -195,9 +196,9 @@ def is_same_person(one: str, other: str) -> bool:
     return one.partition(" (")[0].lower() == other.partition(" (")[0].lower()
 
 
-def _digest(change: Change, found: Effect | None) -> str:
+def _digest(change: Change, found: Effect | None, is_signed: bool) -> str:
     shifts = sorted({(each.dataset, each.series, each.kind) for each in found.shifts}) if found else []
-    return sha256(repr((change.kind, change.summary, change.extent, shifts)).encode()).hexdigest()[:16]
+    return sha256(repr((change.kind, change.summary, change.extent, shifts, is_signed)).encode()).hexdigest()[:16]
 
 
 def _with_policy(session: Session, context: ChangeContext) -> ChangeContext:

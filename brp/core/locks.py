@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Lock
 
 from filelock import FileLock, Timeout
 
@@ -12,6 +13,8 @@ from brp.core import process
 from brp.core.errors import Code, PlatformError, TransientError
 
 PATIENCE_SECONDS = 120
+_ONE_LOOK = Lock()
+"""A look holds the file for a moment, so two threads that looked at once would take each other for a waiter."""
 
 
 @contextmanager
@@ -34,7 +37,7 @@ def exclusive(path: Path) -> Iterator[None]:
 
 def is_awaited(path: Path) -> bool:
     """Say whether anyone is waiting for the lock named by `path`."""
-    with unless_in_use(_waiting(path)) as is_free:
+    with _ONE_LOOK, unless_in_use(_waiting(path)) as is_free:
         return not is_free
 
 

@@ -43,7 +43,8 @@ def summarise_day(inquiry: Inquiry, day: date | None) -> DaySummary:
     changes = [row | {"summary": safe_summary(row)} for row in of_the_day("changes")]
     moves = [(row["written_at"], json.loads(row["detail"])["message"]) for row in of_the_day("failovers")]
     orders = (row for row in changes if row["kind"] == "order" and row["status"] in ("applied", "approved"))
-    moves += [(row["decided_at"] or row["proposed_at"], f"The order was set: {row['summary']}.") for row in orders]
+    set_at = ((row["decided_at"] or row["proposed_at"], row["summary"]) for row in orders)
+    moves += [(at, f"The order was set: {summary}.") for at, summary in set_at if since <= at < until]
     return DaySummary(
         day,
         is_over=until <= inquiry.now,

@@ -18,7 +18,7 @@ from brp.core.errors import UsageError
 from brp.core.text import Row
 from brp.datasets.cadence import open_market_seconds
 from brp.datasets.catalogue import DATASETS, FX_SPOT
-from brp.datasets.dataset import Dataset, weekdays_between
+from brp.datasets.dataset import Dataset
 from brp.warehouse import views
 from brp.warehouse.schema import query
 
@@ -74,7 +74,8 @@ class Timeliness:
                 self._add(day, due.get(day["rate_date"]) or day["stale_after"])
             resumed_on = following or (until.date() if day["stale_after"] < until else day["next_date"])
             if resumed_on > (missing_from := max(day["next_date"], since)):
-                self.days_missed += weekdays_between(_start_of(missing_from), _start_of(resumed_on))
+                missed = (missing_from + timedelta(days=each) for each in range((resumed_on - missing_from).days))
+                self.days_missed += sum(each.weekday() < 5 for each in missed)
 
     def add_intraday(self, publications: Sequence[Row], since: date, until: datetime) -> None:
         """Count an intraday feed's quotes from `since`, and each stretch of open market in which it missed two."""

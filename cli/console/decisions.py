@@ -120,8 +120,7 @@ def review(visit: Visit) -> Response:
         proposal=proposal,
         is_own=is_own,
         is_hidden=bool(change and _is_of_own_table(change) and not visit.person.sees_own_tables),
-        is_drastic=fields["action"] != "dismiss"
-        and (any(each.kind == "jumps" for each in shifts) or (isinstance(change, Release) and change.is_drastic)),
+        is_drastic=any(each.kind == "jumps" for each in shifts) or (isinstance(change, Release) and change.is_drastic),
         may_confirm=visit.person.role >= action.role and not is_own,
         this_review=f"/review?{urlencode(fields | {'back': ''})}",
         back=visit.way_back(),

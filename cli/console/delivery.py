@@ -1,5 +1,7 @@
 """Shows whether a consumer's table agrees with the warehouse and what last changed in it, and runs its write-back."""
 
+from dataclasses import replace
+
 from starlette.responses import Response
 
 from brp.answers.hold_review import Review
@@ -28,9 +30,7 @@ def deliver(visit: Visit) -> Response:
     try:
         return visit.go_to(back, Notice(deliver_now(visit.platform, mirror)))
     except PlatformError as error:
-        if _is_hidden(visit, mirror):
-            error = PlatformError(error.code, f"the write-back to {mirror.table} failed")
-        return visit.go_to(back, Notice(failure=error))
+        return visit.go_to(back, Notice(failure=_as_shown(visit, mirror, error)))
 
 
 def reveal(visit: Visit) -> Response:
@@ -44,10 +44,14 @@ def comparison(visit: Visit, mirror: AnyMirror, review: Review | None = None) ->
     if review and mirror.dated_by:
         dated_by = mirror.names_in_view.get(mirror.dated_by, mirror.dated_by)
         dates = frozenset(as_text(row[dated_by]) for row in review.rows)
-    with platform.warehouse.reading() as session:
-        expected = monitoring.read_expected(session, mirror, dates)
-        changes = journal.newest_changes(session, mirror, _NEWEST_CHANGES)
+    try:
+        with platform.warehouse.reading() as session:
+            expected = monitoring.read_expected(session, mirror, dates)
+            changes = journal.newest_changes(session, mirror, _NEWEST_CHANGES)
+    except PlatformError as error:
+        raise _as_shown(visit, mirror, error) from None
     found = monitoring.reconcile_table(platform.route, expected)
+    found = replace(found, failure=found.failure and _as_shown(visit, mirror, found.failure))
     pairs, stale = list(platform.settings.required_pairs), []
     if mirror is FX_RATES:
         pairs = [review.series.pair, *pairs] if review else pairs
@@ -79,6 +83,12 @@ def comparison(visit: Visit, mirror: AnyMirror, review: Review | None = None) ->
 
 def _is_hidden(visit: Visit, mirror: AnyMirror) -> bool:
     return isinstance(mirror, DeclaredMirror) and not visit.person.sees_own_tables
+
+
+def _as_shown(visit: Visit, mirror: AnyMirror, error: PlatformError) -> PlatformError:
+    """Leave out an error's cause if the table is hidden, since a cause may quote a row."""
+    cause = f"the write-back to {mirror.table} has a fault, whose cause may quote its rows"
+    return PlatformError(error.code, cause) if _is_hidden(visit, mirror) else error
 
 
 def _mirror(visit: Visit) -> AnyMirror:

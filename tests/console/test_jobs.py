@@ -85,6 +85,13 @@ def test_providers_are_scored_and_a_day_is_summarised(brp, each_warehouse):
     brp("report", "--on", "2026-11-25").failed("USAGE", 2)
 
 
+def test_a_provider_that_has_long_been_silent_has_missed_every_day(brp, each_warehouse):
+    brp.table("NZD,USD,0.55,2026-11-23").succeeded()
+    brp.set(now="2027-03-01T00:00Z")
+    (card,) = brp.show("providers", "--from", "2027-02-15", "--to", "2027-02-19")
+    assert (card["days_missed"], float(card["on_time_pct"])) == (5, 0)
+
+
 def follow_links(console, most_alike):
     """Open every page that links lead to, but only so many that differ in nothing but a name, an id or a date."""
     waiting, seen, counts, faults = [console.url("/")], set(), {}, []

@@ -92,6 +92,15 @@ def test_two_operators_are_not_an_approver(brp, hold, start_console):
     assert brp.rate("NZD/USD") == "0.70000000"
 
 
+def test_what_was_shown_as_a_proposal_does_not_take_effect(brp, hold, start_console):
+    console = start_console()
+    ana, ben = signed_in(console, "ana"), signed_in(console, "ben")
+    review = ben.review("release", id=hold)
+    ana.decide("release", id=hold)
+    assert "CHANGED_SINCE_REVIEW" in ben.confirm(review, reason="real").words
+    assert brp.rate("NZD/USD") == "0.55000000"
+
+
 def test_a_console_starts_only_with_the_sign_in_that_the_policy_states(brp, hold):
     brp.set(oidc_approvers="risk,desk")
     brp("console").failed("POLICY_DIFFERS")
