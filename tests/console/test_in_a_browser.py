@@ -181,7 +181,7 @@ def test_a_chart_reads_its_values_and_a_past_time_is_in_the_viewer_s_zone(brp, s
     plot.press("End")
     expect(plot.locator("output")).to_have_text("2026-11-23 served: 20.079")
     browser.get_by_label("As known at, in Pacific/Auckland").fill("2026-11-24T07:30")
-    browser.get_by_role("button", name="Show").click()
+    browser.get_by_role("button", name="Show", exact=True).click()
     expect(browser.locator(".banner")).to_contain_text("known at 2026-11-24 07:30 NZDT")
     expect(browser.locator(".figure")).to_have_text("1.9968")
     expect(browser.get_by_label("As known at")).to_have_value("2026-11-24T07:30")

@@ -166,7 +166,7 @@ def test_a_plan_s_refusal_is_named(brp, bank, server, monkeypatch):
 
     monkeypatch.setattr(httpx.HTTPTransport, "handle_request", as_the_free_plan)
     error = brp("deploy", "--env", "uat").failed("DEPLOY_FAILED").err
-    assert all(each in error for each in ("its work pools", "Your plan does not support", "free plan"))
+    assert all(each in error for each in ("/work_pools/", "Your plan does not support", "free plan"))
 
 
 def test_deploy_names_everything_that_is_missing_but_a_dry_run_needs_nothing(brp, aws):
