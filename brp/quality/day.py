@@ -40,10 +40,10 @@ def summarise_day(inquiry: Inquiry, day: date | None) -> DaySummary:
 
     halts = [row | {"why": failed_checks([row])} for row in session.rows(query("day.halts"), day=day)]
     halts += [_lapse(row) for row in of_the_day("lapses") if row["overdue_at"] < inquiry.now]
-    changes = [row | {"summary": safe_summary(row)} for row in of_the_day("changes")]
+    changes: list[Row] = [row | {"summary": safe_summary(row)} for row in of_the_day("changes")]
     moves = [(row["written_at"], json.loads(row["detail"])["message"]) for row in of_the_day("failovers")]
     orders = (row for row in changes if row["kind"] == "order" and row["status"] in ("applied", "approved"))
-    set_at = ((row["decided_at"] or row["proposed_at"], row["summary"]) for row in orders)
+    set_at: list[tuple[datetime, str]] = [(row["decided_at"] or row["proposed_at"], row["summary"]) for row in orders]
     moves += [(at, f"The order was set: {summary}.") for at, summary in set_at if since <= at < until]
     return DaySummary(
         day,
