@@ -72,7 +72,8 @@ class Close(Change):
             raise PlatformError(Code.ALREADY_DECIDED, cause, "Dismiss it, and propose the close again.")
         if figures.changed == []:
             raise NothingToDoError(f"{period.name} is closed already, and none of its figures has changed.")
-        self.subject = self.extent = f"{period.name} {period.first_day} {period.last_day} {figures.digest}"
+        self.subject = f"{period.name} {period.first_day} {period.last_day} {figures.digest}"
+        self.details = [self.subject]
         again = f" again, changing or adding {len(figures.changed):,} of" if figures.changed else ", with"
         self.summary = (
             f"{period.name} ({period.first_day} to {period.last_day}){again} {counted(len(figures.rates), 'pair')}"

@@ -30,8 +30,8 @@ class Release(Change):
     def prepare(self, session: Session, context: ChangeContext) -> None:
         self._holds = holds.find_all(session, self.ids, *RELEASABLE)
         self.subject, self.reach = " ".join(sorted(hold["id"] for hold in self._holds)), {}
-        self.summary = first_few(list(map(_described, self._holds)), ", ")
-        self.extent = list(map(_described, self._holds))
+        self.details = list(map(_described, self._holds))
+        self.summary = first_few(self.details, ", ")
         for hold in self._holds:
             first = holds.read_rows(session, hold).select(pl.min("rate_date")).item()
             self.reach = {**self.reach, hold["dataset"]: min(first, self.reach.get(hold["dataset"], first))}
@@ -66,8 +66,8 @@ class Dismissal(Change):
     def prepare(self, session: Session, context: ChangeContext) -> None:
         self._holds = holds.find_all(session, self.ids, "open")
         self.subject = " ".join(hold["id"] for hold in self._holds)
-        self.extent = described = list(map(_described, self._holds))
-        self.summary = first_few(described, ", ")
+        self.details = list(map(_described, self._holds))
+        self.summary = first_few(self.details, ", ")
 
     def apply(self, session: Session, context: ChangeContext) -> list[str]:
         ids = {hold["id"] for hold in self._holds}
@@ -136,7 +136,8 @@ class PolicyChange(Change):
             raise NothingToDoError(
                 f"Version {stored.version} of the policy is in force, and the settings agree with it."
             )
-        self.subject = self.extent = f"{stored.version} {self._policy.digest}"
+        self.subject = f"{stored.version} {self._policy.digest}"
+        self.details = [self.subject]
         self.summary, self.differences = describe_differences(self._policy, stored), compare(self._policy, stored)
 
     def apply(self, session: Session, context: ChangeContext) -> list[str]:

@@ -62,6 +62,7 @@ class LoadChange(Change):
         self._load = load = storing.store(session, self.publication, context, self._is_fetched, must_wait=False)
         rates = counted(sum(each.stored for each in load.counts), "rate")
         self.id_, self.summary = load.run_id, f"{rates} of {load.provider_id} from {load.origin}"
+        self.details = [*map(str, load.counts), *sorted(load.closed), *sorted(hold["id"] for hold in load.released)]
         return []
 
     def keep_waiting(self, session: Session, context: ChangeContext) -> None:
@@ -71,7 +72,7 @@ class LoadChange(Change):
     def described(self, outcome: Outcome) -> Load:
         """Give what the load did, with its effect."""
         load = self._load
-        load.proposal_id = outcome.proposal_id
+        load.proposal_id, load.digest = outcome.proposal_id, outcome.digest
         if outcome.effect:
             load.effect = outcome.effect.lines()
             load.notes = [*self._if_new_provider(), *self._why_not_served(outcome.effect)]

@@ -183,8 +183,8 @@ def store(
         with loader.warehouse.writing() as session:
             runs.keep_bytes(session, publication.document, runs.past_of(session, publication.document))
     change = LoadChange(job, publication, shows_effect)
-    outcome = make(loader.warehouse, change, loader.change_context(job.reason, job.asked_by), is_dry_run=is_dry_run)
-    return change.described(outcome)
+    context = replace(loader.change_context(job.reason, job.asked_by), reviewed=job.reviewed)
+    return change.described(make(loader.warehouse, change, context, is_dry_run=is_dry_run))
 
 
 def _is_failing(job: Job, made: list[Attempt]) -> bool:
@@ -201,6 +201,8 @@ def log_failure(
     """Log a load that failed, and give its error. If the warehouse is down too, the first error is what matters."""
     failure = named(error)
     mask_error(failure)
+    if failure.code is Code.CHANGED_SINCE_REVIEW:  # Nothing is wrong with the file or its provider.
+        return failure
     if isinstance(failure, NoRatesError):
         failure = PlatformError(failure.code, failure.cause, failure.remedy)
     if isinstance(job.file, StoredObject) and failure.code.name.startswith(("FILE_", "NO_GOOD", "VENDOR_", "PAGES_")):

@@ -54,6 +54,8 @@ class Load:
     """These lines say that its provider is new, or why its rates are not the ones that are served."""
     effect: list[str] = field(default_factory=list)
     """These lines say what it does to the served rates, or will do once it is approved."""
+    digest: str = ""
+    """This identifies what it did, so that a load can be held to what its dry run showed."""
 
 
 def describe_load(load: Load) -> list[str]:

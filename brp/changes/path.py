@@ -101,8 +101,8 @@ class Change(ABC):
     subject: str = ""
     """This says what to change, so that the change can be made again from its proposal."""
     summary: str = ""
-    extent: object = None
-    """This has anything that a reviewer relies on and that the summary may leave out."""
+    details: Sequence[str] = ()
+    """These say anything that a reviewer relies on and that the summary may leave out."""
     id_: str | None = None
     """Its entry in the ledger takes this id, if it has one."""
     reach: Reach = MappingProxyType({})
@@ -198,7 +198,7 @@ def is_same_person(one: str, other: str) -> bool:
 
 def _digest(change: Change, found: Effect | None, is_signed: bool) -> str:
     shifts = sorted({(each.dataset, each.series, each.kind) for each in found.shifts}) if found else []
-    return sha256(repr((change.kind, change.summary, change.extent, shifts, is_signed)).encode()).hexdigest()[:16]
+    return sha256(repr((change.kind, change.summary, change.details, shifts, is_signed)).encode()).hexdigest()[:16]
 
 
 def _with_policy(session: Session, context: ChangeContext) -> ChangeContext:

@@ -10,10 +10,10 @@ from io import BufferedWriter, FileIO, TextIOWrapper
 from pathlib import Path
 from typing import Any
 
-from dotenv import load_dotenv
+from dotenv.parser import parse_stream
 from platformdirs import user_data_path
 
-from brp.core.errors import Code, named
+from brp.core.errors import Code, PlatformError, named
 from brp.core.secrets import masked, shown_traceback
 from brp.core.text import without_controls
 
@@ -54,10 +54,26 @@ def command_prefix() -> str:
 
 def prepare() -> None:
     """Read `.env` in the working folder, then fill in safe defaults. Whatever is already set wins."""
-    load_dotenv(".env", encoding="utf-8-sig", interpolate=False)
+    for name, value in _read_dotenv(Path(".env")).items():
+        os.environ.setdefault(name, value)
     set_defaults(NO_TELEMETRY | _MEMORY)
     if env_name() == "local":
         set_defaults({"AWS_EC2_METADATA_DISABLED": "true"})
+
+
+def _read_dotenv(path: Path) -> dict[str, str]:
+    """Read a file of settings. A line that is not one is refused, since its setting would silently take its default."""
+    if not path.exists() or path.is_dir():  # A virtual environment may have the same name.
+        return {}
+    with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+        lines = list(parse_stream(file))
+    for line in lines:
+        text = line.original.string
+        if line.error or (line.key and line.value is None) or "\0" in text:
+            number = line.original.line + text[: len(text) - len(text.lstrip())].count("\n")
+            remedy = "Write it as NAME=value, close any quotation mark, and save the file as UTF-8."
+            raise PlatformError(Code.SETTING_INVALID, f"line {number} of {path.absolute()} is not a setting", remedy)
+    return {line.key: line.value or "" for line in lines if line.key}
 
 
 def set_defaults(defaults: Mapping[str, str]) -> None:

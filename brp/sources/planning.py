@@ -36,6 +36,8 @@ class Job:
     refetch: bool = False
     is_fetched: bool = False
     """If true, nobody chose the bytes or how they are read: the source is fetched, or its vendor dropped the file."""
+    reviewed: str | None = None
+    """If this is given, the load is refused unless it still does what the dry run with this digest showed."""
 
     @property
     def origin(self) -> str:

@@ -42,7 +42,7 @@ def show(visit: Visit) -> Response:
 
 
 def receive(visit: Visit) -> Response:
-    """Load a file if the form is as it was for its dry run. Otherwise keep the file, and show a dry run."""
+    """Load a file if its form and its effect are as in its dry run. Otherwise keep the file, and show a dry run."""
     key = visit.person.uploads.put(visit.upload) if visit.upload else visit.text("upload") or "none"
     notice = Notice()
     if visit.text("action") == "load":
@@ -50,7 +50,7 @@ def receive(visit: Visit) -> Response:
             if visit.text("tried") != _reading(visit, key):
                 cause = "the form has changed since its dry run, so nothing was loaded"
                 raise PlatformError(Code.CHANGED_SINCE_REVIEW, cause, "This is the dry run of the form as it is now.")
-            return _load(visit, _plan(visit))
+            return _load(visit, replace(_plan(visit), reviewed=visit.text("reviewed")))
         except PlatformError as error:
             notice = Notice(failure=_in_the_form_s_words(error))
     return visit.go_to("/load", notice, upload=key, **{name: visit.text(name) for name in _OPTIONS})
@@ -122,6 +122,7 @@ def _dry_run(platform: Platform, job: Job) -> Row:
     publication, load = dry_run(platform.loader, job, expectations.check_rates)
     batches = publication.batches
     return {
+        "digest": load.digest,
         "lines": [*platform.policy_notice(), *describe_dry_run(load)],
         "newest_rows": {each.dataset.name: newest_rows(each).to_dicts() for each in batches if each.rows.height},
         "rejects": [row for each in batches for row in each.rejects.head(_MOST_REJECTS).to_dicts()],

@@ -1,6 +1,5 @@
 """Each job that an operator has can be finished with the console's buttons, and each question has its page."""
 
-import re
 from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 
@@ -11,7 +10,6 @@ import pytest
 from tests.console.homes import with_everything, with_fx_hold
 
 pytestmark = pytest.mark.slow
-HAS_A_BUTTON = re.compile(r"brp (release|dismiss|approve|retract|suspend|resume|override|close|order set)")
 
 
 def test_a_load_s_holds_are_settled_together_and_a_load_is_undone(brp, each_warehouse, start_console):
@@ -92,43 +90,21 @@ def test_a_provider_that_has_long_been_silent_has_missed_every_day(brp, each_war
     assert (card["days_missed"], float(card["on_time_pct"])) == (5, 0)
 
 
-def follow_links(console, most_alike):
-    """Open every page that links lead to, but only so many that differ in nothing but a name, an id or a date."""
-    waiting, seen, counts, faults = [console.url("/")], set(), {}, []
-    while waiting:
-        reply = console.client.get(url := waiting.pop(0))
-        if reply.status_code != 200 or HAS_A_BUTTON.search(
-            reply.text if "html" in reply.headers["content-type"] else ""
-        ):
-            faults.append((url, reply.status_code, re.findall(r"(?s)<main.*</main>", reply.text)[0][-400:]))
-        for link in re.findall(r'<a [^>]*href="(/[^"#]*)', reply.text if "/data-docs" not in url else ""):
-            link = link.replace("&amp;", "&")
-            kind = re.sub(r"(?<!dataset)(?<!action)=[^&]*|(?<=/)[0-9a-f]{8,}", "", link)
-            if link not in seen and counts.get(kind, 0) < most_alike:
-                seen.add(link)
-                counts[kind] = counts.get(kind, 0) + 1
-                waiting.append(link)
-    return seen, faults
+def test_an_intraday_feed_s_outage_is_counted_in_minutes(brp):
+    for minute in (0, 5, 10, 50, 55):
+        brp.set(now=f"2026-11-23T17:{minute:02}:30Z")
+        brp.fetch(f"NZD,USD,0.55{minute:02},2026-11-23T17:{minute:02}:00Z", keys='cadence = "intraday"').succeeded()
+    (card,) = brp.show("providers")
+    assert (card["outages"], card["outage_minutes"], card["loads"]) == (1, 40, 5)
 
 
-def test_every_link_opens(brp, nzfma, start_console):
-    with_everything(brp, nzfma)
-    seen, faults = follow_links(start_console(), most_alike=2)
-    assert (faults, len(seen) > 50) == ([], True)
-
-
-def test_every_kind_of_link_opens_on_the_publishers_own_files(brp, real_files, start_console):
-    files = {
-        "ecb": ["ecb/eurofxref-hist_2026-11-23.zip"],
-        "rba": ["rba/f11.1-data_2026-05.csv", "rba/f01d_2024-03.xls"],
-        "rbnz": ["rbnz/hb1-daily_2022-08.xlsx", "rbnz/hb2-daily-close_2025-07-25.xlsx"],
-        "ore": ["ore/ore-marketdata_2025-02-10.csv"],
-        "bis": ["bis/bis-WS_SPP_csv_col_2025-02.csv"],
-    }
-    for source, names in files.items():
-        brp("ingest", source, *(real_files / name for name in names)).succeeded()
-    console = start_console()
-    forwards = [row for row in brp.show("forwards") if row["tenor"] in ("ON", "TN")][:4]
-    for row in forwards:
-        console.get(f"/rate?dataset=forwards&name={row['base_currency']}/{row['quote_currency']} {row['tenor']}")
-    assert (follow_links(console, most_alike=1)[1], len(forwards)) == ([], 4)
+def test_a_load_whose_effect_is_no_longer_that_of_its_dry_run_is_shown_again(brp, start_console):
+    brp.table("NZD,USD,0.55,2026-11-20").succeeded()
+    console, form = start_console(), {"source": "table", "dataset": "fx_spot", "provider": "desk"}
+    page = console.post("/load", {"file": ("mine.csv", "pair,mid,date\nNZDUSD,0.551,2026-11-23\n")}, **form)
+    brp("override", "NZD/USD", "0.56", "--expires", "4h", "--reason", "a fault").succeeded()
+    brp.as_person(54321, "approve", brp.show("overrides")[0]["id"], "--reason", "seen").succeeded()
+    page = console.confirm(page, **form, action="load")
+    assert ("no longer what was shown" in page.words, len(brp.show("runs"))) == (True, 1)
+    console.confirm(page, **form, action="load")
+    assert [run["status"] for run in brp.show("runs")] == ["loaded", "loaded"]

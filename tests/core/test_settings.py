@@ -89,6 +89,18 @@ def test_dotenv_is_read_and_the_environment_wins(brp):
     assert "1 stored, 2 rejected" in brp("ingest", "ecb", brp.file(MONDAY)).succeeded().out
 
 
+@pytest.mark.parametrize("line", ['BRP_PAYMENTS_DSN="hunter2', "BRP_PAYMENTS_DSN: hunter2", "hunter2", "A=hunter2\0"])
+def test_a_line_of_dotenv_that_is_not_a_setting_is_refused_by_its_number(brp, line):
+    brp.file(f"# settings\nBRP_CURRENCIES='eur'\n\n{line}\n", ".env")
+    error = brp("show", "fx").failed("SETTING_INVALID").err
+    assert ("line 4 of" in error, "hunter2" in error) == (True, False)
+
+
+def test_a_flow_refuses_such_a_line_with_no_traceback(brp):
+    brp.file('BRP_ENV="prod\n', ".env")
+    assert "line 1 of" in brp.process("-m", "flows.fx_writeback").failed("SETTING_INVALID").err
+
+
 @pytest.mark.parametrize(
     ("slip", "meant"),
     [
