@@ -8,6 +8,7 @@ from contextlib import redirect_stdout
 from datetime import datetime, timedelta
 from io import StringIO
 from pathlib import Path
+from random import Random
 from statistics import median
 from tempfile import TemporaryDirectory
 
@@ -19,6 +20,7 @@ from brp.bootstrap import bootstrap
 from cli.app import app
 
 _REPEATS, _PEOPLE = 3, 5
+_PAUSES = {"five_reading": 3, "five_with_no_pause": 0}
 
 
 def measure() -> dict[str, float]:
@@ -52,13 +54,28 @@ def time_pages(pages: dict[str, str]) -> dict[str, float]:
             address = httpx.URL(console.stdout.readline().split()[-1])
             urls = {name: address.join(page).copy_merge_params(address.params) for name, page in pages.items()}
             times = [{name: _seconds(url) for name, url in urls.items()} for _ in range(1 + _REPEATS)]
-            with ThreadPoolExecutor(_PEOPLE) as team:
-                together = list(team.map(_seconds, urls.values()))
+            shared = {name: _browse_together(list(urls.values()), pause) for name, pause in _PAUSES.items()}
         finally:
             console.terminate()
     figures = {f"console_{name}_s": median(each[name] for each in times[1:]) for name in pages}
-    shared = {"console_five_at_once_median_s": median(together), "console_five_at_once_slowest_s": max(together)}
-    return figures | {"console_slowest_s": max(figures.values())} | shared
+    figures["console_slowest_s"] = max(figures.values())
+    for name, seconds in shared.items():
+        figures |= {f"console_{name}_median_s": median(seconds), f"console_{name}_slowest_s": max(seconds)}
+    return figures
+
+
+def _browse_together(urls: list[httpx.URL], pause: float) -> list[float]:
+    """Have each person open every page, in an order of their own, and read each for `pause` seconds on average."""
+
+    def browse(person: int) -> list[float]:
+        chance, seconds = Random(person), []
+        for url in chance.sample(urls, len(urls)):
+            time.sleep(chance.uniform(0, 2 * pause))
+            seconds.append(_seconds(url))
+        return seconds
+
+    with ThreadPoolExecutor(_PEOPLE) as team:
+        return [each for seconds in team.map(browse, range(_PEOPLE)) for each in seconds]
 
 
 def _pages(hold_id: str, now: datetime) -> dict[str, str]:

@@ -14,7 +14,7 @@ from brp.datasets.dataset import Context, Dataset
 from brp.datasets.own_tables import MonitoredTable
 from brp.delivery.declared import DeclaredMirror
 from brp.delivery.targets import read_write_backs
-from brp.quality.scoring import Result, Score, unreadable
+from brp.quality.scoring import Result, Score, is_unmonitored, unreadable
 from brp.quality.watched import Watch, dataset_rows, table_rows
 from brp.ticks.feeds import FEEDS
 from brp.warehouse.session import Warehouse
@@ -68,7 +68,7 @@ def _score_ticks(settings: Settings, measure: Measure) -> list[Score]:
     for feed in FEEDS:
         rows, results = pl.DataFrame([vars(found[feed])] if feed in found else []), list[Result]()
         is_used = rows.height or (settings.kafka_bootstrap_servers and not found and feed is FEEDS[0])
-        if is_used and feed.dataset not in settings.unmonitored:
+        if is_used and not is_unmonitored(settings.unmonitored, feed.dataset):
             results = measure(feed.dataset, HEALTH, rows, Context(settings.clock(), frozenset()))
         detail = found[feed].summary if feed in found else "no tick has come"
         scores.append(Score("ticks", feed.dataset, [r if r.passed else replace(r, detail=detail) for r in results]))

@@ -9,6 +9,7 @@ from datetime import date, datetime
 from brp.core.errors import Code, PlatformError, UsageError
 from brp.core.settings import Settings
 from brp.core.text import Row, listed
+from brp.core.validation import require_range
 from brp.core.vocabulary import EARLIEST, LATEST
 from brp.datasets.catalogue import DATASETS, FX_SPOT
 from brp.datasets.dataset import Dataset
@@ -93,8 +94,7 @@ def table_query(name: str, first: date | None, last: date | None) -> tuple[str, 
     dataset = dataset_named(name)
     if not (table := TABLES.get(dataset.name if dataset else name.strip().lower().replace("-", "_"))):
         raise UsageError(f"there is no table called {name}", f"Choose from {', '.join(TABLES)}.")
-    if first and last and first > last:
-        raise UsageError(f"the range starts on {first}, after it ends on {last}")
+    require_range(first, last)
     sql = query("dated.between", view=table.view, dated_by=table.dated_by, order=", ".join(table.order))
     return sql, {"first_day": first or EARLIEST, "last_day": last or LATEST}
 

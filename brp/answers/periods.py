@@ -15,7 +15,7 @@ from brp.changes.policy import read_policy
 from brp.core.calendars import Calendar
 from brp.core.errors import Code, PlatformError, UsageError
 from brp.core.text import MINUTE_FORMAT, Row, listed
-from brp.core.validation import read_close
+from brp.core.validation import read_close, require_range
 from brp.core.vocabulary import EARLIEST, HOME_CURRENCIES, LATEST, Pair
 from brp.warehouse import views
 from brp.warehouse.as_of import session_at
@@ -90,8 +90,7 @@ def daily_query(
     inquiry: Inquiry, pair: Pair | None, first: date | None, last: date | None, provider: str | None
 ) -> tuple[str, Row]:
     """Give the query, and its values, for each publication day's rate. With no pair, it has NZD's and AUD's."""
-    if first and last and first > last:
-        raise UsageError(f"the range starts on {first}, after it ends on {last}")
+    require_range(first, last)
     scope, values = fx.scope_of(first or EARLIEST, last or LATEST, pair, inquiry.provider_id(provider))
     return query("periods.published_between", daily=views.fx_daily(scope, on_publication_days=True)), values
 

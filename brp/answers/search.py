@@ -16,18 +16,19 @@ from brp.datasets.catalogue import DATASETS, FX_SPOT, TITLES, read_subject
 from brp.datasets.dataset import Dataset
 
 _ALSO_CALLED = {
-    "NZ": "New Zealand",
-    "AU": "Australian",
+    "NZ": "New Zealand NZD kiwi",
+    "AU": "Australian AUD aussie",
     "NZD": "kiwi",
     "AUD": "aussie",
     "GBP": "sterling",
     "CNY": "renminbi",
     "ON": "overnight",
-    "BKBM": "NZ New Zealand bank bill",
-    "BBSW": "AU Australian bank bill",
+    "BKBM": "NZ NZD New Zealand bank bill",
+    "BBSW": "AU AUD Australian bank bill",
     "RBNZ": "NZ New Zealand",
     "RBA": "AU Australian",
     "property_indices": "home housing index",
+    **dict.fromkeys(("swap_curve", "ois_curve", "government_yields", "benchmark_rates"), "interest"),
     **dict.fromkeys(POLICY_RATES, "official cash policy"),
 }
 _NOISE = {"RATE", "RATES", "THE", "OF", "FOR", "IN", "TO", "AND"}
@@ -37,7 +38,10 @@ _A_TENOR = re.compile(r"(?i)\b[0-9]+(\.[0-9]+)?[ -]?(y|yr|year|m|mo|mth|month|w|
 def search(inquiry: Inquiry, text: str) -> Iterator[tuple[Dataset, list[Row]]]:
     """Give each dataset's newest rows that fit every word, with the `name` of each. With no word, all fit."""
     pair = read_subject(FX_SPOT, text)
-    words = list(pair) if pair else _words(_A_TENOR.sub(lambda found: canonical_tenor(found[0]) or found[0], text))
+    typed = _words(_A_TENOR.sub(lambda found: canonical_tenor(found[0]) or found[0], text))
+    words = [part for word in typed for part in read_subject(FX_SPOT, word) or [word]]
+    if text.strip() and not re.search(r"\w", text):
+        return
     for dataset in DATASETS.values():
         rows: list[Row] = [row | {"name": Series.of(dataset, row).name} for row in newest(inquiry, dataset)]
         rows = [row for row in rows if all(_fits(word, _words_for(dataset.name, row["name"])) for word in words)]

@@ -10,9 +10,9 @@ from brp.answers import periods
 from brp.answers.fx import spot_rate
 from brp.answers.inquiry import Inquiry, dated_rows
 from brp.answers.lineage import matching
-from brp.core.errors import Code, PlatformError, UsageError
+from brp.core.errors import Code, PlatformError
 from brp.core.text import Row
-from brp.core.validation import required_pair
+from brp.core.validation import require_range, required_pair
 from brp.core.vocabulary import Pair, length_in_days
 from brp.datasets.catalogue import FX_SPOT, curve_title, series_name
 from brp.datasets.dataset import Dataset
@@ -62,12 +62,24 @@ def newest(inquiry: Inquiry, dataset: Dataset) -> list[Row]:
     return rows
 
 
-def find(inquiry: Inquiry, dataset: Dataset, name: str) -> tuple[Series, Row]:
-    """Find a series by its name, and give its newest served row. Any cross of two currencies is a series."""
+def find(inquiry: Inquiry, dataset: Dataset, name: str, day: date | None = None) -> tuple[Series, Row]:
+    """Find a series by its name, and give its newest served row. Any cross of two currencies is a series.
+
+    For one that is no longer served, the row is that of `day`.
+    """
+    try:
+        return _find_on(inquiry, dataset, name, None)
+    except PlatformError as error:
+        if not day or error.code is not Code.RATE_NOT_FOUND:
+            raise
+    return _find_on(inquiry, dataset, name, day)
+
+
+def _find_on(inquiry: Inquiry, dataset: Dataset, name: str, day: date | None) -> tuple[Series, Row]:
     if dataset is FX_SPOT:
-        row = spot_rate(inquiry, required_pair(name), allow_stale=True).as_row()
+        row = spot_rate(inquiry, required_pair(name), day, allow_stale=True).as_row()
         return Series.of(dataset, row), row
-    for row in newest(inquiry, dataset):
+    for row in dated_rows(inquiry, dataset, day)[1]:
         if (series := Series.of(dataset, row)).name.upper() == name.strip().upper():
             return series, row
     cause = f"{dataset.name} {'had' if inquiry.as_of else 'has'} no served rate called {name}"
@@ -79,8 +91,7 @@ def served_between(inquiry: Inquiry, series: Series, first: date, last: date) ->
     if series.dataset is FX_SPOT:
         sql, values = periods.daily_query(inquiry, series.pair, first, last, None)
         return inquiry.session.table(sql, **values)
-    if first > last:
-        raise UsageError(f"the range starts on {first}, after it ends on {last}")
+    require_range(first, last)
     sql = query("dated.of_series", view=series.dataset.view, is_series=matching(series.fields))
     return inquiry.session.table(sql, **series.fields, first_day=first, last_day=last)
 
@@ -109,16 +120,20 @@ def differences(dataset: Dataset, ours: list[Row], theirs: list[Row]) -> list[Ro
     by_date = {row["rate_date"]: row[value] for row in theirs}
     both = {row["rate_date"]: (row[value], by_date[row["rate_date"]]) for row in ours if row["rate_date"] in by_date}
     return [
-        {"rate_date": day, "ours": one, "theirs": other, "difference": gap(dataset, one, other)}
+        {"rate_date": day, "ours": one, "theirs": other, "difference": difference(dataset, one, other)}
         for day, (one, other) in both.items()
     ]
 
 
-def gap(dataset: Dataset, one: Decimal, other: Decimal) -> Decimal:
+def difference(dataset: Dataset, one: Decimal, other: Decimal) -> Decimal:
     """Say how far one rate is above another: in forward points for a forward, and otherwise in basis points."""
     if dataset.kind == "forward":
         return one - other
     return round(10_000 * (one / other - 1) if dataset.limit.is_relative else 100 * (one - other), 2)
+
+
+def unit_of_difference(dataset: Dataset) -> str:
+    return "forward points" if dataset.kind == "forward" else "basis points"
 
 
 def stored_by_provider(inquiry: Inquiry, series: Series, first: date, last: date) -> dict[str, list[Row]]:

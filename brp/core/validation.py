@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from datetime import UTC, datetime, time
+from datetime import UTC, date, datetime, time
 from functools import cache
 from ipaddress import ip_address
 from typing import NamedTuple
@@ -87,6 +87,11 @@ def read_schedule(text: str) -> CronLine:
     except CronSimError as error:
         raise ValueError(f"'{text.strip()}' is not a cron line such as '30 16 * * 1-5' ({error})") from error
     return CronLine(line, zone_name(zone) if zone else None)
+
+
+def require_range(first: date | None, last: date | None) -> None:
+    if first and last and first > last:
+        raise UsageError(f"the range starts on {first}, after it ends on {last}")
 
 
 def require_loopback(hosts: Iterable[str | None], what: str) -> None:

@@ -49,6 +49,12 @@ class Cadence:
         is_final = self.fixed_at != time(0) or local.time() >= self.published_by
         return date.max if self.intraday else local.date() + timedelta(days=is_final)
 
+    def due_by(self, day: date) -> datetime:
+        """Give the time after which a day's publication counts as missed."""
+        return datetime.combine(
+            self.calendar.after(day, self.lag_days), self.published_by, ZoneInfo(self.zone or "UTC")
+        )
+
     @property
     def lead(self) -> timedelta:
         """Say how long before an intraday quote goes stale its feed is late."""

@@ -21,9 +21,9 @@ from brp.delivery.mirror import AnyMirror
 from brp.delivery.write_back import Route
 from brp.outbox import alerts
 from brp.quality import monitoring, record
-from brp.quality.freshness import Causes, freshness_of
+from brp.quality.freshness import StaleReasons, freshness_of
 from brp.quality.monitoring import reconcile_table
-from brp.quality.scoring import RUN_IT, is_below, why_halted
+from brp.quality.scoring import RUN_IT, is_below, is_unmonitored, why_halted
 from brp.warehouse.schema import query
 from brp.warehouse.session import Warehouse
 
@@ -146,12 +146,12 @@ def _approve(id_: str) -> str:
 
 def _stale_feeds(inquiry: Inquiry) -> Iterator[Item]:
     """Name the FX providers that have stopped, and the curves, benchmarks and indices that are stale."""
-    ignored = {name.lower() for name in inquiry.settings.unmonitored}
+    ignored, reasons = inquiry.settings.unmonitored, StaleReasons(inquiry, FX_SPOT)
     providers = inquiry.session.rows(query("report.fx_providers"))
     stopped = [row for row in providers if row["stale_after"] < inquiry.now]
-    for row in (each for each in stopped if not ignored & {FX_SPOT.name, each["provider_id"]}):
+    for row in (each for each in stopped if not is_unmonitored(ignored, FX_SPOT.name, each["provider_id"])):
         detail = f"It has had no fresh rate since {minute(row['stale_after'])}. "
-        detail += Causes(inquiry).of(FX_SPOT, row["provider_id"])
+        detail += reasons.of(row["provider_id"])
         urgency = Urgency.WATCH if len(stopped) < len(providers) else Urgency.STALE
         yield Item(urgency, f"{FX_SPOT.name} is stale for {row['provider_id']}", detail, "brp show runs")
     for dataset in (each for each in DATASETS.values() if each is not FX_SPOT):

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from brp.answers.inquiry import Inquiry
@@ -28,17 +28,22 @@ class DaySummary:
     changes: list[Row]
 
 
+def start_of(day: date) -> datetime:
+    """Give the moment at which a day starts in New Zealand."""
+    return datetime.combine(day, time(0), ZoneInfo(ZONE)).astimezone(UTC)
+
+
 def summarise_day(inquiry: Inquiry, day: date | None) -> DaySummary:
     """Summarise a day, which is by default today."""
     day, session = day or today(inquiry.now), inquiry.session
     if day > today(inquiry.now):
         raise UsageError(f"{day} has not come: it is {today(inquiry.now)} in New Zealand")
-    since, until = (datetime.combine(each, time(0), ZoneInfo(ZONE)) for each in (day, day + timedelta(days=1)))
+    since, until = start_of(day), start_of(day + timedelta(days=1))
 
     def of_the_day(name: str) -> list[Row]:
         return session.rows(query(f"day.{name}"), since=since, until=until)
 
-    halts = [row | {"why": failed_checks([row])} for row in session.rows(query("day.halts"), day=day)]
+    halts = [row | {"why": failed_checks([row])} for row in of_the_day("halts")]
     halts += [_lapse(row) for row in of_the_day("lapses") if row["overdue_at"] < inquiry.now]
     changes: list[Row] = [row | {"summary": safe_summary(row)} for row in of_the_day("changes")]
     moves = [(row["written_at"], json.loads(row["detail"])["message"]) for row in of_the_day("failovers")]

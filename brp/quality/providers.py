@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from itertools import groupby
 from operator import itemgetter
@@ -13,18 +13,20 @@ import polars as pl
 
 from brp.answers import periods
 from brp.answers.inquiry import Inquiry
-from brp.answers.series import gap
-from brp.core.errors import UsageError
+from brp.answers.series import difference
 from brp.core.text import Row
-from brp.datasets.cadence import open_market_seconds
+from brp.core.validation import require_range
+from brp.core.vocabulary import LATEST
+from brp.datasets.cadence import Cadence, open_market_seconds
 from brp.datasets.catalogue import DATASETS, FX_SPOT
 from brp.datasets.dataset import Dataset
+from brp.quality.day import start_of
+from brp.sources.bkbm_days import today
+from brp.sources.registry import cadence_of_load
 from brp.warehouse import views
 from brp.warehouse.schema import query
 
 USUAL_DAYS = 30
-_LOOK_BACK = timedelta(days=14)
-"""Publications from this long before the first day say when the first ones were due."""
 _COMPARABLE = ("spot", "curve", "benchmark")
 """These kinds of dataset are in the same units whoever provides them."""
 
@@ -60,22 +62,14 @@ class Timeliness:
     days_missed: int = 0
     outages: list[timedelta] = field(default_factory=list)
 
-    def add_daily(self, publications: Sequence[Row], since: date, until: datetime) -> None:
-        """Count a daily feed's dates from `since`. They are in order of time, and may start earlier."""
-        days: dict[date, Row] = {}
-        for each in sorted(publications, key=itemgetter("rate_date", "loaded_at")):
-            days.setdefault(each["rate_date"], each)
-        # A rate goes stale at the moment when the second publication after it is missed, which is that one's deadline.
-        due: dict[date, datetime] = {
-            days[day["next_date"]]["next_date"]: day["stale_after"] for day in days.values() if day["next_date"] in days
-        }
-        for day, following in zip(days.values(), [*list(days)[1:], None], strict=True):
-            if day["rate_date"] >= since:
-                self._add(day, due.get(day["rate_date"]) or day["stale_after"])
-            resumed_on = following or (until.date() if day["stale_after"] < until else day["next_date"])
-            if resumed_on > (missing_from := max(day["next_date"], since)):
-                missed = (missing_from + timedelta(days=each) for each in range((resumed_on - missing_from).days))
-                self.days_missed += sum(each.weekday() < 5 for each in missed)
+    def add_daily(self, publications: Sequence[Row], cadence: Cadence, days: Iterable[date], now: datetime) -> None:
+        """Count each of some days on which a daily feed was due. The publications are in order of time."""
+        first_loads = {each["rate_date"]: each for each in sorted(publications, key=itemgetter("loaded_at"))[::-1]}
+        for day in days:
+            if day in first_loads:
+                self._add(first_loads[day], cadence.due_by(day))
+            elif day > publications[0]["rate_date"] and cadence.calendar.is_open(day):
+                self.days_missed += cadence.due_by(day) < now
 
     def add_intraday(self, publications: Sequence[Row], since: date, until: datetime) -> None:
         """Count an intraday feed's quotes from `since`, and each stretch of open market in which it missed two."""
@@ -86,7 +80,7 @@ class Timeliness:
         quotes = quotes.with_columns(
             due=pl.col("stale_after") - lead,
             allowed=life - pl.col("lead_seconds"),
-            silence=following - open_market_seconds(pl.max_horizontal(at, pl.lit(_start_of(since)))),
+            silence=following - open_market_seconds(pl.max_horizontal(at, pl.lit(start_of(since)))),
         )
         for quote in quotes.iter_rows(named=True):
             if quote["rate_date"] >= since:
@@ -100,37 +94,38 @@ class Timeliness:
 
 
 def read_days(now: datetime, first: date | None, last: date | None) -> tuple[date, date]:
-    """Complete a range of days. By default it is the thirty up to today."""
-    last = last or now.date()
-    if first and first > last:
-        raise UsageError(f"the range starts on {first}, after it ends on {last}")
+    """Complete a range of days. They are New Zealand's, and by default the thirty up to today."""
+    last = min(last or LATEST, today(now))
+    require_range(first, last)
     return first or last - timedelta(days=USUAL_DAYS - 1), last
 
 
 def scorecards(inquiry: Inquiry, first: date, last: date) -> list[Scorecard]:
     """Score each provider that has loaded anything by the last day."""
-    session, until = inquiry.session, _start_of(last + timedelta(days=1))
+    session, until = inquiry.session, start_of(last + timedelta(days=1))
     began = {row["provider_id"]: row["first_loaded_at"] for row in session.rows(query("providers.first_loads"))}
     cards = {name: Scorecard(name) for name in sorted(began)}
     for counts in ("providers.loads", "providers.holds"):
-        for row in session.rows(query(counts), since=_start_of(first), until=until):
+        for row in session.rows(query(counts), since=start_of(first), until=until):
             vars(cards[row.pop("provider_id")]).update({name: int(count) for name, count in row.items()})
 
     timeliness, distances = defaultdict[str, Timeliness](Timeliness), defaultdict[str, list[Decimal]](list)
     served, offered = Counter[str](), Counter[str]()
     for dataset in (each for each in DATASETS.values() if each.period != "quarter"):
         sql = query("providers.publications", table=dataset.name)
-        publications = session.rows(sql, first_day=first - _LOOK_BACK, last_day=last)
+        publications = session.rows(sql, first_day=first, last_day=last)
         if not publications:
             continue
         shares = _served(inquiry, dataset, first, last)
         for name, its in ((name, list(its)) for name, its in groupby(publications, itemgetter("provider_id"))):
             # History from before a provider's first load was never due.
-            times = max(first, began[name].date()), min(until, inquiry.now)
+            since = max(first, began[name].date())
             if intraday := [each for each in its if each["lead_seconds"] is not None]:
-                timeliness[name].add_intraday(intraday, *times)
+                timeliness[name].add_intraday(intraday, since, min(until, inquiry.now))
             else:
-                timeliness[name].add_daily(its, *times)
+                days = (since + timedelta(days=each) for each in range((last - since).days + 1))
+                cadence = cadence_of_load(its[-1]["source"], its[-1]["reading"])
+                timeliness[name].add_daily(its, cadence, days, inquiry.now)
             served[name], offered[name] = served[name] + shares[name], offered[name] + shares.total()
         if dataset.kind in _COMPARABLE and len({each["provider_id"] for each in publications}) > 1:
             for name, distance in _distances(dataset, _offers(inquiry, dataset, first, last)):
@@ -175,12 +170,8 @@ def _distances(dataset: Dataset, offers: Iterable[Row]) -> Iterator[tuple[str, D
         alike[itemgetter(*dataset.series, "rate_date")(row)][row["provider_id"]] = row[dataset.values[0]]
     for rates in (each for each in alike.values() if len(each) > 1):
         for name, rate in rates.items():
-            yield name, abs(gap(dataset, rate, median(rates[other] for other in rates if other != name)))
+            yield name, abs(difference(dataset, rate, median(rates[other] for other in rates if other != name)))
 
 
 def _per_cent(part: int, whole: int) -> Decimal | None:
     return round(Decimal(100 * part) / whole, 1) if whole else None
-
-
-def _start_of(day: date) -> datetime:
-    return datetime.combine(day, time(0), UTC)

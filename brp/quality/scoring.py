@@ -112,6 +112,11 @@ class Standing:
     has_any_load: bool
 
 
+def is_unmonitored(unmonitored: Collection[str], *names: str) -> bool:
+    """Say whether BRP_UNMONITORED has any of the names, in whatever letter case."""
+    return not {each.lower() for each in unmonitored}.isdisjoint(name.lower() for name in names)
+
+
 def verdict(standing: Standing, unmonitored: Collection[str], now: datetime) -> str:
     """Give the reason why consumers may go ahead, or raise HALT_REQUIRED."""
     dataset, scores = standing.dataset, standing.scores
@@ -134,7 +139,7 @@ def verdict(standing: Standing, unmonitored: Collection[str], now: datetime) -> 
         raise PlatformError(Code.HALT_REQUIRED, f"{cause}. {failed_checks(standing.failed_checks)}")
     if score["total_checks"]:
         return f"{dataset} scores {score['quality_score']}: go ahead"
-    if dataset in map(str.lower, unmonitored):
+    if is_unmonitored(unmonitored, dataset):
         return f"{dataset} is in BRP_UNMONITORED"
     raise PlatformError(Code.HALT_REQUIRED, f"{dataset} was not in use at the monitor's last run", RUN_IT)
 

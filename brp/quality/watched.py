@@ -11,7 +11,7 @@ from brp.core.vocabulary import Pair
 from brp.datasets.dataset import Dataset
 from brp.datasets.own_tables import MonitoredTable
 from brp.quality import record
-from brp.quality.scoring import Result, unreadable
+from brp.quality.scoring import Result, is_unmonitored, unreadable
 from brp.warehouse.session import Warehouse
 
 GAP_WINDOW = timedelta(days=14)
@@ -27,7 +27,7 @@ def mark_dated(dataset: Dataset, rows: pl.DataFrame, ignored: Collection[str], n
     is_gap = (pl.col("rate_date").shift(-1).over("watched") > pl.col("next_date")).fill_null(False)
     days = days.select("watched", "rate_date", precedes_gap=is_gap & (pl.col("next_date") >= (now - GAP_WINDOW).date()))
     is_newest = pl.col("rate_date") == pl.col("rate_date").max().over("watched")
-    is_checked = ~pl.col("watched").str.to_uppercase().is_in([name.upper() for name in ignored])
+    is_checked = ~pl.col("watched").is_in([name for name in days["watched"].unique() if is_unmonitored(ignored, name)])
     if curve := dataset.curve:
         rows = _mark_thinner(rows, curve).with_columns(is_thinner=is_checked & pl.col("is_thinner"))
     return rows.join(days, on=["watched", "rate_date"]).with_columns(
@@ -72,7 +72,7 @@ class Watch:
 
 def dataset_rows(warehouse: Warehouse, dataset: Dataset, watch: Watch) -> pl.DataFrame | list[Result]:
     """Read a dataset's view with its timeliness marked. If there is nothing to check, give the results instead."""
-    if dataset.name in map(str.lower, watch.unmonitored):
+    if is_unmonitored(watch.unmonitored, dataset.name):
         return []
     with warehouse.reading() as session:  # It is not refreshed first: this is what consumers see.
         rows = record.read_table(session, dataset.view)

@@ -1,5 +1,6 @@
 """Finds the source that a request names: a publisher, a mapped provider, a table or a user's own reader."""
 
+import json
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,6 +13,7 @@ from brp.core.errors import Code, PlatformError, UsageError
 from brp.core.settings import Settings
 from brp.core.text import decode
 from brp.core.validation import describe, provider_name
+from brp.datasets.cadence import Cadence
 from brp.datasets.catalogue import DATASETS
 from brp.datasets.dataset import Dataset
 from brp.files.containers import read_file
@@ -139,6 +141,15 @@ def mappings_of(settings: Settings) -> Mappings:
     except PlatformError as error:
         raise PlatformError(Code.MAPPING_INVALID, error.cause) from error
     return read_mappings(text, has_address)
+
+
+def cadence_of_load(source: str, reading: str) -> Cadence:
+    """Give the times and the calendar that a past load's source was expected to keep, from its stored `reading`."""
+    if source in PUBLISHERS:
+        return PUBLISHERS[source].cadence
+    options = json.loads("{" + (reading.partition("{")[2] or "}"))
+    times = {name: options[name] for name in options.keys() & {"timezone", "calendar", "published_by", "lag_days"}}
+    return ProviderMapping(dataset="fx_spot", **times).rhythm
 
 
 def publishers(settings: Settings) -> set[str]:

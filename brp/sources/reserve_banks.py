@@ -162,8 +162,18 @@ RBA = Source(
     is_cumulative=True,
     cadence=_RBA_FX_CADENCE,
 )
-RBA_F1 = replace(RBA, name="rba-f1", endpoint=Endpoint(url="https://www.rba.gov.au/statistics/tables/xls/f01d.xlsx"))
-RBA_F2 = replace(RBA, name="rba-f2", endpoint=Endpoint(url="https://www.rba.gov.au/statistics/tables/csv/f2-data.csv"))
+RBA_F1 = replace(
+    RBA,
+    name="rba-f1",
+    endpoint=Endpoint(url="https://www.rba.gov.au/statistics/tables/xls/f01d.xlsx"),
+    cadence=_MONEY_CADENCE,
+)
+RBA_F2 = replace(
+    RBA,
+    name="rba-f2",
+    endpoint=Endpoint(url="https://www.rba.gov.au/statistics/tables/csv/f2-data.csv"),
+    cadence=_BONDS_CADENCE,
+)
 
 
 def _read_rbnz(data: bytes) -> list[Extract]:
@@ -200,4 +210,4 @@ def _interest(series_id: str) -> PublishedSeries | None:
 RBNZ = Source(
     "rbnz", "rbnz", _read_rbnz, spelling=Spelling(day_first=True), is_cumulative=True, cadence=_RBNZ_FX_CADENCE
 )
-RBNZ_B2 = replace(RBNZ, name="rbnz-b2")
+RBNZ_B2 = replace(RBNZ, name="rbnz-b2", cadence=_B2_CADENCE)

@@ -99,7 +99,10 @@ def fx_daily(scope: FxScope, *, on_publication_days: bool = False) -> str:
 def fx_day_closes(scope: FxScope) -> str:
     among = [_IN_DATES] * scope.has_dates
     among += [query("history.bears_on_pair", when=among[0] if among else "TRUE")] * scope.has_pair
-    return query("history.day_closes", among=" AND ".join(among) or "TRUE")
+    quotes = query("history.quotes_before_close", among=" AND ".join(among) or "TRUE")
+    is_wide = scope.has_dates and not scope.has_pair
+    is_possible = query("history.is_of_a_closing_time", quotes=quotes) if is_wide else "TRUE"
+    return query("history.day_closes", quotes=quotes, is_possible=is_possible)
 
 
 def fx_by_provider(*, has_pair: bool = True) -> str:

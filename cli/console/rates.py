@@ -17,11 +17,12 @@ from brp.answers.search import search
 from brp.answers.series import (
     Series,
     by_provider,
+    difference,
     differences,
     find,
-    gap,
     possible_providers,
     served_between,
+    unit_of_difference,
 )
 from brp.core import vocabulary
 from brp.core.errors import PlatformError, UsageError
@@ -29,6 +30,7 @@ from brp.core.secrets import masked_value
 from brp.core.text import Row
 from brp.datasets.catalogue import DATASETS, FX_SPOT
 from brp.datasets.dataset import Dataset
+from brp.sources.bkbm_days import today
 from cli.console.charts import Line, chart, curve_chart, two_curves, unit_of
 from cli.console.visit import Visit, as_file
 from cli.output import write_csv
@@ -37,7 +39,7 @@ _RANGES = {"1 month": 31, "3 months": 92, "1 year": 365, "5 years": 1826}
 
 
 @dataclass(frozen=True)
-class _Asked:
+class _SeriesRange:
     """This is a series, and the days for which a visit asks."""
 
     series: Series
@@ -59,12 +61,12 @@ def show(visit: Visit) -> Response:
     with visit.shown.inquiring(visit.moment("as_of")) as inquiry:
         asked = _asked(visit, inquiry)
         series, value = asked.series, asked.series.dataset.values[0]
-        period, rows = _period(inquiry, asked), _rows(inquiry, asked)[1]
+        period, rows = _period_figures(inquiry, asked), _rows(inquiry, asked)[1]
         providers = _providers(inquiry, asked)
         points, earlier = two_curves(inquiry, series, asked.last) if series.dataset.curve else ([], [])
-    only_served = served if len(served := {row["provider_id"] for row in rows}) == 1 else set()
+    sole_provider = served if len(served := {row["provider_id"] for row in rows}) == 1 else set()
     lines = [Line.of("served", rows, "rate_date", value)]
-    lines += [Line.of(name, its, "rate_date", value) for name, its in providers.items() if name not in only_served]
+    lines += [Line.of(name, its, "rate_date", value) for name, its in providers.items() if name not in sole_provider]
     first = rows[0]["rate_date"] if rows and asked.first == vocabulary.EARLIEST else asked.first
     charts = [chart(f"{first} to {asked.last}", unit_of(series.dataset), lines), curve_chart(series, points, earlier)]
     newest = asked.newest
@@ -76,8 +78,8 @@ def show(visit: Visit) -> Response:
         value=value,
         as_of=inquiry.as_of,
         at=inquiry.now,
-        on_last_day=rows[-1] if rows and asked.last < newest["rate_date"] else None,
-        for_its_date=next(
+        is_past=asked.last < newest["rate_date"],
+        differing_daily_rate=next(
             (r for r in rows if r["rate_date"] == newest["rate_date"] and r[value] != newest[value]), None
         ),
         charts=list(filter(None, charts)),
@@ -120,7 +122,7 @@ def show_curve(visit: Visit) -> Response:
             "tenor": row["tenor"],
             "rate": row[value],
             "before": before.get(row["tenor"]),
-            "change": gap(dataset, row[value], before[row["tenor"]]) if row["tenor"] in before else None,
+            "change": difference(dataset, row[value], before[row["tenor"]]) if row["tenor"] in before else None,
         }
         for row in points
     ]
@@ -133,6 +135,7 @@ def show_curve(visit: Visit) -> Response:
         versus=earlier[0]["rate_date"] if earlier else None,
         point=point,
         why_no_point=why_no_point,
+        unit=unit_of_difference(dataset),
         as_of=inquiry.as_of,
     )
 
@@ -146,7 +149,7 @@ def compare(visit: Visit) -> Response:
     theirs = visit.text("theirs") or next((name for name in providers if name != ours), "")
     dataset = asked.series.dataset
     days = differences(dataset, providers.get(ours, []), providers.get(theirs, []))
-    unit = "forward points" if dataset.kind == "forward" else "basis points"
+    unit = unit_of_difference(dataset)
     return visit.page(
         "compare.html",
         chosen=asked,
@@ -185,21 +188,22 @@ def _dataset(visit: Visit) -> Dataset:
     return dataset
 
 
-def _asked(visit: Visit, inquiry: Inquiry) -> _Asked:
+def _asked(visit: Visit, inquiry: Inquiry) -> _SeriesRange:
     """Read the series and its days: those of a period if one is named, or else a range that ends with its newest."""
     dataset = _dataset(visit)
-    series, newest = find(inquiry, dataset, visit.text("name"))
+    period = read_period(text, inquiry.settings.financial_year_end) if (text := visit.text("period")) else None
+    day = min(period.last_day, today(inquiry.now)) if period else visit.day("to")
+    series, newest = find(inquiry, dataset, visit.text("name"), day)
     links = {"dataset": dataset.name, "name": series.name, "as_of": inquiry.as_of and inquiry.as_of.isoformat()}
-    if text := visit.text("period"):
-        period = read_period(text, inquiry.settings.financial_year_end)
-        return _Asked(series, newest, period.first_day, period.last_day, period, links | {"period": period.name})
+    if period:
+        return _SeriesRange(series, newest, period.first_day, period.last_day, period, links | {"period": period.name})
     last = visit.day("to") or newest["rate_date"]
     usual = timedelta(days=3653 if dataset.period == "quarter" else 92)
     first = visit.day("from") or max(last, vocabulary.EARLIEST + usual) - usual
-    return _Asked(series, newest, first, last, None, links | {"from": visit.day("from"), "to": visit.day("to")})
+    return _SeriesRange(series, newest, first, last, None, links | {"from": visit.day("from"), "to": visit.day("to")})
 
 
-def _rows(inquiry: Inquiry, asked: _Asked) -> tuple[list[str], list[Row]]:
+def _rows(inquiry: Inquiry, asked: _SeriesRange) -> tuple[list[str], list[Row]]:
     """Give the served rates. For a pair's period, they are exactly the days behind its average."""
     if asked.period and asked.series.dataset is FX_SPOT:
         with suppress(PlatformError):  # The page says why the period has no figures.
@@ -207,14 +211,14 @@ def _rows(inquiry: Inquiry, asked: _Asked) -> tuple[list[str], list[Row]]:
     return served_between(inquiry, asked.series, asked.first, asked.last)
 
 
-def _providers(inquiry: Inquiry, asked: _Asked) -> dict[str, list[Row]]:
+def _providers(inquiry: Inquiry, asked: _SeriesRange) -> dict[str, list[Row]]:
     """Give each provider's rates of the series, unless it can have only one."""
     if len(possible_providers(inquiry, asked.series)) < 2:
         return {}
     return by_provider(inquiry, asked.series, asked.first, asked.last)
 
 
-def _period(inquiry: Inquiry, asked: _Asked) -> Row:
+def _period_figures(inquiry: Inquiry, asked: _SeriesRange) -> Row:
     """Give the average and end rates of the period that was asked for, or why there are none."""
     if not (asked.series.dataset is FX_SPOT and asked.period):
         return {"period": None, "period_notes": []}

@@ -39,6 +39,11 @@ _IN_A_PAGE_S_WORDS = {
     r"`brp release (\w+)` or `brp dismiss \w+` settles it": "It can be released or dismissed",
     r"`brp release \w+` accepts them": "they can still be released",
     r"`brp retract` that one": "undo that one",
+    r"`brp show changes` says why, and `brp resume` puts it back": "See why on the page `brp resume`",
+    r"Propose them with `brp policy apply`": "`brp policy` can propose them",
+    r'or run: brp approve \w+ --reason "..."': "or approve the change on the Decisions page.",
+    r", for example with `brp ingest ecb`": " on the Load page",
+    r"Add --provider \S+, or see `brp order`": "`brp order` chooses the providers",
     r"With a pair, --days lists the days": "A pair's own page lists its days",
 }
 """The library words some advice for a terminal. A page has a button for it, and says this instead."""
@@ -48,7 +53,8 @@ _PAGES_FOR = {
         ("brp show holds", "brp show changes", "brp show approvals", "brp show overrides"), ("Decisions", "/decisions")
     ),
     **dict.fromkeys(
-        ("brp release", "brp dismiss", "brp approve", "brp override", "brp resume"), ("Decisions", "/decisions")
+        ("brp release", "brp dismiss", "brp approve", "brp override", "brp resume"),
+        ("Decisions", "/decisions"),
     ),
     "brp order": ("The provider order", "/policy"),
     "brp policy": ("The Policy page", "/policy"),
@@ -74,7 +80,7 @@ def _digest(text: str) -> str:
     return f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"
 
 
-POLICY = (
+CONTENT_SECURITY_POLICY = (
     f"default-src 'none'; style-src {_digest(_STYLE)}; script-src {_digest(_SCRIPT)}; img-src data:; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'"
 )
@@ -102,7 +108,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"style": Markup(_STYLE), "script": Markup(_SCRIPT), "policy": POLICY}
+    environment.globals |= {"style": Markup(_STYLE), "script": Markup(_SCRIPT), "policy": CONTENT_SECURITY_POLICY}
     environment.globals |= {"counted": counted, "hold_title": hold_title, "titles": TITLES}
     environment.filters |= {"prose": _prose, "length_of_time": _length_of_time, "short": _short}
     environment.filters["remedy"] = lambda error: "" if error.remedy == Code.USAGE.value else error.remedy

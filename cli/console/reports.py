@@ -31,7 +31,7 @@ _WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 def show_month_end(visit: Visit) -> Response:
     rates, why_none = [], None
     with visit.shown.inquiring() as inquiry:
-        period, closes = _period(visit, inquiry), periods.closes_in_force(inquiry.session)
+        period, closes = _asked_period(visit, inquiry), periods.closes_in_force(inquiry.session)
         try:
             rates = _period_rates(inquiry, period)
         except PlatformError as error:
@@ -55,12 +55,12 @@ def download_month_end(visit: Visit) -> Response:
     from brp.answers.exports import write_workbook
 
     with visit.shown.inquiring() as inquiry:
-        rates = _period_rates(inquiry, period := _period(visit, inquiry))
+        rates = _period_rates(inquiry, period := _asked_period(visit, inquiry))
     write_workbook(pl.DataFrame(masked_value(list(map(asdict, rates))), infer_schema_length=None), book := BytesIO())
     return as_file(book.getvalue(), f"rates {period.name}.xlsx", _WORKBOOK)
 
 
-def _period(visit: Visit, inquiry: Inquiry) -> Period:
+def _asked_period(visit: Visit, inquiry: Inquiry) -> Period:
     """Read the period that is asked for, which is by default the last whole month."""
     last_month = today(inquiry.now).replace(day=1) - timedelta(days=1)
     return read_period(visit.text("period") or f"{last_month:%Y-%m}", inquiry.settings.financial_year_end)

@@ -29,7 +29,7 @@ from brp.files.containers import MAX_BYTES, check_bytes
 from cli.console import decisions, delivery, holds, loading, rates, reports, status
 from cli.console.access import Access, SignIn, TokenAccess, access_for, is_same_secret, turned_away
 from cli.console.people import Person, Role, Shelf, Upload
-from cli.console.rendering import POLICY
+from cli.console.rendering import CONTENT_SECURITY_POLICY
 from cli.console.visit import Visit
 
 Page = Callable[[Visit], Response]
@@ -63,7 +63,7 @@ _FORMS: dict[str, tuple[Page, Role]] = {
 }
 """Only these change anything. Each is sent by POST, and needs at least this role."""
 _HEADERS = {
-    "Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'",
+    "Content-Security-Policy": f"{CONTENT_SECURITY_POLICY}; frame-ancestors 'none'",
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",

@@ -18,6 +18,7 @@ from brp.bootstrap import Platform
 from brp.core.errors import UsageError
 from brp.core.secrets import masked_value
 from brp.core.text import Row, minute
+from brp.core.vocabulary import EARLIEST, LATEST
 from brp.warehouse.session import Session
 from cli.console.access import require_sign_in_policy
 from cli.console.people import Notice, Person, Role, Upload
@@ -54,7 +55,7 @@ class Visit:
 
     def day(self, name: str) -> date | None:
         try:
-            return date.fromisoformat(text) if (text := self.text(name)) else None
+            return min(max(date.fromisoformat(text), EARLIEST), LATEST) if (text := self.text(name)) else None
         except ValueError:
             raise UsageError(f"{self.text(name)} is not a date", "Write it as YYYY-MM-DD.") from None
 

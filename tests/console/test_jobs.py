@@ -64,9 +64,10 @@ def test_everyday_words_find_a_rate(brp, nzfma, start_console):
     brp.table("USD,JPY,150,2026-11-23").succeeded()
     console = start_console()
     found = {"NZ 2 year swap": "NZ 2Y", "yen": "NZD/JPY", "house prices": "NZ", "bank bill 3 month": "BKBM 3M"}
+    found |= {"kiwi 2 year swap": "NZ 2Y", "NZDUSD 3M": "NZD/USD 3M", "interest rates": "NZ 1Y"}
     for words, name in found.items():
         assert name in [link.get_text() for link in console.get(f"/rates?q={words}").select(".rates a")], words
-    assert console.get("/rates?q=NZD/THB").select(".rates a") == []
+    assert [console.get(f"/rates?q={words}").select(".rates a") for words in ("NZD/THB", "!!")] == [[], []]
 
 
 def test_providers_are_scored_and_a_day_is_summarised(brp, each_warehouse):
@@ -88,6 +89,18 @@ def test_a_provider_that_has_long_been_silent_has_missed_every_day(brp, each_war
     brp.set(now="2027-03-01T00:00Z")
     (card,) = brp.show("providers", "--from", "2027-02-15", "--to", "2027-02-19")
     assert (card["days_missed"], float(card["on_time_pct"])) == (5, 0)
+
+
+def test_a_series_that_is_no_longer_served_still_has_its_past(brp, start_console):
+    brp.swaps("NZ,1Y,2026-11-20,3.1", "NZ,10Y,2026-11-20,3.3", "NZ,1Y,2026-11-23,3.1").succeeded()
+    brp.table("NZD,USD,0.55,2026-10-30", "NZD,USD,0.551,2026-11-23").succeeded()
+    brp("suspend", "NZD", "--reason", "a fault").succeeded()
+    console = start_console()
+    assert console.get("/rate?dataset=swaps&name=NZ 10Y&to=2026-11-20").select_one(".figure").text == "3.3"
+    assert console.get("/rate?name=NZD/USD&period=2026-10").select_one(".figure").text == "0.55"
+    empty = console.get("/rate?dataset=swaps&name=NZ 1Y&to=2026-10-30")
+    assert (empty.select(".figure"), "to=2026-10-30" in empty.find("a", string="All")["href"]) == ([], True)
+    console.get("/providers?to=9999-12-31")
 
 
 def test_an_intraday_feed_s_outage_is_counted_in_minutes(brp):

@@ -13,7 +13,7 @@ SELECT * FROM market_raw.fx_board WHERE base_currency = $base AND quote_currency
 
 -- name: current_with_dates
 -- A rate has the date of its first leg. An override has no publisher, and so no business date.
-SELECT board.* EXCLUDE (exact_mid, row_ids), legs.rate_date
+SELECT board.* EXCLUDE (exact_mid), legs.rate_date
 FROM market_raw.fx_board AS board
 LEFT JOIN (SELECT row_id, rate_date FROM market_raw.fx_spot WHERE row_id >= $least_row_id) AS legs
     ON CAST(legs.row_id AS VARCHAR) = SPLIT_PART(board.row_ids, ' ', 1)

@@ -4,15 +4,24 @@
 SELECT * FROM governance_meta.daily_quality_summary WHERE summary_date = $day ORDER BY domain, dataset
 
 -- name: halts
--- Each check that failed in a run of the monitor which told its dataset's consumers to halt.
+-- Each check that failed during a halt. A halt lasts from the run of the monitor that found it to the next that did not.
+WITH verdicts AS (
+    SELECT
+        dataset, monitor_seq, checked_at, passing_checks < threshold * total_checks AS is_halt,
+        MIN(CASE WHEN passing_checks >= threshold * total_checks THEN checked_at END) OVER (
+            PARTITION BY dataset ORDER BY monitor_seq DESC ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW
+        ) AS ended_at
+    FROM governance_meta.quality_runs
+)
 SELECT
-    runs.dataset, check_name AS subject, MAX_BY(detail, runs.monitor_seq) AS detail,
-    MIN(checked_at) AS first_at, MAX(checked_at) AS last_at
-FROM governance_meta.quality_runs AS runs
-JOIN governance_meta.check_results AS results ON results.monitor_seq = runs.monitor_seq AND results.dataset = runs.dataset
-WHERE checked_on = $day AND NOT passed AND passing_checks < threshold * total_checks
-GROUP BY runs.dataset, check_name
-ORDER BY runs.dataset, first_at, check_name
+    verdicts.dataset, check_name AS subject, MAX_BY(detail, verdicts.monitor_seq) AS detail,
+    MIN(checked_at) AS first_at, ended_at AS last_at
+FROM verdicts
+JOIN governance_meta.check_results AS results
+    ON results.monitor_seq = verdicts.monitor_seq AND results.dataset = verdicts.dataset
+WHERE is_halt AND NOT passed AND checked_at < $until AND (ended_at IS NULL OR ended_at > $since)
+GROUP BY verdicts.dataset, check_name, ended_at
+ORDER BY verdicts.dataset, first_at, check_name
 
 -- name: lapses
 -- The stretches in which the monitor was overdue, so that every consumer was told to halt.

@@ -20,9 +20,9 @@ SELECT provider_id, MIN(written_at) AS first_loaded_at FROM market_raw.runs GROU
 -- name: publications
 -- What each load brought for each date. A frozen rate was never fresh, and does not count.
 -- Each provider's last date before the range comes too, so that a long silence is seen.
-SELECT provider_id, rate_date, next_date, valid_at, stale_after, written_at AS loaded_at, lead_seconds
+SELECT provider_id, source, reading, rate_date, valid_at, stale_after, written_at AS loaded_at, lead_seconds
 FROM (
-    SELECT load_seq, rate_date, MAX(next_date) AS next_date, MAX(valid_at) AS valid_at, MAX(stale_after) AS stale_after
+    SELECT load_seq, rate_date, MAX(valid_at) AS valid_at, MAX(stale_after) AS stale_after
     FROM market_raw.{table}
     WHERE rate_date <= $last_day AND stale_after > valid_at AND (rate_date >= $first_day OR rate_date IN (
         SELECT MAX(earlier.rate_date)

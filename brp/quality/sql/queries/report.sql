@@ -45,5 +45,10 @@ WHERE destination IS NOT NULL AND committed_at IS NOT NULL AND delivered_at IS N
 GROUP BY channel
 
 -- name: last_loads
-SELECT provider_id, run_id, status, error_code, written_at FROM market_raw.runs
-WHERE load_seq IN (SELECT MAX(load_seq) FROM market_raw.runs GROUP BY provider_id)
+-- Each provider's last load that brought a dataset, or that failed before it could show what it had.
+SELECT provider_id, run_id, status, error_code, written_at FROM market.v_ingestion_log
+WHERE COALESCE(data_type, $dataset) = $dataset
+QUALIFY ROW_NUMBER() OVER (PARTITION BY provider_id ORDER BY load_seq DESC) = 1
+
+-- name: board_legs
+SELECT row_id, base_currency, quote_currency FROM market_raw.fx_spot WHERE row_id IN ({row_ids})

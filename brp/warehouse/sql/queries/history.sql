@@ -9,7 +9,16 @@ SELECT
     CASE WHEN close_date <> rate_date THEN next_close_date ELSE next_date END AS next_date,
     fixing_at, valid_at, stale_after, row_id,
     CAST(CAST(mid_rate AS DECIMAL(28, 8)) * 100000000 AS BIGINT) AS units
-FROM market_raw.live_fx_spot AS quotes
+FROM {quotes} AND {is_possible}
+QUALIFY ROW_NUMBER() OVER (
+    PARTITION BY
+        provider_id, LEAST(base_currency, quote_currency), GREATEST(base_currency, quote_currency),
+        COALESCE(close_date, quotes.rate_date)
+    ORDER BY fixing_at DESC, load_seq DESC, mid_rate DESC
+) = 1
+
+-- name: quotes_before_close
+market_raw.live_fx_spot AS quotes
 LEFT JOIN (
     SELECT load_seq AS intraday_seq, fx_close AS close_in_force FROM market_raw.intraday_loads
     CROSS JOIN (SELECT fx_close FROM market_raw.policies QUALIFY ROW_NUMBER() OVER (ORDER BY policy_seq DESC) = 1) AS policy
@@ -17,12 +26,13 @@ LEFT JOIN (
 ) AS intraday ON intraday_seq = load_seq
 LEFT JOIN market_raw.fx_close_days ON fx_close = close_in_force AND quoted_on = rate_date
 WHERE {among} AND (close_date IS NULL OR valid_at BETWEEN opens_at AND closes_at)
-QUALIFY ROW_NUMBER() OVER (
-    PARTITION BY
-        provider_id, LEAST(base_currency, quote_currency), GREATEST(base_currency, quote_currency),
-        COALESCE(close_date, quotes.rate_date)
-    ORDER BY fixing_at DESC, load_seq DESC, mid_rate DESC
-) = 1
+
+-- name: is_of_a_closing_time
+-- Finding these times first leaves few quotes to be ranked, which is several times as fast for an intraday feed.
+fixing_at IN (
+    SELECT MAX(fixing_at) FROM {quotes}
+    GROUP BY provider_id, base_currency, quote_currency, COALESCE(close_date, quotes.rate_date)
+)
 
 -- name: bears_on_pair
 -- A quote bears on a pair only if it links one of the pair's currencies to a currency that is quoted against both.
