@@ -74,7 +74,7 @@ class LoadChange(Change):
         load = self._load
         load.proposal_id, load.digest = outcome.proposal_id, outcome.digest
         if outcome.effect:
-            load.effect = outcome.effect.lines()
+            load.effect, load.shifts = outcome.effect.lines(), outcome.effect.shifts
             load.notes = [*self._if_new_provider(), *self._why_not_served(outcome.effect)]
         return load
 

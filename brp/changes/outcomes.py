@@ -1,8 +1,10 @@
 """Records what a load did, and puts that into lines for a person to read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
+from brp.changes.effect import Shift
 from brp.changes.ledger import awaiting_approval
 from brp.core.text import Row, counted, listed
 from brp.rates.stored import Counts
@@ -54,6 +56,8 @@ class Load:
     """These lines say that its provider is new, or why its rates are not the ones that are served."""
     effect: list[str] = field(default_factory=list)
     """These lines say what it does to the served rates, or will do once it is approved."""
+    shifts: Sequence[Shift] = ()
+    """This is that effect in full."""
     digest: str = ""
     """This identifies what it did, so that a load can be held to what its dry run showed."""
 

@@ -9,7 +9,7 @@ from secrets import token_hex
 from typing import ClassVar
 
 from brp.changes.ledger import decide, require_status
-from brp.changes.path import Change, ChangeContext, NothingToDoError
+from brp.changes.path import Change, ChangeContext, NothingToDoError, is_same_person
 from brp.core.errors import Code, PlatformError, UsageError
 from brp.core.text import Row, as_text, listed, quoted
 from brp.core.validation import required_pair
@@ -72,6 +72,11 @@ class Override(Change):
 
     def prepare(self, session: Session, context: ChangeContext) -> None:
         self.id_ = None if "id" in self.rate else token_hex(4)
+        for other in session.rows(query("show.overrides")) if self.id_ else ():
+            is_the_same = quoted(other) == quoted(self.rate) and is_same_person(other["proposed_by"], context.asker.by)
+            if is_the_same and other["status"] == "proposed":
+                waits = f"You have proposed {quoted(other)} already, as override {other['id']}, which waits."
+                raise NothingToDoError(f"{waits} To change its other terms, dismiss it first.")
         self.subject, self.reach = self.id_ or self.rate["id"], {FX_SPOT.name: LATEST}
         bid, ask = self.rate.get("bid_rate"), self.rate.get("ask_rate")
         sides = f" (bid {as_text(bid)}, ask {as_text(ask)})" if bid else ""

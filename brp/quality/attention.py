@@ -24,8 +24,9 @@ from brp.quality import monitoring, record
 from brp.quality.freshness import StaleReasons, freshness_of
 from brp.quality.monitoring import reconcile_table
 from brp.quality.scoring import RUN_IT, is_below, is_unmonitored, why_halted
+from brp.rates.board_store import suspended_names
 from brp.warehouse.schema import query
-from brp.warehouse.session import Warehouse
+from brp.warehouse.session import Session, Warehouse
 
 _MOST_HOLDS, _MOST_NAMED = 25, 3
 OF_OWN_TABLES = ("write-back",)
@@ -72,7 +73,7 @@ def needing_attention(
         served = {Series.of(FX_SPOT, row).name: row for row in series.newest(inquiry, FX_SPOT)}
         required = ["/".join(pair) for pair in inquiry.settings.required_pairs]
         has_loaded = inquiry.session.value(query("quality.has_loaded"))
-        finders = [_holds, _approvals, _stale_feeds, _bkbm, _providers, _loads, _outbox]
+        finders = [_holds, _approvals, _suspensions, _stale_feeds, _bkbm, _providers, _loads, _outbox]
         finders += [_monitor] if has_loaded and not is_sample else []
         items = [item for find in finders for item in find(inquiry)]
         in_use = [mirror for mirror in MIRRORS.values() if _has_rows(inquiry, mirror.dataset)]
@@ -93,7 +94,7 @@ def _without_a_price(required: list[str], served: dict[str, Row], now: datetime)
 
 
 def _holds(inquiry: Inquiry) -> Iterator[Item]:
-    found = inquiry.session.rows(query("show.holds"), everything=False)
+    found = suspect_holds(inquiry.session)
     until = holds.served_until(inquiry.session, (hold["dataset"] for hold in found))
     found.sort(key=lambda hold: until[hold["id"]].timestamp() if hold["id"] in until else float("inf"))
     loads = list(by_load(found).items())
@@ -108,6 +109,13 @@ def _holds(inquiry: Inquiry) -> Iterator[Item]:
             yield Item(Urgency.HOLD, f"{hold_title(first)} is held", f"{first['reason']}.", command, ("hold", id_), due)
     if more := len(loads[_MOST_HOLDS:]):
         yield Item(Urgency.HOLD, f"{counted(more, 'more load')} with holds", "", "brp show holds", ("decisions", ""))
+
+
+def suspect_holds(session: Session) -> list[Row]:
+    """List the open holds, except those of loads that only wait for a second person, which are proposals."""
+    waiting = {id_ for each in waiting_proposals(session) if each["kind"] == "load" for id_ in each["subject"].split()}
+    found = session.rows(query("show.holds"), everything=False)
+    return [hold for hold in found if not (hold["id"] in waiting and hold["cause"] == "unapproved")]
 
 
 def by_load(found: Iterable[Row]) -> dict[str, list[Row]]:
@@ -138,6 +146,12 @@ def _approvals(inquiry: Inquiry) -> Iterator[Item]:
                 "brp show overrides",
                 ("decisions", row["id"]),
             )
+
+
+def _suspensions(inquiry: Inquiry) -> Iterator[Item]:
+    for name in suspended_names(inquiry.session):
+        detail, command = "Payments cannot be priced in it.", f'brp resume {name} --reason "..."'
+        yield Item(Urgency.WATCH, f"{name} is suspended", detail, command, ("decisions", "suspensions"))
 
 
 def _approve(id_: str) -> str:

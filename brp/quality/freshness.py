@@ -7,6 +7,7 @@ from functools import cached_property
 from brp.answers.inquiry import Inquiry
 from brp.answers.series import Series, newest
 from brp.core.text import Row, minute
+from brp.core.vocabulary import PAIR, withdrawal_dates
 from brp.datasets.catalogue import FX_SPOT, series_name
 from brp.datasets.dataset import Dataset
 from brp.quality.scoring import is_unmonitored
@@ -33,9 +34,10 @@ class Freshness:
 
 
 def freshness_of(inquiry: Inquiry, dataset: Dataset) -> list[Freshness]:
-    """List a dataset's series, starting with the one that went stale first."""
+    """List a dataset's series, starting with the one that went stale first. Withdrawn currencies are left out."""
     found, reasons = dict[str, Row](), StaleReasons(inquiry, dataset)
-    for row in newest(inquiry, dataset):
+    withdrawn = {code for code, day in withdrawal_dates().items() if day < inquiry.now.date()}
+    for row in (each for each in newest(inquiry, dataset) if not withdrawn & {each.get(name) for name in PAIR}):
         found.setdefault(series_name(dataset, [row[name] for name in dataset.curve or dataset.series]), row)
     stale = {title: row for title, row in found.items() if row["stale_after"] < inquiry.now}
     rests_on = _legs(inquiry, stale) if dataset is FX_SPOT else {title: {title} for title in stale}

@@ -260,15 +260,15 @@ def _in_order_at(candidates: list[BoardRate], now: datetime) -> list[BoardRate]:
 
 
 def _served_as_offered(best: list[BoardRate], values: _Values, order: Order, now: datetime) -> Board:
-    """Pick the candidates that agree with the rates before them. A stale one stays if nothing may replace it."""
+    """Pick the candidates that agree with the rates before them. A stale one stays if no fresh one may replace it."""
     trips, board = _RoundTrips(), Board()
-    for candidate in (each for each in best if not values.moved & set(each.pair)):
-        implied = values.implied(candidate.pair)
+    for candidate in best:
+        implied, is_overridden = values.implied(candidate.pair), bool(values.moved & set(candidate.pair))
         assert implied
-        is_replaceable = implied.stale_after >= now and order.allows("fx_spot", implied.pair, implied.provider_id)
-        stays_stale = candidate.stale_after < now and not is_replaceable
-        gain = log(candidate.mid / implied.mid)
-        if stays_stale or (_is_as_current(candidate, implied, now) and trips.admit(candidate.pair, gain)):
+        is_allowed = is_overridden or order.allows("fx_spot", implied.pair, implied.provider_id)
+        stays_stale = candidate.stale_after < now and not (implied.stale_after >= now and is_allowed)
+        is_current = not is_overridden and _is_as_current(candidate, implied, now)
+        if stays_stale or (is_current and trips.admit(candidate.pair, log(candidate.mid / implied.mid))):
             board[candidate.pair] = candidate
     return board
 

@@ -21,7 +21,7 @@ from brp.core.vocabulary import EARLIEST, LATEST
 from brp.datasets.catalogue import DATASETS
 from brp.deciding import approval, dismissal, proposed
 from brp.quality import monitoring
-from brp.quality.attention import OF_OWN_TABLES, by_load, safe_summary
+from brp.quality.attention import OF_OWN_TABLES, by_load, safe_summary, suspect_holds
 from brp.quality.record import configured
 from brp.quality.scoring import THRESHOLD, TOLERANCE
 from brp.rates.board_store import suspended_names
@@ -169,7 +169,7 @@ def decide(visit: Visit) -> Response:
 def show_decisions(visit: Visit) -> Response:
     with visit.shown.inquiring() as inquiry:
         session = inquiry.session
-        loads = by_load(session.rows(query("show.holds"), everything=False))
+        loads = by_load(suspect_holds(session))
         changes = visit.paged_query("changes", session, query("show.changes"), first_day=EARLIEST, last_day=LATEST)
         proposals, overrides = waiting_proposals(session), session.rows(query("show.overrides"))
         suspended, settled = (

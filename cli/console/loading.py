@@ -29,6 +29,7 @@ from cli.loading import newest_rows
 
 _OPTIONS = ("source", *TABLE_OPTIONS, "day_first", "decimal_mark", "daily_rates", "reason")
 _MOST_REJECTS = 10_000
+_WAITS = "Nothing that is served has changed yet. The load waits for a second person, and would have the effect below."
 
 
 def show(visit: Visit) -> Response:
@@ -123,6 +124,7 @@ def _dry_run(platform: Platform, job: Job) -> Row:
     batches = publication.batches
     return {
         "digest": load.digest,
+        "shifts": load.shifts,
         "lines": [*platform.policy_notice(), *describe_dry_run(load)],
         "newest_rows": {each.dataset.name: newest_rows(each).to_dicts() for each in batches if each.rows.height},
         "rejects": [row for each in batches for row in each.rejects.head(_MOST_REJECTS).to_dicts()],
@@ -145,6 +147,8 @@ def _load(visit: Visit, job: Job) -> Response:
     notice = Notice(describe_load(load), failure)
     holds = [*load.holds, *load.joined, *load.repeated]
     delivered = [mirror for mirror in map(monitoring.mirror_of, load.changed) if mirror]
+    if load.proposal_id:
+        return visit.go_to("/decisions", replace(notice, lines=[_WAITS, *notice.lines]))
     if len(holds) == 1:
         return visit.go_to(f"/hold/{holds[0]['hold_id']}", notice)
     return visit.go_to(f"/delivery/{delivered[0].name}" if delivered and not holds else f"/run/{load.run_id}", notice)

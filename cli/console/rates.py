@@ -62,7 +62,7 @@ def show(visit: Visit) -> Response:
         asked = _asked(visit, inquiry)
         series, value = asked.series, asked.series.dataset.values[0]
         period, rows = _period_figures(inquiry, asked), _rows(inquiry, asked)[1]
-        providers = _providers(inquiry, asked)
+        providers, may_compare = _providers(inquiry, asked), len(possible_providers(inquiry, series)) > 1
         points, earlier = two_curves(inquiry, series, asked.last) if series.dataset.curve else ([], [])
     sole_provider = served if len(served := {row["provider_id"] for row in rows}) == 1 else set()
     lines = [Line.of("served", rows, "rate_date", value)]
@@ -84,7 +84,7 @@ def show(visit: Visit) -> Response:
         ),
         charts=list(filter(None, charts)),
         siblings=[Series.of(series.dataset, row) for row in points],
-        may_compare=len(providers) > 1,
+        may_compare=may_compare if series.dataset is FX_SPOT else len(providers) > 1,
         ranges={name: asked.last - timedelta(days=days) for name, days in _RANGES.items()}
         | {"All": vocabulary.EARLIEST},
         **period,

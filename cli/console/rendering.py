@@ -39,7 +39,7 @@ _IN_A_PAGE_S_WORDS = {
     r"`brp release (\w+)` or `brp dismiss \w+` settles it": "It can be released or dismissed",
     r"`brp release \w+` accepts them": "they can still be released",
     r"`brp retract` that one": "undo that one",
-    r"`brp show changes` says why, and `brp resume` puts it back": "See why on the page `brp resume`",
+    r"`brp show changes` says why, and `brp resume` puts it back": "It can be resumed under `brp resume`",
     r"Propose them with `brp policy apply`": "`brp policy` can propose them",
     r'or run: brp approve \w+ --reason "..."': "or approve the change on the Decisions page.",
     r", for example with `brp ingest ecb`": " on the Load page",

@@ -31,6 +31,7 @@ def test_a_double_click_acts_once(brp, start_console):
     review = console.review("override", pair="NZD/USD", rate="0.551", expires="4h")
     with ThreadPoolExecutor(2) as pool:
         pages = list(pool.map(lambda _: console.confirm(review, reason="x"), range(2)))
+    assert "already" in console.review("override", pair="NZD/USD", rate="0.5510", expires="4h").words
     assert (len(brp.show("overrides")), [page.select(".notice.bad") for page in pages]) == (1, [[], []])
 
 
@@ -41,7 +42,7 @@ def test_the_order_is_set_a_currency_is_suspended_and_a_month_is_closed(brp, sta
     console.decide("order", providers="other, desk")
     assert brp.rate("NZD/USD") == "0.55100000"
     console.decide("suspend", name="USD")
-    assert brp.show("fx") == []
+    assert (brp.show("fx"), "USD is suspended" in console.get("/").words) == ([], True)
     console.decide("resume", name="USD")
     assert brp.rate("NZD/USD") == "0.55100000"
     page = console.get("/month-end?period=2026-10")

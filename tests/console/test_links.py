@@ -12,7 +12,7 @@ HAS_A_BUTTON = re.compile(r"brp (release|dismiss|approve|retract|suspend|resume|
 PUBLISHED = {
     "ecb": ["ecb/*"],
     "rba": ["rba/f11.1*", "rba/f01d*", "rba/f1-data*"],
-    "rbnz": ["rbnz/*daily*", "property/rbnz*"],
+    "rbnz": ["rbnz/*daily*"],
     "ore": ["ore/*"],
     "bis": ["bis/*"],
 }
@@ -49,5 +49,4 @@ def test_every_link_opens_on_the_publishers_and_vendors_own_files(brp, real_file
     brp("ticks", "replay", *real_files.glob("ticks/*")).succeeded()
     brp.flow("quality_monitor").succeeded()
     opened, faults = follow_links(start_console())
-    print(len(opened))
     assert (faults, any(re.search(r"forward.*\+(ON|TN)", url) for url in opened)) == ([], True)

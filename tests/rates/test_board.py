@@ -64,6 +64,13 @@ def test_an_override_moves_the_less_widely_traded_currency_and_no_other():
     assert (own.bid, own.ask) == (2, 3.125)
 
 
+def test_an_override_leaves_alone_a_stale_rate_that_it_cannot_make_fresh():
+    given = offers(a=["EUR/NZD 2.0", "EUR/USD 1.1", "EUR/EEK 15.6 9000", "EUR/NZD 1.7 9000"])
+    manual = ManualRate("1", "NZD", "USD", Decimal("0.555"), None, None, NOW, NOW + 60 * MINUTE)
+    before, after = (make_board(replace(given, overrides=each), NOW) for each in ([], [manual]))
+    assert (after["NZD", "EEK"] == before["NZD", "EEK"], after["EUR", "NZD"].provider_id) == (True, "override")
+
+
 def test_neither_two_overrides_nor_a_disagreement_about_nzd_moves_a_major_pair():
     market = offers(a=["NZD/USD 0.57", "NZD/AUD 0.83", "NZD/JPY 85.5"])
     both = replace(market, overrides=[manual("NZD/USD", "0.55"), manual("NZD/AUD", "0.83")])
