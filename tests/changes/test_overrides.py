@@ -54,7 +54,7 @@ def test_an_override_that_is_dismissed_before_approval_is_never_in_force(brp, ap
 
 def test_at_its_expiry_the_provider_s_rate_returns_or_the_row_goes(brp, approve):
     brp.table("NZD,USD,0.55,2026-11-23").succeeded()
-    late, *ids = propose(brp), propose(brp), propose(brp, "NZD/FJD", "1.3", "2026-11-24T11:00+13:00")
+    late, *ids = propose(brp, "NZD/USD", "0.61"), propose(brp), propose(brp, "NZD/FJD", "1.3", "2026-11-24T11:00+13:00")
     for id_ in ids:
         approve(id_).succeeded()
     brp.writeback().succeeded()
