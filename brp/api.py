@@ -195,12 +195,13 @@ class Rates:
         end: datetime | None = None,
         *,
         as_of: datetime | None = None,
+        source: str | None = None,
     ) -> pl.DataFrame:
         """Give the open, high, low and close of a pair, an ISIN or an index, from `start` until just before `end`."""
         tick_tables = self._tick_tables()
         from brp.ticks import queries
 
-        return queries.bars(tick_tables, series, every, (start, end), as_of or self.as_of)
+        return queries.bars(tick_tables, series, every, (start, end), as_of or self.as_of, source)
 
     def _tick_tables(self) -> dict[str, Table]:
         require_extra("ticks")

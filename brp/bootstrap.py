@@ -67,7 +67,7 @@ class Platform:
     """The embedded databases are kept in this folder."""
     choose_warehouse: Callable[[Settings, Path, str], Warehouse]
     aws: Aws
-    feeds: Mapping[str, Callable[[Source], Document]]
+    feeds: Mapping[str, Callable[[Source, Warehouse], Document]]
     """These functions fetch the sources that an extra supplies, by the source's name."""
     trace_id: str = field(default_factory=current_trace_id)
     policies: Policies | None = None
@@ -328,11 +328,11 @@ def _snowflake(saved: SavedConnections | None, settings: Settings, folder: Path,
     return SnowflakeWarehouse(settings, f"brp:{settings.env}:{trace_id}", connect)
 
 
-def _newest_ticks(settings: Settings, source: Source) -> Document:
+def _newest_ticks(settings: Settings, source: Source, warehouse: Warehouse) -> Document:
     require_extra("ticks")
-    from brp.ticks.queries import newest_ticks
+    from brp.ticks.agreement import newest_ticks
 
-    return newest_ticks(settings, source)
+    return newest_ticks(settings, source, warehouse)
 
 
 def refuse_misspelt(settings: Settings) -> None:

@@ -8,7 +8,7 @@ from brp.changes.decisions import Dismissal, Permit, PolicyChange, Refusal, Rele
 from brp.changes.ordering import OrderChange
 from brp.changes.overrides import Override, Resumption, Withdrawal, find_override
 from brp.changes.path import Change, Chooser, is_same_person
-from brp.changes.retractions import Retraction
+from brp.changes.retractions import Retraction, TickRetraction
 from brp.core.errors import Code, PlatformError, UsageError
 from brp.core.text import Row
 from brp.delivery.mirror import AnyMirror
@@ -66,6 +66,7 @@ def _from_proposal(session: Session, proposal: Row, mirrors: Mapping[str, AnyMir
         "load": lambda ids: Release(ids.split()),
         "release": lambda ids: Release(ids.split()),
         "retraction": Retraction,
+        "tick retraction": lambda replay: TickRetraction(replay, proposal["summary"]),
         "override": lambda override_id: Override(find_override(session, override_id)),
         "withdrawal": Withdrawal,
         "resumption": Resumption,

@@ -11,8 +11,10 @@ import typer
 
 from brp.bootstrap import Platform, bootstrap
 from brp.changes.path import Change, Chooser, Outcome
+from brp.changes.retractions import TickRetraction
 from brp.core import process
 from brp.core.errors import UsageError
+from brp.core.imports import require_extra
 from brp.core.secrets import safe_to_print
 from brp.core.telemetry import current_trace_id
 from brp.delivery.declared import MIRRORS
@@ -65,6 +67,11 @@ def submit(
         *outcome.lines(),
         *([_NEXT_WRITE_BACK] if outcome.changed and is_delivered and not is_delivered_by_caller else []),
     )
+    if isinstance(outcome.change, TickRetraction):
+        require_extra("ticks")
+        from brp.ticks.retracting import carry_out
+
+        tell(*carry_out(platform.settings, platform.warehouse))
     wake_prefect(outcome.changed)
     return outcome
 

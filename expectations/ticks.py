@@ -7,7 +7,7 @@ import polars as pl
 
 from brp.datasets.dataset import Context
 from brp.ticks import feeds
-from brp.ticks.feeds import FEEDS, SERIES_PATTERNS, Feed
+from brp.ticks.feeds import FEEDS, SERIES_PATTERNS, Feed, Health
 from expectations import gate
 from expectations.gate import Suite
 
@@ -42,12 +42,19 @@ def _expectations(feed: Feed, context: Context) -> list[gxe.Expectation]:
 
 SUITES = {feed.table: Suite(partial(_columns, feed), partial(_expectations, feed)) for feed in FEEDS}
 
+_FIGURES = ("freshness_seconds", "lag_seconds", "completeness_pct")
+
+
+def figures_of(health: Health) -> dict[str, float]:
+    """Give the one row that the suite HEALTH checks."""
+    return {name: getattr(health, name) or 0 for name in _FIGURES} | {"disputes": len(health.disputes)}
+
+
 HEALTH = Suite(
-    lambda context: {
-        name: pl.col(name).fill_null(0) for name in ("freshness_seconds", "lag_seconds", "completeness_pct")
-    },
+    lambda context: {name: pl.col(name) for name in (*_FIGURES, "disputes")},
     lambda context: [
         gate.between("freshness_seconds", 0, feeds.FRESHNESS_SECONDS[1], "the newest tick is within 5 minutes"),
+        gate.between("disputes", 0, 0, "every source is within 0.1% of the others"),
         gate.between("lag_seconds", 0, feeds.LAG_SECONDS[1], "ticks are stored within a minute of being sent"),
         gxe.ExpectColumnValuesToBeBetween(
             column="completeness_pct",

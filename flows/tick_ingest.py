@@ -5,6 +5,7 @@ consume -> normalise -> validate -> flag -> store with the offsets
 
 import time
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,9 @@ import expectations
 from brp.bootstrap import Platform
 from brp.core import locks
 from brp.core.imports import require_extra
-from brp.outbox.alerts import describe_alerts
+from brp.core.telemetry import metric
+from brp.outbox.alerts import Alert, Condition, describe_alerts, stale_ticks
+from brp.quality.scoring import is_unmonitored
 from flows.runtime import command, this_run
 from flows.runtime.command import until_stopped
 from flows.runtime.loads import under_policy
@@ -29,6 +32,8 @@ if TYPE_CHECKING:
 TIDY_SECONDS = 300
 """Each commit leaves a file and a snapshot, which cannot wait for the daily maintenance."""
 _FILES_WORTH_MERGING = 20
+WATCH_SECONDS = 20
+"""The feeds' health is measured this often, so that a series which stops is reported soon after its five minutes."""
 
 
 @on_guarded_server
@@ -45,7 +50,8 @@ def tick_ingest(seconds: float | None = None) -> None:
         from brp.ticks.storing import describe_batch, topics
         from tasks.ticks import compact, expire_snapshots, store_messages
 
-        feeds, tidied = topics(platform.settings), time.monotonic()
+        feeds, tidied, watched = topics(platform.settings), time.monotonic(), time.monotonic()
+        told: list[Condition] = []
         with locks.in_use(platform.settings.tick_consumers), kafka.connected(platform.settings) as connection:
             store, lookup = _open_store(platform), _open_store(platform)
             reader = kafka.TickConsumer(
@@ -54,19 +60,41 @@ def tick_ingest(seconds: float | None = None) -> None:
             summary.add(*(f"Consuming {name}" + " once it exists" * (name not in connection.topics) for name in feeds))
             with closing(reader.batches(is_stopping)) as batches:
                 for batch in batches:
-                    if batch.alerts:
-                        raised = raise_alerts(
-                            platform.warehouse, batch.alerts, platform.alert_destinations, platform.now()
-                        )
-                        summary.add(*describe_alerts(raised))
+                    summary.add(*_raise(platform, batch.alerts))
                     for topic, messages in batch.topics.items():
                         counts += quietly(store_messages)(store, topic, messages)
+                    if time.monotonic() - watched > WATCH_SECONDS or is_stopping():
+                        conditions, watched = _watch(store), time.monotonic()
+                        summary.add(*_raise(platform, [each for each in conditions if each not in told]))
+                        told = conditions
                     if time.monotonic() - tidied > TIDY_SECONDS:
                         for table in store.tables.values():
                             quietly(compact)(table, _FILES_WORTH_MERGING)
                             quietly(expire_snapshots)(table, platform.settings.snapshot_life)
                         tidied = time.monotonic()
         summary.add(describe_batch(counts))
+
+
+def _watch(store: "TickStore") -> list[Condition]:
+    """Export the metrics of each feed that Kafka supplies, and say which of its series are stale."""
+    from brp.ticks.storing import topics
+    from tasks.ticks import measure_feeds
+
+    healths, conditions = quietly(measure_feeds)(store), []
+    for topic, feed in topics(store.settings).items():
+        if (health := healths.get(feed)) and health.lag_seconds is not None:
+            metric("data_freshness_minutes", round(health.freshness_seconds / 60, 2), table=feed.table)
+            metric("kafka_lag_seconds", health.lag_seconds, topic=topic)
+            metric("data_completeness_pct", health.completeness_pct, table=feed.table)
+            if not is_unmonitored(store.settings.unmonitored, feed.dataset):
+                conditions.append(stale_ticks(feed.dataset, health.stale_series))
+    return conditions
+
+
+def _raise(platform: Platform, news: Sequence[Alert | Condition]) -> list[str]:
+    if not news:
+        return []
+    return describe_alerts(raise_alerts(platform.warehouse, news, platform.alert_destinations, platform.now()))
 
 
 def _open_store(platform: Platform) -> "TickStore":

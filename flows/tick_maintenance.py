@@ -18,8 +18,10 @@ def tick_maintenance() -> None:
     with summarised() as summary:
         platform = connect()
         from brp.ticks import lake
-        from tasks.ticks import compact, delete_before, expire_snapshots, remove_orphans
+        from tasks.ticks import carry_out_retractions, compact, delete_before, expire_snapshots, remove_orphans
 
+        with summary.going_on():
+            summary.add(*carry_out_retractions(platform.settings, platform.warehouse))
         tables = lake.open_tables(platform.settings, create=False)
         for name, table in tables.items():
             with summary.going_on():

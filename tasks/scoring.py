@@ -33,7 +33,7 @@ def score_everything(warehouse: Warehouse, settings: Settings, context: Context)
     with locks.exclusive(settings.data_docs), documented(settings.data_docs) as measure:
         return [
             *(_score_dataset(warehouse, dataset, watch, context, measure) for dataset in DATASETS.values()),
-            *_score_ticks(settings, measure),
+            *_score_ticks(warehouse, settings, measure),
             *(_score_table(warehouse, name, table, watch, measure) for name, table in tables.items()),
         ]
 
@@ -53,20 +53,20 @@ def _score_table(warehouse: Warehouse, name: str, table: MonitoredTable, watch: 
     return Score("registered", name, found)
 
 
-def _score_ticks(settings: Settings, measure: Measure) -> list[Score]:
+def _score_ticks(warehouse: Warehouse, settings: Settings, measure: Measure) -> list[Score]:
     """Score each tick feed's health. With Kafka set, an FX feed that has never delivered fails too."""
     if not (settings.has_ticks and is_installed("ticks")):
         return []
-    from brp.ticks.queries import healths
-    from expectations.ticks import HEALTH
+    from brp.ticks.health import healths
+    from expectations.ticks import HEALTH, figures_of
 
     try:
-        found = healths(settings)
+        found = {feed: each for feed, each in healths(settings, warehouse).items() if not each.is_only_history}
     except PlatformError as error:
         return [Score("ticks", feed.dataset, unreadable(error.cause)) for feed in FEEDS]
     scores = []
     for feed in FEEDS:
-        rows, results = pl.DataFrame([vars(found[feed])] if feed in found else []), list[Result]()
+        rows, results = pl.DataFrame([figures_of(found[feed])] if feed in found else []), list[Result]()
         is_used = rows.height or (settings.kafka_bootstrap_servers and not found and feed is FEEDS[0])
         if is_used and not is_unmonitored(settings.unmonitored, feed.dataset):
             results = measure(feed.dataset, HEALTH, rows, Context(settings.clock(), frozenset()))

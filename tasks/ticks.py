@@ -6,9 +6,13 @@ from datetime import datetime, timedelta
 from prefect import task
 from pyiceberg.table import Table
 
-from brp.ticks import upkeep
+from brp.core.settings import Settings
+from brp.ticks import health, retracting, upkeep
+from brp.ticks.feeds import Feed, Health
 from brp.ticks.kafka import Messages
+from brp.ticks.lake import named_failures
 from brp.ticks.storing import TickStore
+from brp.warehouse.session import Warehouse
 from tasks.retries import RETRIED
 
 
@@ -16,6 +20,19 @@ from tasks.retries import RETRIED
 def store_messages(store: TickStore, topic: str, messages: Messages) -> Counter[str]:
     """Normalise, validate and store one batch, together with its offsets."""
     return store.store_messages(topic, messages)
+
+
+@task(**RETRIED)
+def measure_feeds(store: TickStore) -> dict[Feed, Health]:
+    """Measure each feed's freshness, lag and completeness."""
+    with named_failures():
+        return health.timeliness({name: table.refresh() for name, table in store.tables.items()}, store.settings)
+
+
+@task(**RETRIED)
+def carry_out_retractions(settings: Settings, warehouse: Warehouse) -> list[str]:
+    """Finish any signed retraction of ticks that was cut short."""
+    return list(retracting.carry_out(settings, warehouse))
 
 
 @task(**RETRIED)

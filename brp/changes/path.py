@@ -45,6 +45,7 @@ SIGNERS = {
     "load": Signers.TWO_UNDER_THE_RULE,
     "release": Signers.TWO_UNDER_THE_RULE,
     "retraction": Signers.TWO_UNDER_THE_RULE,
+    "tick retraction": Signers.TWO_UNDER_THE_RULE,
     "withdrawal": Signers.TWO_UNDER_THE_RULE,
     "resumption": Signers.TWO_UNDER_THE_RULE,
     "order": Signers.TWO_UNDER_THE_RULE,

@@ -40,6 +40,7 @@ SIGN_IN_SETTINGS = [f"oidc_{name}" for name in ("issuer", "client_id", "groups_c
 """These say who may sign in the console. Whoever could change them alone could be two people."""
 _SETTINGS += SIGN_IN_SETTINGS
 _TICK_SETTINGS = ["kafka_bootstrap_servers", "kafka_fx_topic", "iceberg_catalog", "iceberg_uri", "iceberg_warehouse"]
+_TICK_SETTINGS += ["iceberg_namespace"]
 """These settings say where the source `ticks` is fetched from."""
 _RULE, _ENVIRONMENT = "second_person", "environment"
 _MAPPING, _ADDRESS, _INPUTS, _WRITE_BACK = "mapping", "address", "inputs", "write-back"

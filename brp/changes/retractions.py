@@ -56,6 +56,18 @@ class Retraction(Change):
         return lines
 
 
+@dataclass
+class TickRetraction(Change):
+    """This lets a replayed file's ticks be withdrawn. They are not in the warehouse, so that is done afterwards."""
+
+    kind = "tick retraction"
+    subject: str
+    summary: str
+
+    def apply(self, session: Session, context: ChangeContext) -> list[str]:
+        return [f"Retracted {self.summary}"]
+
+
 def _withdraw(session: Session, runs: list[Row], signed: Signature) -> list[str]:
     """Retract some loads of one provider, keep the rows that another load repeated, and say how many went."""
     withdrawn, kept = dict.fromkeys(DATASETS, 0), 0

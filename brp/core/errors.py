@@ -34,6 +34,10 @@ class Code(Enum):
     PROVIDER_CONFLICTING_ROWS = "Keep the right row and load the file again."
     CURVE_INCOMPLETE = "Mend the rejected point and load the whole curve again."
     TICK_UNREADABLE = "Send the feed's own schema, as Avro or JSON."
+    TICKS_WRONG_SIZE = (
+        "Check its pair and its direction. If the known prices are the wrong ones, retract them; "
+        "if the market did jump, add --allow-jumps."
+    )
     TICK_BAD_ISIN = "Check the ISIN with its issuer."
 
     # The day's BKBM cannot be had from NZFMA.

@@ -209,7 +209,8 @@ class Settings(BaseSettings):
     snowflake_timeout_seconds: int = Field(default=120, gt=0, le=3600)
 
     kafka_bootstrap_servers: Texts = ()
-    kafka_group: str = "brp-ticks"
+    kafka_group: str | None = None
+    tick_series: Texts = ()
     kafka_consumers: int = Field(default=1, ge=1, le=100)
     kafka_fx_topic: str = "market-rates-raw"
     kafka_bond_topic: str = "market-prices-raw"
@@ -233,6 +234,7 @@ class Settings(BaseSettings):
     iceberg_catalog: Annotated[Literal["local", "rest", "glue"] | None, ANY_CASE] = None
     iceberg_uri: AnyHttpUrl | None = None
     iceberg_warehouse: str | None = None
+    iceberg_namespace: Annotated[str | None, Field(pattern="^[a-z][a-z0-9_]{0,99}$")] = None
     iceberg_token: SecretStr | None = None
     iceberg_client_id: str | None = None
     iceberg_client_secret: SecretStr | None = None
@@ -321,6 +323,11 @@ class Settings(BaseSettings):
     @property
     def lake(self) -> Path:
         return self.folder / "iceberg"
+
+    @property
+    def consumer_group(self) -> str:
+        """Name the Kafka group. Consumers in one group share the ticks out, so each environment has its own."""
+        return self.kafka_group or ("brp-ticks" if self.env == "prod" else f"brp-ticks-{self.env}")
 
     @property
     def tick_consumers(self) -> Path:

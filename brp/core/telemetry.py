@@ -28,6 +28,9 @@ METRICS = {
     "market_rates_updated_emitted_total": "Count",
     "writeback_latency_seconds": "Seconds",
     "fx_rate_age_seconds": "Seconds",
+    "data_freshness_minutes": "None",
+    "kafka_lag_seconds": "Seconds",
+    "data_completeness_pct": "Percent",
 }
 """This gives the CloudWatch unit of each metric, by the metric's name."""
 

@@ -152,6 +152,14 @@ def ticks_topic_replaced(topic: str, identity: str) -> Alert:
     return Alert("ticks_topic_replaced", f"{topic}:{identity}", message + next_step("brp ticks stats"))
 
 
+def stale_ticks(dataset: str, series: Sequence[str]) -> Condition:
+    if not series:
+        return Condition(dataset, None, "ticks_fresh", f"Every expected series of {dataset} is ticking again.")
+    names = first_few(series, ", ")
+    message = f"{dataset} has had no sound tick of {names} for five minutes of open market."
+    return Condition(dataset, names, "ticks_stale", message + next_step("brp ticks gaps"))
+
+
 def categorisation_drift(day: Row) -> Alert:
     share = f"{day['auto_rate_pct']}% of {counted(day['total_transactions'], 'transaction')}"
     message = f"On {day['metric_date']}, only {share} were categorised automatically."

@@ -29,7 +29,7 @@ class FetchContext:
     timeout_seconds: float
     warehouse: Warehouse
     """It has the providers' shares, and each source's last reply."""
-    feeds: Mapping[str, Callable[[Source], Document]]
+    feeds: Mapping[str, Callable[[Source, Warehouse], Document]]
     clock: Callable[[], datetime]
     secret: Callable[[str], str]
     aws: Aws
@@ -61,7 +61,7 @@ def fetch(job: Job, context: FetchContext) -> Document:
                 receipt=receipt_for(job),
             )
     if source.name in context.feeds:
-        return context.feeds[source.name](source)
+        return context.feeds[source.name](source, context.warehouse)
     if source.share:
         with context.warehouse.reading() as session:
             return read_share(session, source, context.clock())

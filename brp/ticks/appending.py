@@ -5,13 +5,24 @@ Each partition's next offset is a property of its table, since a snapshot's prop
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial, reduce
 from typing import Any
 
+import orjson
 import polars as pl
 import pyarrow as pa
-from pyiceberg.expressions import AlwaysTrue, And, BooleanExpression, GreaterThanOrEqual, In, LessThanOrEqual, Or
+from pyiceberg.expressions import (
+    AlwaysTrue,
+    And,
+    BooleanExpression,
+    EqualTo,
+    GreaterThanOrEqual,
+    In,
+    IsNull,
+    LessThanOrEqual,
+    Or,
+)
 from pyiceberg.io.pyarrow import ArrowScan, _dataframe_to_data_files
 from pyiceberg.manifest import DataFile
 from pyiceberg.table import FileScanTask, Table
@@ -21,9 +32,14 @@ from brp.ticks.feeds import Feed
 from brp.ticks.lake import SUSPECT, until_committed
 
 NEWEST, OLDEST, LAG = "brp.newest-tick", "brp.oldest-tick", "brp.lag-seconds"
+RETRACTIONS = "brp.retractions"
+"""This property lists the ids of the retractions that have been carried out on the table."""
+LIVE_SERIES = "brp.live-series"
+"""This property has the times of the first and the last sound tick that Kafka has brought of each series."""
 
 _MOST_RANGES = 48
 _MOST_FILES_KNOWN = 200
+_MOST_LIVE_SERIES = 10_000
 Spans = dict[str, tuple[datetime, datetime]]
 """Spans map each series to the times of its first and last tick."""
 _spans_of_files: dict[str, Spans] = {}
@@ -31,10 +47,14 @@ _spans_of_files: dict[str, Spans] = {}
 
 
 def append_ticks(table: Table, rows: pl.DataFrame, feed: Feed, properties: Mapping[str, str]) -> pl.DataFrame:
-    """Append the ticks that the table lacks and set `properties`, in one commit. Return the ticks that were new."""
+    """Append the ticks that the table lacks and set `properties`, in one commit. Return the ticks that were new.
+
+    A batch that has a lag among its properties is from Kafka.
+    """
 
     def with_summaries(rows: pl.DataFrame) -> dict[str, str]:
-        return {**properties, **_extremes(table, rows), **spikes.remembered(feed, table.properties, rows)}
+        live = {LIVE_SERIES: _with_live_series(table, feed, rows)} if LAG in properties else {}
+        return {**properties, **live, **_extremes(table, rows), **spikes.remembered(feed, table.properties, rows)}
 
     return _append(
         table,
@@ -83,6 +103,8 @@ def _append(
 
     def attempt() -> pl.DataFrame:
         nonlocal rows, files
+        if files and any(task.file.file_path == files[0].file_path for task in table.scan().plan_files()):
+            return rows  # The last attempt did land, and only its reply was lost.
         rows = without_stored(rows)
         if not ((properties := properties_for(rows)) or rows.height):
             return rows
@@ -105,6 +127,29 @@ def _extremes(table: Table, rows: pl.DataFrame) -> dict[str, str]:
     times = [*rows.select(a=pl.min("timestamp"), b=pl.max("timestamp")).row(0)]
     times += [datetime.fromisoformat(table.properties[name]) for name in (OLDEST, NEWEST) if name in table.properties]
     return {OLDEST: min(times).isoformat(), NEWEST: max(times).isoformat()}
+
+
+def series_spans(table: Table, feed: Feed) -> Spans:
+    """Give the span of each series that Kafka has brought or, if the table does not say, that its last day has."""
+    if LIVE_SERIES in table.properties:
+        stored = orjson.loads(table.properties[LIVE_SERIES]).items()
+        return {name: (datetime.fromisoformat(first), datetime.fromisoformat(last)) for name, (first, last) in stored}
+    if NEWEST not in table.properties:
+        return {}
+    newest = datetime.fromisoformat(table.properties[NEWEST])
+    parts = read_stored(table, sound_between(table, newest - timedelta(days=1), newest), (feed.series, "timestamp"))
+    return reduce(_widened, (_spans(feed, part) for part in parts), {})
+
+
+def _with_live_series(table: Table, feed: Feed, rows: pl.DataFrame) -> str:
+    earlier = series_spans(table, feed) if LAG in table.properties else {}
+    spans = _widened(earlier, _spans(feed, rows.select(feed.series, "timestamp").filter(~rows[SUSPECT])))
+    return orjson.dumps(dict(sorted(spans.items(), key=lambda each: each[1][1])[-_MOST_LIVE_SERIES:])).decode()
+
+
+def _widened(spans: Spans, others: Spans) -> Spans:
+    times = {name: (*spans.get(name, ()), *span) for name, span in others.items()}
+    return spans | {name: (min(its), max(its)) for name, its in times.items()}
 
 
 def write_data_files(table: Table, rows: pa.Table) -> list[DataFile]:
@@ -161,6 +206,12 @@ def _without_matches(rows: pl.DataFrame, others: pl.DataFrame, identity: Sequenc
 
 def between(column: str, first: Any, last: Any) -> BooleanExpression:
     return And(GreaterThanOrEqual(column, first), LessThanOrEqual(column, last))
+
+
+def sound_between(table: Table, first: datetime, last: datetime) -> BooleanExpression:
+    """Give the condition that a tick is in a period, and is not suspect."""
+    where = between("timestamp", first.isoformat(), last.isoformat())
+    return And(where, Or(IsNull(SUSPECT), EqualTo(SUSPECT, False))) if SUSPECT in table.schema().column_names else where
 
 
 def _near(rows: pl.DataFrame) -> BooleanExpression:

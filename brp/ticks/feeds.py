@@ -1,14 +1,15 @@
 """Declares the tick feeds, and measures their health. A feed's table, rules and gate follow from its declaration."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from functools import partial
-from itertools import islice, takewhile
+from itertools import groupby, islice, takewhile
 from typing import Literal
 from zoneinfo import ZoneInfo
 
 from brp.core.calendars import Calendar
+from brp.core.text import listed
 
 LATE_AFTER = timedelta(minutes=5)
 RETENTION = timedelta(days=366)
@@ -66,6 +67,10 @@ class Feed:
         return tuple(name for name, kind in self.fields.items() if kind == "string" and name != self.series)
 
     @property
+    def has_sources(self) -> bool:
+        return "source" in self.fields
+
+    @property
     def identity(self) -> tuple[str, ...]:
         """A tick that equals a stored one in all these columns is a resend."""
         return (self.series, "timestamp", *self.numbers, *self.optional, *self.labels)
@@ -118,22 +123,32 @@ FEEDS = (FX, BONDS, INDICES)
 
 @dataclass(frozen=True)
 class Health:
+    """A feed is as fresh and as complete as the worst of its expected series."""
+
     newest_at: datetime
     freshness_seconds: int
     lag_seconds: int | None
     """The lag is how far behind Kafka the last batch was. It is None if no batch has come from Kafka."""
     completeness_pct: float
+    stale_series: tuple[str, ...] = ()
+    incomplete_series: tuple[str, ...] = ()
+    disputes: tuple[str, ...] = ()
+    """Each of these names a source and a series on which most of the others disagree with it."""
+    is_only_history: bool = False
+    """The feed has only replayed ticks, and none so recent that anyone would expect another."""
 
     @property
     def summary(self) -> str:
         lag = "" if self.lag_seconds is None else f", lag {self.lag_seconds} s"
-        return f"newest {self.newest_at:%Y-%m-%d %H:%M:%S} UTC{lag}, {self.completeness_pct:g}% complete"
+        faults = {"stale": self.stale_series, "with holes": self.incomplete_series, "disputed": self.disputes}
+        named = "".join(f"; {fault}: {listed(names)}" for fault, names in faults.items() if names)
+        return f"newest {self.newest_at:%Y-%m-%d %H:%M:%S} UTC{lag}, {self.completeness_pct:g}% complete{named}"
 
     @property
     def status(self) -> str:
         for level, name in ((1, "critical"), (0, "warning")):
             is_slow = self.freshness_seconds > FRESHNESS_SECONDS[level] or (self.lag_seconds or 0) > LAG_SECONDS[level]
-            if is_slow or self.completeness_pct < COMPLETENESS_PCT[level]:
+            if is_slow or self.completeness_pct < COMPLETENESS_PCT[level] or self.disputes:
                 return name
         return "ok"
 
@@ -151,18 +166,22 @@ def freshness_seconds(feed: Feed, newest_at: datetime, now: datetime) -> int:
     return int(sum(max(0.0, (min(start + _MINUTE, now) - max(start, newest_at)).total_seconds()) for start in starts))
 
 
-def completeness_pct(
-    present: Collection[tuple[str, datetime]], minutes: Collection[datetime], required: Collection[str]
-) -> float:
-    """Work out the percentage of minutes that have a tick, averaged over the required series in `present`.
+def completeness_pct(present: Collection[datetime], minutes: Collection[datetime]) -> float:
+    """Work out the percentage of some minutes that have a tick."""
+    return round(100 * sum(minute in present for minute in minutes) / len(minutes), 2) if minutes else 100.0
 
-    If none of the required series is present, a tick of any series counts.
-    """
-    seen = set(present)
-    if not (series := {name for name, _ in seen} & set(required)):
-        seen, series = {("", minute) for _, minute in seen}, {""}
-    expected = [(name, minute) for name in series for minute in minutes]
-    return round(100 * sum(each in seen for each in expected) / len(expected), 2) if expected else 100.0
+
+def open_minutes_between(feed: Feed, start: datetime, end: datetime) -> list[datetime]:
+    """List the starts of the whole minutes of open market in a period, oldest first."""
+    return list(takewhile(start.__le__, _open_minutes(feed, end)))[::-1]
+
+
+def holes(present: Collection[datetime], minutes: Sequence[datetime]) -> Iterator[tuple[datetime, datetime, int]]:
+    """Give the start, the end and the open minutes of each run of some minutes that has no tick."""
+    for has_ticks, run in groupby(minutes, present.__contains__):
+        if not has_ticks:
+            empty = list(run)
+            yield empty[0], empty[-1] + _MINUTE, len(empty)
 
 
 def _open_minutes(feed: Feed, now: datetime) -> Iterator[datetime]:

@@ -288,7 +288,7 @@ def connected(settings: Settings) -> Iterator[Connection]:
 
 def _consuming(settings: Settings) -> dict[str, Any]:
     return {
-        "group.id": settings.kafka_group,
+        "group.id": settings.consumer_group,
         "enable.auto.commit": False,
         "auto.offset.reset": "error",  # With any other choice the client would pass over lost messages in silence.
         "enable.partition.eof": True,

@@ -1,4 +1,4 @@
-"""Opens the Iceberg catalog, local or remote, and its tables: one for each feed, and one for the rejects."""
+"""Opens the Iceberg catalog, local or remote, and its tables: each feed's, the rejects and the retracted ticks."""
 
 import os
 import random
@@ -35,19 +35,18 @@ from brp.core.validation import require_loopback, would_expose_a_secret
 from brp.ticks.feeds import FEEDS, Feed
 
 T = TypeVar("T")
-NAMESPACE, REJECTS = "market_data", "rejected_ticks"
+NAMESPACE, REJECTS, RETRACTED = "market_data", "rejected_ticks", "retracted_ticks"
+ENVIRONMENT = "brp.environment"
+"""This property names the one environment that may use a table."""
 _RATE, _TEXT, _TIME = DecimalType(18, 8), StringType(), TimestamptzType()
 _PLACE = {"origin": _TEXT, "partition": LongType(), "offset": LongType(), "ingested_at": _TIME}
 SUSPECT = "is_suspect"
 """This column is null in the ticks of format 1, which were stored before any was judged."""
 
-TIME_COLUMNS = {**{feed.table: "timestamp" for feed in FEEDS}, REJECTS: "ingested_at"}
-_NO_RETRY = {"commit.retry.num-retries": "0"}
-"""The library's own retry would accept a batch that another writer has stored."""
+TIME_COLUMNS = {**{feed.table: "timestamp" for feed in FEEDS}, REJECTS: "ingested_at", RETRACTED: "timestamp"}
 _FOR_SPARK = {"read.parquet.vectorization.enabled": "false"}
 """Spark's vectorised reader fails on the encoding that Arrow gives to columns of booleans."""
 _PROPERTIES = {
-    **_NO_RETRY,
     **_FOR_SPARK,
     "commit.manifest-merge.enabled": "true",
     "commit.manifest.min-count-to-merge": "20",
@@ -57,7 +56,7 @@ _PROPERTIES = {
 _ATTEMPTS = 30
 _PASSING = (
     *(OSError, SQLAlchemyError, BotoCoreError, ClientError),
-    *(exceptions.RESTError, exceptions.CommitStateUnknownException, exceptions.CommitFailedException),
+    *(exceptions.RESTError, exceptions.CommitStateUnknownException),
 )
 
 _ASSUMED_TOKEN_SECONDS = 300
@@ -70,12 +69,17 @@ def _columns(feed: Feed) -> dict[str, IcebergType]:
         **dict.fromkeys((*feed.numbers, *feed.optional), _RATE),
         **dict.fromkeys(feed.labels, _TEXT),
         **{"timestamp": _TIME, "is_late": BooleanType(), **_PLACE, SUSPECT: BooleanType()},
+        "source_version": _TEXT,
     }
 
 
 _COLUMNS: dict[str, dict[str, IcebergType]] = {
     **{feed.table: _columns(feed) for feed in FEEDS},
     REJECTS: {"feed": _TEXT, "error_code": _TEXT, "reason": _TEXT, "message": BinaryType(), **_PLACE},
+    RETRACTED: {
+        **{"feed": _TEXT, "retraction_id": _TEXT, "retracted_at": _TIME},
+        **{name: kind for feed in FEEDS for name, kind in _columns(feed).items()},
+    },
 }
 SCHEMAS = {
     name: Schema(*(NestedField(number, column, kind) for number, (column, kind) in enumerate(columns.items(), 1)))
@@ -86,8 +90,8 @@ SCHEMAS = {
 def open_tables(settings: Settings, *, create: bool, folder: Path | None = None) -> dict[str, Table]:
     """Open the tables, and return them by name.
 
-    If `create` is set, missing tables and columns are added. Otherwise a missing table is left out. A local
-    catalog is in `folder`, if that is given, and else in this environment's.
+    If `create` is set, missing tables and columns are added, and a table that names no environment becomes this
+    one's. Otherwise a missing table is left out. A local catalog is in `folder`, or else in this environment's.
     """
     settings.require("iceberg_catalog")
     lake = folder / settings.lake.name if folder else settings.lake
@@ -96,20 +100,41 @@ def open_tables(settings: Settings, *, create: bool, folder: Path | None = None)
         return {}
     with named_failures(), locks.exclusive(lake) if is_local else nullcontext():
         catalog = _local_catalog(lake) if is_local else _remote_catalog(settings)
+        _keep_files_of_refused_commits(catalog)
+        namespace = settings.iceberg_namespace or NAMESPACE
         if create:
-            catalog.create_namespace_if_not_exists(NAMESPACE)
-        found = {name: _table(catalog, name, create) for name in _COLUMNS}
+            catalog.create_namespace_if_not_exists(namespace)
+        found = {name: _table(catalog, (namespace, name), settings.env, create) for name in _COLUMNS}
     return {name: table for name, table in found.items() if table}
 
 
+class _ConflictError(Exception):
+    """The catalog has refused a commit, because the table had changed."""
+
+
+def _keep_files_of_refused_commits(catalog: Catalog) -> None:
+    """Hide a refused commit from pyiceberg, which would delete the commit's manifests or try it again by itself.
+
+    If a reply is lost, a client or a gateway sends the commit again, and it then conflicts with itself. So a refusal
+    does not show that those manifests are unused. Those that are unused are removed later, as orphans.
+    """
+    commit = catalog.commit_table
+
+    def commit_table(*arguments: Any) -> Any:
+        try:
+            return commit(*arguments)
+        except exceptions.CommitFailedException as error:
+            raise _ConflictError(error) from error
+
+    catalog.commit_table = commit_table  # type: ignore[method-assign, assignment]
+
+
 def until_committed(table: Table, attempt: Callable[[], T]) -> T:
-    """Run `attempt` on the refreshed table, and retry whenever another writer commits first."""
+    """Run `attempt` on the refreshed table, and again if its commit is refused. That commit may have landed."""
     with named_failures():
         for number in range(_ATTEMPTS):
             table.refresh()
-            # This changes only our copy, so it holds whatever properties the table's owner has set.
-            table.metadata = table.metadata.model_copy(update={"properties": table.properties | _NO_RETRY})
-            with suppress(exceptions.CommitFailedException):
+            with suppress(_ConflictError):
                 return attempt()
             time.sleep(random.uniform(0, 0.05 * (number + 1)))
     raise TransientError(Code.ICEBERG_FAILED, f"other writers got to {table.name()[-1]} first, {_ATTEMPTS} times")
@@ -120,39 +145,53 @@ def named_failures() -> Iterator[None]:
     """Turn a failure of the catalog or its storage into a transient ICEBERG_FAILED."""
     try:
         yield
-    except _PASSING as error:
+    except (*_PASSING, _ConflictError) as error:
         raise TransientError(
             Code.ICEBERG_FAILED, f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
         ) from error
 
 
-def _table(catalog: Catalog, name: str, create: bool) -> Table | None:
+def _table(catalog: Catalog, identifier: tuple[str, str], env: str, create: bool) -> Table | None:
     try:
-        table = catalog.load_table((NAMESPACE, name))
+        table = catalog.load_table(identifier)
     except (exceptions.NoSuchTableError, exceptions.NoSuchNamespaceError):
-        return _new_table(catalog, name) if create else None
-    if create and _COLUMNS[name].keys() - table.schema().column_names:
-        until_committed(table, lambda: _upgrade(table, _COLUMNS[name]))
+        if not create:
+            return None
+        table = _new_table(catalog, identifier, env)
+    _require_own(table, env)
+    if create and (ENVIRONMENT not in table.properties or _missing_columns(table)):
+        until_committed(table, lambda: _upgrade(table, env))
     return table
 
 
-def _new_table(catalog: Catalog, name: str) -> Table:
+def _require_own(table: Table, env: str) -> None:
+    if (owner := table.properties.get(ENVIRONMENT, env)) != env:
+        cause = f"the table {'.'.join(table.name())} belongs to {owner}, and BRP_ENV is {env}"
+        raise PlatformError(Code.ENV_UNSAFE, cause, "Give this environment its own BRP_ICEBERG_NAMESPACE.")
+
+
+def _new_table(catalog: Catalog, identifier: tuple[str, str], env: str) -> Table:
+    name = identifier[1]
     is_hourly = any(feed.table == name and feed.partitioned_by == "hour" for feed in FEEDS)
     transform: TimeTransform[Any] = HourTransform() if is_hourly else DayTransform()
     field = PartitionField(SCHEMAS[name].find_field(TIME_COLUMNS[name]).field_id, 1000, transform, str(transform))
     return catalog.create_table_if_not_exists(
-        (NAMESPACE, name), SCHEMAS[name], partition_spec=PartitionSpec(field), properties=_PROPERTIES
+        identifier, SCHEMAS[name], partition_spec=PartitionSpec(field), properties=_PROPERTIES | {ENVIRONMENT: env}
     )
 
 
-def _upgrade(table: Table, columns: dict[str, IcebergType]) -> None:
-    """Add the columns that a table of format 1, or one that was made elsewhere, lacks."""
+def _missing_columns(table: Table) -> dict[str, IcebergType]:
+    return {name: kind for name, kind in _COLUMNS[table.name()[-1]].items() if name not in table.schema().column_names}
+
+
+def _upgrade(table: Table, env: str) -> None:
+    """Add the environment and the columns that a table of an earlier format, or one that was made elsewhere, lacks."""
+    _require_own(table, env)
     with table.transaction() as transaction:
-        transaction.set_properties(_FOR_SPARK)
+        transaction.set_properties(_FOR_SPARK | {ENVIRONMENT: env})
         with transaction.update_schema() as schema:
-            for name, kind in columns.items():
-                if name not in table.schema().column_names:
-                    schema.add_column(name, kind)
+            for name, kind in _missing_columns(table).items():
+                schema.add_column(name, kind)
 
 
 def _local_catalog(lake: Path) -> Catalog:

@@ -1,4 +1,4 @@
-"""Answers questions about the stored ticks: SQL, bars, counts, health, newest rates, volatility and rejects.
+"""Answers questions about the stored ticks: SQL, bars, counts, volatility and rejects.
 
 A condition on a table's time decides which of its files are opened.
 """
@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 import duckdb
@@ -15,30 +16,28 @@ import polars as pl
 import pyarrow as pa
 from pyarrow import dataset
 from pyiceberg.conversions import from_bytes
-from pyiceberg.expressions import AlwaysTrue, And, EqualTo, GreaterThanOrEqual, IsNull, LessThanOrEqual, Or
+from pyiceberg.expressions import AlwaysTrue, LessThanOrEqual
 from pyiceberg.io.pyarrow import ArrowScan, PyArrowFileIO
 from pyiceberg.manifest import DataFile
 from pyiceberg.table import Table
-from pyiceberg.types import NestedField, TimestamptzType
+from pyiceberg.types import TimestamptzType
+from pyiceberg.utils.datetime import micros_to_timestamptz
 
-from brp.core.errors import Code, PlatformError, UsageError
-from brp.core.settings import Settings
+from brp.core.errors import UsageError
 from brp.core.text import Row
 from brp.core.vocabulary import real_currencies
-from brp.datasets.cadence import INTRADAY_LIFE
 from brp.datasets.fx_rules import PAIR_PATTERN
-from brp.sources.registry import HEADINGS
-from brp.sources.source import Document, Source, as_csv
-from brp.ticks import feeds
-from brp.ticks.appending import LAG, NEWEST, OLDEST, read_stored
-from brp.ticks.feeds import BONDS, FEEDS, FX, INDICES, Feed
-from brp.ticks.lake import NAMESPACE, SCHEMAS, SUSPECT, TIME_COLUMNS, named_failures, open_tables
+from brp.files.cells import RATE
+from brp.rates.crosses import eight_places
+from brp.ticks.appending import RETRACTIONS, read_stored, sound_between
+from brp.ticks.feeds import BONDS, FX, INDICES, Feed
+from brp.ticks.lake import NAMESPACE, RETRACTED, SCHEMAS, SUSPECT, TIME_COLUMNS, named_failures
 from brp.ticks.rules import is_isin
 from brp.warehouse import duckdb_file
 
 _UNITS = {"s": "seconds", "m": "minutes", "min": "minutes", "h": "hours", "d": "days"}
 
-_ORDER = ("timestamp", "ingested_at", "offset")
+ORDER = ("timestamp", "ingested_at", "offset")
 _PAIR = "currency_pair"
 
 
@@ -55,32 +54,53 @@ def bars(
     every: str,
     period: tuple[datetime | None, datetime | None],
     as_of: datetime | None,
+    source: str | None = None,
 ) -> pl.DataFrame:
     """Give the open, high, low and close of each interval that has a tick, leaving out the suspect ticks.
 
     `series` is a pair, an ISIN or an index, and None means every pair. `period` has its start but not its end.
+    A pair that has no tick in the period is worked out from its inverse.
     """
-    feed, name = _feed_of(series) if series else (FX, None)
+    feed, name = feed_of(series) if series else (FX, None)
+    require_period(*period)
+    if source and not feed.has_sources:
+        raise UsageError(f"a {feed.noun} names no source", "Leave out --source.")
+    limits = {"lower(source) = lower(?)": source, "timestamp >= ?": period[0], "timestamp < ?": period[1]}
+
+    def read(name: str | None, spread: str) -> pl.DataFrame:
+        given = {condition: value for condition, value in {f"{feed.series} = ?": name, **limits}.items() if value}
+        order = '(timestamp, ingested_at, "offset")'
+        query = f"""
+            SELECT {feed.series}, time_bucket(?, timestamp, TIMESTAMPTZ '1970-01-01 00:00Z') AS start,
+                min_by({feed.price}, {order}) AS open, max({feed.price}) AS high,
+                min({feed.price}) AS low, max_by({feed.price}, {order}) AS close, count(*) AS ticks
+                {f", CAST(avg({spread}) AS DECIMAL(18, 8)) AS spread" if feed.optional else ""}
+                {", count(DISTINCT source) AS sources" if feed.has_sources else ""}
+            FROM {NAMESPACE}.{feed.table}
+            WHERE {" AND ".join([f"{SUSPECT} IS NOT TRUE", *given])}
+            GROUP BY 1, 2 ORDER BY 1, 2
+        """
+        with _connected(tables, [feed.table], as_of) as connection:
+            return pl.DataFrame(duckdb_file.select_arrow(connection, query, [_interval(every), *given.values()]))
+
+    found = read(name, "ask - bid")
+    if found.height or not (name and feed is FX):
+        return found
+    found = read(name[3:] + name[:3], "1 / bid - 1 / ask")
+    turned = {"open": "open", "high": "low", "low": "high", "close": "close"}
+    prices = (
+        pl.Series(new, [eight_places(1 / Fraction(each)) for each in found[old]], RATE) for new, old in turned.items()
+    )
+    return found.with_columns(pl.lit(name).alias(_PAIR), *prices)
+
+
+def require_period(*period: datetime | None) -> None:
     _require_zones(*period)
     if period[0] and period[1] and period[0] >= period[1]:
         raise UsageError("the period ends before it starts", "Check its two times.")
-    limits = {f"{feed.series} = ?": name, "timestamp >= ?": period[0], "timestamp < ?": period[1]}
-    given = {condition: value for condition, value in limits.items() if value}
-    order = '(timestamp, ingested_at, "offset")'
-    query = f"""
-        SELECT {feed.series}, time_bucket(?, timestamp, TIMESTAMPTZ '1970-01-01 00:00Z') AS start,
-            min_by({feed.price}, {order}) AS open, max({feed.price}) AS high,
-            min({feed.price}) AS low, max_by({feed.price}, {order}) AS close, count(*) AS ticks
-        FROM {NAMESPACE}.{feed.table}
-        WHERE {" AND ".join([f"{SUSPECT} IS NOT TRUE", *given])}
-        GROUP BY 1, 2 ORDER BY 1, 2
-    """
-    values = [_interval(every), *given.values()]
-    with _connected(tables, [feed.table], as_of) as connection:
-        return pl.DataFrame(duckdb_file.select_arrow(connection, query, values))
 
 
-def _feed_of(series: str) -> tuple[Feed, str]:
+def feed_of(series: str) -> tuple[Feed, str]:
     """Find the feed that a series belongs to, and the series' name as it is stored."""
     name = series.strip().upper()
     letters = re.sub("[^A-Z]", "", name)
@@ -109,14 +129,28 @@ def _connected(
 ) -> Iterator[duckdb.DuckDBPyConnection]:
     """Open a database in memory that has a view of each named table. A table that is not yet made is empty."""
     _require_zones(as_of)
-    known_then = f"WHERE ingested_at <= TIMESTAMPTZ '{as_of.isoformat()}'" if as_of else ""
+    then = as_of and f"TIMESTAMPTZ '{as_of.isoformat()}'"
+    known_then = f"WHERE ingested_at <= {then}" if as_of else ""
     with named_failures(), duckdb_file.in_memory() as connection:
         connection.execute(f"CREATE SCHEMA {NAMESPACE}; SET search_path = '{NAMESPACE},main'")
-        for name in names:
+        for name in {*names, RETRACTED} if as_of else names:
             empty = SCHEMAS[name].as_arrow().empty_table()
             connection.register(f"files_of_{name}", _files(tables[name], as_of) if name in tables else empty)
-            connection.execute(f"CREATE VIEW {NAMESPACE}.{name} AS FROM files_of_{name} {known_then}")
+        for name in names:
+            rows = f"FROM files_of_{name} {known_then}"
+            if as_of and name == RETRACTED:
+                rows += f" AND retracted_at <= {then}"
+            elif as_of and name in tables and (ids := carried_out(tables[name])):
+                columns = ", ".join(f'"{column}"' for column in SCHEMAS[name].column_names)
+                rows = f"""{rows} UNION ALL BY NAME SELECT {columns} FROM files_of_{RETRACTED} {known_then}
+                    AND retracted_at > {then} AND feed = '{name}' AND retraction_id IN {ids}"""
+            connection.execute(f"CREATE VIEW {NAMESPACE}.{name} AS {rows}")
         yield connection
+
+
+def carried_out(table: Table) -> list[str]:
+    """List the ids of the retractions whose ticks have left a feed's table."""
+    return re.findall("[0-9a-f]+", table.properties.get(RETRACTIONS, ""))
 
 
 def _files(table: Table, as_of: datetime | None) -> dataset.Dataset:
@@ -125,14 +159,14 @@ def _files(table: Table, as_of: datetime | None) -> dataset.Dataset:
     name, schema = table.name()[-1], table.schema().as_arrow()
     schema = pa.schema([*schema, *(each for each in SCHEMAS[name].as_arrow() if each.name not in schema.names)])
     tasks = list(table.scan(LessThanOrEqual("ingested_at", as_of.isoformat()) if as_of else AlwaysTrue()).plan_files())
-    whole, time = [task.file for task in tasks if not task.delete_files], table.schema().find_field(TIME_COLUMNS[name])
+    whole = [task.file for task in tasks if not task.delete_files]
     scheme, host, _ = table.io.parse_location(table.location())
     files = dataset.FileSystemDataset.from_paths(
         [table.io.parse_location(file.file_path)[2] for file in whole],
         schema=schema,
         format=dataset.ParquetFileFormat(),
         filesystem=table.io.fs_by_scheme(scheme, host),
-        partitions=[_time_range(file, time) for file in whole],
+        partitions=[_time_range(TIME_COLUMNS[name], time_bounds(table, file)) for file in whole],
     )
     if not (amended := [task for task in tasks if task.delete_files]):
         return files
@@ -142,55 +176,24 @@ def _files(table: Table, as_of: datetime | None) -> dataset.Dataset:
     return dataset.dataset([files, dataset.dataset(rest)])
 
 
-def _time_range(file: DataFile, time: NestedField) -> dataset.Expression:
-    bounds: list[Any] = [(each or {}).get(time.field_id) for each in (file.lower_bounds, file.upper_bounds)]
-    if None in bounds:
+def time_bounds(table: Table, file: DataFile) -> list[datetime]:
+    """Give the first and the last time in a data file, or nothing if the table does not record them."""
+    field_id = table.schema().find_field(TIME_COLUMNS[table.name()[-1]]).field_id
+    bounds: list[Any] = [(each or {}).get(field_id) for each in (file.lower_bounds, file.upper_bounds)]
+    micros: list[Any] = [] if None in bounds else [from_bytes(TimestamptzType(), each) for each in bounds]
+    return list(map(micros_to_timestamptz, micros))
+
+
+def _time_range(column: str, bounds: list[datetime]) -> dataset.Expression:
+    if not bounds:
         return dataset.scalar(True)
-    first, last = (pa.scalar(from_bytes(TimestamptzType(), each), pa.timestamp("us", "UTC")) for each in bounds)
-    return (dataset.field(time.name) >= first) & (dataset.field(time.name) <= last)
+    first, last = (pa.scalar(each, pa.timestamp("us", "UTC")) for each in bounds)
+    return (dataset.field(column) >= first) & (dataset.field(column) <= last)
 
 
 def count(table: Table | None) -> int:
     snapshot = table.current_snapshot() if table else None
     return int(snapshot.summary["total-records"] or 0) if snapshot and snapshot.summary else 0
-
-
-def healths(settings: Settings) -> dict[Feed, feeds.Health]:
-    """Measure the health of each feed that has any ticks."""
-    tables, required = open_tables(settings, create=False), list(map("".join, settings.required_pairs))
-    return {
-        feed: _health(feed, tables[feed.table], required, settings.clock())
-        for feed in FEEDS
-        if count(tables.get(feed.table))
-    }
-
-
-def newest_ticks(settings: Settings, source: Source) -> Document:
-    """Return the newest fresh tick of each pair as a CSV document, to be loaded like any other source.
-
-    Ticks from Kafka come first. If there are only replayed ones, the document has come by hand.
-    """
-    now, table = settings.clock(), open_tables(settings, create=False).get(FX.table)
-    since = feeds.last_open_minutes(FX, now, INTRADAY_LIFE // timedelta(minutes=1))[-1]
-    columns, is_live = (
-        tuple(dict.fromkeys((_PAIR, "rate", "bid", "ask", *_ORDER, "origin"))),
-        pl.col("origin") == settings.kafka_fx_topic,
-    )
-    parts = _each_file(table, since, now, columns, lambda rows: rows.sort(is_live, *_ORDER).unique(_PAIR, keep="last"))
-    if parts is None:
-        raise PlatformError(
-            Code.NO_FRESH_RATES, "no FX tick is fresh", "Check that tick_ingest is running: `brp ticks stats`."
-        )
-    live = parts.filter(is_live)
-    newest = (live if live.height else parts).sort(_ORDER).unique(_PAIR, keep="last").select(columns[:5])
-    return Document(
-        source,
-        f"{NAMESPACE}.{FX.table}",
-        as_csv(HEADINGS, newest.rows()),
-        is_download=True,
-        copied_at=now,
-        has_come_by_hand=live.is_empty(),
-    )
 
 
 def volatility(table: Table | None, since: datetime, now: datetime) -> list[Row]:
@@ -206,7 +209,7 @@ def volatility(table: Table | None, since: datetime, now: datetime) -> list[Row]
         "low": pl.min("rate"),
         "high": pl.max("rate"),
     }
-    if (parts := _each_file(table, since, now, (_PAIR, "rate"), lambda rows: rows.group_by(_PAIR).agg(**each))) is None:
+    if (parts := each_file(table, since, now, (_PAIR, "rate"), lambda rows: rows.group_by(_PAIR).agg(**each))) is None:
         return []
     overall = (n * mean).sum() / n.sum()
     variance = (pl.col("squares") + n * (mean - overall) ** 2).sum() / (n.sum() - 1)
@@ -228,16 +231,13 @@ def moves(table: Table | None, since: datetime, now: datetime, over_pct: Decimal
     """List the hours in which a pair moved by more than `over_pct` from its first tick to its last, largest first."""
 
     def ends(rows: pl.DataFrame) -> pl.DataFrame:
-        rows = rows.sort(_ORDER).with_columns(hour=pl.col("timestamp").dt.truncate("1h"))
+        rows = rows.sort(ORDER).with_columns(hour=pl.col("timestamp").dt.truncate("1h"))
         return pl.concat(rows.unique([_PAIR, "hour"], keep=end) for end in ("first", "last"))
 
-    if (parts := _each_file(table, since, now, (_PAIR, "rate", *_ORDER), ends)) is None:
+    if (parts := each_file(table, since, now, (_PAIR, "rate", *ORDER), ends)) is None:
         return []
     hours = (
-        parts.sort(_ORDER)
-        .group_by(_PAIR, "hour")
-        .agg(open_rate=pl.first("rate"), close_rate=pl.last("rate"))
-        .to_dicts()
+        parts.sort(ORDER).group_by(_PAIR, "hour").agg(open_rate=pl.first("rate"), close_rate=pl.last("rate")).to_dicts()
     )
     moved = [(100 * (row["close_rate"] / row["open_rate"] - 1), row) for row in hours]
     return [
@@ -259,31 +259,14 @@ def rejects(table: Table | None, most: int) -> list[Row]:
     ]
 
 
-def _health(feed: Feed, table: Table, required: list[str], now: datetime) -> feeds.Health:
-    oldest, newest = (datetime.fromisoformat(table.properties[name]) for name in (OLDEST, NEWEST))
-    # The last whole minute's ticks may still be on their way.
-    minutes = feeds.last_open_minutes(feed, now - timedelta(minutes=1), feeds.WINDOW_MINUTES)
-    series, minute = feed.series, pl.col("timestamp").dt.truncate("1m")
-    present = _each_file(
-        table, minutes[-1], now, (series, "timestamp"), lambda rows: rows.select(series, minute).unique()
-    )
-    share = feeds.completeness_pct(
-        [] if present is None else present.rows(), [m for m in minutes if m >= oldest], required
-    )
-    lag = table.properties.get(LAG)
-    return feeds.Health(newest, feeds.freshness_seconds(feed, newest, now), int(lag) if lag else None, share)
-
-
-def _each_file(
+def each_file(
     table: Table | None, since: datetime, until: datetime, columns: Iterable[str], reduce: Any
 ) -> pl.DataFrame | None:
     """Apply `reduce` to each file's ticks in a period, and stack the results.
 
     Suspect ticks are left out. The result is None if no tick is left.
     """
-    where = And(GreaterThanOrEqual("timestamp", since.isoformat()), LessThanOrEqual("timestamp", until.isoformat()))
-    if table and SUSPECT in table.schema().column_names:
-        where = And(where, Or(IsNull(SUSPECT), EqualTo(SUSPECT, False)))
     with named_failures():
-        parts = [reduce(rows) for rows in read_stored(table, where, list(columns)) if rows.height] if table else []
+        files = read_stored(table, sound_between(table, since, until), list(columns)) if table else ()
+        parts = [reduce(rows) for rows in files if rows.height]
     return pl.concat(parts) if parts else None

@@ -6,21 +6,18 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from pathlib import Path
 
 import polars as pl
 from pyiceberg.expressions import EqualTo
 from pyiceberg.table import Table
 
 from brp.core.settings import Settings
-from brp.core.text import Row, counted
+from brp.core.text import counted
 from brp.datasets.dataset import Context
-from brp.files import containers
 from brp.files.cells import Epoch
-from brp.ticks import appending, messages, spikes
+from brp.ticks import messages, spikes
 from brp.ticks.appending import LAG, NEWEST, append_rejects, append_ticks, between, offset_properties, read_stored
 from brp.ticks.feeds import FEEDS, Feed
-from brp.ticks.files import Stated, read_ticks
 from brp.ticks.kafka import Messages
 from brp.ticks.lake import REJECTS, SUSPECT, named_failures
 from brp.ticks.messages import read_messages
@@ -58,7 +55,8 @@ class TickStore:
         if messages.values:
             lag_seconds = time.time() - messages.last_sent_ms / 1000 if messages.last_sent_ms > 0 else 0
             properties[LAG] = str(max(0, round(lag_seconds)))
-        return self._store(feed, *self._checked(feed, self._text(feed, topic, messages)), properties)
+        good, bad = self.checked(feed, self._text(feed, topic, messages))
+        return self.store(feed, self.flagged(feed, good), bad, properties)
 
     def has(self, topic: str, messages: Messages) -> bool:
         """Say whether the one message in `messages` is a tick that was stored from the same offset."""
@@ -71,23 +69,6 @@ class TickStore:
             parts = read_stored(self.tables[feed.table], EqualTo("timestamp", good["timestamp"][0].isoformat()), same)
             return any(there.join(good, on=same, how="semi").height for there in parts)
 
-    def replay(self, path: Path, stated: Stated, is_dry: bool = False) -> tuple[Counter[str], list[Row], list[str]]:
-        """Store a file's ticks, unless `is_dry`. Give the outcomes, each series' extent, and what was left unread."""
-        origin = containers.origin(Path(path.name))
-        origin = f"./{origin}" if origin == self.settings.kafka_fx_topic else origin  # It must not pass for the topic.
-        counts, extents = Counter[str](), list[pl.DataFrame]()
-        parts, unread = read_ticks(containers.read_file(path), path.name, stated)
-        for feed, text in parts:
-            text = text.with_columns(origin=pl.lit(origin), partition=pl.lit(0, pl.Int64))
-            good, bad = self._checked(feed, text)
-            extents.append(_extents(good.select(series=feed.series, time="timestamp", price=feed.price)))
-            if is_dry:
-                new = appending.without_stored(self.tables[feed.table], feed, good.unique(feed.identity))
-                counts += _outcomes(feed, good, bad, new)
-            else:
-                counts += self._store(feed, good, bad, {})
-        return counts, _joined(extents), unread
-
     def _text(self, feed: Feed, topic: str, messages: Messages) -> pl.DataFrame:
         return read_messages(feed, messages.values, self.schemas).with_columns(
             origin=pl.lit(topic),
@@ -95,41 +76,31 @@ class TickStore:
             offset=pl.Series(messages.offsets, dtype=pl.Int64),
         )
 
-    def _checked(self, feed: Feed, text: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """Normalise, validate and flag one batch, and give its good ticks and its rejects."""
+    def checked(self, feed: Feed, text: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Normalise and validate one batch, and give its good ticks and its rejects."""
         context = self.context()
         good, bad = normalise_ticks(feed, text, self._unit(feed), context)
         if good.height:
             self.gate(feed.table, good, context)
-        return _flagged_in_table(feed, self.tables[feed.table], good), bad
+        return good, bad
 
-    def _store(self, feed: Feed, good: pl.DataFrame, bad: pl.DataFrame, properties: Mapping[str, str]) -> Counter[str]:
+    def flagged(self, feed: Feed, good: pl.DataFrame) -> pl.DataFrame:
+        return _flagged_in_table(feed, self.tables[feed.table], good)
+
+    def store(self, feed: Feed, good: pl.DataFrame, bad: pl.DataFrame, properties: Mapping[str, str]) -> Counter[str]:
         """Store one batch. The rejects go first, because the ticks' commit moves the offsets past them."""
         if bad.height:
             append_rejects(self.tables[REJECTS], bad)
-        return _outcomes(feed, good, bad, append_ticks(self.tables[feed.table], good, feed, properties))
+        return outcomes(feed, good, bad, append_ticks(self.tables[feed.table], good, feed, properties))
 
     def _unit(self, feed: Feed) -> Epoch:
         unit: Epoch = getattr(self.settings, f"kafka_{feed.name}_timestamps")
         return unit
 
 
-def _outcomes(feed: Feed, good: pl.DataFrame, bad: pl.DataFrame, new: pl.DataFrame) -> Counter[str]:
+def outcomes(feed: Feed, good: pl.DataFrame, bad: pl.DataFrame, new: pl.DataFrame) -> Counter[str]:
     others = {"suspect": int(new[SUSPECT].sum()), "repeated": good.height - new.height, "rejected": bad.height}
     return Counter({feed.table: new.height, **others})
-
-
-def _extents(ticks: pl.DataFrame) -> pl.DataFrame:
-    return ticks.group_by("series").agg(
-        ticks=pl.len(), first=pl.min("time"), last=pl.max("time"), low=pl.min("price"), high=pl.max("price")
-    )
-
-
-def _joined(extents: list[pl.DataFrame]) -> list[Row]:
-    if not extents:
-        return []
-    whole = pl.concat(extents).group_by("series").agg(pl.sum("ticks"), pl.min("first", "low"), pl.max("last", "high"))
-    return whole.select(extents[0].columns).sort("series").to_dicts()
 
 
 def _flagged_in_table(feed: Feed, table: Table, rows: pl.DataFrame) -> pl.DataFrame:

@@ -7,17 +7,19 @@ that names absolute paths.
 import json
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
-from pyarrow.fs import FileSelector
+from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType
 from pyiceberg.expressions import AlwaysTrue, LessThan
 from pyiceberg.io.pyarrow import ArrowScan, PyArrowFileIO
 from pyiceberg.manifest import DataFile
-from pyiceberg.table import FileScanTask, Table
+from pyiceberg.table import FileScanTask, Table, Transaction
 
 from brp.core.settings import Settings
 from brp.ticks import lake
@@ -27,6 +29,9 @@ from brp.ticks.lake import TIME_COLUMNS, named_failures, until_committed
 ORPHAN_GRACE = timedelta(days=1)
 """An unused file is kept this long, since a younger one may belong to a commit that is still under way."""
 _ROWS_PER_FILE = 1_000_000
+_ORPHANS_IN_A_BATCH, _DELETIONS_AT_ONCE = 1000, 16
+_OF_S3_TABLES = "--table-s3"
+"""The bucket of a table in Amazon S3 Tables ends so. It cannot be listed, and the service removes its orphans."""
 
 _PROPERTIES = "properties.json"
 
@@ -75,18 +80,29 @@ def expire_snapshots(table: Table, life: timedelta) -> int:
 
 
 def remove_orphans(table: Table) -> int:
-    """Delete the old files under the table that nothing refers to. Expiring a snapshot deletes none."""
+    """Delete the old files under the table that nothing refers to. Expiring a snapshot deletes none.
+
+    They are deleted in batches as they are found, so a run that is cut short has still done some good.
+    """
     assert isinstance(table.io, PyArrowFileIO)
-    with named_failures():
-        scheme, host, folder = table.io.parse_location(table.location())
-        system, cutoff = table.io.fs_by_scheme(scheme, host), datetime.now(UTC) - ORPHAN_GRACE
-        listed = [each for each in system.get_file_info(FileSelector(folder, recursive=True)) if each.is_file]
-        table.refresh()  # After the listing, so that whatever was committed meanwhile counts.
-        in_use = {location.rpartition("/")[2] for location in _referred_to(table)}
-        orphans = [each.path for each in listed if each.mtime < cutoff and each.base_name not in in_use]
-        for path in orphans:
-            system.delete_file(path)
-    return len(orphans)
+    scheme, host, folder = table.io.parse_location(table.location())
+    if host.endswith(_OF_S3_TABLES):
+        return 0
+    with named_failures(), ThreadPoolExecutor(_DELETIONS_AT_ONCE) as pool:
+        system, cutoff, removed = table.io.fs_by_scheme(scheme, host), datetime.now(UTC) - ORPHAN_GRACE, 0
+        in_use = {location.rpartition("/")[2] for location in _referred_to(table.refresh())}
+        orphans = (
+            each.path for each in _listed(system, folder) if each.mtime < cutoff and each.base_name not in in_use
+        )
+        while batch := list(islice(orphans, _ORPHANS_IN_A_BATCH)):
+            removed += len(list(pool.map(system.delete_file, batch)))
+    return removed
+
+
+def _listed(system: FileSystem, folder: str) -> Iterator[FileInfo]:
+    """Yield the files under a folder, with only one folder's listing in memory for each level."""
+    for each in system.get_file_info(FileSelector(folder, allow_not_found=True)):
+        yield from _listed(system, each.path) if each.type == FileType.Directory else [each]
 
 
 def _small_files(table: Table) -> Iterator[list[FileScanTask]]:
@@ -108,12 +124,17 @@ def _swap(table: Table, old: list[DataFile], new: list[DataFile]) -> bool:
     """
     if {file.file_path for file in old} - {task.file.file_path for task in table.scan().plan_files()}:
         return False
-    with table.transaction() as transaction, transaction.update_snapshot().overwrite() as overwrite:
+    with table.transaction() as transaction:
+        swap_files(transaction, old, new)
+    return True
+
+
+def swap_files(transaction: Transaction, old: Iterable[DataFile], new: Iterable[DataFile]) -> None:
+    with transaction.update_snapshot().overwrite() as overwrite:
         for file in old:
             overwrite.delete_data_file(file)
         for file in new:
             overwrite.append_data_file(file)
-    return True
 
 
 def _referred_to(table: Table) -> Iterator[str]:
@@ -129,15 +150,15 @@ def _referred_to(table: Table) -> Iterator[str]:
 def copy_out(settings: Settings, into: Path) -> None:
     """Copy each table's data files as of one commit, with the offsets of that commit. Consumers may go on meanwhile.
 
-    The rejects come last, because a batch's rejects are stored before the commit that moves the offsets past them.
+    The feeds' tables come first, because a rejected or retracted tick is stored before its feed's table moves on.
     """
-    for name, table in sorted(
-        lake.open_tables(settings, create=False).items(), key=lambda each: each[0] == lake.REJECTS
-    ):
+    for name, table in lake.open_tables(settings, create=False).items():
         (folder := into / name).mkdir(parents=True)
         with lake.named_failures():
             tasks = table.refresh().scan().plan_files()
-        ours = {key: value for key, value in table.properties.items() if key.startswith("brp.")}
+        ours = {
+            key: value for key, value in table.properties.items() if key.startswith("brp.") and key != lake.ENVIRONMENT
+        }
         (folder / _PROPERTIES).write_text(json.dumps(ours))
         for number, task in enumerate(tasks):
             shutil.copyfile(task.file.file_path.removeprefix("file://"), folder / f"{number}.parquet")

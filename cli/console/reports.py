@@ -122,6 +122,6 @@ def render_report(own: Platform, folder: Path) -> str:
         **values,
         rejects=ListPage(rejects[:PAGE_SIZE], first=1, total=None, has_more=len(rejects) > PAGE_SIZE),
         found=attention(platform),
-        ticks=tick_healths(platform.settings),
+        ticks=tick_healths(platform),
         data_docs=quote(Path(os.path.relpath(index, folder)).as_posix()) if index.exists() else None,
     )

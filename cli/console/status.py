@@ -8,7 +8,6 @@ from brp.answers.inquiry import Inquiry
 from brp.bootstrap import Platform
 from brp.core.errors import PlatformError
 from brp.core.imports import is_installed
-from brp.core.settings import Settings
 from brp.core.text import Row
 from brp.datasets.catalogue import DATASETS
 from brp.delivery.declared import MIRRORS
@@ -43,7 +42,7 @@ def show_feeds(visit: Visit) -> Response:
         **values,
         runs=runs,
         rejects=rejects,
-        ticks=tick_healths(visit.shown.settings),
+        ticks=tick_healths(visit.shown),
         mirrors=list(visit.shown.mirrors.values()),
         data_docs=has_data_docs and f"/data-docs/{visit.person.data_docs_key}/{data_docs.INDEX}",
     )
@@ -73,13 +72,13 @@ def state_of_feeds(inquiry: Inquiry) -> Row:
     }
 
 
-def tick_healths(settings: Settings) -> dict[str, Health]:
+def tick_healths(platform: Platform) -> dict[str, Health]:
     """Read each tick feed's health. A failure is ignored here, since the monitor reports it as a failed check."""
-    if settings.has_ticks and is_installed("ticks"):
-        from brp.ticks.queries import healths
+    if platform.settings.has_ticks and is_installed("ticks"):
+        from brp.ticks.health import healths
 
         with suppress(PlatformError):
-            return {feed.dataset: health for feed, health in healths(settings).items()}
+            return {feed.dataset: health for feed, health in healths(platform.settings, platform.warehouse).items()}
     return {}
 
 

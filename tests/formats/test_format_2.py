@@ -197,6 +197,9 @@ def test_its_ticks_are_read_as_they_are_and_take_new_ones_with_none_doubled(brp)
     assert "Stored 1 FX tick; dropped 3 resends" in replay(brp, *RECORDS, fx(1)).succeeded().out
     brp.flow("tick_maintenance").succeeded()
     assert (counts(brp), ticks(brp, "bars", "NZD/USD")[0]["ticks"]) == ((5, 1, 1), 4)
+    brp.set(now="2026-11-23T18:05Z")
+    brp("ticks", "retract", "ticks.jsonl", "--reason", "wrong").succeeded()
+    assert (counts(brp)[:2], ticks(brp, "bars", "NZD/USD", "--as-of", "2026-11-23T18:01Z")[0]["ticks"]) == ((1, 0), 4)
 
 
 def test_its_model_its_results_and_its_corrections_go_on_working(brp):

@@ -17,7 +17,7 @@ from tests.faults import processes
 from tests.fixtures.kafka import PASSWORD
 from tests.fixtures.web import wait_for
 from tests.formats.test_format_1_ticks import MESSAGES, TOPIC, unpack_ticks
-from tests.ticks.samples import as_avro, as_json, bond, counts, fx, rows, table, ticks
+from tests.ticks.samples import as_avro, as_json, bond, counts, fx, replay, rows, table, ticks
 
 pytestmark = pytest.mark.slow
 
@@ -74,6 +74,24 @@ def test_both_topics_over_tls_and_sasl_and_a_restart_resumes_where_it_stopped(br
     brp.set(kafka_password=PASSWORD + "x")
     error = brp.flow("tick_ingest", seconds=1).failed("KAFKA_UNAVAILABLE").err
     assert ("uthentication" in error, PASSWORD in error) == (True, False)
+
+
+def test_the_consumer_exports_its_metrics_and_reports_a_pair_that_has_stopped(brp, kafka, monkeypatch):
+    exported = {}
+    monkeypatch.setattr("flows.tick_ingest.metric", lambda name, value, **by: exported.update({name: (value, by)}))
+    brp.set(kafka_fx_topic=(topic := kafka.topic()))
+    kafka.send(topic, [*some(range(1, 600, 30)), as_json(fx(330, 0.66, "AUDUSD"))])
+    replay(brp, fx(9000, 0.82, "NZDAUD")).succeeded()
+    brp.flow("tick_ingest", seconds=9).succeeded()
+    assert (exported.pop("kafka_lag_seconds")[1], exported) == (
+        {"topic": topic},
+        {"data_freshness_minutes": (5.5, {"table": "fx_rates"}), "data_completeness_pct": (0, {"table": "fx_rates"})},
+    )
+    assert "no sound tick of AUDUSD for" in brp.show("alerts")[0]["message"]
+    kafka.send(topic, [as_json(fx(1, 0.66, "AUDUSD"))])
+    brp.flow("tick_ingest", seconds=9).succeeded()
+    assert alerts(brp) == ["ticks_fresh", "ticks_stale"]
+    brp("ticks", "retract", topic, "--reason", "x").failed("RUN_NOT_FOUND")
 
 
 def test_two_hundred_thousand_ticks_land_once_through_kills_a_rebalance_and_a_broker_restart(brp, kafka):

@@ -49,7 +49,7 @@ def test_bars_follow_the_ticks_times_and_not_their_arrival(brp):
     replay(brp, fx(10, 0.55), fx(30, 0.551), fx(50, 0.5495), fx(20, 0.549), fx(70, 0.548), bond(), index()).succeeded()
     bars = library.connect().tick_bars("NZD/USD", start=NOW - timedelta(minutes=1), end=NOW)
     assert bars.rows() == [
-        ("NZDUSD", NOW - timedelta(minutes=1), *map(Decimal, ("0.5495", "0.551", "0.549", "0.55")), 4)
+        ("NZDUSD", NOW - timedelta(minutes=1), *map(Decimal, ("0.5495", "0.551", "0.549", "0.55")), 4, None, 1)
     ]
     assert [len(ticks(brp, "bars", "--every", every)) for every in ("30s", "1h")] == [3, 1]
     assert [ticks(brp, "bars", name)[0]["close"] for name in ("au0000xvgza3", "nz50")] == [
@@ -57,6 +57,18 @@ def test_bars_follow_the_ticks_times_and_not_their_arrival(brp):
         "13250.50000000",
     ]
     assert "length of a bar" in brp("ticks", "bars", "--every", "5").err
+
+
+def test_bars_take_a_source_have_the_spread_and_invert(brp):
+    replay(brp, fx(30, 0.5, bid=0.4, ask=0.6), fx(20, 0.504, bid=0.5, ask=0.508), fx(10, 0.502, source="b")).succeeded()
+    figures = ("currency_pair", "open", "high", "low", "close", "spread", "sources")
+    found = [ticks(brp, "bars", *asked)[0] for asked in (["NZD/USD"], ["USD/NZD", "--source", "A"])]
+    assert [[bar[name] for name in figures] for bar in found] == [
+        ["NZDUSD", "0.50000000", "0.50400000", "0.50000000", "0.50200000", "0.10400000", 2],
+        ["USDNZD", "2.00000000", "2.00000000", "1.98412698", "1.98412698", "0.43241470", 1],
+    ]
+    assert ticks(brp, "bars", "USD/JPY") == []
+    brp("ticks", "bars", "AU0000XVGZA3", "--source", "a").failed("USAGE", 2)
 
 
 def test_the_ticks_as_they_stood_outlive_compaction_and_the_snapshots(brp):
