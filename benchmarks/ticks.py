@@ -1,5 +1,6 @@
-"""JSON ticks from Apache Kafka's broker into Iceberg: ours, Bytewax's, and a loop that only consumes."""
+"""Ticks from Apache Kafka's broker into Iceberg: ours, Bytewax's, and a loop that only consumes."""
 
+import json
 import os
 import signal
 import threading
@@ -19,10 +20,12 @@ from confluent_kafka import Consumer, Producer
 import tests.fixtures.plain_tasks  # noqa: F401
 from benchmarks.inputs import peak_gb
 from brp.bootstrap import read_settings
+from brp.ticks.feeds import FX
 from brp.ticks.lake import open_tables
 from brp.ticks.queries import count
 from flows.tick_ingest import tick_ingest
 from tests.fixtures import kafka
+from tests.ticks.samples import as_avro
 
 _TICKS, _PARTITIONS = 400_000, 10
 _PAIRS = ("NZDUSD", "AUDUSD", "NZDAUD", "EURUSD", "GBPUSD", "USDJPY", "USDCAD", "USDCHF", "EURGBP", "USDSGD")
@@ -30,9 +33,10 @@ _PAIRS = ("NZDUSD", "AUDUSD", "NZDAUD", "EURUSD", "GBPUSD", "USDJPY", "USDCAD", 
 
 def measure() -> dict[str, float]:
     with kafka.running() as broker:
-        small, large = broker.topic(_PARTITIONS), broker.topic(_PARTITIONS)
+        small, large, avro = (broker.topic(_PARTITIONS) for _ in range(3))
         broker.send(small, _messages(_TICKS), _PARTITIONS)
         broker.send(large, _messages(10 * _TICKS), _PARTITIONS)
+        broker.send(avro, (as_avro(FX, json.loads(each)) for each in _messages(10 * _TICKS)), _PARTITIONS)
 
         def run(way: Callable[..., Any], topic: str, *arguments: object) -> Any:
             with ProcessPoolExecutor(1, get_context("spawn")) as fresh, TemporaryDirectory() as home:
@@ -50,6 +54,7 @@ def measure() -> dict[str, float]:
             "ticks_bare_consume_per_s": 10 * _TICKS / bare_seconds,
             "ticks_vs_bare": bare_seconds / seconds,
             **({"ticks_bytewax_per_s": 10 * _TICKS / run(_bytewax, large)} if find_spec("bytewax") else {}),
+            "ticks_avro_per_s": 10 * _TICKS / run(_ours, avro, 10 * _TICKS)[0],
             "ticks_peak_gb": small_gb,
             "ticks_10x_peak_gb": large_gb,
             "ticks_readable_within_s": run(_paced, broker.topic(_PARTITIONS)),

@@ -50,6 +50,7 @@ def tick_ingest(seconds: float | None = None) -> None:
         from brp.ticks.storing import describe_batch, topics
         from tasks.ticks import compact, expire_snapshots, store_messages
 
+        expectations.prepare()
         feeds, tidied, watched = topics(platform.settings), time.monotonic(), time.monotonic()
         told: list[Condition] = []
         with locks.in_use(platform.settings.tick_consumers), kafka.connected(platform.settings) as connection:

@@ -43,7 +43,7 @@ _MOST_LIVE_SERIES = 10_000
 Spans = dict[str, tuple[datetime, datetime]]
 """Spans map each series to the times of its first and last tick."""
 _spans_of_files: dict[str, Spans] = {}
-"""A data file never changes, so its spans are read once. They show that most files have none of a batch's ticks."""
+"""These are spans that cover each file, which never changes. They show that most have none of a batch's ticks."""
 
 
 def append_ticks(table: Table, rows: pl.DataFrame, feed: Feed, properties: Mapping[str, str]) -> pl.DataFrame:
@@ -56,12 +56,13 @@ def append_ticks(table: Table, rows: pl.DataFrame, feed: Feed, properties: Mappi
         live = {LIVE_SERIES: _with_live_series(table, feed, rows)} if LAG in properties else {}
         return {**properties, **live, **_extremes(table, rows), **spikes.remembered(feed, table.properties, rows)}
 
-    return _append(
-        table,
-        rows.unique(feed.identity, keep="first", maintain_order=True),
-        partial(without_stored, table, feed),
-        with_summaries,
-    )
+    if rows.select(feed.identity).hash_rows().n_unique() < rows.height:
+        rows = rows.unique(feed.identity, keep="first", maintain_order=True)
+    new, files = _append(table, rows, partial(without_stored, table, feed), with_summaries)
+    spans = _spans(feed, new)
+    for file in files:
+        _note_spans(file, spans)
+    return new
 
 
 def append_rejects(table: Table, rows: pl.DataFrame) -> None:
@@ -97,8 +98,8 @@ def _append(
     rows: pl.DataFrame,
     without_stored: Callable[[pl.DataFrame], pl.DataFrame],
     properties_for: Callable[[pl.DataFrame], dict[str, str]],
-) -> pl.DataFrame:
-    """Append the rows that are not yet stored, and return them. Both functions are called again on each attempt."""
+) -> tuple[pl.DataFrame, list[DataFile]]:
+    """Append the rows that are not yet stored, and give them and their files. Each attempt calls both functions."""
     files = list[DataFile]()
 
     def attempt() -> pl.DataFrame:
@@ -117,7 +118,7 @@ def _append(
             transaction.set_properties(properties)
         return rows
 
-    return until_committed(table, attempt)
+    return until_committed(table, attempt), files
 
 
 def _extremes(table: Table, rows: pl.DataFrame) -> dict[str, str]:
@@ -230,10 +231,14 @@ def _spans(feed: Feed, rows: pl.DataFrame) -> Spans:
 def _spans_of_file(table: Table, feed: Feed, task: FileScanTask) -> Spans:
     if (spans := _spans_of_files.get(task.file.file_path)) is None:
         reader = ArrowScan(table.metadata, table.io, table.schema().select(feed.series, "timestamp"), AlwaysTrue())
-        if len(_spans_of_files) >= _MOST_FILES_KNOWN:
-            _spans_of_files.clear()
-        spans = _spans_of_files[task.file.file_path] = _spans(feed, pl.DataFrame(reader.to_table([task])))
+        _note_spans(task.file, spans := _spans(feed, pl.DataFrame(reader.to_table([task]))))
     return spans
+
+
+def _note_spans(file: DataFile, spans: Spans) -> None:
+    if len(_spans_of_files) >= _MOST_FILES_KNOWN:
+        _spans_of_files.clear()
+    _spans_of_files[file.file_path] = spans
 
 
 def _overlap(ours: Spans, theirs: Spans) -> bool:

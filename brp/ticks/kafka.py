@@ -3,6 +3,7 @@
 Wherever an offset is in doubt, its partition is read from the start. That is safe, since a stored tick is dropped.
 """
 
+import gc
 import logging
 import time
 from collections import defaultdict
@@ -35,7 +36,8 @@ from brp.ticks.appending import stored_offsets
 from brp.ticks.lake import named_failures
 
 BATCH_SECONDS = 4.0
-BATCH_MESSAGES = 150_000
+BATCH_MESSAGES = 250_000
+_AT_A_CALL = 10_000
 _WORTH_A_COMMIT = 10_000
 """Once a backlog is read, a batch of this many messages does not wait for more."""
 _IDENTITY_SECONDS = 4.0
@@ -119,6 +121,7 @@ class TickConsumer:
 
     def batches(self, is_stopping: Callable[[], bool]) -> Generator[MessageBatch, None, None]:
         """Yield batches until the consumer is stopping. Each is read, in a thread, while the one before is stored."""
+        gc.set_threshold(3 * _AT_A_CALL)  # Each message is an object, and searching them for garbage finds none.
         with ThreadPoolExecutor(1) as thread:
             reading: Future[MessageBatch] | None = thread.submit(self._read, is_stopping)
             while reading:
@@ -133,7 +136,7 @@ class TickConsumer:
         self._follow_replaced_topics()
         deadline, count = time.monotonic() + BATCH_SECONDS, 0
         while count < BATCH_MESSAGES and time.monotonic() < deadline and not is_stopping():
-            received = self._consumer.consume(10_000, 0.2)
+            received = self._consumer.consume(_AT_A_CALL, 0.2)
             if events := list(filter(Message.error, received)):
                 received = list(filterfalse(Message.error, received))
             restarts = self._prove_old_offsets(received) if self._unproven else {}

@@ -3,6 +3,7 @@
 An unreadable message spoils only its own row.
 """
 
+import re
 from base64 import b64encode
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,6 +20,7 @@ import fastavro
 import httpx
 import orjson
 import polars as pl
+import polars.selectors as cs
 from fastavro.schema import SchemaParseException, UnknownType
 
 from brp.core.errors import Code, PlatformError, TransientError
@@ -32,11 +34,22 @@ from brp.ticks.rules import INSTANT
 _CONFLUENT_HEADER = 5
 """Confluent's header is this many bytes long: a zero, and then the four-byte id of a schema."""
 _PLAIN = {str: pl.String, float: pl.Float64, int: pl.Int128}
+_AVRO_VALUES = {
+    "null": b"",
+    "double": b".{8}",
+    "int": rb"[\x80-\xff]{0,3}[\x00-\x7f]",
+    "long": rb"[\x80-\xff]{0,8}[\x00-\x7f]",
+    "timestamp-millis": rb"[\x80-\xff]{5}[\x00-\x7f]|[\x80-\xff]{6}\x01",
+    "timestamp-micros": rb"[\x80-\xff]{7}[\x00-\x7f]",
+    "string": b"|".join(rb"\x%02x.{%d}" % (2 * length, length) for length in range(64)),
+}
+"""These match the usual values of some of Avro's types. A batch with any other value is decoded one by one."""
+_SYNC_MARKER = bytes(16)
 _UNREADABLE: dict[str, Any] = {}
 _WHOLE = "-?(?:0|[1-9][0-9]{0,17})"
 _SIMPLE_VALUE = rf'(?:"[ A-Za-z0-9_./^&+-]*"|{_WHOLE}(?:\.[0-9]{{1,20}})?)'
 """This matches a JSON value that is a plain number, or a string with none of JSON's own punctuation in it."""
-_COLONS_TO_COMMAS = bytes.maketrans(b":", b",")
+_JSON_TO_CSV = bytes.maketrans(b':{}"', b",   ")
 
 _NOT_A_SCHEMA = (AttributeError, KeyError, TypeError, ValueError, SchemaParseException, UnknownType)
 _NO_SUCH_SCHEMA = 40403
@@ -82,13 +95,14 @@ def read_messages(feed: Feed, messages: Sequence[bytes | None], schemas: Schemas
     A double is written in the shortest form that reads back as the same value.
     """
     names, raw = [*feed.fields, *feed.optional], pl.Series("message", messages, dtype=pl.Binary)
-    text = _all_at_once(names, messages, raw)
-    if text is None:
+    schemas.forget_unknown_ids()
+    if (text := _alike_json(names, messages, raw)) is None and (text := _alike_avro(feed, messages, schemas)) is None:
         text = _one_by_one(feed, names, messages, schemas)
-    return text.with_columns(pl.col(names).str.strip_chars().replace("", None), raw)
+    absent = {name: pl.lit(None, pl.String) for name in (*names, "fault") if name not in text.columns}
+    return text.with_columns(raw, **absent).with_columns(pl.col(names).str.strip_chars().replace("", None))
 
 
-def _all_at_once(names: list[str], messages: Sequence[Any], raw: pl.Series) -> pl.DataFrame | None:
+def _alike_json(names: list[str], messages: Sequence[Any], raw: pl.Series) -> pl.DataFrame | None:
     """Decode a batch whose messages are all alike, several times as fast as one by one. Give None for any other.
 
     Each must be a JSON object with simple values, and with the keys of the first in the same order. Without its braces
@@ -100,17 +114,64 @@ def _all_at_once(names: list[str], messages: Sequence[Any], raw: pl.Series) -> p
             return None
         members = ",".join(f' *"{key}" *: *{_WHOLE if key == "timestamp" else _SIMPLE_VALUE} *' for key in first)
         if raw.cast(pl.String).str.contains(rf"^\{{{members}\}}$").fill_null(False).all():
-            lines = b"\n".join(messages).translate(_COLONS_TO_COMMAS, b'{}"')
+            lines = b"\n".join(messages).translate(_JSON_TO_CSV)
             found = {key: 2 * at + 1 for at, key in enumerate(first) if key in names}
             fields = pl.read_csv(lines, has_header=False, infer_schema=False, columns=list(found.values()))
             fields.columns = list(found)
-            absent = dict.fromkeys([*(name for name in names if name not in found), "fault"], pl.lit(None, pl.String))
-            return fields.with_columns(**absent)
+            return fields
     return None
 
 
+def _alike_avro(feed: Feed, messages: Sequence[Any], schemas: Schemas) -> pl.DataFrame | None:
+    """Decode a batch whose messages all have one header and one flat schema, as one Avro file. Give None for any other.
+
+    Each must be seen to fill its record exactly, since Polars would read on into the next message.
+    """
+    if not (messages and all(messages)) or (first := messages[0]).startswith(b"{", len(header := _header(first))):
+        return None
+    schema, *others = schemas.candidates(feed, _schema_id(header)) or [None]
+    if others or not (pattern := _avro_pattern(schema)):
+        return None
+    if not all(map(re.compile(re.escape(header) + pattern, re.DOTALL).fullmatch, messages)):
+        return None
+    fastavro.writer(file := BytesIO(), schema, [], sync_marker=_SYNC_MARKER)
+    fastavro.schemaless_writer(file, "long", len(messages))
+    fastavro.schemaless_writer(file, "bytes", b"".join(each[len(header) :] for each in messages))
+    with suppress(pl.exceptions.PolarsError):  # Some text is not UTF-8.
+        return pl.read_avro(BytesIO(file.getvalue() + _SYNC_MARKER)).select(
+            cs.by_name(*feed.fields, *feed.optional, require_all=False).cast(pl.String),
+            (cs.by_name("timestamp", require_all=False) & cs.datetime()).cast(INSTANT).alias("instant"),
+        )
+    return None
+
+
+def _avro_pattern(schema: Any) -> bytes | None:
+    """Give a regular expression for the records of a schema whose fields are plain values, each perhaps null."""
+    if not (isinstance(schema, dict) and "fields" in schema):
+        return None
+    pattern = b""
+    for declared in (each["type"] for each in schema["fields"]):
+        kinds = declared if isinstance(declared, list) else [declared]
+        names = [kind.get("logicalType", kind["type"]) if isinstance(kind, dict) else kind for kind in kinds]
+        if len(set(names) - {"null"}) != 1 or not set(names) <= _AVRO_VALUES.keys():
+            return None
+        indices = [b"\\x%02x" % (2 * at) if isinstance(declared, list) else b"" for at in range(len(names))]
+        pattern += b"(?:%s)" % b"|".join(
+            b"%s(?:%s)" % (index, _AVRO_VALUES[name]) for index, name in zip(indices, names, strict=True)
+        )
+    return pattern
+
+
+def _header(message: bytes) -> bytes:
+    """Give a message's Confluent header, which is empty if it has none."""
+    return message[:_CONFLUENT_HEADER] if message[:1] == b"\0" and len(message) > _CONFLUENT_HEADER else b""
+
+
+def _schema_id(header: bytes) -> int | None:
+    return int.from_bytes(header) if header else None
+
+
 def _one_by_one(feed: Feed, names: list[str], messages: Sequence[bytes | None], schemas: Schemas) -> pl.DataFrame:
-    schemas.forget_unknown_ids()
     records = [_record(feed, message or b"", schemas) for message in messages]
     fault = f"the message is not a {feed.record} in JSON, or in Avro of one known schema"
     # Avro's logical timestamps carry their own unit.
@@ -134,15 +195,13 @@ def _as_text(values: list[Any]) -> pl.Series:
 
 def _record(feed: Feed, message: bytes, schemas: Schemas) -> dict[str, Any]:
     """Decode a message as JSON or else as Avro. JSON is safe to try first, since no Avro record is a JSON object."""
-    is_framed = message[:1] == b"\0" and len(message) > _CONFLUENT_HEADER
-    body = message[_CONFLUENT_HEADER:] if is_framed else message
+    body = message.removeprefix(header := _header(message))
     try:
         record = orjson.loads(body)
         return record if isinstance(record, dict) else _UNREADABLE
     except orjson.JSONDecodeError:
         pass
-    schema_id = int.from_bytes(message[1:_CONFLUENT_HEADER]) if is_framed else None
-    readings = [each for schema in schemas.candidates(feed, schema_id) if (each := _avro(body, schema))]
+    readings = [each for schema in schemas.candidates(feed, _schema_id(header)) if (each := _avro(body, schema))]
     # Two schemas that order their fields differently may both fit the bytes, and then neither can be believed.
     for other in readings[1:]:
         if any(other.get(name) != readings[0].get(name) for name in feed.identity):

@@ -12,7 +12,7 @@ from brp.datasets.catalogue import FX_SPOT
 from brp.datasets.dataset import CLOCK_GRACE, Context
 from brp.datasets.fx_rules import split_pair
 from brp.datasets.normalise import row_rules
-from brp.datasets.row_rules import Rule, apply_rules, missing, not_a_number
+from brp.datasets.row_rules import Rule, apply_rules, missing, not_a_number, that_any_row_breaks
 from brp.files.cells import RATE, Epoch
 from brp.ticks.feeds import LATE_AFTER, SERIES_PATTERNS, Feed
 
@@ -77,7 +77,7 @@ def _fx(rows: pl.DataFrame, context: Context) -> tuple[pl.DataFrame, list[Rule]]
     rows = rows.with_columns(**{name: side for side, name in sides.items()}, currency_pair=pl.concat_str(PAIR))
     own_names = partial(re.sub, "|".join(sides), lambda found: sides[found[0]])
     rules = [replace(rule, reason=own_names(rule.reason)) for rule in spot_rules.rules(context)]
-    return rows, [missing("currency_pair", "pair"), *rules]
+    return rows, that_any_row_breaks([missing("currency_pair", "pair"), *rules], rows, ("pair", *PAIR))
 
 
 def _as_declared(feed: Feed, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[Rule]]:

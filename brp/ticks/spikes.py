@@ -33,15 +33,15 @@ _RECENT_SCHEMA = pl.Schema({"series": pl.String, "ms": pl.Int64, "price": pl.Flo
 
 def flagged(feed: Feed, properties: Mapping[str, str], rows: pl.DataFrame) -> pl.DataFrame:
     """Add the column that says whether each tick is suspect. `properties` are those of the feed's table."""
-    recent, points = _recent(properties), _points(feed, rows)
-    both = pl.concat([recent.select(_POINT), points])
-    extremes = both.group_by("series").agg(low=pl.min("price"), high=pl.max("price"))
-    is_suspect = _is_absurd(feed, extremes["series"])
+    recent = _recent(properties)
+    points = pl.concat([_points(feed, rows), recent.select(_POINT)]).with_row_index("row")
+    extremes = points.group_by("series").agg(low=pl.min("price"), high=pl.max("price"))
+    is_absurd = _is_absurd(feed, extremes["series"])
+    is_suspect = points.with_columns(is_absurd.alias(SUSPECT))[SUSPECT]
     if (wide := extremes.filter(_distance("high", "low") > INTRADAY_MOVE)).height:
-        sane = both.join(wide, on="series", how="semi").filter(~is_suspect).unique()
-        points = points.join(_verdicts(sane, recent.filter("is_level")), on=_POINT, how="left", maintain_order="left")
-        is_suspect |= pl.col(SUSPECT).fill_null(False)
-    return rows.with_columns(points.with_columns(is_suspect.alias(SUSPECT))[SUSPECT])
+        sane = points.filter(pl.col("series").is_in(wide["series"].implode()) & ~is_suspect)
+        is_suspect = is_suspect.scatter(_far_rows(sane, recent.filter("is_level")), True)
+    return rows.with_columns(is_suspect.head(rows.height))
 
 
 def behind(feed: Feed, properties: Mapping[str, str], rows: pl.DataFrame) -> dict[str, datetime]:
@@ -75,26 +75,27 @@ def remembered(feed: Feed, properties: Mapping[str, str], rows: pl.DataFrame) ->
     return {RECENT: orjson.dumps(kept.rows()).decode()}
 
 
-def _verdicts(points: pl.DataFrame, levels: pl.DataFrame) -> pl.DataFrame:
-    """Judge each of some distinct points by its series' level, and by the median of itself and the two on each side.
+def _far_rows(points: pl.DataFrame, levels: pl.DataFrame) -> pl.Series:
+    """Give the rows of the points that are far from their series' level, or from the median of five distinct points.
 
-    Where a series has no stored level, its hour's median is the level.
+    Those are the point itself and the two on each side. Where a series has no stored level, its hour's median is.
     """
-    points = points.sort(_POINT).join(levels, on="series", how="left", suffix="_level", maintain_order="left")
-    starts_a_run = (pl.col("series") != pl.col("series").shift()) | (pl.col("ms").diff() > _NEIGHBOUR_MS)
-    points = points.with_columns(run=starts_a_run.fill_null(True).cum_sum(), hour=pl.col("ms") // _LEVEL_LIFE_MS)
-    logarithm = pl.col("price").log()
+    by_number = pl.col("series").cast(pl.Enum(pl.concat([points["series"], levels["series"]]).unique())).to_physical()
+    points, levels = points.with_columns(by_number).sort(_POINT), levels.with_columns(by_number)
+    is_new = pl.any_horizontal(pl.col(_POINT).ne_missing(pl.col(_POINT).shift()))
+    starts_a_run = pl.col("series").ne_missing(pl.col("series").shift()) | (pl.col("ms").diff() > _NEIGHBOUR_MS)
+    logarithm, hour = pl.col("price").log(), pl.col("ms") // _LEVEL_LIFE_MS
+    distinct = points.filter(is_new).join(levels, on="series", how="left", suffix="_level", maintain_order="left")
+    distinct = distinct.with_columns(price=logarithm, run=starts_a_run.cum_sum().set_sorted())
     has_level = (pl.col("ms") - pl.col("ms_level")).abs() <= _LEVEL_LIFE_MS
-    points = points.with_columns(
-        level=pl.when(has_level).then("price_level").otherwise(logarithm.median().over("series", "hour").exp())
-    )
-    is_off_scale = _distance("price", "level") > _WRONG_SCALE
+    level = pl.when(has_level).then(pl.col("price_level").log()).otherwise(pl.median("price").over("series", hour))
+    distinct = distinct.with_columns(is_off_scale=(pl.col("price") - level).abs() > _WRONG_SCALE)
     # A tick of the wrong scale is no neighbour, or a run of them would make the true tick beside it look wrong.
-    in_scale = pl.when(~is_off_scale).then(logarithm)
-    points = points.with_columns(around=in_scale.rolling_median(5, center=True, min_samples=1).over("run").exp())
-    reach = pl.max_horizontal(pl.col("ms").diff(each).abs().over("run") for each in (-2, -1, 1, 2))
-    allowed = (INTRADAY_MOVE * (reach.fill_null(0) / _STEP_MS).sqrt()).clip(INTRADAY_MOVE, _WIDEST)
-    return points.select(*_POINT, (is_off_scale | (_distance("price", "around") > allowed)).alias(SUSPECT))
+    around = pl.when(~pl.col("is_off_scale")).then("price").rolling_median(5, center=True, min_samples=1).over("run")
+    gaps = (pl.when(pl.col("run").diff(each) == 0).then(pl.col("ms").diff(each).abs()) for each in (-2, -1, 1, 2))
+    allowed = (INTRADAY_MOVE * (pl.max_horizontal(*gaps, 0) / _STEP_MS).sqrt()).clip(INTRADAY_MOVE, _WIDEST)
+    is_far = distinct.select(pl.col("is_off_scale") | ((pl.col("price") - around).abs() > allowed)).to_series()
+    return points.filter(pl.lit(is_far).gather(is_new.cum_sum() - 1))["row"]
 
 
 def _is_absurd(feed: Feed, names: pl.Series) -> pl.Expr:

@@ -2,6 +2,7 @@
 
 import json
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import boto3
 import httpx
@@ -13,6 +14,7 @@ from pyiceberg.io.pyarrow import PyArrowFileIO
 from pyiceberg.table import CommitTableRequest
 
 from brp.bootstrap import read_settings
+from brp.core.settings import Settings
 from brp.ticks import lake, upkeep
 from tests.ticks.samples import counts, fx, replay, rows, table
 
@@ -107,7 +109,8 @@ def test_a_commit_whose_reply_is_lost_harms_no_table(brp, request, catalog):
 
 def test_a_table_serves_one_environment_and_an_older_one_goes_to_its_first_writer(brp, rest):
     def opened(env, create=False, **settings):
-        return lake.open_tables(read_settings().model_copy(update={"env": env, **settings}), create=create)
+        with patch.object(Settings, "require"):
+            return lake.open_tables(read_settings().model_copy(update={"env": env, **settings}), create=create)
 
     replay(brp, fx()).succeeded()
     for each in opened("local").values():

@@ -1,3 +1,4 @@
+import math
 import random
 from datetime import UTC, datetime
 
@@ -111,3 +112,26 @@ def test_a_message_is_read_alike_in_a_batch_of_simple_json_and_beside_any_other(
     for batch in (simple, *([each.encode() if isinstance(each, str) else each] for each in mutants)):
         (good, bad), (slow_good, slow_bad) = normalised(FX, *batch), normalised(FX, *batch, b"\xff")
         assert (good.rows(), list(bad["error_code"])) == (slow_good.rows(), list(slow_bad["error_code"][:-1]))
+
+
+@pytest.mark.parametrize("header", [b"", FRAME])
+@pytest.mark.parametrize("time", ["long", {"type": "long", "logicalType": "timestamp-millis"}])
+def test_a_message_is_read_alike_in_a_batch_of_one_avro_schema_and_beside_any_other(header, time, monkeypatch):
+    chance = random.Random(3)
+    kinds = {**FX.fields, "timestamp": time, "bid": ["null", "double"], "ask": ["double", "null"], "lot": "int"}
+    schema = {"type": "record", "name": "r", "fields": [{"name": name, "type": kind} for name, kind in kinds.items()]}
+    schemas = Schemas(registry="registry")
+    monkeypatch.setattr(schemas, "_fetch", lambda number: [schema] * (number == 7))
+    rates = [chance.uniform(1, 10) * 10 ** chance.randint(-9, 11) for _ in range(300)] + [0, math.nan, math.inf]
+    sound = [header + as_avro(FX, fx(rate=each, ask=each * 1.01, lot=1), schema if header else None) for each in rates]
+    spoilt = [
+        sound[0][: (at := chance.randrange(len(sound[0])))]
+        + chance.randbytes(1)
+        + sound[0][at + chance.randint(0, 2) :]
+        for _ in range(30)
+    ]
+    for batch in (sound, [sound[1] + sound[2], header], *([sound[1], each, sound[2]] for each in spoilt)):
+        (good, bad), (slow_good, slow_bad) = (normalised(FX, *batch, *more, schemas=schemas) for more in ([], [None]))
+        assert (good.rows(), list(bad["error_code"])) == (slow_good.rows(), list(slow_bad["error_code"][:-1]))
+    monkeypatch.delattr("brp.ticks.messages._one_by_one")
+    assert normalised(FX, *sound, schemas=schemas)[0].height > 200
