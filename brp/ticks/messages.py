@@ -152,7 +152,7 @@ def _avro_pattern(schema: Any) -> bytes | None:
     pattern = b""
     for declared in (each["type"] for each in schema["fields"]):
         kinds = declared if isinstance(declared, list) else [declared]
-        names = [kind.get("logicalType", kind["type"]) if isinstance(kind, dict) else kind for kind in kinds]
+        names: list[Any] = [kind.get("logicalType", kind["type"]) if isinstance(kind, dict) else kind for kind in kinds]
         if len(set(names) - {"null"}) != 1 or not set(names) <= _AVRO_VALUES.keys():
             return None
         indices = [b"\\x%02x" % (2 * at) if isinstance(declared, list) else b"" for at in range(len(names))]
