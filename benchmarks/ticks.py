@@ -21,6 +21,7 @@ import tests.fixtures.plain_tasks  # noqa: F401
 from benchmarks.inputs import peak_gb
 from brp.bootstrap import read_settings
 from brp.ticks.feeds import FX
+from brp.ticks.kafka import fewer_collections
 from brp.ticks.lake import open_tables
 from brp.ticks.queries import count
 from flows.tick_ingest import tick_ingest
@@ -53,6 +54,7 @@ def measure() -> dict[str, float]:
             "ticks_per_s": 10 * _TICKS / seconds,
             "ticks_bare_consume_per_s": 10 * _TICKS / bare_seconds,
             "ticks_vs_bare": bare_seconds / seconds,
+            "ticks_tuned_bare_consume_per_s": 10 * _TICKS / run(_tuned_bare, large, 10 * _TICKS),
             **({"ticks_bytewax_per_s": 10 * _TICKS / run(_bytewax, large)} if find_spec("bytewax") else {}),
             "ticks_avro_per_s": 10 * _TICKS / run(_ours, avro, 10 * _TICKS)[0],
             "ticks_peak_gb": small_gb,
@@ -143,6 +145,11 @@ def _bare(total: int) -> float:
     while total > 0:
         total -= len([message.value() for message in consumer.consume(10_000, 0.2)])
     return time.perf_counter() - start
+
+
+def _tuned_bare(total: int) -> float:
+    with fewer_collections():
+        return _bare(total)
 
 
 def _bytewax() -> float:

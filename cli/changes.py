@@ -69,9 +69,9 @@ def submit(
     )
     if isinstance(outcome.change, TickRetraction):
         require_extra("ticks")
-        from brp.ticks.retracting import carry_out
+        from brp.ticks.retracting import finish_retractions
 
-        tell(*carry_out(platform.settings, platform.warehouse))
+        tell(*finish_retractions(platform.settings, platform.warehouse))
     wake_prefect(outcome.changed)
     return outcome
 

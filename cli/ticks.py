@@ -74,7 +74,7 @@ def replay(
     platform = bootstrap()
     platform.require()
     platform = platform.under_policy()
-    tables = open_tables(platform.settings, create=True)
+    tables = open_tables(platform.settings, create=True, is_dry=dry_run)
     store = TickStore(tables, platform.settings, platform.incoming_context, expectations.check_ticks)
     stated = Stated(pair, timezone, day_first, decimal_mark, is_for_several=len(files) > 1)
     for number, file in enumerate(files, 1):
@@ -135,7 +135,7 @@ def stats(style: FormatOption = Format.TABLE) -> None:
     for feed in FEEDS:
         for name in ("newest_at", "freshness_seconds", "lag_seconds", "completeness_pct", "status"):
             row[f"{feed.name}_{name}"] = getattr(healths.get(feed), name, None)
-        for name in ("stale_series", "incomplete_series", "disputes"):
+        for name in ("stale_series", "incomplete_series", "disputes", "differences"):
             row[f"{feed.name}_{name}"] = ", ".join(getattr(healths.get(feed), name, ())) or None
     print_rows([row], list(row), style, [name for name in row if row[name] is not None])
 
@@ -159,7 +159,7 @@ def sources(style: FormatOption = Format.TABLE) -> None:
     found = [
         each
         for feed in with_sources
-        for each in comparisons(feed, tables.get(feed.table), platform.warehouse, platform.now())
+        for each in comparisons(feed, tables.get(feed.table), platform.warehouse, platform.settings)
     ]
     doubted = disputed(found)
     rows = [vars(each) | {"is_disputed": (each.series, each.source) in doubted} for each in found]

@@ -54,7 +54,7 @@ HEALTH = Suite(
     lambda context: {name: pl.col(name) for name in (*_FIGURES, "disputes")},
     lambda context: [
         gate.between("freshness_seconds", 0, feeds.FRESHNESS_SECONDS[1], "the newest tick is within 5 minutes"),
-        gate.between("disputes", 0, 0, "every source is within 0.1% of the others"),
+        gate.between("disputes", 0, 0, "no source is disputed"),
         gate.between("lag_seconds", 0, feeds.LAG_SECONDS[1], "ticks are stored within a minute of being sent"),
         gxe.ExpectColumnValuesToBeBetween(
             column="completeness_pct",

@@ -3,6 +3,7 @@
 consume -> normalise -> validate -> flag -> store with the offsets
 """
 
+import logging
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ from prefect import flow
 import expectations
 from brp.bootstrap import Platform
 from brp.core import locks
+from brp.core.errors import TransientError
 from brp.core.imports import require_extra
 from brp.core.telemetry import metric
 from brp.outbox.alerts import Alert, Condition, describe_alerts, stale_ticks
@@ -46,10 +48,11 @@ def tick_ingest(seconds: float | None = None) -> None:
     """
     with summarised() as summary, until_stopped(seconds) as is_stopping:
         platform, counts = under_policy(connect(), summary), Counter[str]()
-        from brp.ticks import kafka
+        from brp.ticks import health, kafka
         from brp.ticks.storing import describe_batch, topics
         from tasks.ticks import compact, expire_snapshots, store_messages
 
+        health.named_series(platform.settings)
         expectations.prepare()
         feeds, tidied, watched = topics(platform.settings), time.monotonic(), time.monotonic()
         told: list[Condition] = []
@@ -66,8 +69,11 @@ def tick_ingest(seconds: float | None = None) -> None:
                         counts += quietly(store_messages)(store, topic, messages)
                     if time.monotonic() - watched > WATCH_SECONDS or is_stopping():
                         conditions, watched = _watch(store), time.monotonic()
-                        summary.add(*_raise(platform, [each for each in conditions if each not in told]))
-                        told = conditions
+                        try:
+                            summary.add(*_raise(platform, [each for each in conditions if each not in told]))
+                            told = conditions
+                        except TransientError as error:  # Ticks can be stored while the warehouse is down.
+                            logging.getLogger(__name__).warning("An alert about the ticks is put off: %s", error)
                     if time.monotonic() - tidied > TIDY_SECONDS:
                         for table in store.tables.values():
                             quietly(compact)(table, _FILES_WORTH_MERGING)

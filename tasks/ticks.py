@@ -32,7 +32,7 @@ def measure_feeds(store: TickStore) -> dict[Feed, Health]:
 @task(**RETRIED)
 def carry_out_retractions(settings: Settings, warehouse: Warehouse) -> list[str]:
     """Finish any signed retraction of ticks that was cut short."""
-    return list(retracting.carry_out(settings, warehouse))
+    return list(retracting.finish_retractions(settings, warehouse))
 
 
 @task(**RETRIED)

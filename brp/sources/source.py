@@ -133,6 +133,8 @@ class Document:
     """If true, the length or the checksum that came with the bytes shows that none is missing."""
     may_repeat: bool = False
     """If true, the same request may have brought these bytes last time."""
+    notes: tuple[str, ...] = ()
+    """These say what was left out in making the bytes."""
 
     @cached_property
     def version(self) -> str:
@@ -195,7 +197,7 @@ def read_document(document: Document, context: Context) -> Publication:
     if not times and source.is_cumulative:
         times = [batch.rows.select(pl.max("fixing_at")).item() for batch in batches if batch.rows.height]
     notes = [note for extract, batch in zip(extracts, batches, strict=True) for note in (*extract.notes, *batch.notes)]
-    return Publication(document, batches, max(times, default=None), notes)
+    return Publication(document, batches, max(times, default=None), [*document.notes, *notes])
 
 
 def _as_received(extract: Extract, document: Document) -> Extract:

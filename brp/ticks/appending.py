@@ -5,7 +5,7 @@ Each partition's next offset is a property of its table, since a snapshot's prop
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial, reduce
 from typing import Any
 
@@ -21,6 +21,8 @@ from pyiceberg.expressions import (
     In,
     IsNull,
     LessThanOrEqual,
+    NotEqualTo,
+    NotNull,
     Or,
 )
 from pyiceberg.io.pyarrow import ArrowScan, _dataframe_to_data_files
@@ -28,8 +30,8 @@ from pyiceberg.manifest import DataFile
 from pyiceberg.table import FileScanTask, Table
 
 from brp.ticks import spikes
-from brp.ticks.feeds import Feed
-from brp.ticks.lake import SUSPECT, until_committed
+from brp.ticks.feeds import LONG_WEEKEND, Feed
+from brp.ticks.lake import SUSPECT, VERSION, until_committed
 
 NEWEST, OLDEST, LAG = "brp.newest-tick", "brp.oldest-tick", "brp.lag-seconds"
 RETRACTIONS = "brp.retractions"
@@ -75,6 +77,14 @@ def append_rejects(table: Table, rows: pl.DataFrame) -> None:
         return rows
 
     _append(table, rows.unique(identity, keep="first", maintain_order=True), without_stored, lambda rows: {})
+
+
+def note_resends(resent: Table, table: Table, feed: Feed, rows: pl.DataFrame) -> None:
+    """Keep the dropped ticks that another file had brought first, so that they outlast that file's retraction."""
+    is_other = Or(IsNull(VERSION), NotEqualTo(VERSION, rows[VERSION][0])) if VERSION in rows else NotNull(VERSION)
+    stored = read_stored(table, And(_near(rows), is_other), feed.identity)
+    if twins := [rows.join(there, on=feed.identity, how="semi", nulls_equal=True) for there in stored]:
+        _append(resent, pl.concat(twins).with_columns(feed=pl.lit(feed.table)), lambda rows: rows, lambda rows: {})
 
 
 def read_stored(table: Table, where: BooleanExpression, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
@@ -130,25 +140,30 @@ def _extremes(table: Table, rows: pl.DataFrame) -> dict[str, str]:
     return {OLDEST: min(times).isoformat(), NEWEST: max(times).isoformat()}
 
 
+def is_live(table: Table) -> bool:
+    """Say whether Kafka has ever brought a table any tick."""
+    return LAG in table.properties
+
+
 def series_spans(table: Table, feed: Feed) -> Spans:
-    """Give the span of each series that Kafka has brought or, if the table does not say, that its last day has."""
+    """Give the span of each series that Kafka has brought or, if the table does not say, of its last four days."""
     if LIVE_SERIES in table.properties:
         stored = orjson.loads(table.properties[LIVE_SERIES]).items()
         return {name: (datetime.fromisoformat(first), datetime.fromisoformat(last)) for name, (first, last) in stored}
     if NEWEST not in table.properties:
         return {}
     newest = datetime.fromisoformat(table.properties[NEWEST])
-    parts = read_stored(table, sound_between(table, newest - timedelta(days=1), newest), (feed.series, "timestamp"))
-    return reduce(_widened, (_spans(feed, part) for part in parts), {})
+    parts = read_stored(table, sound_between(table, newest - LONG_WEEKEND, newest), (feed.series, "timestamp"))
+    return reduce(widened, (_spans(feed, part) for part in parts), {})
 
 
 def _with_live_series(table: Table, feed: Feed, rows: pl.DataFrame) -> str:
-    earlier = series_spans(table, feed) if LAG in table.properties else {}
-    spans = _widened(earlier, _spans(feed, rows.select(feed.series, "timestamp").filter(~rows[SUSPECT])))
+    earlier = series_spans(table, feed) if is_live(table) else {}
+    spans = widened(earlier, _spans(feed, rows.select(feed.series, "timestamp").filter(~rows[SUSPECT])))
     return orjson.dumps(dict(sorted(spans.items(), key=lambda each: each[1][1])[-_MOST_LIVE_SERIES:])).decode()
 
 
-def _widened(spans: Spans, others: Spans) -> Spans:
+def widened(spans: Spans, others: Spans) -> Spans:
     times = {name: (*spans.get(name, ()), *span) for name, span in others.items()}
     return spans | {name: (min(its), max(its)) for name, its in times.items()}
 

@@ -1,6 +1,6 @@
 """Declares the tick feeds, and measures their health. A feed's table, rules and gate follow from its declaration."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from functools import partial
@@ -12,6 +12,7 @@ from brp.core.calendars import Calendar
 from brp.core.text import listed
 
 LATE_AFTER = timedelta(minutes=5)
+LONG_WEEKEND = timedelta(days=4)
 RETENTION = timedelta(days=366)
 
 SERIES_PATTERNS = {"isin": "^[A-Z]{2}[A-Z0-9]{9}[0-9]$", "symbol": "^[A-Z0-9.^$][A-Z0-9.^&/:_ -]{0,39}$"}
@@ -69,6 +70,18 @@ class Feed:
     @property
     def has_sources(self) -> bool:
         return "source" in self.fields
+
+    def inverse(self, series: str) -> str:
+        """Name a pair the other way up, which is the same series. An ISIN or an index has only its own name."""
+        return series[3:] + series[:3] if self.series_kind == "pair" else series
+
+    def one_way(self, names: Iterable[str]) -> list[str]:
+        """List some series once each, by the name that comes first."""
+        kept = dict[str, None]()
+        for name in names:
+            if self.inverse(name) not in kept:
+                kept[name] = None
+        return list(kept)
 
     @property
     def identity(self) -> tuple[str, ...]:
@@ -133,7 +146,9 @@ class Health:
     stale_series: tuple[str, ...] = ()
     incomplete_series: tuple[str, ...] = ()
     disputes: tuple[str, ...] = ()
-    """Each of these names a source and a series on which most of the others disagree with it."""
+    """Each of these names a source and a series on which it is disputed."""
+    differences: tuple[str, ...] = ()
+    """Each of these names a source and a series on which it differs from another price, without being disputed."""
     is_only_history: bool = False
     """The feed has only replayed ticks, and none so recent that anyone would expect another."""
 
@@ -141,6 +156,7 @@ class Health:
     def summary(self) -> str:
         lag = "" if self.lag_seconds is None else f", lag {self.lag_seconds} s"
         faults = {"stale": self.stale_series, "with holes": self.incomplete_series, "disputed": self.disputes}
+        faults["differing"] = self.differences
         named = "".join(f"; {fault}: {listed(names)}" for fault, names in faults.items() if names)
         return f"newest {self.newest_at:%Y-%m-%d %H:%M:%S} UTC{lag}, {self.completeness_pct:g}% complete{named}"
 
@@ -150,7 +166,7 @@ class Health:
             is_slow = self.freshness_seconds > FRESHNESS_SECONDS[level] or (self.lag_seconds or 0) > LAG_SECONDS[level]
             if is_slow or self.completeness_pct < COMPLETENESS_PCT[level] or self.disputes:
                 return name
-        return "ok"
+        return "warning" if self.differences else "ok"
 
 
 def last_open_minutes(feed: Feed, now: datetime, count: int) -> list[datetime]:

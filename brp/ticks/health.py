@@ -8,12 +8,12 @@ from datetime import datetime, timedelta
 import polars as pl
 from pyiceberg.table import Table
 
-from brp.core.errors import UsageError
+from brp.core.errors import Code, PlatformError, UsageError
 from brp.core.settings import Settings
 from brp.core.text import Row
 from brp.ticks import agreement, feeds
-from brp.ticks.appending import LAG, NEWEST, OLDEST, Spans, series_spans
-from brp.ticks.feeds import FEEDS, FRESHNESS_SECONDS, FX, RETENTION, WINDOW_MINUTES, Feed, Health
+from brp.ticks.appending import LAG, NEWEST, OLDEST, Spans, is_live, series_spans, widened
+from brp.ticks.feeds import FEEDS, FRESHNESS_SECONDS, INDICES, RETENTION, WINDOW_MINUTES, Feed, Health
 from brp.ticks.lake import named_failures, open_tables
 from brp.ticks.queries import count, each_file, feed_of, require_period
 from brp.warehouse.session import Warehouse
@@ -25,12 +25,18 @@ _ANY_SERIES = "any series"
 
 def healths(settings: Settings, warehouse: Warehouse) -> dict[Feed, Health]:
     """Measure the health of each feed that has any ticks, with the disputes between its sources."""
-    tables, now = open_tables(settings, create=False), settings.clock()
+    tables = open_tables(settings, create=False)
     found = timeliness(tables, settings)
     for feed in (each for each in found if each.has_sources):
-        disputed = agreement.disputed(agreement.comparisons(feed, tables[feed.table], warehouse, now))
-        found[feed] = replace(found[feed], disputes=tuple(f"{source} on {name}" for name, source in sorted(disputed)))
+        compared = agreement.comparisons(feed, tables[feed.table], warehouse, settings)
+        disputed = agreement.disputed(compared)
+        differing = {(each.series, each.source) for each in compared if not each.agrees} - disputed
+        found[feed] = replace(found[feed], disputes=_worded(disputed), differences=_worded(differing))
     return found
+
+
+def _worded(sources: set[tuple[str, str]]) -> tuple[str, ...]:
+    return tuple(f"{source} on {series}" for series, source in sorted(sources))
 
 
 def timeliness(tables: Mapping[str, Table], settings: Settings) -> dict[Feed, Health]:
@@ -40,7 +46,7 @@ def timeliness(tables: Mapping[str, Table], settings: Settings) -> dict[Feed, He
 
 
 def _health(feed: Feed, table: Table, settings: Settings) -> Health:
-    now, spans = settings.clock(), series_spans(table, feed)
+    now, spans = settings.clock(), _spans_either_way(feed, table)
     oldest, newest = (datetime.fromisoformat(table.properties[name]) for name in (OLDEST, NEWEST))
     minutes = feeds.last_open_minutes(feed, now - _ON_ITS_WAY, WINDOW_MINUTES)
     present = _minutes_with_ticks(feed, table, minutes[-1], now)
@@ -60,16 +66,31 @@ def _health(feed: Feed, table: Table, settings: Settings) -> Health:
         min(completeness.values()),
         stale_series=tuple(name for name in freshness if freshness[name] > FRESHNESS_SECONDS[1]),
         incomplete_series=tuple(name for name in completeness if completeness[name] < feeds.COMPLETENESS_PCT[0]),
-        is_only_history=not lag and newest < minutes[-1],
+        is_only_history=not is_live(table) and newest < minutes[-1],
     )
 
 
 def _expected(feed: Feed, spans: Spans, settings: Settings) -> list[str]:
     """Name the series that must keep ticking: those of BRP_TICK_SERIES, or else the required pairs that have ticked."""
-    if named := [name for its_feed, name in map(feed_of, settings.tick_series) if its_feed is feed]:
-        return [name[3:] + name[:3] if feed is FX and name[3:] + name[:3] in spans else name for name in named]
-    required = {"".join(each) for pair in settings.required_pairs for each in (pair, pair[::-1])}
-    return sorted(required & spans.keys())
+    named = [name for its_feed, name in named_series(settings) if its_feed is feed]
+    return feed.one_way(named or sorted(spans.keys() & map("".join, settings.required_pairs)))
+
+
+def named_series(settings: Settings) -> list[tuple[Feed, str]]:
+    """Read BRP_TICK_SERIES. Any misspelt name would pass for an index, so an index needs its topic to be set."""
+    try:
+        named = list(map(feed_of, settings.tick_series))
+    except UsageError as error:
+        raise PlatformError(Code.SETTING_INVALID, f"BRP_TICK_SERIES: {error.cause}") from error
+    if not settings.kafka_index_topic and (indices := [name for feed, name in named if feed is INDICES]):
+        cause = f"BRP_TICK_SERIES: {indices[0]} is not a pair or an ISIN, and BRP_KAFKA_INDEX_TOPIC is not set"
+        raise PlatformError(Code.SETTING_INVALID, cause)
+    return named
+
+
+def _spans_either_way(feed: Feed, table: Table) -> Spans:
+    spans = series_spans(table, feed)
+    return widened(spans, {feed.inverse(name): span for name, span in spans.items()})
 
 
 def _minutes_with_ticks(feed: Feed, table: Table, start: datetime, end: datetime) -> dict[str, set[datetime]]:
@@ -79,6 +100,7 @@ def _minutes_with_ticks(feed: Feed, table: Table, start: datetime, end: datetime
     present, found = defaultdict(set), each_file(table, start, end, (feed.series, "timestamp"), distinct)
     for name, minute in () if found is None else found.rows():
         present[name].add(minute)
+        present[feed.inverse(name)].add(minute)
     return present
 
 
@@ -104,11 +126,9 @@ def gaps(
         if end - start > RETENTION:
             raise UsageError(f"the period is longer than the {RETENTION.days} days for which ticks are kept")
         with named_failures():
-            spans = series_spans(table, feed)
+            spans = _spans_either_way(feed, table)
         present, minutes = _minutes_with_ticks(feed, table, start, end), feeds.open_minutes_between(feed, start, end)
-        for name in sorted({*present, *_expected(feed, spans, settings)}):
-            if asked not in ("", name, name[3:] + name[:3]):
-                continue
+        for name in [asked] if asked else sorted(feed.one_way([*_expected(feed, spans, settings), *present])):
             # Unless the period's start was given, a series has no hole before its first tick.
             first = period[0] or min([*present[name], *spans.get(name, ())], default=start)
             for hole in feeds.holes(present[name], [minute for minute in minutes if minute >= first]):

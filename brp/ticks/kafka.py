@@ -100,6 +100,17 @@ class Connection:
             return None
 
 
+@contextmanager
+def fewer_collections() -> Iterator[None]:
+    """Keep the garbage collector from searching the messages of each call, which are many objects and no garbage."""
+    usual = gc.get_threshold()
+    gc.set_threshold(3 * _AT_A_CALL)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
 class TickConsumer:
     def __init__(
         self, connection: Connection, tables: Mapping[str, Table], is_stored: Callable[[str, Messages], bool]
@@ -121,8 +132,7 @@ class TickConsumer:
 
     def batches(self, is_stopping: Callable[[], bool]) -> Generator[MessageBatch, None, None]:
         """Yield batches until the consumer is stopping. Each is read, in a thread, while the one before is stored."""
-        gc.set_threshold(3 * _AT_A_CALL)  # Each message is an object, and searching them for garbage finds none.
-        with ThreadPoolExecutor(1) as thread:
+        with fewer_collections(), ThreadPoolExecutor(1) as thread:
             reading: Future[MessageBatch] | None = thread.submit(self._read, is_stopping)
             while reading:
                 batch = reading.result()

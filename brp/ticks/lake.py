@@ -35,7 +35,9 @@ from brp.core.validation import require_loopback, would_expose_a_secret
 from brp.ticks.feeds import FEEDS, Feed
 
 T = TypeVar("T")
-NAMESPACE, REJECTS, RETRACTED = "market_data", "rejected_ticks", "retracted_ticks"
+NAMESPACE, REJECTS, RETRACTED, RESENT = "market_data", "rejected_ticks", "retracted_ticks", "resent_ticks"
+VERSION = "source_version"
+"""This column has the SHA-256 of the file that a tick was replayed from."""
 ENVIRONMENT = "brp.environment"
 """This property names the one environment that may use a table."""
 _RATE, _TEXT, _TIME = DecimalType(18, 8), StringType(), TimestamptzType()
@@ -43,7 +45,10 @@ _PLACE = {"origin": _TEXT, "partition": LongType(), "offset": LongType(), "inges
 SUSPECT = "is_suspect"
 """This column is null in the ticks of format 1, which were stored before any was judged."""
 
-TIME_COLUMNS = {**{feed.table: "timestamp" for feed in FEEDS}, REJECTS: "ingested_at", RETRACTED: "timestamp"}
+TIME_COLUMNS = {
+    **dict.fromkeys([*(feed.table for feed in FEEDS), RETRACTED, RESENT], "timestamp"),
+    REJECTS: "ingested_at",
+}
 _FOR_SPARK = {"read.parquet.vectorization.enabled": "false"}
 """Spark's vectorised reader fails on the encoding that Arrow gives to columns of booleans."""
 _PROPERTIES = {
@@ -69,17 +74,16 @@ def _columns(feed: Feed) -> dict[str, IcebergType]:
         **dict.fromkeys((*feed.numbers, *feed.optional), _RATE),
         **dict.fromkeys(feed.labels, _TEXT),
         **{"timestamp": _TIME, "is_late": BooleanType(), **_PLACE, SUSPECT: BooleanType()},
-        "source_version": _TEXT,
+        VERSION: _TEXT,
     }
 
 
+_OF_ANY_FEED = {name: kind for feed in FEEDS for name, kind in _columns(feed).items()}
 _COLUMNS: dict[str, dict[str, IcebergType]] = {
     **{feed.table: _columns(feed) for feed in FEEDS},
     REJECTS: {"feed": _TEXT, "error_code": _TEXT, "reason": _TEXT, "message": BinaryType(), **_PLACE},
-    RETRACTED: {
-        **{"feed": _TEXT, "retraction_id": _TEXT, "retracted_at": _TIME},
-        **{name: kind for feed in FEEDS for name, kind in _columns(feed).items()},
-    },
+    RETRACTED: {"feed": _TEXT, "retraction_id": _TEXT, "retracted_at": _TIME, **_OF_ANY_FEED},
+    RESENT: {"feed": _TEXT, **_OF_ANY_FEED},
 }
 SCHEMAS = {
     name: Schema(*(NestedField(number, column, kind) for number, (column, kind) in enumerate(columns.items(), 1)))
@@ -87,11 +91,14 @@ SCHEMAS = {
 }
 
 
-def open_tables(settings: Settings, *, create: bool, folder: Path | None = None) -> dict[str, Table]:
+def open_tables(
+    settings: Settings, *, create: bool, folder: Path | None = None, is_dry: bool = False
+) -> dict[str, Table]:
     """Open the tables, and return them by name.
 
     If `create` is set, missing tables and columns are added, and a table that names no environment becomes this
-    one's. Otherwise a missing table is left out. A local catalog is in `folder`, or else in this environment's.
+    one's, unless `is_dry`. Otherwise a missing table is left out. A local catalog is in `folder`, or else in this
+    environment's.
     """
     settings.require("iceberg_catalog")
     lake = folder / settings.lake.name if folder else settings.lake
@@ -101,11 +108,16 @@ def open_tables(settings: Settings, *, create: bool, folder: Path | None = None)
     with named_failures(), locks.exclusive(lake) if is_local else nullcontext():
         catalog = _local_catalog(lake) if is_local else _remote_catalog(settings)
         _keep_files_of_refused_commits(catalog)
-        namespace = settings.iceberg_namespace or NAMESPACE
+        namespace = namespace_of(settings)
         if create:
             catalog.create_namespace_if_not_exists(namespace)
-        found = {name: _table(catalog, (namespace, name), settings.env, create) for name in _COLUMNS}
+        claim: dict[str, str] = {} if is_dry else {ENVIRONMENT: settings.env}
+        found = {name: _table(catalog, (namespace, name), settings.env, claim if create else None) for name in _COLUMNS}
     return {name: table for name, table in found.items() if table}
+
+
+def namespace_of(settings: Settings) -> str:
+    return settings.iceberg_namespace or NAMESPACE
 
 
 class _ConflictError(Exception):
@@ -151,16 +163,17 @@ def named_failures() -> Iterator[None]:
         ) from error
 
 
-def _table(catalog: Catalog, identifier: tuple[str, str], env: str, create: bool) -> Table | None:
+def _table(catalog: Catalog, identifier: tuple[str, str], env: str, claim: dict[str, str] | None) -> Table | None:
+    """Open a table. If there is a `claim`, the table is made or upgraded, and is given those properties."""
     try:
         table = catalog.load_table(identifier)
     except (exceptions.NoSuchTableError, exceptions.NoSuchNamespaceError):
-        if not create:
+        if claim is None:
             return None
-        table = _new_table(catalog, identifier, env)
+        table = _new_table(catalog, identifier, claim)
     _require_own(table, env)
-    if create and (ENVIRONMENT not in table.properties or _missing_columns(table)):
-        until_committed(table, lambda: _upgrade(table, env))
+    if claim is not None and (claim.keys() - table.properties or _missing_columns(table)):
+        until_committed(table, lambda: _upgrade(table, env, claim))
     return table
 
 
@@ -170,13 +183,13 @@ def _require_own(table: Table, env: str) -> None:
         raise PlatformError(Code.ENV_UNSAFE, cause, "Give this environment its own BRP_ICEBERG_NAMESPACE.")
 
 
-def _new_table(catalog: Catalog, identifier: tuple[str, str], env: str) -> Table:
+def _new_table(catalog: Catalog, identifier: tuple[str, str], claim: dict[str, str]) -> Table:
     name = identifier[1]
     is_hourly = any(feed.table == name and feed.partitioned_by == "hour" for feed in FEEDS)
     transform: TimeTransform[Any] = HourTransform() if is_hourly else DayTransform()
     field = PartitionField(SCHEMAS[name].find_field(TIME_COLUMNS[name]).field_id, 1000, transform, str(transform))
     return catalog.create_table_if_not_exists(
-        identifier, SCHEMAS[name], partition_spec=PartitionSpec(field), properties=_PROPERTIES | {ENVIRONMENT: env}
+        identifier, SCHEMAS[name], partition_spec=PartitionSpec(field), properties=_PROPERTIES | claim
     )
 
 
@@ -184,11 +197,11 @@ def _missing_columns(table: Table) -> dict[str, IcebergType]:
     return {name: kind for name, kind in _COLUMNS[table.name()[-1]].items() if name not in table.schema().column_names}
 
 
-def _upgrade(table: Table, env: str) -> None:
+def _upgrade(table: Table, env: str, claim: dict[str, str]) -> None:
     """Add the environment and the columns that a table of an earlier format, or one that was made elsewhere, lacks."""
     _require_own(table, env)
     with table.transaction() as transaction:
-        transaction.set_properties(_FOR_SPARK | {ENVIRONMENT: env})
+        transaction.set_properties(_FOR_SPARK | claim)
         with transaction.update_schema() as schema:
             for name, kind in _missing_columns(table).items():
                 schema.add_column(name, kind)

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from decimal import Decimal
-from fractions import Fraction
 from typing import Any
 
 import duckdb
@@ -27,8 +26,6 @@ from brp.core.errors import UsageError
 from brp.core.text import Row
 from brp.core.vocabulary import real_currencies
 from brp.datasets.fx_rules import PAIR_PATTERN
-from brp.files.cells import RATE
-from brp.rates.crosses import eight_places
 from brp.ticks.appending import RETRACTIONS, read_stored, sound_between
 from brp.ticks.feeds import BONDS, FX, INDICES, Feed
 from brp.ticks.lake import NAMESPACE, RETRACTED, SCHEMAS, SUSPECT, TIME_COLUMNS, named_failures
@@ -59,39 +56,38 @@ def bars(
     """Give the open, high, low and close of each interval that has a tick, leaving out the suspect ticks.
 
     `series` is a pair, an ISIN or an index, and None means every pair. `period` has its start but not its end.
-    A pair that has no tick in the period is worked out from its inverse.
+    A pair's bars include the ticks of its inverse.
     """
     feed, name = feed_of(series) if series else (FX, None)
     require_period(*period)
     if source and not feed.has_sources:
         raise UsageError(f"a {feed.noun} names no source", "Leave out --source.")
-    limits = {"lower(source) = lower(?)": source, "timestamp >= ?": period[0], "timestamp < ?": period[1]}
-
-    def read(name: str | None, spread: str) -> pl.DataFrame:
-        given = {condition: value for condition, value in {f"{feed.series} = ?": name, **limits}.items() if value}
-        order = '(timestamp, ingested_at, "offset")'
-        query = f"""
-            SELECT {feed.series}, time_bucket(?, timestamp, TIMESTAMPTZ '1970-01-01 00:00Z') AS start,
-                min_by({feed.price}, {order}) AS open, max({feed.price}) AS high,
-                min({feed.price}) AS low, max_by({feed.price}, {order}) AS close, count(*) AS ticks
-                {f", CAST(avg({spread}) AS DECIMAL(18, 8)) AS spread" if feed.optional else ""}
-                {", count(DISTINCT source) AS sources" if feed.has_sources else ""}
-            FROM {NAMESPACE}.{feed.table}
-            WHERE {" AND ".join([f"{SUSPECT} IS NOT TRUE", *given])}
-            GROUP BY 1, 2 ORDER BY 1, 2
-        """
-        with _connected(tables, [feed.table], as_of) as connection:
-            return pl.DataFrame(duckdb_file.select_arrow(connection, query, [_interval(every), *given.values()]))
-
-    found = read(name, "ask - bid")
-    if found.height or not (name and feed is FX):
-        return found
-    found = read(name[3:] + name[:3], "1 / bid - 1 / ask")
-    turned = {"open": "open", "high": "low", "low": "high", "close": "close"}
-    prices = (
-        pl.Series(new, [eight_places(1 / Fraction(each)) for each in found[old]], RATE) for new, old in turned.items()
-    )
-    return found.with_columns(pl.lit(name).alias(_PAIR), *prices)
+    limits: dict[str, object] = {
+        "lower(source) = lower(?)": source,
+        "timestamp >= ?": period[0],
+        "timestamp < ?": period[1],
+    }
+    limits |= {f"list_contains(?, stored.{feed.series})": name and [name, feed.inverse(name)]}
+    given = {condition: value for condition, value in limits.items() if value}
+    price, spread, values = feed.price, "ask - bid", [_interval(every), *given.values()]
+    if name and feed is FX:
+        is_turned = f"stored.{feed.series} <> '{name}'"  # A pair's name is six capital letters.
+        price = f"CASE WHEN {is_turned} THEN CAST(1 / rate AS DECIMAL(18, 8)) ELSE rate END"
+        spread = f"CASE WHEN {is_turned} THEN 1 / bid - 1 / ask ELSE {spread} END"
+    order = '(timestamp, ingested_at, "offset")'
+    query = f"""
+        SELECT {f"'{name}' AS " if name and feed is FX else ""}{feed.series},
+            time_bucket(?, timestamp, TIMESTAMPTZ '1970-01-01 00:00Z') AS start,
+            min_by({price}, {order}) AS open, max({price}) AS high,
+            min({price}) AS low, max_by({price}, {order}) AS close, count(*) AS ticks
+            {f", CAST(avg({spread}) AS DECIMAL(18, 8)) AS spread" if feed.optional else ""}
+            {", count(DISTINCT source) AS sources" if feed.has_sources else ""}
+        FROM {NAMESPACE}.{feed.table} AS stored
+        WHERE {" AND ".join([f"{SUSPECT} IS NOT TRUE", *given])}
+        GROUP BY 1, 2 ORDER BY 1, 2
+    """
+    with _connected(tables, [feed.table], as_of) as connection:
+        return pl.DataFrame(duckdb_file.select_arrow(connection, query, values))
 
 
 def require_period(*period: datetime | None) -> None:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import timedelta
 from hashlib import sha256
 from pathlib import Path
 
@@ -15,15 +14,12 @@ from brp.answers.periods import daily_query
 from brp.core.text import Row
 from brp.files import containers
 from brp.ticks import appending, sizes
-from brp.ticks.feeds import FX, Feed
+from brp.ticks.feeds import FX, LONG_WEEKEND, Feed
 from brp.ticks.files import Stated, read_ticks
 from brp.ticks.lake import SUSPECT
 from brp.ticks.queries import each_file
 from brp.ticks.storing import TickStore, outcomes
 from brp.warehouse.session import Warehouse
-
-_TICKS_AROUND = timedelta(days=4)
-"""The ticks that are stored are read for this long on each side of a file, which is a long weekend."""
 
 
 @dataclass(frozen=True)
@@ -81,12 +77,14 @@ def _known(store: TickStore, warehouse: Warehouse, feed: Feed, hours: pl.DataFra
     first, last = hours.select(first=pl.min("time"), last=pl.max("time")).row(0)
     known = [hours.clear().select("series", "time", "price", known_as=pl.lit(""))]
     table: Table = store.tables[feed.table]
-    columns, around = (feed.series, "timestamp", feed.price), (first - _TICKS_AROUND, last + _TICKS_AROUND)
+    columns, around = (feed.series, "timestamp", feed.price), (first - LONG_WEEKEND, last + LONG_WEEKEND)
     if (stored := each_file(table, *around, columns, lambda rows: sizes.by_hour(sizes.prices(feed, rows)))) is not None:
-        known.append(stored.select("series", "time", "price", known_as=pl.lit("the stored ticks")))
+        known.append(stored := stored.select("series", "time", "price", known_as=pl.lit("the stored ticks")))
+        if feed is FX:
+            known.append(
+                stored.with_columns(pl.Series("series", map(feed.inverse, stored["series"])), price=1 / pl.col("price"))
+            )
     if feed is FX:
-        turned = pl.col("series").str.slice(3) + pl.col("series").str.head(3)
-        known.append(known[-1].with_columns(series=turned, price=1 / pl.col("price")))
         with inquiring(warehouse, store.settings) as inquiry:
             days = (first - sizes.FURTHEST).date(), (last + sizes.FURTHEST).date()
             for name in hours["series"].unique():

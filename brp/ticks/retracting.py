@@ -5,12 +5,12 @@ They move to the table of retracted ticks, so that no other engine reads them an
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 from pyiceberg.expressions import AlwaysTrue, EqualTo
@@ -23,20 +23,19 @@ from brp.core.errors import Code, PlatformError
 from brp.core.settings import Settings
 from brp.core.text import Row, counted, listed, minute
 from brp.files import containers
-from brp.rates.snapshots import loaded_providers
-from brp.sources.registry import TICKS
 from brp.ticks import sizes, spikes
-from brp.ticks.appending import NEWEST, OLDEST, RETRACTIONS, read_stored, write_files
-from brp.ticks.feeds import FEEDS
-from brp.ticks.lake import RETRACTED, named_failures, open_tables, until_committed
+from brp.ticks.appending import NEWEST, OLDEST, RETRACTIONS, between, read_stored, write_files
+from brp.ticks.feeds import FEEDS, Feed
+from brp.ticks.lake import RESENT, RETRACTED, VERSION, named_failures, namespace_of, open_tables, until_committed
 from brp.ticks.queries import carried_out, time_bounds
 from brp.ticks.replaying import extents, origin_of
+from brp.ticks.rules import PLACE
 from brp.ticks.storing import topics
 from brp.ticks.upkeep import swap_files
 from brp.warehouse.schema import query
 from brp.warehouse.session import Warehouse
 
-_VERSION = pl.col("source_version").fill_null("")
+_VERSION = pl.col(VERSION).fill_null("")
 """The ticks that earlier formats replayed have no SHA-256, and count as one version of their file."""
 
 
@@ -44,6 +43,7 @@ _VERSION = pl.col("source_version").fill_null("")
 class Replay:
     """This names the ticks that one file had brought by some time. It is the subject of a retraction."""
 
+    namespace: str
     origin: str
     source_version: str
     until: str
@@ -57,9 +57,9 @@ class Replay:
 def retraction_of(settings: Settings, path: Path, version: str | None) -> tuple[TickRetraction, list[Row]]:
     """Find the ticks that a file brought, and give the change that withdraws them, with each series' extent.
 
-    If several files of its name were replayed, `version` or else the bytes at `path` say which.
+    `version`, or else the bytes at `path`, say which file of that name. A bare name will do if there was only one.
     """
-    tables, origin = open_tables(settings, create=True), origin_of(path, settings.kafka_fx_topic)
+    tables, origin = open_tables(settings, create=True, is_dry=True), origin_of(path, settings.kafka_fx_topic)
     columns = ("timestamp", "ingested_at", "source_version")
     with named_failures():
         parts = [
@@ -76,81 +76,116 @@ def retraction_of(settings: Settings, path: Path, version: str | None) -> tuple[
     version = _chosen_version(replayed_at, path, version)
     found = extents([ticks.filter(source_version=version)])
     count, names = sum(each["ticks"] for each in found), listed(each["series"] for each in found)
-    summary = f"{counted(count, 'tick')} of {names} from {origin}, replayed at {minute(replayed_at[version])}"
-    return TickRetraction(json.dumps(asdict(Replay(origin, version, replayed_at[version].isoformat()))), summary), found
+    summary = f"{counted(count, 'tick')} of {names} from {origin}, {_described(version, replayed_at[version])}"
+    replay = Replay(namespace_of(settings), origin, version, replayed_at[version].isoformat())
+    return TickRetraction(json.dumps(asdict(replay)), summary), found
 
 
 def _chosen_version(replayed_at: Mapping[str, datetime], path: Path, asked: str | None) -> str:
-    names = {version[:8] or "unrecorded": version for version in replayed_at}
-    if not asked and len(names) == 1:
+    is_bare_name = path == Path(path.name) and not path.exists()
+    if not asked and len(replayed_at) == 1 and (is_bare_name or "" in replayed_at):
         return next(iter(replayed_at))
-    with suppress(PlatformError):
-        asked = asked or sha256(containers.read_file(path)).hexdigest()
-    if chosen := [version for name, version in names.items() if (asked or "").lower().startswith(name)]:
+    asked = asked or ("" if is_bare_name else sha256(containers.read_file(path)).hexdigest())
+    if chosen := [version for version in replayed_at if asked.lower().startswith(_short(version))]:
         return chosen[0]
-    choices = ", ".join(f"{name} (replayed at {minute(replayed_at[version])})" for name, version in names.items())
-    raise PlatformError(Code.FILE_AMBIGUOUS, f"the files of that name are {choices}", "Name one with --version.")
+    choices = "; ".join(_described(*each) for each in sorted(replayed_at.items()))
+    cause = f"{'that version has no stored tick, and ' * bool(asked)}the ticks under that name are of {choices}"
+    raise PlatformError(Code.FILE_AMBIGUOUS, cause, "Name the one that you mean with --version.")
 
 
-def carry_out(settings: Settings, warehouse: Warehouse) -> Iterator[str]:
+def _short(version: str) -> str:
+    return version[:8] or "unrecorded"
+
+
+def _described(version: str, replayed_at: datetime) -> str:
+    return f"version {_short(version)}, replayed at {minute(replayed_at)}"
+
+
+def finish_retractions(settings: Settings, warehouse: Warehouse) -> Iterator[str]:
     """Finish every retraction that has been signed, and say what that did. It is safe to stop it, or to repeat it."""
     with warehouse.reading() as session:
-        signed, has_rates = session.rows(query("ticks.retractions")), TICKS.provider_id in loaded_providers(session)
+        signed = [(each, Replay(**json.loads(each["subject"]))) for each in session.rows(query("ticks.retractions"))]
+    signed = [(each, replay) for each, replay in signed if replay.namespace == namespace_of(settings)]
     tables = open_tables(settings, create=True) if signed else {}
-    for each in signed:
-        waiting = [feed for feed in FEEDS if each["id"] not in carried_out(tables[feed.table])]
-        for feed in waiting:
-            until_committed(tables[feed.table], _Withdrawal(tables[feed.table], tables[RETRACTED], each).attempt)
-        if waiting:
-            yield f"The ticks of retraction {each['id']} have left the tables."
-        if waiting and has_rates:
-            yield "A rate that was loaded from them stays until its load is undone. `brp show runs` lists the loads."
+    for each, replay in signed:
+        if not (waiting := [feed for feed in FEEDS if each["id"] not in carried_out(tables[feed.table])]):
+            continue
+        until_committed(tables[RESENT], partial(_forget_resends, tables[RESENT], replay))
+        withdrawals = [_Withdrawal(feed, tables, each, replay) for feed in waiting]
+        stayed = sum(until_committed(tables[one.feed.table], one.attempt) for one in withdrawals)
+        others = f", except for {stayed:,} that another file or Kafka brought too" if stayed else ""
+        yield f"The ticks of retraction {each['id']} have left the tables{others}."
+        yield "That undoes no load of rates from them. See `brp show runs` and `brp show approvals` for any."
+
+
+def _forget_resends(resent: Table, replay: Replay) -> None:
+    if resent.scan(its := EqualTo(VERSION, replay.source_version)).count():
+        resent.delete(its)
+
+
+class _Split(NamedTuple):
+    """These are the new files that take the place of one data file."""
+
+    kept: list[DataFile]
+    withdrawn: list[DataFile]
+    ticks_that_stay: int
 
 
 @dataclass
 class _Withdrawal:
     """This copies a retraction's ticks of one feed to the retracted ones, and rewrites their files without them."""
 
-    table: Table
-    retracted: Table
+    feed: Feed
+    tables: Mapping[str, Table]
     retraction: Row
-    _splits: dict[str, tuple[list[DataFile], list[DataFile]]] = field(default_factory=dict)
-    """These are the kept and the withdrawn part of each file. A second attempt must be quicker than a consumer."""
+    replay: Replay
+    _splits: dict[str, _Split | None] = field(default_factory=dict)
+    """Each file is split once, since a second attempt must be quicker than a consumer."""
 
-    def attempt(self) -> None:
-        table, id_, replay = self.table, self.retraction["id"], Replay(**json.loads(self.retraction["subject"]))
+    def attempt(self) -> int:
+        """Make the withdrawal, and count the ticks that stay."""
+        table, retracted, id_ = self.tables[self.feed.table], self.tables[RETRACTED], self.retraction["id"]
         if id_ in carried_out(table):
-            return
-        old, kept, withdrawn = list[DataFile](), list[DataFile](), list[DataFile]()
-        for task in table.scan(EqualTo("origin", replay.origin)).plan_files():
+            return 0
+        old, splits = list[DataFile](), list[_Split]()
+        for task in table.scan(EqualTo("origin", self.replay.origin)).plan_files():
             if (path := task.file.file_path) not in self._splits:
-                self._splits[path] = self._split(task, replay)
-            if self._splits[path][1]:
-                old, kept, withdrawn = (
-                    [*old, task.file],
-                    kept + self._splits[path][0],
-                    withdrawn + self._splits[path][1],
-                )
-        if withdrawn:
-            until_committed(
-                self.retracted, partial(_keep, self.retracted, withdrawn, f"brp.kept.{id_}.{table.name()[-1]}")
-            )
+                self._splits[path] = self._split(table, task)
+            if split := self._splits[path]:
+                old.append(task.file)
+                splits.append(split)
+        if withdrawn := [file for split in splits for file in split.withdrawn]:
+            until_committed(retracted, partial(_keep, retracted, withdrawn, f"brp.kept.{id_}.{self.feed.table}"))
         with table.transaction() as transaction:
             transaction.set_properties({RETRACTIONS: " ".join([*carried_out(table), id_])})
             if old:
+                kept = [file for split in splits for file in split.kept]
                 _describe_what_is_left(transaction, table, old, kept)
                 swap_files(transaction, old, kept)
+        return sum(split.ticks_that_stay for split in splits)
 
-    def _split(self, task: FileScanTask, replay: Replay) -> tuple[list[DataFile], list[DataFile]]:
-        table = self.table
+    def _split(self, table: Table, task: FileScanTask) -> _Split | None:
+        """Split a file, if it has any of the replay's ticks. One that was also resent passes to whatever resent it."""
         rows = pl.DataFrame(ArrowScan(table.metadata, table.io, table.schema(), AlwaysTrue()).to_table([task]))
-        withdrawn = rows.filter(replay.is_its_tick).with_columns(
-            feed=pl.lit(table.name()[-1]),
+        if (its := rows.filter(self.replay.is_its_tick)).is_empty():
+            return None
+        identity, first, last = self.feed.identity, *its.select(a=pl.min("timestamp"), b=pl.max("timestamp")).row(0)
+        near = between("timestamp", first.isoformat(), last.isoformat())
+        columns = (*identity, *PLACE, VERSION)
+        resends = pl.concat(
+            [
+                its.select(columns).clear(),
+                *(each.select(columns) for each in read_stored(self.tables[RESENT], near, columns)),
+            ]
+        )
+        staying = its.drop(*PLACE, VERSION).join(resends.unique(identity), on=identity, nulls_equal=True)
+        withdrawn = its.join(resends, on=identity, how="anti", nulls_equal=True).with_columns(
+            feed=pl.lit(self.feed.table),
             retraction_id=pl.lit(self.retraction["id"]),
             retracted_at=self.retraction["retracted_at"],
         )
-        kept = write_files(table, rows.filter(~replay.is_its_tick)) if withdrawn.height else []
-        return kept, write_files(self.retracted, withdrawn)
+        kept = pl.concat([rows.filter(~self.replay.is_its_tick), staying], how="diagonal")
+        return _Split(write_files(table, kept), write_files(self.tables[RETRACTED], withdrawn), staying.height)
 
 
 def _describe_what_is_left(transaction: Transaction, table: Table, old: list[DataFile], kept: list[DataFile]) -> None:

@@ -14,7 +14,7 @@ from brp.ticks.feeds import FX, Feed
 FURTHEST = timedelta(days=31)
 """A known price says nothing of ticks that are further from it in time than this."""
 _AT_ONCE, _IN_A_DAY = math.log(1.05), math.log(1.01)
-"""An hour's median may be the first of these from a known price, and the second more for each root of a day apart."""
+"""An hour's median may differ from a known price by 5%, plus 1% times the square root of the days between them."""
 _FEWEST_REFUSED = 5
 """Fewer ticks than this could be a spike, so they are flagged and do not stop their file."""
 _HOUR = ["series", "hour"]

@@ -12,7 +12,7 @@ import polars as pl
 
 from brp.checks.measure import INTRADAY_MOVE, INTRADAY_STEP
 from brp.datasets.usual_sizes import range_in_history
-from brp.ticks.feeds import Feed
+from brp.ticks.feeds import LONG_WEEKEND, Feed
 from brp.ticks.lake import SUSPECT
 
 RECENT = "brp.recent-ticks"
@@ -24,8 +24,8 @@ _WRONG_SCALE = math.log(1.5)
 LEVEL_LIFE = timedelta(hours=1)
 """A level counts for this long, so that a change that lasts is believed in the end."""
 _LEVEL_LIFE_MS = LEVEL_LIFE // timedelta(milliseconds=1)
-_NEIGHBOUR_MS = timedelta(days=4) // timedelta(milliseconds=1)
-"""Ticks that are further apart than this, which is a long weekend, say nothing about each other."""
+_NEIGHBOUR_MS = LONG_WEEKEND // timedelta(milliseconds=1)
+"""Ticks that are further apart than this say nothing about each other."""
 _MOST_REMEMBERED = 10_000
 _POINT = ("series", "ms", "price")
 _RECENT_SCHEMA = pl.Schema({"series": pl.String, "ms": pl.Int64, "price": pl.Float64, "is_level": pl.Boolean})

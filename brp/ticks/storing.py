@@ -16,10 +16,19 @@ from brp.core.text import counted
 from brp.datasets.dataset import Context
 from brp.files.cells import Epoch
 from brp.ticks import messages, spikes
-from brp.ticks.appending import LAG, NEWEST, append_rejects, append_ticks, between, offset_properties, read_stored
+from brp.ticks.appending import (
+    LAG,
+    NEWEST,
+    append_rejects,
+    append_ticks,
+    between,
+    note_resends,
+    offset_properties,
+    read_stored,
+)
 from brp.ticks.feeds import FEEDS, Feed
 from brp.ticks.kafka import Messages
-from brp.ticks.lake import REJECTS, SUSPECT, named_failures
+from brp.ticks.lake import REJECTS, RESENT, SUSPECT, named_failures
 from brp.ticks.messages import read_messages
 from brp.ticks.rules import PLACE, normalise_ticks
 
@@ -91,7 +100,11 @@ class TickStore:
         """Store one batch. The rejects go first, because the ticks' commit moves the offsets past them."""
         if bad.height:
             append_rejects(self.tables[REJECTS], bad)
-        return outcomes(feed, good, bad, append_ticks(self.tables[feed.table], good, feed, properties))
+        new = append_ticks(self.tables[feed.table], good, feed, properties)
+        if new.height < good.height:
+            with named_failures():
+                note_resends(self.tables[RESENT], self.tables[feed.table], feed, good)
+        return outcomes(feed, good, bad, new)
 
     def _unit(self, feed: Feed) -> Epoch:
         unit: Epoch = getattr(self.settings, f"kafka_{feed.name}_timestamps")

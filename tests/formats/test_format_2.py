@@ -199,7 +199,7 @@ def test_its_ticks_are_read_as_they_are_and_take_new_ones_with_none_doubled(brp)
     assert (counts(brp), ticks(brp, "bars", "NZD/USD")[0]["ticks"]) == ((5, 1, 1), 4)
     brp.set(now="2026-11-23T18:05Z")
     brp("ticks", "retract", "ticks.jsonl", "--reason", "wrong").succeeded()
-    assert (counts(brp)[:2], ticks(brp, "bars", "NZD/USD", "--as-of", "2026-11-23T18:01Z")[0]["ticks"]) == ((1, 0), 4)
+    assert (counts(brp)[:2], ticks(brp, "bars", "NZD/USD", "--as-of", "2026-11-23T18:01Z")[0]["ticks"]) == ((4, 0), 4)
 
 
 def test_its_model_its_results_and_its_corrections_go_on_working(brp):

@@ -16,7 +16,7 @@ from pyiceberg.table import CommitTableRequest
 from brp.bootstrap import read_settings
 from brp.core.settings import Settings
 from brp.ticks import lake, upkeep
-from tests.ticks.samples import counts, fx, replay, rows, table
+from tests.ticks.samples import as_json, counts, fx, replay, rows, table
 
 
 @pytest.fixture
@@ -116,6 +116,7 @@ def test_a_table_serves_one_environment_and_an_older_one_goes_to_its_first_write
     for each in opened("local").values():
         each.transaction().remove_properties(lake.ENVIRONMENT).commit_transaction()
     assert counts(brp) == (1, 0, 0)
+    brp("ticks", "replay", brp.file(as_json(fx())), "--dry-run").succeeded()
     opened("prod", create=True)
     for refused in (replay(brp, fx(2)), brp("ticks", "stats"), brp("ingest", "ticks"), brp.flow("tick_maintenance")):
         assert "market_data.fx_rates belongs to prod" in refused.failed("ENV_UNSAFE").err

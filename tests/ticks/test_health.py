@@ -74,6 +74,41 @@ def test_of_two_sources_that_disagree_neither_is_served_until_a_provider_bears_o
     assert "disputed: b on NZDUSD" in brp("gate", "fx_ticks").failed("HALT_REQUIRED").err
 
 
+def test_a_pair_and_its_inverse_are_one_series(brp):
+    turned = [fx(60 * minute, 1.8073, "USDNZD", source="b") for minute in (1, 2, 9)]
+    replay(brp, *each_minute(range(9), 0.55), *turned).succeeded()
+    assert figures(brp, "disputes", "stale_series", "completeness_pct") == ["a on NZDUSD, b on NZDUSD", None, 100]
+    assert "disagree" in brp("ingest", "ticks").failed("NO_FRESH_RATES").err
+    ((_, _, *prices, count, _, sources),) = map(dict.values, ticks(brp, "bars", "NZD/USD", "--every", "1h"))
+    assert (prices, count, sources) == (["0.55331157", "0.55331157", "0.55000000", "0.55000000"], 12, 2)
+
+
+def test_a_dispute_is_named_by_the_load_and_ends_when_its_source_goes_quiet(brp):
+    replay(brp, *each_minute(range(15), 0.55), fx(600, 0.5533, source="z")).succeeded()
+    assert figures(brp, "status") == ["ok"]
+    replay(brp, fx(5, 0.66, "AUDUSD"), fx(6, 0.664, "AUDUSD", source="z")).succeeded()
+    assert "Left out the disputed sources of AUDUSD" in brp("ingest", "ticks").succeeded().out
+
+
+def test_a_provider_alone_only_warns(brp):
+    replay(brp, *each_minute(range(6), 0.55)).succeeded()
+    brp.table("USD,NZD,1.81,2026-11-23T17:58:00Z").succeeded()
+    assert figures(brp, "differences", "disputes", "status") == ["a on NZDUSD", None, "warning"]
+
+
+def test_a_series_that_is_silent_for_the_whole_period_is_one_gap(brp):
+    replay(brp, *each_minute((0, 60), 200, "GBPJPY")).succeeded()
+    (gap,) = ticks(brp, "gaps", "GBP/JPY", "--from", "2026-11-23T17:10Z", "--to", "2026-11-23T17:50Z")
+    assert gap["open_minutes"] == 40
+
+
+@pytest.mark.parametrize("name", ["NZD/UDS", "NZDUS", "US5949181046"])
+def test_a_misspelt_series_is_refused(brp, name):
+    replay(brp, fx()).succeeded()
+    brp.set(tick_series=name)
+    assert f"BRP_TICK_SERIES: {name}" in brp("ticks", "stats").failed("SETTING_INVALID").err
+
+
 def test_a_wide_spread_is_no_dispute(brp):
     replay(brp, fx(9, 0.55, bid=0.548, ask=0.552), fx(5, 0.5533, source="b")).succeeded()
     assert figures(brp, "disputes") == [None]

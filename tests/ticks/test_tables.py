@@ -126,7 +126,7 @@ def test_maintenance_keeps_a_year_in_few_files_and_forgets_no_offset_or_tick(brp
         2,
         False,
     )
-    assert catalog == "glue" or len(list((brp.folder / "home").rglob("*.parquet"))) == 2
+    assert catalog == "glue" or len(list((brp.folder / "home").glob("**/fx_rates/**/*.parquet"))) == 2
     assert "dropped 1 resend" in replay(brp, fx(1)).succeeded().out
     assert (rows().height, counts(brp)[0], table().properties["brp.next-offset.t.0"]) == (5, 5, "7")
 

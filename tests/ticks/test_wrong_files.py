@@ -77,6 +77,33 @@ def test_of_two_files_of_one_name_only_the_one_that_is_meant_goes(brp):
     assert counts(brp)[0] == 10
 
 
+def test_a_file_whose_bytes_were_never_replayed_retracts_nothing(brp):
+    named(brp, "quotes.jsonl", run_of(0.5448, 3)).succeeded()
+    brp("ticks", "retract", brp.file("other", "b/quotes.jsonl"), "--reason", "x").failed("FILE_AMBIGUOUS")
+    brp("ticks", "retract", "c/quotes.jsonl", "--reason", "x").failed("FILE_UNREADABLE")
+    assert counts(brp)[0] == 3
+
+
+@pytest.mark.parametrize(("first", "second", "left"), [("half", "whole", 8), ("whole", "half", 5)])
+def test_a_tick_stays_until_every_file_that_brought_it_is_retracted(brp, first, second, left):
+    named(brp, "half", [*run_of(0.5448, 4), fx(1, 0.545)]).succeeded()
+    named(brp, "whole", run_of(0.5448, 8)).succeeded()
+    brp.set(now="2026-11-23T18:01:00Z")
+    for name, count in ((first, left), (second, 0)):
+        brp("ticks", "retract", name, "--reason", "x").succeeded()
+        assert (counts(brp)[0], ticks(brp, "sql", COUNT, "--as-of", "2026-11-23T18:00Z")) == (count, [{"n": 9}])
+
+
+def test_a_retraction_keeps_to_its_namespace(brp):
+    for namespace in ("market_data", "trial"):
+        brp.set(iceberg_namespace=namespace)
+        named(brp, "quotes.jsonl", run_of(0.5448, 3)).succeeded()
+    brp("ticks", "retract", "quotes.jsonl", "--reason", "x").succeeded()
+    brp.set(iceberg_namespace="market_data")
+    brp.flow("tick_maintenance").succeeded()
+    assert counts(brp)[0] == 3
+
+
 def test_under_the_rule_it_waits_and_takes_only_what_was_proposed(brp):
     brp.set(second_person="on")
     named(brp, "wrong.jsonl", run_of(0.56, 6)).succeeded()

@@ -1,5 +1,7 @@
 -- name: candidates
-SELECT provider_id, base_currency, quote_currency, mid_rate, bid_rate, ask_rate, valid_at
+SELECT
+    provider_id AS source, base_currency || quote_currency AS currency_pair,
+    mid_rate AS rate, bid_rate AS bid, ask_rate AS ask, valid_at
 FROM market_raw.served_fx_candidates
 WHERE provider_id <> $own_provider
 
