@@ -8,7 +8,7 @@ from importlib import import_module
 from tempfile import TemporaryDirectory
 
 PARTS = ["backfill", "growth", "large_files", "cold_start", "latency", "conversions", "holds", "ticks"]
-PARTS += ["console", "first_install", "categorisation", "merchants"]
+PARTS += ["console", "first_install", "categorisation", "merchants", "names"]
 
 
 def main() -> None:

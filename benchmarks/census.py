@@ -4,6 +4,7 @@ import os
 import random
 import tomllib
 from pathlib import Path
+from typing import NamedTuple
 from zlib import crc32
 
 import polars as pl
@@ -46,15 +47,24 @@ def businesses() -> pl.DataFrame | None:
     return rows.with_columns(lot=pl.Series(lots)).drop_nulls()
 
 
-def as_on_a_statement(name: str, chance: random.Random, is_held_out: bool = False) -> str:
+class Descriptor(NamedTuple):
+    text: str
+    name: str
+    """This is as much of the business's name as the text has."""
+    place: str | None
+
+
+def as_on_a_statement(name: str, chance: random.Random, is_held_out: bool = False) -> Descriptor:
     """Cut a name to the width of a bank's field, and perhaps add a processor's prefix, a number and a place."""
-    text = name.upper()[: chance.choice(_WIDTHS)].strip()
+    text = cut = name.upper()[: chance.choice(_WIDTHS)].strip()
+    place = None
     if chance.random() < 0.15:
         text += f" {chance.randrange(100, 9999)}"
     if chance.random() < 0.6:
         places = _CITIES if chance.random() < 0.4 else _SUBURBS_TO_ASK if is_held_out else _SUBURBS_TO_LEARN
-        text += f" {chance.choice(places.split(',')).strip()}"
-    return chance.choice(_PREFIXES) + text + chance.choice(_ENDINGS)
+        place = chance.choice(places.split(",")).strip()
+        text += f" {place}"
+    return Descriptor(chance.choice(_PREFIXES) + text + chance.choice(_ENDINGS), cut, place)
 
 
 def first_word(name: str) -> str:

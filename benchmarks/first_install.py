@@ -26,7 +26,9 @@ def measure() -> dict[str, float]:
     enricher, chance = Enricher(Matcher(chains([]))), random.Random(1)
     named = census.with_columns(description=pl.col("name").str.to_uppercase())
     cut = pl.concat([census] * _COPIES)
-    shown = [as_on_a_statement(name, chance, is_held_out=lot == 0) for name, lot in cut.select("name", "lot").rows()]
+    shown = [
+        as_on_a_statement(name, chance, is_held_out=lot == 0).text for name, lot in cut.select("name", "lot").rows()
+    ]
     cut = cut.with_columns(description=pl.Series(shown))
 
     figures: dict[str, float] = {"first_install_businesses": census.filter(lot=0).height}
@@ -48,11 +50,14 @@ def measure() -> dict[str, float]:
     return figures | {"first_install_distinct_rows_per_s": distinct.height / (time.perf_counter() - start)}
 
 
-def _ours(enricher: Enricher, rows: pl.DataFrame) -> pl.DataFrame:
-    """Take descriptions down the whole path, as `brp categorise` does."""
+def enriched(enricher: Enricher, rows: pl.DataFrame, *given: str) -> pl.DataFrame:
+    """Take descriptions, and any other fields that are `given`, down the whole path, as `brp categorise` does."""
     empty = {name: pl.lit(None, pl.String) for name in (*FIELDS, "fault")}
-    text = rows.select(**empty | {"description": pl.col("description")})
-    return enricher.enrich(typed(text, Spelling())).select("confidence", category=first_level_of("category"))
+    return enricher.enrich(typed(rows.select(**empty | {name: name for name in ("description", *given)}), Spelling()))
+
+
+def _ours(enricher: Enricher, rows: pl.DataFrame) -> pl.DataFrame:
+    return enriched(enricher, rows).select("confidence", category=first_level_of("category"))
 
 
 def _best_share(marked: pl.DataFrame) -> float:

@@ -34,7 +34,7 @@ def train(known: pl.DataFrame) -> StarterModel:
     again, on names that each fold's model did not see. Its confidence is calibrated on those names too.
     """
     chance, classes = random.Random(0), sorted(known["label"].unique())
-    texts = [*known["name"], *(as_on_a_statement(name, chance) for _ in range(COPIES) for name in known["name"])]
+    texts = [*known["name"], *(as_on_a_statement(name, chance).text for _ in range(COPIES) for name in known["name"])]
     names, labels = [Name.of(without_noise(text)) for text in texts], known["label"].to_list() * (COPIES + 1)
     counts = buckets(names)
     frequency = np.bincount(counts.indices, minlength=counts.shape[1])

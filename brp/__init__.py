@@ -1,7 +1,7 @@
 """The library of bank-risk-platform. Importing it sets no variable, reads no file and makes no folder.
 
-The names here are public: `connect` and what it gives, and what a reader of your own needs. Everything in the
-subpackages may change.
+The names here are public: `connect` and what it gives, `categorise`, and what a reader of your own needs. Everything
+in the subpackages may change.
 """
 
 from importlib import import_module
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from brp.answers.fx import Conversion, SpotRate
     from brp.answers.lineage import Original
     from brp.answers.periods import PeriodRates
-    from brp.api import Rates, connect
+    from brp.api import Rates, categorise, connect
 
 __all__ = [
     "Code",
@@ -27,6 +27,7 @@ __all__ = [
     "Rates",
     "SpotRate",
     "Step",
+    "categorise",
     "connect",
     "decode",
 ]

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, replace
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
 from brp.answers import curves, fx, lineage, periods
 from brp.answers.curves import CurvePoint
@@ -44,6 +45,35 @@ def connect(home: Path | str | None = None, *, as_of: datetime | None = None) ->
         if not (platform.warehouse.is_embedded and (platform.folder / "warehouse.duckdb").is_file()):
             raise UsageError(f"{home} has no DuckDB warehouse that these settings would read", "Check the path.")
     return Rates(platform, as_of, may_be_sample=not home)
+
+
+def categorise(
+    frame: Any,
+    *,
+    columns: Mapping[str, str] | None = None,
+    money_out: Literal["positive", "negative"] | None = None,
+    day_first: bool | None = None,
+) -> pl.DataFrame:
+    """Give the kind, merchant, place and category of each row of a Polars or pandas frame, as `brp categorise` does.
+
+    The result has a row for each row, in order. `columns` gives the heading of any field that has an unusual one.
+    """
+    require_extra("categorisation")
+    import polars as pl
+
+    from brp.categorisation.batches import categorise_rows
+    from brp.categorisation.postings import customer_warehouse, private_errors
+    from brp.categorisation.statements import Reading, read_frame
+    from brp.files.cells import Spelling
+
+    if money_out not in (None, "positive", "negative"):
+        raise UsageError(f"money_out is {money_out!r}", "Give positive or negative.")
+    if isinstance(frame, str | bytes | Path):
+        raise UsageError("categorise takes a frame", "For a file, run `brp categorise`.")
+    platform, given = bootstrap(), pl.DataFrame(frame, strict=False)
+    with private_errors():
+        rows = read_frame(given, Reading(Spelling(day_first), money_out, columns or {}))
+        return categorise_rows(rows, customer_warehouse(platform.warehouse), platform.settings)
 
 
 @dataclass(frozen=True, repr=False)

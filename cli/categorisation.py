@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from brp.bootstrap import Platform, bootstrap
-from brp.categorisation.announcing import PAYLOAD
 from brp.categorisation.categories import category_of, known_categories
 from brp.categorisation.postings import customer_warehouse, private_errors
 from brp.changes.ledger import Signature
@@ -21,7 +20,7 @@ from brp.core.errors import Code, PlatformError, UsageError
 from brp.core.text import counted
 from brp.warehouse.schema import query
 from brp.warehouse.session import Warehouse
-from cli.changes import Reason
+from cli.changes import DryRun, Reason
 from cli.output import Format, FormatOption, group, note, print_rows
 
 if TYPE_CHECKING:
@@ -42,7 +41,16 @@ Columns = Annotated[
         "--column", metavar="FIELD=HEADING", help="Which column holds a field. With no header, give its number."
     ),
 ]
-_BRIEF = ["description", "kind", "merchant_name", "category_l1", "category_l2", "categorisation_confidence", "routing"]
+_BRIEF = [
+    "description",
+    "kind",
+    "merchant_name",
+    "locality",
+    "category_l1",
+    "category_l2",
+    "categorisation_confidence",
+    "routing",
+]
 _MOST_NOTES = 20
 _POSTINGS = "risk_customer.postings"
 
@@ -55,19 +63,13 @@ def categorise(
     column: Columns = None,
     style: FormatOption = Format.TABLE,
 ) -> None:
-    """Print the kind, the merchant and the category of each transaction in a file. Nothing is stored."""
+    """Print the kind, the merchant, the place and the category of each transaction in a file. Nothing is stored."""
     with customers() as (platform, warehouse):
-        from brp.categorisation.champion import new_enricher, with_champion
-        from brp.categorisation.postings import preferences
+        from brp.categorisation.batches import categorise_rows
 
         rows = _read(file, _reading(day_first, mark, money_out, column))
-        with warehouse.reading() as session:
-            enricher, corrections = with_champion(session, new_enricher(platform.settings)), preferences(session)
-        columns = [*PAYLOAD, "routing", "category_source", "description", "kind", "amount", "posted_at", "error"]
-        kept = ("posting_id", "customer_id", "description", "error")
-        enriched = enricher.enrich(rows, corrections).select(columns).to_dicts()
-    shown = [{name: None if row["error"] and name not in kept else row[name] for name in columns} for row in enriched]
-    print_rows(shown, columns, style, [*_BRIEF, *["error"] * any(row["error"] for row in shown)])
+        results = categorise_rows(rows, warehouse, platform.settings)
+    print_rows(results.to_dicts(), results.columns, style, [*_BRIEF, *["error"] * results["error"].is_not_null().any()])
     _note_rejects(rows)
 
 
@@ -117,7 +119,7 @@ def _reading(day_first: DayFirst, mark: Mark, money_out: MoneyOut, columns: Colu
     for text in columns or ():
         name, _, heading = (part.strip() for part in text.partition("="))
         name = {"date": "posted_at"}.get(name.lower(), name.lower())
-        if name not in READABLE or not heading:
+        if not heading:
             raise UsageError(f"--column {text} is not FIELD=HEADING", f"The fields are {', '.join(READABLE)}.")
         headings[name] = heading
     return Reading(Spelling(day_first, mark), money_out, headings)
@@ -199,6 +201,26 @@ def promote(version: Annotated[str, typer.Argument(help="A model that was reject
     print(f"{version} is the champion.")
 
 
+def places(
+    files: Annotated[list[Path], typer.Argument(readable=False, help="Overture's Parquet, or a table with names.")],
+    dry_run: DryRun = False,
+) -> None:
+    """Import a list of places, which names and categorises the shops in it. It replaces any earlier list."""
+    with customers() as (platform, warehouse):
+        from brp.categorisation.champion import record_places
+        from brp.categorisation.place_files import read_places
+        from brp.categorisation.places import Places
+
+        rows, notes = read_places(files)
+        found = Places.of(rows)
+        for line in notes:
+            note(line)
+        if not dry_run:
+            with warehouse.writing() as session:
+                record_places(session, found, warehouse.identity(), platform.now())
+    print(f"{'Would import' if dry_run else 'Imported'} {counted(found.rows.height, 'place')}.")
+
+
 def maps() -> None:
     """Put a map in S3 for each location of BRP_MERCHANT_DIRECTORY that has none, and print it with their paths."""
     from brp.categorisation.directory import COLUMNS, make_map, read_directory
@@ -224,6 +246,6 @@ def customers() -> Iterator[tuple[Platform, Warehouse]]:
 
 
 categories = group(
-    "Transaction categories: postings, labels, corrections, models and maps.",
-    *(list_, post, label, correct, models, restore, promote, maps),
+    "Transaction categories: postings, labels, corrections, models, places and maps.",
+    *(list_, post, label, correct, models, restore, promote, places, maps),
 )

@@ -20,6 +20,8 @@ PAYLOAD = (
     *("posting_id", "customer_id", "jurisdiction", "merchant_name", "logo_url", "merchant_location_map_url", "mcc"),
     *("category_l1", "category_l2", "categorisation_confidence", "model_version"),
 )
+WHICH_AND_WHERE = ("merchant_id", "locality", "latitude", "longitude", "location_precision")
+"""An event has these too, but its schema does not require them, since earlier events lack them."""
 
 _RESULTS_PER_MESSAGE = 500
 
@@ -33,7 +35,7 @@ def event(row: Row) -> Row:
         "schema_version": "1.0",
     }
     envelope |= {"trace_id": str(UUID(row["trace_id"])), "idempotency_key": key}
-    return envelope | {name: None if row[name] is None else as_text(row[name]) for name in PAYLOAD}
+    return envelope | {name: None if row[name] is None else as_text(row[name]) for name in (*PAYLOAD, *WHICH_AND_WHERE)}
 
 
 def queue_events(session: Session, result_seqs: range, destination: str | None, now: datetime) -> None:

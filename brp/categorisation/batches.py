@@ -1,4 +1,4 @@
-"""One batch of postings and corrections: read, enrich, validate, store."""
+"""Categorises one batch of rows: the waiting postings and corrections, which are stored, or a user's, which are not."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -9,17 +9,31 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from brp.categorisation import postings
-from brp.categorisation.announcing import queue_events
+from brp.categorisation.announcing import PAYLOAD, WHICH_AND_WHERE, queue_events
 from brp.categorisation.categories import AUTOMATIC, as_levels, first_level_of, labels_of
-from brp.categorisation.champion import with_champion
+from brp.categorisation.champion import new_enricher, up_to_date
 from brp.categorisation.enrichment import Enricher
+from brp.categorisation.merchants import as_unknown_shops
 from brp.categorisation.postings import ZONE, typed
+from brp.core.settings import Settings
 from brp.datasets.dataset import Context
 from brp.files.cells import Spelling
 from brp.warehouse.session import Session, Warehouse
 
 _WAREHOUSE_SPELLING = Spelling(day_first=True, decimal_mark="point")
-_MERCHANT = ("merchant_name", "logo_url", "merchant_location_map_url", "normalisation_confidence")
+_SHOWN = (
+    *(*PAYLOAD, "routing", "category_source", "description", "kind", "amount", "posted_at", "error"),
+    *(*WHICH_AND_WHERE, "normalisation_confidence"),
+)
+
+
+def categorise_rows(rows: pl.DataFrame, warehouse: Warehouse, settings: Settings) -> pl.DataFrame:
+    """Give a result for each typed row, in order. A row that has an `error` keeps only what identifies it."""
+    with warehouse.reading() as session:
+        enricher, corrections = up_to_date(session, new_enricher(settings)), postings.preferences(session)
+    results = enricher.enrich(rows, corrections).select(_SHOWN)
+    worked_out = pl.exclude("posting_id", "customer_id", "description", "error")
+    return results.with_columns(pl.when(pl.col("error").is_null()).then(worked_out))
 
 
 @dataclass(frozen=True)
@@ -40,7 +54,7 @@ class Categoriser:
             has_postings = postings.new_postings(session, self.postings_table, is_sweep).height
             if not (has_postings or postings.new_corrections(session).height):
                 return enricher, Counter()
-            enricher = with_champion(session, enricher)
+            enricher = up_to_date(session, enricher)
         with self.warehouse.writing() as session:
             counts = self._correct(session)
             text = postings.new_postings(session, self.postings_table, is_sweep)
@@ -94,7 +108,6 @@ class Categoriser:
 
 
 def _without_wrong_guesses(corrected: pl.DataFrame) -> pl.DataFrame:
-    """Forget each merchant that was only a guess, if the customer has chosen a category of another first level."""
+    """Forget each chain that was only a guess, if the customer has chosen a category of another first level."""
     is_guess = pl.col("normalisation_confidence").cast(pl.Decimal(5, 4)) < AUTOMATIC
-    is_wrong = (is_guess & (first_level_of("label") != pl.col("category_l1"))).fill_null(False)
-    return corrected.with_columns(pl.when(~is_wrong).then(pl.col(name)) for name in _MERCHANT)
+    return as_unknown_shops(corrected, is_guess & (first_level_of("label") != pl.col("category_l1")))

@@ -1,4 +1,4 @@
-"""Stores the models, tells which is the champion, and trains a challenger to it.
+"""Stores the models and the list of places, tells which model is the champion, and trains a challenger to it.
 
 A challenger replaces the champion only by beating it on later labels that neither has seen. A roll-back appends a row.
 """
@@ -16,6 +16,7 @@ from brp.categorisation.directory import chains, read_directory
 from brp.categorisation.enrichment import STARTER, Enricher
 from brp.categorisation.matching import Matcher
 from brp.categorisation.model import Model, train
+from brp.categorisation.places import Places
 from brp.changes.ledger import PLATFORM, Signature
 from brp.core.errors import Code, PlatformError
 from brp.core.settings import Settings
@@ -41,12 +42,33 @@ def new_enricher(settings: Settings) -> Enricher:
     return Enricher(Matcher(chains(own)), str(settings.merchant_cdn_url or ""))
 
 
-def with_champion(session: Session, enricher: Enricher) -> Enricher:
-    """Return the enricher with the current champion as its model, loading that only if it has changed."""
-    version = champion_version(session)["model_version"]
-    if version == enricher.model_version:
-        return enricher
-    return replace(enricher, model=load_model(session, version), model_version=version)
+def up_to_date(session: Session, enricher: Enricher) -> Enricher:
+    """Return the enricher with the current champion and list of places, loading each only if it has changed."""
+    if (version := champion_version(session)["model_version"]) != enricher.model_version:
+        enricher = replace(enricher, model=load_model(session, version), model_version=version)
+    if (version := session.value(query("customers.place_list"))) != enricher.places_version:
+        enricher = replace(enricher, places=Places.from_bytes(_stored_file(session, version)), places_version=version)
+    return enricher
+
+
+def record_places(session: Session, places: Places, signed_by: str, now: datetime) -> None:
+    """Store a list of places, which takes the place of any earlier one."""
+    data, table = places.to_bytes(), "risk_customer.place_lists"
+    version = f"places-{sha256(data).hexdigest()[:12]}"
+    if not _stored_file(session, version):
+        _store_file(session, version, data)
+    row = {"list_version": version, "place_count": places.rows.height, "imported_by": signed_by, "written_at": now}
+    session.append(table, [row | {"list_seq": session.next(table, "list_seq")}])
+
+
+def _store_file(session: Session, version: str, data: bytes) -> None:
+    for part, start in enumerate(range(0, len(data), _PART_BYTES)):
+        row = {"model_version": version, "part": part, "content": data[start : start + _PART_BYTES]}
+        session.append("risk_customer.model_files", [row])
+
+
+def _stored_file(session: Session, version: str) -> bytes:
+    return b"".join(part["content"] for part in session.rows(query("customers.model_file"), model_version=version))
 
 
 @dataclass(frozen=True)
@@ -65,7 +87,7 @@ def gather_labels(warehouse: Warehouse, starter: Enricher) -> Challenge | None:
     Repeating a contest on the same labels would undo a roll-back.
     """
     with warehouse.reading() as session:
-        champion, past = with_champion(session, starter), versions(session)
+        champion, past = up_to_date(session, starter), versions(session)
         labels = session.frame(query("customers.labels")).with_columns(pl.col("label").replace(moved_categories()))
         seen_up_to = champion_version(session)["card"].get("trained_up_to", 0)
     if any(each["card"].get("judged_up_to") == labels["label_seq"].max() for each in past):
@@ -167,19 +189,14 @@ def champion_version(session: Session) -> Row:
 
 
 def load_model(session: Session, version: str) -> Model | None:
-    parts = session.rows(query("customers.model_file"), model_version=version)
-    return Model.from_bytes(b"".join(part["content"] for part in parts)) if parts else None
+    return Model.from_bytes(data) if (data := _stored_file(session, version)) else None
 
 
 def record_model(session: Session, contest: Contest, now: datetime) -> str:
     """Store a contest's card, and the challenger's file. Return the challenger's version."""
     data = contest.challenger.to_bytes()
     version = f"v{now:%Y-%m-%d}-{sha256(data + str(len(versions(session))).encode()).hexdigest()[:6]}"
-    for part, start in enumerate(range(0, len(data), _PART_BYTES)):
-        session.append(
-            "risk_customer.model_files",
-            [{"model_version": version, "part": part, "content": data[start : start + _PART_BYTES]}],
-        )
+    _store_file(session, version, data)
     outcome = "promoted" if contest.has_won else "rejected"
     _append_version(session, version, outcome, contest.card, Signature(PLATFORM, contest.card["verdict"], now))
     return version

@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from hashlib import sha256
+from typing import Any
 
 from brp.categorisation.categories import category_of, starter
-from brp.categorisation.words import words_of
+from brp.categorisation.localities import Location
+from brp.categorisation.words import word_list, words_of
 from brp.core import aws
 from brp.core.errors import Code, PlatformError
 from brp.core.settings import Settings
@@ -30,6 +33,23 @@ COLUMNS = (
 _KINDS = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg"}
 
 
+_SHOPLESS = (
+    "UTILITIES",
+    "FINANCE",
+    "GOVERNMENT",
+    "ENTERTAINMENT/MEDIA",
+    "BUSINESS/SOFTWARE",
+    "TRAVEL/FLIGHTS",
+    "TRANSPORT/TAXI",
+)
+
+
+@dataclass(frozen=True)
+class Branch:
+    location: Location
+    map_path: str | None = None
+
+
 @dataclass
 class Chain:
     name: str
@@ -37,10 +57,15 @@ class Chain:
     aliases: list[str] = field(default_factory=list)
     mcc: str | None = None
     logo_path: str | None = None
-    locations: dict[str, str | None] = field(default_factory=dict)
-    """This maps each location's name to the path of its map, or to None if no map has been made."""
+    branches: list[Branch] = field(default_factory=list)
     is_category_own: bool = False
     """If true, the bank's directory states the category."""
+
+    @cached_property
+    def has_shops(self) -> bool:
+        """Say whether the chain sells from shops. If not, neither a town nor an MCC says anything about a purchase."""
+        is_listed = "".join(words_of(self.name)) in word_list("shopless_chains")
+        return not (is_listed or self.category.startswith(_SHOPLESS))
 
 
 def read_directory(data: bytes) -> list[Row]:
@@ -76,7 +101,11 @@ def chains(own: list[Row]) -> list[Chain]:
         chain.mcc = row["mcc"].zfill(4) if row["mcc"] else chain.mcc
         chain.logo_path = row["logo_path"] or chain.logo_path
         chain.aliases += [alias for alias in (row["aliases"] or "").split("|") if words_of(alias)]
-        chain.locations |= {row["location"]: row["map_path"]} if row["location"] else {}
+        if row["location"]:
+            exactly: tuple[Any, ...] = (
+                (float(row["latitude"]), float(row["longitude"]), "merchant") if row["latitude"] else ()
+            )
+            chain.branches.insert(0, Branch(Location(row["location"], *exactly), row["map_path"]))
         found[label(chain.name)] = chain
     return list(found.values())
 

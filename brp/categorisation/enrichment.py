@@ -2,26 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from urllib.parse import quote
 
 import polars as pl
 
 from brp.categorisation import categories
-from brp.categorisation.categories import AUTOMATIC, as_levels, by_mcc, first_level_of, starter
-from brp.categorisation.kinds import SPENDING_KINDS, with_kind, with_route
-from brp.categorisation.matching import EXACT, Match, Matcher
+from brp.categorisation.categories import AUTOMATIC, as_levels, first_level_of
+from brp.categorisation.kinds import SPENDING_KINDS, with_kind
+from brp.categorisation.matching import Matcher
+from brp.categorisation.merchants import shown_merchant, with_merchants, without_chain
 from brp.categorisation.model import Model
+from brp.categorisation.places import Places
 from brp.categorisation.starter_model import Name, StarterModel, shipped
-from brp.categorisation.words import (
-    has_plain_trade,
-    is_company,
-    merchant_key,
-    names_a_person,
-    names_someone,
-    trade_in,
-    without_noise,
-)
-from brp.core.text import Row
 
 STARTER = "starter"
 """Results carry this model version until the bank has trained a model of its own."""
@@ -33,20 +24,13 @@ _CLASSIFIED = {"category": pl.String, "confidence": pl.Float64, "category_source
 _IS_CHAIN_SURE = pl.col("chain_confidence") >= _AUTOMATIC
 _IS_SPENDING = pl.col("kind").is_in(SPENDING_KINDS)
 
-_NAMED = {
-    **dict.fromkeys(("description", "route", "words", "merchant", "payee", "word_category"), pl.String),
-    **dict.fromkeys(("is_person", "is_company", "has_plain_trade", "is_whole", "is_category_own"), pl.Boolean),
-}
-_SHOWN = ("chain", "chain_mcc", "merchant_name", "logo_url", "merchant_location_map_url")
-_MATCHED = {**dict.fromkeys((*_SHOWN, "chain_category"), pl.String), "chain_confidence": pl.Float64}
-
 _LEAST_TO_COUNT = 0.5
 """A source that is less sure than this lends no support to another."""
 
 
 @dataclass(frozen=True)
 class Suggestion:
-    """An offer is one source's category for each row, which is null where it has none, and its confidence."""
+    """A suggestion is one source's category for each row, which is null where it has none, and its confidence."""
 
     source: pl.Expr
     category: pl.Expr
@@ -58,12 +42,13 @@ class Suggestion:
 
 
 def suggest(source: str, category: str, confidence: str) -> Suggestion:
-    """Make an offer from a source's name and the names of its two columns."""
+    """Make a suggestion from a source's name and the names of its two columns."""
     return Suggestion(pl.lit(source), pl.col(category), pl.col(confidence))
 
 
 _DIRECTORY = suggest("directory", "chain_category", "chain_confidence")
-_MCC = suggest("mcc", "mcc_category", "mcc_confidence")
+_MCC = suggest("mcc", "refined_category", "mcc_confidence")
+_PLACE = suggest("place", "place_category", "place_confidence")
 _NAME = suggest("name", "name_category", "name_confidence")
 
 
@@ -74,12 +59,16 @@ class Enricher:
     model: Model | None = None
     """This is the bank's own model, if it has trained one."""
     model_version: str = STARTER
+    places: Places | None = None
+    places_version: str | None = None
     starter: StarterModel = field(default_factory=shipped, repr=False)
 
     def describe(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Add each row's merchant and kind, and the `merchant_key` under which a correction of it is remembered."""
-        absent = (pl.lit(None, pl.String).alias(name) for name in ("direction", "memo") if name not in rows.columns)
-        rows = with_kind(with_merchants(rows.with_columns(absent), self.matcher, self.cdn_url))
+        absent = (
+            pl.lit(None, pl.String).alias(name) for name in ("direction", "memo", "country") if name not in rows.columns
+        )
+        rows = with_kind(with_merchants(rows.with_columns(absent), self.matcher, self.places, self.cdn_url))
         rows = without_chain(rows, ~_IS_SPENDING & pl.col("chain_category").ne_missing(pl.col("kind_category")))
         # A customer who corrects a shop's category does not mean the wages that the shop pays them.
         other_key = pl.concat_str("kind", "is_money_in", "payee", separator=":")
@@ -106,7 +95,7 @@ class Enricher:
         it has no labels of, so there the starter's answer stands for a new merchant. Its confidence holds only for
         names like its labels, so an answer that nothing else supports is never automatic.
         """
-        first = rows.select(**choose(added_up([_DIRECTORY, _MCC, _NAME])))
+        first = rows.select(**choose(added_up([_DIRECTORY, _MCC, _PLACE, _NAME])))
         if not self.model:
             return first
         moved = categories.moved_categories()
@@ -136,7 +125,7 @@ class Enricher:
         `corrections` has the postings that customers corrected, oldest first, each with its category in `corrected`.
         """
         rows = self._with_corrections(self.describe(rows), corrections).with_row_index()
-        is_settled = pl.max_horizontal(_DIRECTORY.sureness, _MCC.sureness, 0) >= _AUTOMATIC
+        is_settled = pl.max_horizontal(_DIRECTORY.sureness, _MCC.sureness, _PLACE.sureness, 0) >= _AUTOMATIC
         open_rows = rows.filter(_IS_SPENDING & ~is_settled)
         classified = self.classify(self.features(open_rows)) if open_rows.height else pl.DataFrame(schema=_CLASSIFIED)
         classified = classified.with_columns(open_rows["index"])
@@ -146,14 +135,15 @@ class Enricher:
             suggest("kind", "kind_category", "kind_confidence"),
             *(
                 Suggestion(each.source, pl.when(is_settled).then(each.category), each.confidence)
-                for each in (_DIRECTORY, _MCC)
+                for each in (_DIRECTORY, _MCC, _PLACE)
             ),
             Suggestion(pl.col("category_source"), pl.col("category"), pl.col("confidence")),
         ]
         rows = rows.with_columns(**choose(offers))
         disagrees = first_level_of("category") != first_level_of("chain_category")
-        rows = without_chain(rows, disagrees & (pl.col("corrected").is_null() | ~_IS_CHAIN_SURE))
-        return _routed(rows).with_columns(
+        is_unproven = ~_IS_CHAIN_SURE & (disagrees | (pl.col("confidence") < _AUTOMATIC))
+        rows = without_chain(rows, is_unproven | (disagrees & pl.col("corrected").is_null()))
+        return _routed(shown_merchant(rows, _IS_SPENDING)).with_columns(
             amount=pl.when(pl.col("kind") == "refund").then(-pl.col("amount").abs()).otherwise("amount"),
             mcc=pl.coalesce("mcc", "chain_mcc"),
             model_version=pl.lit(self.model_version),
@@ -184,77 +174,6 @@ def _routed(rows: pl.DataFrame) -> pl.DataFrame:
         normalisation_confidence=pl.col("chain_confidence").round(4).cast(_CONFIDENCE),
         routing=pl.when(is_automatic).then(pl.lit("AUTO")).when(is_offered).then(pl.lit("ASK")).otherwise(other),
     )
-
-
-def with_merchants(rows: pl.DataFrame, matcher: Matcher, cdn_url: str | None) -> pl.DataFrame:
-    """Add each row's route, the cleaned name of its other party, and its chain with that chain's logo and map."""
-    codes = [(code, *found) for code, found in by_mcc().items()]
-    mccs = pl.DataFrame(codes, schema=["mcc", "mcc_category", "mcc_confidence"], orient="row")
-    rows = with_route(rows.join(mccs, on="mcc", how="left", maintain_order="left"))
-    distinct = rows.select("description", "route").unique()
-    names = list(map(without_noise, distinct["description"]))
-    matches = matcher.match(names, distinct["route"].to_list())
-    described = [
-        {"description": description, "route": route, **_named(words, description), **_matched(match, cdn_url)}
-        for (description, route), words, match in zip(distinct.rows(), names, matches, strict=True)
-    ]
-    merchants = pl.DataFrame(described, schema={**_NAMED, **_MATCHED})
-    rows = rows.join(merchants, on=["description", "route"], nulls_equal=True, maintain_order="left")
-    return _checked_against_mcc(rows)
-
-
-def without_chain(rows: pl.DataFrame, is_wrong: pl.Expr) -> pl.DataFrame:
-    """Forget the chain of the rows for which a condition holds."""
-    return rows.with_columns(pl.when(~is_wrong.fill_null(False)).then(pl.col(name)) for name in _MATCHED)
-
-
-def _checked_against_mcc(rows: pl.DataFrame) -> pl.DataFrame:
-    """Let an MCC of another first level overrule a chain's category, unless the bank's directory states that category.
-
-    The chain itself is then kept only if the descriptor is plainly its name, as at a supermarket's fuel pump.
-    """
-    disagrees = first_level_of("mcc_category") != first_level_of("chain_category")
-    usual = [f"{chain} {code}" for chain, codes in starter("mcc")["also"].items() for code in codes.split()]
-    is_usual = pl.concat_str("chain", "mcc", separator=" ").is_in(usual)
-    is_vouched_for = (pl.col("is_category_own") | is_usual) & (pl.col("chain_confidence") == EXACT)
-    is_overruled = (disagrees & (pl.col("mcc_confidence") >= float(AUTOMATIC)) & ~is_vouched_for).fill_null(False)
-    rows = without_chain(rows.with_columns(is_overruled=is_overruled), pl.col("is_overruled") & ~pl.col("is_whole"))
-    return rows.with_columns(chain_category=pl.when(~pl.col("is_overruled")).then("chain_category"))
-
-
-def _named(words: list[str], description: str) -> Row:
-    """Describe a name. Its `payee` is the cleaned name if that names someone, or else the whole descriptor."""
-    name = merchant_key(words)
-    return {
-        "words": " ".join(words),
-        "merchant": name,
-        "payee": (name if names_someone(name) else description.upper()) or None,
-        "word_category": trade_in(words),
-        "has_plain_trade": has_plain_trade(words),
-        "is_person": names_a_person(words),
-        "is_company": is_company(words),
-    }
-
-
-def _matched(match: Match | None, cdn_url: str | None) -> Row:
-    if not match:
-        return {}
-
-    def url(path: str | None) -> str | None:
-        return f"{cdn_url.rstrip('/')}/{quote(path.lstrip('/'))}" if path and cdn_url else None
-
-    chain, location = match.chain, match.location
-    return {
-        "chain": chain.name,
-        "chain_category": chain.category,
-        "chain_confidence": match.confidence,
-        "chain_mcc": chain.mcc,
-        "is_whole": match.is_whole,
-        "is_category_own": chain.is_category_own,
-        "merchant_name": f"{chain.name} \N{EN DASH} {location}" if location else chain.name,
-        "logo_url": url(chain.logo_path),
-        "merchant_location_map_url": url(chain.locations[location] if location else None),
-    }
 
 
 def choose(offers: Sequence[Suggestion]) -> dict[str, pl.Expr]:

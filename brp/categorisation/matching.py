@@ -3,14 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from rapidfuzz.distance import OSA
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from brp.categorisation.categories import first_level
-from brp.categorisation.directory import Chain
+from brp.categorisation.directory import Branch, Chain
+from brp.categorisation.localities import place_at_end, place_of_branch
 from brp.categorisation.words import (
     is_personal,
     is_where,
@@ -37,9 +38,22 @@ _ROUTES_TO_PEOPLE = ("transfer", "payment")
 class Match:
     chain: Chain
     confidence: float
-    location: str | None = None
+    others: list[str]
+    """These are the descriptor's other words, which may say where the branch is."""
     is_whole: bool = False
     """If true, the descriptor is the chain's name, spelt right, with nothing after it but where the branch is."""
+    is_distinctive: bool = False
+    """If true, the name is spelt right, and is no everyday word, person's name or set of initials."""
+
+    def branch(self, country: str | None) -> Branch | None:
+        """Give the branch that the bank's directory lists or, failing that, one in the locality that is named."""
+        listed = _listed_branch(self.chain, self.others)
+        if listed and listed.location.location_precision:
+            return listed
+        location = place_of_branch(self.others, country) if self.chain.has_shops else None
+        if listed:
+            return replace(listed, location=replace(location or listed.location, locality=listed.location.locality))
+        return Branch(location) if location else None
 
 
 class Matcher:
@@ -98,7 +112,7 @@ class Matcher:
                 return billed  # Some banks write BP for a bill payment.
             if _may_be_a_person(head, words[: len(words) - len(rest)], rest, chain, route) or _is_a_place(head, rest):
                 return None
-            is_whole = all(map(is_where, without_address(rest)))
+            is_whole = _is_only_where(rest)
             is_guess = head in word_list("everyday_chains") and not is_whole
             for tail, longer in self._tails.get(head, ()) if rest else ():
                 is_cut = not rest[1:] and tail.startswith(rest[0])
@@ -106,8 +120,16 @@ class Matcher:
                 if is_near or (is_cut and len(rest[0]) >= _SHORTEST_TAIL):
                     return _matched(longer, SIMILAR, rest[1:])
                 is_guess |= is_cut  # NEW WORLD F may be Fuel or Feilding.
-            is_distinctive = head not in word_list("everyday_chains") and len(head) > 1
-            return _matched(chain, GUESS if is_guess else EXACT, rest, is_whole and is_distinctive)
+            is_ordinary = head in word_list("everyday_chains") or len(head) == 1
+            is_shared = head in word_list("personal_chains") or len(head) <= _MOST_INITIALS
+            before = [] if rest or "".join(words).startswith(head) else words[:1]
+            return _matched(
+                chain,
+                GUESS if is_guess else EXACT,
+                rest or before,
+                is_whole and not is_ordinary,
+                not (is_ordinary or is_shared),
+            )
         return None
 
     def _similar(self, words: list[str], candidates: list[str]) -> Match | None:
@@ -164,8 +186,8 @@ def _may_be_a_person(head: str, name: list[str], rest: list[str], chain: Chain, 
         return False
     if route in _ROUTES_TO_PEOPLE:
         return bool(rest) or not chain.category.startswith(_BILLERS)
-    shows_a_branch = any(map(is_where, rest)) or without_address(rest) != rest or _location(chain, rest)
-    if not rest or shows_a_branch:
+    shows_a_branch = any(map(is_where, rest)) or without_address(rest) != rest or _listed_branch(chain, rest)
+    if not rest or shows_a_branch or place_at_end(rest, 0, False).location:
         return False
     return is_initials or is_personal(rest[0]) or (len(rest) == 1 and rest[0] in word_list("family_names"))
 
@@ -187,11 +209,15 @@ def _is_explained(rest: list[str], chain: Chain) -> bool:
     Any other word may belong to another business, whose name is spelt right: NET WORLD SPORTS is not New World.
     """
     words = without_address(rest)
-    return bool(not words or is_where(words[0]) or _location(chain, rest) or trade_in(rest))
+    return bool(
+        not words or is_where(words[0]) or _is_only_where(rest) or _listed_branch(chain, rest) or trade_in(rest)
+    )
 
 
-def _matched(chain: Chain, confidence: float, rest: list[str], is_whole: bool = False) -> Match | None:
-    """Build a match with its location, unless the remaining words show that it is not a purchase from the chain.
+def _matched(
+    chain: Chain, confidence: float, rest: list[str], is_whole: bool = False, is_distinctive: bool = False
+) -> Match | None:
+    """Build a match, unless the remaining words show that it is not a purchase from the chain.
 
     COLES PLUMBING is not Coles. But an address, a landmark or a location in the directory is no sign of another trade.
     """
@@ -199,14 +225,21 @@ def _matched(chain: Chain, confidence: float, rest: list[str], is_whole: bool = 
         return None
     if chain.category.startswith(_BILLERS) and not word_list("venues").isdisjoint(without_address(rest)[:1]):
         return None
-    location = _location(chain, rest)
+    is_listed = bool(_listed_branch(chain, rest))
     landmarks = word_list("landmarks") if confidence != GUESS else frozenset()
     trade = trade_in([word for word in without_address(rest) if word not in landmarks])
-    if trade and not location and first_level(trade) != first_level(chain.category):
+    if trade and not is_listed and first_level(trade) != first_level(chain.category):
         return None
-    return Match(chain, EXACT if location and confidence == GUESS else confidence, location, is_whole or bool(location))
+    return Match(
+        chain, EXACT if is_listed and confidence == GUESS else confidence, rest, is_whole or is_listed, is_distinctive
+    )
 
 
-def _location(chain: Chain, rest: list[str]) -> str | None:
+def _is_only_where(rest: list[str]) -> bool:
+    return all(map(is_where, without_address(rest[: place_at_end(rest, 0, False).start])))
+
+
+def _listed_branch(chain: Chain, rest: list[str]) -> Branch | None:
     after = f" {' '.join(rest)} "
-    return max((name for name in chain.locations if f" {' '.join(words_of(name))} " in after), key=len, default=None)
+    named = (each for each in chain.branches if f" {' '.join(words_of(each.location.locality or ''))} " in after)
+    return max(named, key=lambda each: len(each.location.locality or ""), default=None)

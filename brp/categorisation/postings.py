@@ -41,6 +41,7 @@ _DIRECTIONS = {
 }
 _MARK = r"(?i)^(DR|CR)\.? ?|[ ]?(DR|CR)\.?$"
 """Some statements write the direction beside the amount, as in 84.20 DR."""
+_NO_MCC = r"(?i)^(#?N/?A|N\.A\.?|NULL|NONE|NIL|NAN|UNKNOWN|\\N|[-?.0\p{Pd}]+)$"
 _JURISDICTIONS = {"NZ": "NZ", "NZL": "NZ", "AU": "AU", "AUS": "AU"}
 
 BATCH = 20_000
@@ -63,6 +64,7 @@ def typed(
     DR or CR beside its amount, or from its sign if `money_out` says how to read that. Otherwise it is null.
     """
     text = text.with_columns(pl.col(FIELDS).str.strip_chars().replace("", None))
+    text = text.with_columns(pl.when(~pl.col("mcc").str.contains(_NO_MCC)).then("mcc"))
     bare = pl.col("amount").str.replace(_MARK, "").str.replace(r"(?i)(NZ|AU|A)?\$ ?|^(NZD|AUD) ?", "")
     amounts = text.select(bare.str.replace("^(.+)-$", "-$1"))
     amount = plain_numbers(amounts, spelling.decimal_mark, separator)["amount"].cast(pl.Decimal(18, 2), strict=False)

@@ -47,6 +47,10 @@ class Reading:
     columns: Mapping[str, str] = field(default_factory=dict)
     """This gives some fields' headings or, for a file with no header, their column numbers from 1."""
 
+    def __post_init__(self) -> None:
+        if unknown := self.columns.keys() - READABLE:
+            raise UsageError(f"there is no field {min(unknown)}", f"The fields are {', '.join(READABLE)}.")
+
 
 def read_statement(
     data: bytes, reading: Reading, more: Sequence[str] = (), required: Sequence[str] = ()
@@ -55,7 +59,32 @@ def read_statement(
 
     The rows have FIELDS, the columns in `more`, `location` and `error`. The file must have the first column in `more`.
     """
-    tables = _tables(data, reading.columns, more[:1])
+    return _read_tables(_tables(data, reading.columns, more[:1]), reading, more, required)
+
+
+def read_frame(frame: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+    """Read a frame as `read_statement` reads a file. Every row is kept."""
+    cells = {str(at): _as_cell(name, kind) for at, (name, kind) in enumerate(frame.schema.items())}
+    location = pl.format("row {}", pl.int_range(1, pl.len() + 1))
+    body = frame.select(**cells, location=location).with_columns(fault=pl.lit(None, pl.String))
+    table = Table([], frame.columns, body, ",")
+    headings = [reading.columns.get("description", "description"), *USUAL_HEADINGS["description"]]
+    if not _layout(table) and set(map(label, headings)).isdisjoint(map(label, frame.columns)):
+        raise UsageError(f"the frame has no column {headings[0]}", 'Name it, as in columns={"description": "Story"}.')
+    return _read_tables([table], reading)[0]
+
+
+def _as_cell(name: str, kind: pl.DataType) -> pl.Expr:
+    """Write a frame's column as text. A number gets two decimals, since three could be taken for a thousand."""
+    column = pl.selectors.by_name(name).as_expr()
+    if kind.is_float() or kind.is_decimal():
+        return column.cast(pl.Decimal(38, 2), strict=False).cast(pl.String)
+    return pl.lit(None, pl.String) if kind.is_nested() or kind in (pl.Object, pl.Binary) else column.cast(pl.String)
+
+
+def _read_tables(
+    tables: list[Table], reading: Reading, more: Sequence[str] = (), required: Sequence[str] = ()
+) -> tuple[pl.DataFrame, str | None, list[str]]:
     layout = None if "description" in reading.columns else _layout(tables[0])
     text = pl.concat((_as_text(table, layout, reading.columns, more) for table in tables), how="diagonal")
     spelling = reading.spelling

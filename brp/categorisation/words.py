@@ -22,11 +22,13 @@ _PAYMENT_WORDS = (
 _DATE = "[0-9]{1,2} ?(?:JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)[0-9]*|[0-9]{1,2}/[0-9]{1,2}(?:/[0-9]{2,4})?"
 _PREFIX = re.compile(
     rf"^(?:\W*(?:(?:{_PROCESSORS}) ?\*|(?:{_CARD_WORDS}|{_PAYMENT_WORDS}|{_DATE})\b"
-    r"|(?=[0-9X*-]*[0-9]{4})[0-9X*-]{4,}\b))+"
+    r"|(?=[0-9X*-]*[0-9]{4})[0-9X*-]{4,}\b))+",
+    re.IGNORECASE,
 )
 _TAIL = re.compile(
     r"\b(?:CARD(?: NO\.)?|VALUE DATE|REF|RECEIPT(?: NO)?)\b:? *[0-9X*~].*|\bWWW\.|-[0-9]{2}:[0-9]{2}\b"
-    r"|(?: - (?:VISA|EFTPOS|DIRECT|BPAY|OSKO)| (?:COMMBANK APP|NETBANK|BPAY|TAP AND PAY))\b.*"
+    r"|(?: - (?:VISA|EFTPOS|DIRECT|BPAY|OSKO)| (?:COMMBANK APP|NETBANK|BPAY|TAP AND PAY))\b.*",
+    re.IGNORECASE,
 )
 _NUMBER = re.compile(r"\S*[0-9]\S*[0-9]\S*[0-9]\S*|(?=\S{8})\S*[0-9][A-Z]+[0-9]\S*")
 """This matches the id of a card, terminal, store or order: a word with three digits or more, or a long jumble."""
@@ -40,14 +42,31 @@ _COMPANY_SUFFIXES = frozenset({"LTD", "LIMITED", "PTY", "INC"})
 
 def words_of(text: str) -> list[str]:
     """Split text into words in capitals, without accents or punctuation."""
+    if text.isascii() and text.isalnum():
+        return [text.upper()]
     return _WORD.findall(_MARKS.sub("", unicodedata.normalize("NFKD", text.upper())))
 
 
 def without_noise(description: str) -> list[str]:
     """Return a descriptor's words without what banks and payment processors add to a name. Place names are kept."""
-    text = " ".join(description.upper().split())
-    words = words_of(_TAIL.sub(" ", _PREFIX.sub("", text)))
-    return [kept for word in words if (kept := word if word.isalpha() else _without_number(word))] or words_of(text)
+    words = words_of(without_wording(description))
+    kept = [each for word in words if (each := word if word.isalpha() else _without_number(word))]
+    return kept or words_of(description)
+
+
+def without_wording(description: str) -> str:
+    """Take from a descriptor what a bank or a payment processor writes before and after the other party."""
+    return _TAIL.sub(" ", _PREFIX.sub("", " ".join(description.split())))
+
+
+def is_a_number(word: str) -> bool:
+    """Say whether a word in capitals is the id of a card, a terminal, a store or an order."""
+    return not word.isalpha() and bool(_NUMBER.fullmatch(word))
+
+
+def with_phrases(words: Sequence[str]) -> list[str]:
+    """Put one word of a trade in place of each phrase that names it, such as MOTEL for MOTOR LODGE."""
+    return _phrase_pattern().sub(lambda found: starter("names")["phrases"][found[0]], " ".join(words)).split()
 
 
 def merchant_key(words: list[str]) -> str:
@@ -68,7 +87,7 @@ def names_someone(merchant: str) -> bool:
 
 def _without_number(word: str) -> str:
     word = _GLUED_NUMBER.sub(r"\1", word)
-    return "" if _NUMBER.fullmatch(word) else word
+    return "" if is_a_number(word) else word
 
 
 @cache
@@ -164,6 +183,11 @@ def _look_up(table: str, word: str) -> str | None:
     categories = _categories(table)
     stems = (f"{word[:size]}*" for size in range(_SHORTEST_STEM, len(word) + 1))
     return next((categories[key] for key in (word, *stems) if key in categories), None)
+
+
+@cache
+def _phrase_pattern() -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{'|'.join(starter('names')['phrases'])})\b")
 
 
 @cache

@@ -10,7 +10,7 @@ def categorised(brp, content, *options):
 
 
 def answers(brp, header, rows):
-    """Give each row's kind, its category if that is automatic, and its merchant."""
+    """Give each row's kind, its category if that is automatic, and its chain, without the branch."""
     text = StringIO()
     csv.writer(text).writerows([header.split(","), *rows])
     return list(map(answer, categorised(brp, text.getvalue())))
@@ -18,4 +18,8 @@ def answers(brp, header, rows):
 
 def answer(row):
     category = "/".join(filter(None, (row["category_l1"], row["category_l2"])))
-    return row["kind"], category if row["routing"] == "AUTO" else None, row["merchant_name"]
+    return row["kind"], category if row["routing"] == "AUTO" else None, chain_of(row)
+
+
+def chain_of(row):
+    return row["merchant_name"].partition(" \N{EN DASH} ")[0] if row["normalisation_confidence"] else None

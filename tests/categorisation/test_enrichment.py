@@ -14,7 +14,7 @@ from brp.categorisation.categories import by_mcc, known_categories, moved_catego
 from brp.categorisation.directory import chains
 from brp.categorisation.matching import Matcher
 from brp.categorisation.words import without_noise
-from tests.categorisation.asking import categorised
+from tests.categorisation.asking import categorised, chain_of
 from tests.fixtures.iam import only_allowing
 
 MATCHER = Matcher(chains([]))
@@ -83,7 +83,7 @@ def test_a_name_cut_where_it_could_be_two_chains_is_only_a_guess():
 def test_a_name_that_is_a_letter_from_a_chain_s_is_automatic_only_if_no_other_word_casts_doubt(brp):
     strangers = ["NET WORLD SPORTS", "STARLINE PRODUCTION RE", "BAILEY'S HOME H'WR 123", "SERVICES DE TRANSPORTA"]
     rows = categorised(brp, "\n".join(["description", "NEW WOLRD PETONE", "BUNNIGS 456 CHURCH ST", *strangers, ""]))
-    named = [row["merchant_name"] if row["routing"] == "AUTO" else None for row in rows]
+    named = [chain_of(row) if row["routing"] == "AUTO" else None for row in rows]
     assert named == ["New World", "Bunnings", None, None, None, None]
 
 
@@ -151,7 +151,11 @@ def test_locations_maps_and_logos_come_from_the_bank_s_directory(brp, aws, web):
         "Caltex \N{EN DASH} Parnell",
         f"https://cdn.example.com/{path}",
     )
-    assert [elsewhere[name] for name in PAYLOAD[3:6]] == ["Caltex", "https://cdn.example.com/logos/caltex.png", None]
+    assert [elsewhere[name] for name in PAYLOAD[3:6]] == [
+        "Caltex \N{EN DASH} Takapuna",
+        "https://cdn.example.com/logos/caltex.png",
+        None,
+    ]
     brp.set(merchant_directory=brp.file(DIRECTORY.replace("-36.85", "-136.85")))
     assert "line 2: latitude" in brp("categorise", brp.file("description\nx\n")).failed("SETTING_INVALID").err
 

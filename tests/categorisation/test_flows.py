@@ -204,7 +204,11 @@ def test_a_correction_of_a_shop_that_only_resembles_a_chain_does_not_spread_to_t
     post(brp, "p2,c,TARGET ARCHERY,20", "p3,c,TARGET 5123,20")
     run(brp)
     found = ask(brp, None, "SELECT posting_id, category_l1, merchant_name FROM risk_customer.v_categorised_current")
-    assert found == [("p1", "ENTERTAINMENT", "None"), ("p2", "ENTERTAINMENT", "None"), ("p3", "SHOPPING", "Target")]
+    assert found == [
+        ("p1", "ENTERTAINMENT", "Target Archery"),
+        ("p2", "ENTERTAINMENT", "Target Archery"),
+        ("p3", "SHOPPING", "Target"),
+    ]
 
 
 def test_postings_are_not_added_where_the_flow_would_never_look(brp):

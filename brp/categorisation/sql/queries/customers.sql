@@ -61,3 +61,6 @@ SELECT * EXCLUDE (version_seq) FROM risk_customer.model_versions ORDER BY versio
 
 -- name: model_file
 SELECT content FROM risk_customer.model_files WHERE model_version = $model_version ORDER BY part
+
+-- name: place_list
+SELECT MAX_BY(list_version, list_seq) FROM risk_customer.place_lists
