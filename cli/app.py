@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from brp.core.imports import lasting_imports
+from brp.core.imports import Extra, is_installed, lasting_imports
 from brp.core.process import exiting
 from cli.output import with_plain_stdout
 
@@ -33,17 +33,20 @@ _MODULES = {
 """Each of these modules has a function, or a group of commands, under each name."""
 _FUNCTIONS = {"map": "propose_mapping"}
 """These commands' functions have other names, which do not hide Python's own."""
+EXTRA_OF: dict[str, Extra] = {"categorise": "categorisation", "ticks": "ticks", "categories": "categorisation"}
+"""The help lists these commands only if their extra is installed. Without it they still run, and say how to get it."""
 _PANEL_OF = {name: panel for panel, names in _PANELS.items() for name in names.split()}
 _MODULE_OF = {name: module for module, names in _MODULES.items() for name in names.split()}
 
 
 class _Commands(TyperGroup):
     def list_commands(self, ctx: Any) -> list[str]:
-        return list(_PANEL_OF)
+        return [name for name in _PANEL_OF if name not in EXTRA_OF or is_installed(EXTRA_OF[name])]
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in _PANEL_OF:
-            self.commands = {name: self.get_command(ctx, name) for name in _PANEL_OF}  # Typer suggests from these.
+            # Typer suggests from these.
+            self.commands = {name: self.get_command(ctx, name) for name in self.list_commands(ctx)}
             return None
         with lasting_imports():
             command = getattr(import_module(f"cli.{_MODULE_OF[cmd_name]}"), _FUNCTIONS.get(cmd_name, cmd_name))

@@ -39,7 +39,10 @@ def retract(
     reason: Reason,
     dry_run: DryRun = False,
 ) -> None:
-    """Undo a load. Its rows are kept but no longer count, and the versions that they replaced stand again."""
+    """Undo a load, and every other load of the same file.
+
+    Its rows are kept but no longer count, and the versions that they replaced stand again.
+    """
     submit(Retraction(run_id.strip().lower()), reason, is_dry_run=dry_run)
 
 

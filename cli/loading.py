@@ -66,13 +66,20 @@ def _parameter(option: LoadOption) -> inspect.Parameter:
 def ingest(
     source: Annotated[str, typer.Argument(help=_HELP["source"])],
     files: Annotated[list[Path] | None, typer.Argument(readable=False, help=_HELP["files"])] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what the load would do, and store nothing.")] = False,
+    dry_run: Annotated[
+        bool,
+        typer.Option(
+            "--dry-run",
+            help=f"Store nothing. Show the newest row of up to {_MOST_SERIES_SHOWN} series, with a spot rate's usual "
+            "size, and then the counts, what would be held and what would change.",
+        ),
+    ] = False,
     style: Annotated[
         Format, typer.Option("--format", case_sensitive=False, help="How a dry run prints rows.")
     ] = Format.TABLE,
     **options: Any,
 ) -> None:
-    """Load a source into the warehouse.
+    """Load a source into the warehouse. This needs no Prefect server, and is not a flow run.
 
     A table of your own is a CSV or workbook headed by a view's column names:
 

@@ -197,7 +197,7 @@ def _show(
 
 
 def runs(limit: Limit = None, style: FormatOption = Format.TABLE) -> None:
-    """Every load, and what became of its rows."""
+    """Every load, who ran it, and what became of its rows. An unchanged download is listed once a day."""
     brief = ["run_id", "written_at", "provider_id", "data_type", "status", "stored", "unchanged", "skipped"]
     _list("show.runs", limit, style, [*brief, "rejected", "held", "error_code", "loaded_by", "origin"])
 
@@ -224,7 +224,7 @@ def events(limit: Limit = None, style: FormatOption = Format.TABLE) -> None:
 
 
 def alerts(limit: Limit = None, style: FormatOption = Format.TABLE) -> None:
-    """Alerts. delivered_at is empty until every destination has taken one."""
+    """Alerts for operators. delivered_at is empty until every destination has taken one."""
     _list("show.alerts", limit, style, ["raised_at", "kind", "delivered_at", "waiting_for", "message"])
 
 

@@ -2,45 +2,28 @@
 
 import json
 import re
-
-import typer
+import runpy
 
 from brp.core import parameter_store
-from brp.core.errors import Code
 from brp.core.settings import Settings
 from brp.core.telemetry import METRICS
 from brp.delivery.declared import Declaration
 from brp.sources.endpoint import presets
 from brp.sources.mapping import ProviderMapping
-from cli.app import app
 from deployments.deploy import outputs
 from tests.fixtures.aws import check_schema
 from tests.fixtures.manual import ROOT, blocks, page
 
 
-def test_the_runbook_has_every_error_code_and_no_other():
-    assert set(re.findall(r"^\| `([A-Z_0-9]+)` \|", page("runbook"), re.MULTILINE)) == set(Code.__members__)
+def test_the_generated_tables_are_up_to_date():
+    pages = runpy.run_path(str(ROOT / "scripts/reference"))["pages"]()
+    assert [path.name for path, text in pages.items() if path.read_text() != text] == [], "Run scripts/reference."
 
 
-def test_every_setting_and_mapping_key_is_described():
-    described = page("configuration") + page("ticks") + page("categorisation")
-    assert [
-        name
-        for name, field in Settings.model_fields.items()
-        if not field.exclude and f"`BRP_{name.upper()}`" not in described
-    ] == []
+def test_every_mapping_key_and_preset_is_described():
     assert [name for name in ProviderMapping.model_fields if not re.search(f"`{name}[` ]", page("sources"))] == []
     assert [name for name in presets() if f"`{name}`" not in page("sources")] == []
     assert [name for name in Declaration.model_fields if f"`{name}`" not in page("write-backs")] == []
-
-
-def test_every_command_and_flow_is_described():
-    def names(command, path):
-        children = getattr(command, "commands", {}).items()
-        return [name for key, child in children for name in names(child, f"{path} {key}")] or [path]
-
-    flows = [f"python -m flows.{path.stem}" for path in (ROOT / "flows").glob("[a-z]*.py")]
-    assert [name for name in [*names(typer.main.get_command(app), "brp"), *flows] if name not in page("commands")] == []
 
 
 def test_the_worked_mapping_loads_as_described(brp):
@@ -75,10 +58,11 @@ def test_links_lead_to_headings_that_exist():
     ] == []
 
 
-def test_the_runbook_has_every_kind_of_alert_and_no_other():
+def test_the_manual_has_every_kind_of_alert_and_no_other():
     code = "".join((ROOT / name).read_text() for name in ("brp/outbox/alerts.py", "tasks/alerting.py"))
     kinds = re.findall(r'Alert\(\s*"(\w+)"', code) + re.findall(r'Condition\([^,]+, [^,]+, "(\w+)"', code)
-    assert set(re.findall(r"^\| `([a-z_]+)` \|", page("runbook"), re.MULTILINE)) == set(kinds)
+    first_cells = re.findall(r"^\| (.+?) \|", page("runbook") + page("extras-reference"), re.MULTILINE)
+    assert set(re.findall(r"`([a-z_]+)`", "".join(first_cells))) == set(kinds)
 
 
 def test_every_parameter_output_and_metric_is_described():
@@ -95,6 +79,7 @@ def test_no_page_names_a_setting_that_does_not_exist():
         for name in re.findall(r"BRP_([A-Z_0-9]+)", file.read_text())
     }
     others = {"HOME", "DEBUG", "REAL_FILES", "NAME", "ENV_OWNER", "ENV_READER", "TEST_SNOWFLAKE_ACCOUNT"}
+    others |= {"OIDC", "KAFKA_"}  # A remedy names these families of settings.
     assert {
         name
         for name in named - others
