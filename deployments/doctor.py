@@ -13,7 +13,7 @@ from blocks.saved import SavedBlocks
 from brp.bootstrap import Platform, bootstrap, refuse_misspelt
 from brp.categorisation.postings import customer_warehouse, private_errors
 from brp.core.errors import Code, PlatformError, named
-from brp.core.imports import require_extra
+from brp.core.imports import Extra, is_installed, require_extra
 from brp.core.parameter_store import EVERYTHING
 from brp.core.process import this_account
 from brp.core.settings import Settings
@@ -37,6 +37,13 @@ from deployments.schedules import REQUIRED_SETTINGS, definitions, worker_command
 from deployments.supervisor import is_running
 from flows.runtime.server import named_failures, require_server
 from tasks.prefect_events import has_server
+
+_EXTRA_OF_FLOW: dict[str, Extra] = {
+    "tick_ingest": "ticks",
+    "tick_maintenance": "ticks",
+    "categorise": "categorisation",
+    "retrain": "categorisation",
+}
 
 
 @dataclass(frozen=True)
@@ -75,8 +82,10 @@ def examine(platform: Platform, send_test_alert: bool = False) -> Iterator[Findi
         yield _try(mirror.table, _table, platform, mirror, warehouse.status == "ok")
     for bus in ("event_bus", "platform_bus"):
         yield _try(bus.replace("_", " "), _bus, platform, bus)
-    yield _try("ticks", _ticks, platform)
-    yield _try("categorisation", _categorisation, platform)
+    if _is_wanted("ticks", platform.settings):
+        yield _try("ticks", _ticks, platform)
+    if _is_wanted("categorisation", platform.settings):
+        yield _try("categorisation", _categorisation, platform)
     yield _try("alert topic", _topic, platform)
     for recipient in platform.recipients:
         if send_test_alert or isinstance(recipient, AppriseAddress):
@@ -102,6 +111,12 @@ def _try(check: str, look: Callable[..., str], *arguments: object) -> Finding:
         failure = named(error)
         causes = "; ".join(each.cause for each in (failure, *failure.others))
         return Finding(check, "fault", causes, failure.code.name, failure.remedy)
+
+
+def _is_wanted(extra: Extra | None, settings: Settings) -> bool:
+    """Say whether to mention a part of the platform: the core always, and an extra if it is installed or configured."""
+    is_configured = {"ticks": settings.has_ticks, "categorisation": settings.has_postings}
+    return extra is None or is_configured[extra] or is_installed(extra)
 
 
 def _skip_without(platform: Platform, *names: str) -> None:
@@ -188,6 +203,7 @@ def _ticks(platform: Platform) -> str:
 def _categorisation(platform: Platform) -> str:
     if not platform.settings.has_postings:
         raise _NotInUseError("BRP_POSTINGS_TABLE is not set")
+    require_extra("categorisation")
     with private_errors(), customer_warehouse(platform.warehouse).reading() as session:
         session.run(f"SELECT posting_id FROM {platform.settings.postings_table} LIMIT 0")
     return f"{platform.settings.postings_table} can be read"
@@ -237,7 +253,9 @@ def _deployments(platform: Platform) -> str:
         elif deployment.paused or (definition.schedule and not any(each.active for each in deployment.schedules)):
             faults.append(f"{name} is paused")
     _refuse(faults, env)
-    return f"{len(found)} registered, and {sum(not each.is_registered for each in wanted)} off for want of a setting"
+    unregistered = [each.flow.name for each in wanted if not each.is_registered]
+    off = [name for name in unregistered if _is_wanted(_EXTRA_OF_FLOW.get(name), platform.settings)]
+    return f"{len(found)} registered, and {len(off)} off for want of a setting"
 
 
 def _automations(platform: Platform) -> str:
