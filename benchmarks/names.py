@@ -11,6 +11,7 @@ from typing import Any
 
 import polars as pl
 
+from benchmarks import sized
 from benchmarks.census import CONSUMER_TRADES, as_on_a_statement, businesses
 from benchmarks.first_install import enriched
 from brp.categorisation.categories import first_level_of
@@ -21,7 +22,7 @@ from brp.categorisation.matching import Matcher
 from brp.categorisation.places import SCHEMA, Places
 from brp.categorisation.words import words_of
 
-_COPIES, _MANY = 4, 1_000_000
+_COPIES, _MANY, _CUT_PLACE = 4, sized(1_000_000, 100), 9
 _IS_AUTOMATIC = pl.col("routing") == "AUTO"
 
 
@@ -35,6 +36,8 @@ def measure(lot: int = 0) -> dict[str, float]:
         "names_census_named": marked["is_named"].mean(),
         "names_census_name_right": marked["is_name_right"].mean(),
         "names_census_place_right": marked["is_place_right"].mean(),
+        "names_census_shown_place_right": marked.drop_nulls("place")["is_place_right"].mean(),
+        "names_census_cut_place_right": marks(enricher, _with_cut_places(shown))["is_place_right"].mean(),
         "names_census_both_right": (marked["is_name_right"] & marked["is_place_right"]).mean(),
     }
     return figures | _with_a_list(enricher, census, shown) | _with_mccs(enricher)
@@ -48,9 +51,18 @@ def descriptors(census: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def _with_cut_places(shown: pl.DataFrame) -> pl.DataFrame:
+    """Take the descriptors whose place has over nine characters, and cut it to nine."""
+    long, place = shown.filter(pl.col("place").str.len_chars() > _CUT_PLACE), pl.col("place")
+    texts = long.select("description", place, cut=place.str.head(_CUT_PLACE)).rows()
+    return long.with_columns(description=pl.Series([text.replace(whole, cut) for text, whole, cut in texts]))
+
+
 def marks(enricher: Enricher, shown: pl.DataFrame) -> pl.DataFrame:
-    """Mark each name and place. A name must be the words that were shown, or the chain that they begin with."""
-    found = enriched(enricher, shown).select("merchant_name", "chain", "locality")
+    """Mark each name and place. A name must be the words shown, or a chain of its trade that begins them."""
+    found = enriched(enricher, shown).select(
+        "merchant_name", "chain", "locality", found_category=first_level_of("category")
+    )
     rows = shown.hstack(found).to_dicts()
     return shown.hstack(found).with_columns(
         is_named=pl.col("merchant_name").is_not_null(),
@@ -61,7 +73,10 @@ def marks(enricher: Enricher, shown: pl.DataFrame) -> pl.DataFrame:
 
 def _is_name_right(row: dict[str, str]) -> bool:
     if row["chain"]:
-        return _letters(row["name"]).removeprefix("THE").startswith(_letters(row["chain"]).removeprefix("THE"))
+        is_its_trade = row["found_category"] == row["label"]
+        return is_its_trade and _letters(row["name"]).removeprefix("THE").startswith(
+            _letters(row["chain"]).removeprefix("THE")
+        )
     return _letters(row["merchant_name"] or "") == _letters(row["cut_name"])
 
 
@@ -99,7 +114,13 @@ def _with_a_list(enricher: Enricher, census: pl.DataFrame, shown: pl.DataFrame) 
     large = replace(enricher, places=Places.from_bytes(_places(many, held_out).to_bytes()))
     figures["names_million_places_import_s"], start = time.perf_counter() - start, time.perf_counter()
     enriched(large, distinct)
-    return figures | {"names_million_places_distinct_rows_per_s": distinct.height / (time.perf_counter() - start)}
+    figures["names_million_places_distinct_rows_per_s"] = distinct.height / (time.perf_counter() - start)
+    strangers = enriched(
+        replace(enricher, places=_places(_many_places(census.join(shown, on="name", how="anti")))), shown
+    )
+    return figures | {
+        "names_million_places_falsely_matched": strangers.select(pl.col("place_name").is_not_null().mean()).item()
+    }
 
 
 def _places(*parts: pl.DataFrame) -> Places:
@@ -117,7 +138,7 @@ def _many_places(census: pl.DataFrame) -> pl.DataFrame:
 def _with_mccs(enricher: Enricher) -> dict[str, Any]:
     """Take Toronto's card rows down the whole path, with their MCCs."""
     files = sorted(Path(os.environ["BRP_REAL_FILES"], "cards").glob("pcard_*.csv.gz"))
-    cards = pl.concat(pl.read_csv(file, infer_schema=False) for file in files)
+    cards = pl.concat(pl.read_csv(file, infer_schema=False) for file in files).gather_every(sized(1, 100))
     cards = cards.select("mcc", "amount", description="merchant", country=pl.lit("CA"))
     found = enriched(enricher, cards, "mcc", "amount", "country").filter(pl.col("kind") == "purchase")
     sure = found.with_columns(had=enriched(enricher, found)["chain_confidence"] >= 0.85).filter("had")
@@ -125,7 +146,6 @@ def _with_mccs(enricher: Enricher) -> dict[str, Any]:
         "names_toronto_purchases": found.height,
         "names_toronto_named": found["merchant_name"].is_not_null().mean(),
         "names_toronto_automatic": found.select(_IS_AUTOMATIC.mean()).item(),
-        "names_toronto_placed": found["locality"].is_not_null().mean(),
         "names_toronto_sure_chains": sure.height,
         "names_toronto_sure_chains_unnamed_by_mcc": sure["chain"].null_count(),
         "names_toronto_sure_chains_overruled_by_mcc": sure["chain_category"].null_count(),

@@ -59,8 +59,6 @@ def categorise(
     The result has a row for each row, in order. `columns` gives the heading of any field that has an unusual one.
     """
     require_extra("categorisation")
-    import polars as pl
-
     from brp.categorisation.batches import categorise_rows
     from brp.categorisation.postings import customer_warehouse, private_errors
     from brp.categorisation.statements import Reading, read_frame
@@ -68,11 +66,9 @@ def categorise(
 
     if money_out not in (None, "positive", "negative"):
         raise UsageError(f"money_out is {money_out!r}", "Give positive or negative.")
-    if isinstance(frame, str | bytes | Path):
-        raise UsageError("categorise takes a frame", "For a file, run `brp categorise`.")
-    platform, given = bootstrap(), pl.DataFrame(frame, strict=False)
+    platform, headings = bootstrap(), {name: str(heading) for name, heading in (columns or {}).items()}
     with private_errors():
-        rows = read_frame(given, Reading(Spelling(day_first), money_out, columns or {}))
+        rows = read_frame(frame, Reading(Spelling(day_first), money_out, headings))
         return categorise_rows(rows, customer_warehouse(platform.warehouse), platform.settings)
 
 

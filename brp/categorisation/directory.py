@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
-from typing import Any
 
 from brp.categorisation.categories import category_of, starter
 from brp.categorisation.localities import Location
@@ -102,12 +101,15 @@ def chains(own: list[Row]) -> list[Chain]:
         chain.logo_path = row["logo_path"] or chain.logo_path
         chain.aliases += [alias for alias in (row["aliases"] or "").split("|") if words_of(alias)]
         if row["location"]:
-            exactly: tuple[Any, ...] = (
-                (float(row["latitude"]), float(row["longitude"]), "merchant") if row["latitude"] else ()
-            )
-            chain.branches.insert(0, Branch(Location(row["location"], *exactly), row["map_path"]))
+            chain.branches.insert(0, Branch(_location(row), row["map_path"]))
         found[label(chain.name)] = chain
     return list(found.values())
+
+
+def _location(row: Row) -> Location:
+    if not row["latitude"]:
+        return Location(row["location"])
+    return Location(row["location"], float(row["latitude"]), float(row["longitude"]), location_precision="merchant")
 
 
 def _faults(row: Row) -> Iterator[str]:

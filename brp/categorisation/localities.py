@@ -22,7 +22,9 @@ _REGIONS = {
     **dict.fromkeys(("NZ", "NZL", "NEWZEALAND"), frozenset({"NZ"})),
     **dict.fromkeys(("AU", "AUS", "AUST", "AUSTRALIA"), _STATES),
 }
-_MOST_WORDS, _SHORTEST_CUT = 4, 5
+_BEFORE_A_COUNTRY = _REGIONS | {state[:2]: frozenset({state}) for state in _STATES}
+ABROAD = "ABROAD"
+_MOST_WORDS, _SHORTEST_CUT_TOWN = 4, 5
 _FAR_LARGER = 10
 """Of several localities that fit, one is meant if it has this many times the people of each other."""
 _CITY, _TOWN = 30_000, 3_000
@@ -51,6 +53,8 @@ class Ending(NamedTuple):
 
     start: int
     location: Location | None
+    country: str | None
+    """This is NZ, AU or ABROAD, if anything says which."""
 
 
 def place_at_end(words: Sequence[str], least: int, is_expected: bool, country: str | None = None) -> Ending:
@@ -58,31 +62,53 @@ def place_at_end(words: Sequence[str], least: int, is_expected: bool, country: s
 
     `is_expected` says that a place is likely there, as after a store's number. So it is before a state or a country.
     """
-    end, regions = len(words), _REGIONS.get(country or "", frozenset() if country else _ANYWHERE)
-    if end > least and words[-1] in _listed("abroad"):
-        return Ending(end - 1, None)
-    while size := next((n for n in (2, 1) if end - n >= least and "".join(words[end - n : end]) in _REGIONS), 0):
-        end, regions, is_expected = end - size, regions & _REGIONS["".join(words[end - size : end])], True
-    start, found = _locality_at_end(words[:end], least, is_expected)
+    if _ends_abroad(words, least):
+        return Ending(len(words) - 1, None, ABROAD)
+    stated = _REGIONS.get("".join(words_of(country)), frozenset()) if country else _ANYWHERE
+    end, regions = _regions_at_end(words, least, stated)
+    country = ABROAD if not stated else None if regions in (_ANYWHERE, set()) else _country_of(min(regions))
+    start, found = _locality_at_end(words[:end], least, is_expected or end < len(words))
     if not found:  # A country that is spelt out, after no locality, is part of the name.
-        return Ending(next((at + 1 for at in range(end, len(words)) if len(words[at]) > 4), end), None)
-    meant = _the_one_meant([each for each in found if each.region in regions])
-    if meant and meant.population >= _CITY:
+        return Ending(next((at + 1 for at in range(end, len(words)) if len(words[at]) > 4), end), None, country)
+    name, found = found[0].name, [each for each in found if each.region in regions]
+    if cities := [each for each in found if each.population >= _CITY]:
         inner_start, inner = _locality_at_end(words[:start], least, not least)
-        if suburbs := [each for each in inner if _is_near(each, meant)]:
-            start, found, meant = inner_start, suburbs, _the_one_meant(suburbs)
-    if country and country not in _REGIONS:
-        return Ending(start, None)
+        if suburbs := [each for each in inner if any(_is_near(each, city) for city in cities)]:
+            start, name, found = inner_start, suburbs[0].name, suburbs
+    return Ending(start, _location(name, found) if stated else None, country)
+
+
+def _ends_abroad(words: Sequence[str], least: int) -> bool:
+    """Say whether words end with another country. A code that is a word too needs three words before it."""
+    return bool(words) and words[-1] in _listed("abroad") and len(words) > least + 2 * _is_a_word(words[-1])
+
+
+def _regions_at_end(words: Sequence[str], least: int, regions: frozenset[str]) -> tuple[int, frozenset[str]]:
+    """Give where the states and countries at the end of some words begin, and which of `regions` they leave."""
+    end, names = len(words), _REGIONS
+    while size := next((n for n in (2, 1) if end - n >= least and "".join(words[end - n : end]) in names), 0):
+        end, regions = end - size, regions & names["".join(words[end - size : end])]
+        names = _BEFORE_A_COUNTRY
+    return end, regions
+
+
+def _location(name: str, found: Sequence[Locality]) -> Location:
+    """Give a locality's coordinates too, if its namesakes are all in its country and are far smaller."""
+    meant = _the_one_meant(found) if len({_country_of(each.region) for each in found}) == 1 else None
     if meant and meant.latitude is not None:
-        return Ending(start, Location(meant.name, meant.latitude, meant.longitude, "locality"))
-    return Ending(start, Location(found[0].name))
+        return Location(name, meant.latitude, meant.longitude, "locality")
+    return Location(name)
+
+
+def _country_of(region: str) -> str:
+    return "NZ" if region == "NZ" else "AU"
 
 
 def place_of_branch(words: Sequence[str], country: str | None = None) -> Location | None:
     """Find the locality among the words that follow a chain's name. One that names a street is not it."""
     if found := place_at_end(words, 0, True, country).location:
         return found
-    if words and words[-1] in _listed("abroad"):
+    if _ends_abroad(words, 0):
         return None
     streets = word_list("streets") | word_list("centres")
     ends = (end for end in range(len(words) - 1, 0, -1) if words[end] not in streets)
@@ -169,7 +195,7 @@ def _by_start() -> dict[str, list[Locality]]:
     """Map each start of a name to the localities of that name, if it is plain which name is meant."""
     found = defaultdict(list)
     for name, its in _by_name().items():
-        shortest = max(_SHORTEST_CUT, len(name) // 2, name.find(" ") + 3)
+        shortest = max(_SHORTEST_CUT_TOWN, len(name) // 2, name.find(" ") + 3)
         for size in () if _is_a_word(name) else range(shortest, len(name)):
             found[name[:size]].append(max(its, key=lambda each: each.population))
     meant = {start: _the_one_meant(its) for start, its in found.items() if start not in _listed("never")}

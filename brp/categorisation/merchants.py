@@ -1,5 +1,6 @@
 """Says who each row's merchant is, and where, by weighing the chains, the list of places, the name and the MCC."""
 
+from typing import Any
 from urllib.parse import quote
 
 import polars as pl
@@ -12,12 +13,13 @@ from brp.categorisation.places import FOUND, WHOLE, Places
 from brp.categorisation.shops import Shop, merchant_id, read_shop
 from brp.categorisation.words import (
     has_plain_trade,
-    hint_of,
     is_company,
+    is_only_a_name,
     merchant_key,
     names_a_person,
     names_someone,
     trade_in,
+    trade_of,
     with_phrases,
     without_noise,
     words_of,
@@ -26,9 +28,11 @@ from brp.core.text import Row
 
 _DEGREES = pl.Decimal(9, 6)
 _LOCATION = {"locality": pl.String, "latitude": pl.Float64, "longitude": pl.Float64, "location_precision": pl.String}
-_NAMED = {
+_NAMED: dict[str, Any] = {
     **dict.fromkeys(("words", "merchant", "payee", "word_category", "shop_name", "name_and_place"), pl.String),
     **dict.fromkeys(("is_person", "is_only_a_person", "is_company", "has_plain_trade", "may_be_cut"), pl.Boolean),
+    "trades": pl.List(pl.String),
+    "shop_country": pl.String,
     **_LOCATION,
 }
 _MATCHED = {
@@ -42,7 +46,9 @@ _MATCHED = {
 _ASKED = {"description": pl.String, "route": pl.String, "country": pl.String}
 _VENUES = "^(EATING_OUT|PERSONAL_CARE|HEALTH|ENTERTAINMENT/EVENTS|TRAVEL/ACCOMMODATION)"
 """A business of these categories often borrows a known name and adds a word to it, as NEW WORLD PALACE does."""
-_MOST_WORDS_OF_A_PERSON = 3
+_IS_A_BUSINESS = ~pl.col("is_only_a_person") | pl.col("route").eq_missing("card")
+"""A name that could as well be a person's is a merchant's only if it was paid by card."""
+_BEFORE_A_BRANCH = " \N{EN DASH} "
 
 
 def with_merchants(rows: pl.DataFrame, matcher: Matcher, places: Places | None, cdn_url: str | None) -> pl.DataFrame:
@@ -63,30 +69,42 @@ def with_merchants(rows: pl.DataFrame, matcher: Matcher, places: Places | None, 
 
 
 def _weighed(rows: pl.DataFrame) -> pl.DataFrame:
-    """Settle the disagreements between a row's chain, its listed place and its MCC.
+    """Settle the disagreements between a row's listed place, its chain and its MCC."""
+    is_listed, may_be_a_person = pl.col("place_confidence") == WHOLE, ~_IS_A_BUSINESS
+    rows = _without(rows, FOUND.names(), may_be_a_person | (_mcc_contradicts("place_category") & ~is_listed))
+    rows = without_chain(rows, is_listed & _disagree("place_category", "chain_category") & ~pl.col("is_whole"))
+    return _chain_against_mcc(rows).with_columns(refined_category=_refined_mcc())
 
-    A sure source of another first level shows a doubtful name to be something else, but does not unseat a plain one.
+
+def _chain_against_mcc(rows: pl.DataFrame) -> pl.DataFrame:
+    """Let an MCC show that a doubtful name is something else. It does not unseat a name that is plainly the chain's.
+
     A shop's till knows what it sold, as at a supermarket's fuel pump, so there the MCC still gives the category.
     """
-
-    def disagrees(one: str, other: str) -> pl.Expr:
-        return (first_level_of(one) != first_level_of(other)).fill_null(False)
-
-    is_mcc_sure, is_listed = pl.col("mcc_confidence") >= float(AUTOMATIC), pl.col("place_confidence") == WHOLE
-    is_another_place = is_mcc_sure & disagrees("mcc_category", "place_category") & ~is_listed
-    rows = _without(rows, FOUND.names(), is_another_place)
-    rows = without_chain(rows, is_listed & disagrees("place_category", "chain_category") & ~pl.col("is_whole"))
     is_plain = pl.col("is_whole") | (pl.col("is_distinctive") & ~pl.col("mcc_category").str.contains(_VENUES))
     stands = (is_plain & ~pl.col("has_shops")) | (pl.col("is_category_own") & (pl.col("chain_confidence") == EXACT))
-    rows = rows.with_columns(is_overruled=is_mcc_sure & disagrees("mcc_category", "chain_category") & ~stands)
+    rows = rows.with_columns(is_overruled=_mcc_contradicts("chain_category") & ~stands)
     rows = without_chain(rows, pl.col("is_overruled") & ~is_plain)
-    is_open = ~pl.col("mcc").is_in(starter("mcc")["exact"].split())
+    return _without(rows, ["chain_category"], pl.col("is_overruled"))
+
+
+def _refined_mcc() -> pl.Expr:
+    """Give a broad MCC the second level of the listed place or of the name, unless a word of the name bears it out."""
+    is_borne_out = pl.col("trades").list.contains(pl.col("mcc_category"))
+    is_open = pl.col("mcc").is_in(starter("mcc")["broad"].split()) & ~is_borne_out
     finer = (
-        pl.when(is_open & pl.col(name).str.contains("/") & ~disagrees(name, "mcc_category")).then(name)
+        pl.when(is_open & pl.col(name).str.contains("/") & ~_disagree(name, "mcc_category")).then(name)
         for name in ("place_category", "word_category")
     )
-    refined = pl.when(pl.col("mcc_category").is_not_null()).then(pl.coalesce(*finer, "mcc_category"))
-    return _without(rows, ["chain_category"], pl.col("is_overruled")).with_columns(refined_category=refined)
+    return pl.coalesce(*finer, "mcc_category")
+
+
+def _mcc_contradicts(category: str) -> pl.Expr:
+    return (pl.col("mcc_confidence") >= float(AUTOMATIC)) & _disagree("mcc_category", category)
+
+
+def _disagree(one: str, other: str) -> pl.Expr:
+    return (first_level_of(one) != first_level_of(other)).fill_null(False)
 
 
 def without_chain(rows: pl.DataFrame, is_wrong: pl.Expr) -> pl.DataFrame:
@@ -99,43 +117,42 @@ def _without(rows: pl.DataFrame, columns: list[str], is_wrong: pl.Expr) -> pl.Da
 
 
 def shown_merchant(rows: pl.DataFrame, is_spending: pl.Expr) -> pl.DataFrame:
-    """Give each row its `merchant_name`, `merchant_id` and location: its chain's, or its listed place's, or its own.
-
-    A name that could as well be a person's is a merchant's only if it was paid by card, or is listed.
-    """
+    """Give each row its `merchant_name`, `merchant_id` and location: its chain's, or its listed place's, or its own."""
     has_chain, is_pinned = pl.col("chain").is_not_null(), pl.col("place_latitude").is_not_null()
-    is_shop = is_spending & (
-        ~pl.col("is_only_a_person") | (pl.col("route") == "card") | pl.col("place_name").is_not_null()
+    is_shop = is_spending & _IS_A_BUSINESS
+    has_branch = has_chain & (
+        ~is_pinned | ~pl.col("has_shops") | pl.col("chain_location_precision").eq_missing("merchant")
     )
-    listed = {
-        "locality": pl.coalesce("locality", "place_locality"),
+    is_town_its_name = (
+        pl.col("place_name").str.to_uppercase().str.contains(pl.col("locality").str.to_uppercase(), literal=True)
+    )
+    own = {
+        "locality": pl.coalesce(pl.when(is_pinned & is_town_its_name & ~has_chain).then("place_locality"), "locality"),
         **{name: pl.coalesce(f"place_{name}", name) for name in ("latitude", "longitude")},
         "location_precision": pl.when(is_pinned).then(pl.lit("merchant")).otherwise("location_precision"),
     }
     rows = rows.with_columns(
         name=pl.coalesce("chain", pl.when(is_shop).then(pl.coalesce("place_name", "shop_name"))),
-        **{name: pl.when(has_chain).then(f"chain_{name}").when(is_shop).then(own) for name, own in listed.items()},
+        **{name: pl.when(has_branch).then(f"chain_{name}").when(is_shop | has_chain).then(own[name]) for name in own},
     )
-    names = rows["name"].drop_nulls().unique()
-    return rows.with_columns(
-        pl.col("latitude", "longitude").cast(_DEGREES),
-        merchant_id=pl.col("name").replace_strict(
-            names, list(map(merchant_id, names)), default=None, return_dtype=pl.String
-        ),
-        merchant_name=pl.coalesce(pl.format("{} \N{EN DASH} {}", "chain", "locality"), "name"),
-    )
+    name = pl.coalesce(pl.concat_str("chain", "locality", separator=_BEFORE_A_BRANCH), "name")
+    return _with_ids(rows.with_columns(pl.col("latitude", "longitude").cast(_DEGREES), merchant_name=name))
 
 
 def as_unknown_shops(results: pl.DataFrame, is_unknown: pl.Expr) -> pl.DataFrame:
     """Name some stored results by their descriptors alone, where their chain has turned out to be wrong."""
-    names = [read_shop(description).name for description in results["description"]]
-    own = {"merchant_name": names, "merchant_id": [name and merchant_id(name) for name in names]}
-    results = results.with_columns(is_unknown=is_unknown.fill_null(False)).with_columns(
-        pl.when("is_unknown").then(pl.Series(values, dtype=pl.String)).otherwise(name).alias(name)
-        for name, values in own.items()
+    names = pl.Series([read_shop(description).name for description in results["description"]], dtype=pl.String)
+    results = results.with_columns(merchant_name=pl.when(is_unknown).then(names).otherwise("merchant_name"))
+    return _with_ids(
+        _without(results, ["logo_url", "merchant_location_map_url", "normalisation_confidence"], is_unknown)
     )
-    return _without(
-        results, ["logo_url", "merchant_location_map_url", "normalisation_confidence"], pl.col("is_unknown")
+
+
+def _with_ids(rows: pl.DataFrame) -> pl.DataFrame:
+    names = rows["merchant_name"].drop_nulls().unique()
+    ids = [merchant_id(name.partition(_BEFORE_A_BRANCH)[0]) for name in names]
+    return rows.with_columns(
+        merchant_id=pl.col("merchant_name").replace_strict(names, ids, default=None, return_dtype=pl.String)
     )
 
 
@@ -143,7 +160,6 @@ def _named(words: list[str], description: str, shop: Shop) -> Row:
     """Describe a name. Its `payee` is the cleaned name if that names someone, or else the whole descriptor."""
     name, is_person, telling = merchant_key(words), names_a_person(words), with_phrases(_without_place(words, shop))
     trade = trade_in(telling)
-    is_bare = not (trade or shop.has_place_or_number or any(map(hint_of, words)) or "*" in description)
     return {
         "words": " ".join(telling),
         "merchant": name,
@@ -151,10 +167,13 @@ def _named(words: list[str], description: str, shop: Shop) -> Row:
         "word_category": trade,
         "has_plain_trade": has_plain_trade(telling),
         "is_person": is_person,
-        "is_only_a_person": is_person and is_bare and len(words) <= _MOST_WORDS_OF_A_PERSON,
+        "is_only_a_person": not (trade or shop.has_place_or_store_number or "*" in description)
+        and is_only_a_name(words),
         "is_company": is_company(words),
         "shop_name": shop.name,
         "name_and_place": shop.name_and_place,
+        "trades": list(filter(None, map(trade_of, telling))),
+        "shop_country": shop.country,
         "may_be_cut": shop.may_be_cut,
         **vars(shop.location or Location(None)),
     }

@@ -44,15 +44,22 @@ def read_places(paths: Sequence[Path]) -> tuple[pl.DataFrame, list[str]]:
     faults = {
         "no name": pl.col("name").is_null(),
         "a cell too few or too many": pl.col("fault").is_not_null(),
-        "coordinates that are not in New Zealand or Australia": pl.col("has_degrees") & ~is_here,
+        "coordinates that are swapped, or are outside both countries": pl.col("has_degrees") & ~is_here,
     }
-    counts = rows.select(**{fault: is_so.sum() for fault, is_so in faults.items()}).row(0, named=True)
-    notes = [f"Left out {counted(count, 'row')} with {fault}." for fault, count in counts.items() if count]
-    rows = rows.filter(~pl.any_horizontal(faults.values()))
+    rows = rows.with_columns(fault=pl.coalesce(pl.when(is_so).then(pl.lit(fault)) for fault, is_so in faults.items()))
+    counts = rows["fault"].drop_nulls().value_counts().sort("fault").rows()
+    notes = [f"Left out {counted(count, 'row')} with {fault}." for fault, count in counts]
+    rows = rows.filter(pl.col("fault").is_null())
     if rows.is_empty():
-        raise PlatformError(Code.NO_GOOD_ROWS, "there is no place in New Zealand or Australia", " ".join(notes) or None)
+        raise PlatformError(
+            Code.NO_GOOD_ROWS, "there is no place in New Zealand or Australia", " ".join([*notes, "Check the file."])
+        )
     if (unknown := rows.filter(pl.col("known").is_null())).height:
-        stated = unknown.select(kind=pl.coalesce("category", "category_l1", "mcc"))["kind"].drop_nulls()
+        stated = unknown.select(
+            kind=pl.coalesce(
+                "category", pl.concat_str("category_l1", "category_l2", separator="/"), "category_l1", "mcc"
+            )
+        )["kind"].drop_nulls()
         which = f", for example {listed(stated.value_counts(sort=True)['kind'].head(3))}" if len(stated) else ""
         notes.append(f"{counted(unknown.height, 'place')} can give only a name, having no known category{which}.")
     return rows.with_columns(category="known").select(SCHEMA.names()), notes
@@ -74,7 +81,14 @@ def _is_parquet(path: Path) -> bool:
 
 def _table(path: Path) -> pl.DataFrame:
     names, data = set(map(label, _HEADINGS["name"])), containers.read_file(path)
-    tables = find_tables(data, lambda row: not names.isdisjoint(map(label, row)), "the column name", is_of_rates=False)
+    try:
+        tables = find_tables(
+            data, lambda row: not names.isdisjoint(map(label, row)), "the column name", is_of_rates=False
+        )
+    except PlatformError as error:
+        raise PlatformError(
+            error.code, error.cause, "Give Parquet, or a table that has a column headed name."
+        ) from error
     parts = []
     for table in tables:
         found = {name: at for name, headings in _HEADINGS.items() if (at := table.find(*headings)) is not None}

@@ -7,7 +7,8 @@ from io import BytesIO
 import polars as pl
 
 from brp.categorisation.categories import first_level_of
-from brp.categorisation.localities import KM_PER_DEGREE, NEAR_KM, key_of, localities
+from brp.categorisation.localities import ABROAD, KM_PER_DEGREE, NEAR_KM, key_of, localities
+from brp.categorisation.words import COMPANY_SUFFIXES
 
 SCHEMA = pl.Schema(
     {"name": pl.String, "category": pl.String, "locality": pl.String, "latitude": pl.Float64, "longitude": pl.Float64}
@@ -19,12 +20,14 @@ FOUND = pl.Schema(
     }
 )
 WHOLE, CUT, DOUBTFUL = 0.95, 0.9, 0.7
-_SHORTEST_CUT = 10
+_NARROWEST_FIELD = 10
 """No bank's field is so narrow that it leaves fewer characters of a name than this."""
 _SHORTEST_SURE_CUT = 15
 """A shorter start of a name is sure only in its locality, since many a name that is not listed starts the same way."""
 _MOST_CANDIDATES = 100
-_SUFFIX = r"([\s,.]+(PTY|LTD|LIMITED|INC|P/L))+\W*$"
+_SUFFIX = rf"([\s,.]+({'|'.join(sorted(COMPANY_SUFFIXES))}|P/L))+\W*$"
+_TASMAN_SEA = 160
+"""New Zealand is east of this longitude, and Australia is west of it."""
 _LAST_CHARACTER = chr(0x10FFFF)
 
 
@@ -55,25 +58,31 @@ class Places:
         return cls(pl.read_parquet(BytesIO(data)))
 
     def find(self, shops: pl.DataFrame) -> pl.DataFrame:
-        """Give FOUND for each shop, which has a `shop_name`, a `name_and_place`, a `locality` and `may_be_cut`.
+        """Give FOUND for each shop, which has a `shop_name`, a `name_and_place`, `may_be_cut`, and where it is.
 
         If several places fit, only what they all share is given. Coordinates need one place, in the shop's locality.
         """
         names = shops["locality"].drop_nulls().unique()
         area = pl.col("locality").replace_strict(names, list(map(key_of, names)), default=None, return_dtype=pl.String)
         shops = shops.with_row_index("shop")
+        here = shops.filter(pl.col("shop_country").ne_missing(ABROAD))
         asked = pl.concat(
             [
-                shops.select("shop", "may_be_cut", text="shop_name", wanted=area, is_with_place=False),
-                shops.drop_nulls("locality").select(
-                    "shop", may_be_cut=True, text="name_and_place", wanted=pl.lit(None, pl.String), is_with_place=True
+                here.select("shop", "shop_country", "may_be_cut", text="shop_name", wanted=area, is_with_place=False),
+                here.drop_nulls("locality").select(
+                    "shop",
+                    "shop_country",
+                    may_be_cut=True,
+                    text="name_and_place",
+                    wanted=pl.lit(None, pl.String),
+                    is_with_place=True,
                 ),
             ]
         ).with_columns(asked=_key(pl.col("text"), has_suffix=False), size=pl.col("text").str.len_chars())
-        whole = asked.join(self.rows, left_on="asked", right_on="key", coalesce=False).with_columns(is_whole=True)
-        cut = self._starting_with(asked.filter("may_be_cut", pl.col("size") >= _SHORTEST_CUT))
-        fits = _in_their_localities(pl.concat([whole, cut.with_columns(is_whole=False)], how="diagonal"))
-        for is_better in ("is_whole", "is_with_place", "is_same_area"):
+        whole = asked.join(self.rows, left_on="asked", right_on="key", coalesce=False).with_columns(is_whole_name=True)
+        cut = self._starting_with(asked.filter("may_be_cut", pl.col("size") >= _NARROWEST_FIELD))
+        fits = _in_their_localities(pl.concat([whole, cut.with_columns(is_whole_name=False)], how="diagonal"))
+        for is_better in ("is_whole_name", "is_with_place", "is_same_area"):
             fits = fits.filter(pl.col(is_better) == pl.col(is_better).any().over("shop"))
         found = fits.group_by("shop").agg(**_what_is_shared())
         return shops.select("shop").join(found, on="shop", how="left", maintain_order="left").select(FOUND.names())
@@ -98,6 +107,8 @@ def _key(name: pl.Expr, has_suffix: bool) -> pl.Expr:
 
 def _in_their_localities(fits: pl.DataFrame) -> pl.DataFrame:
     """Keep the places that are in the locality which is wanted, or near it, and those of which that cannot be told."""
+    is_in_new_zealand = pl.col("longitude").abs() > _TASMAN_SEA
+    fits = fits.filter((is_in_new_zealand == (pl.col("shop_country") == "NZ")).fill_null(True))
     fits = fits.with_row_index("fit").with_columns(is_same_area=pl.col("area").eq(pl.col("wanted")).fill_null(False))
     north = pl.col("latitude") - pl.col("latitude_right")
     east = (pl.col("longitude") - pl.col("longitude_right")) * pl.col("latitude").radians().cos()
@@ -111,14 +122,14 @@ def _what_is_shared() -> dict[str, pl.Expr]:
     def shared(value: pl.Expr) -> pl.Expr:
         return pl.when(value.drop_nulls().n_unique() == 1).then(value.drop_nulls().first())
 
-    is_local, is_whole = pl.col("is_local").all(), pl.col("is_whole").first()
-    is_sure = is_whole | is_local | (pl.col("size").first() >= _SHORTEST_SURE_CUT)
+    is_local, is_whole_name = pl.col("is_local").all(), pl.col("is_whole_name").first()
+    is_sure = is_whole_name | is_local | (pl.col("size").first() >= _SHORTEST_SURE_CUT)
     is_named = is_sure & (pl.col("key").n_unique() == 1)
     is_the_one = is_local & (pl.len() == 1)
     return {
         "place_name": pl.when(is_named).then(pl.col("name").first()),
         "place_category": pl.coalesce(shared(pl.col("category")), shared(first_level_of("category"))),
-        "place_confidence": pl.when(is_whole).then(WHOLE).when(is_sure).then(CUT).otherwise(DOUBTFUL),
+        "place_confidence": pl.when(is_whole_name).then(WHOLE).when(is_sure).then(CUT).otherwise(DOUBTFUL),
         **{f"place_{name}": pl.when(is_the_one).then(pl.col(name).first()) for name in SCHEMA.names()[2:]},
     }
 

@@ -5,12 +5,25 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from hashlib import md5
 
-from brp.categorisation.localities import Location, place_at_end
-from brp.categorisation.words import is_a_number, is_company, names_someone, trade_of, without_wording, words_of
+from brp.categorisation.localities import ABROAD, Location, place_at_end
+from brp.categorisation.words import (
+    COMPANY_SUFFIXES,
+    is_a_number,
+    is_company,
+    is_personal,
+    names_someone,
+    trade_of,
+    without_wording,
+    words_of,
+)
 
 _PIECE = re.compile(r"[^\s*\\|,]+")
 _PROCESSOR = re.compile(r"^\W*[A-Za-z]{2,3} ?\*(?= ?[^\W\d])")
 _GLUED_NUMBER = re.compile(r"(?<=[^\W\d]{4})[#-]?[0-9]{3,}\b|#[0-9]+")
+_FOREIGN_MONEY = re.compile(r"\b(?:USD|EUR|GBP|CAD|JPY|SGD) ?[0-9]")
+_LONGEST_STORE_NUMBER = 4
+"""A longer number may be a card's or an account's, and never goes into a name."""
+_MONTH_OR_NUMBER = re.compile("JAN|FEB|MAR|APR|MAY|JUNE?|JULY?|AUG|SEPT?|OCT|NOV|DEC|[0-9]+")
 _GAP = re.compile(r"\S\s{2,}\S")
 _LEGAL_ENDING = re.compile(r"(?: (?:PTY(?: ?L(?:TD?|IM?I?T?E?D?)?)?|PT|P ?L|LTD?|LIMIT(?:ED?)?|INC))+$")
 _SMALL_WORDS = frozenset({"AND", "AT", "BY", "FOR", "IN", "OF", "ON", "THE", "TO"})
@@ -26,7 +39,8 @@ class Shop:
     name_and_place: str
     """This is the name with the words that were taken for its place, which a list of places may show to be its own."""
     may_be_cut: bool
-    has_place_or_number: bool
+    has_place_or_store_number: bool
+    country: str | None
 
 
 def read_shop(description: str, country: str | None = None) -> Shop:
@@ -41,14 +55,17 @@ def read_shop(description: str, country: str | None = None) -> Shop:
             pieces.append(piece)
             words.append(word)
     is_expected = any(0 < at < len(words) for at in numbers) or bool(_GAP.search(description))
-    place_starts, location = place_at_end(words, 1, is_expected, country)
+    country = ABROAD if _FOREIGN_MONEY.search(description) else country
+    place_starts, location, country = place_at_end(words, 1, is_expected, country)
+    if location and all(map(is_personal, words[:place_starts])):  # JAMES HAMILTON is in no town.
+        place_starts, location = place_starts + len(words_of(location.locality or "")), None
     end, may_be_cut = _end_of_name(words[:place_starts], numbers)
     shown = [_in_ordinary_capitals(piece, 0 < at < end - 1) for at, piece in enumerate(pieces[:end])]
-    if not names_someone(" ".join(words[:end])):  # Only its number tells one CAFE from another.
-        shown.append(numbers.get(end, ""))
-    name = " ".join(shown).strip(" -.,/(")
-    has_place_or_number = place_starts < len(words) or bool(numbers)
-    return Shop(name or None, location, " ".join(words), may_be_cut, has_place_or_number)
+    store_numbers = {at: number for at, number in numbers.items() if len(number) <= _LONGEST_STORE_NUMBER}
+    if shown and not names_someone(" ".join(words[:end])):  # Only its number or its town tells one CAFE from another.
+        shown.append(store_numbers.get(end) or (location and location.locality) or "")
+    name, is_placed = " ".join(shown).strip(" -.,/("), place_starts < len(words) or bool(store_numbers)
+    return Shop(name or None, location, " ".join(words), may_be_cut, is_placed, country)
 
 
 def _end_of_name(words: list[str], numbers: Collection[int]) -> tuple[int, bool]:
@@ -56,12 +73,12 @@ def _end_of_name(words: list[str], numbers: Collection[int]) -> tuple[int, bool]
 
     What follows a store's number or a company's suffix is a place, even an unknown one, unless it names the trade.
     """
-    stops = {*numbers, *(at for at, word in enumerate(words) if word in ("PTY", "LTD", "LIMITED"))}
+    stops = {*numbers, *(at for at, word in enumerate(words) if word in COMPANY_SUFFIXES)}
     end = min((at for at in stops if 0 < at < len(words) and not any(map(trade_of, words[at:]))), default=len(words))
     suffix = _LEGAL_ENDING.search(" ".join(words[:end]))
     may_be_cut = not (suffix or is_company(words))
     end -= suffix[0].count(" ") if suffix else 0
-    while end > 1 and (words[end - 1] in ("&", "+", "AND") or (end > 2 and words[end - 1].isdigit())):
+    while end > 1 and (words[end - 1] in ("&", "+", "AND") or (end > 2 and _MONTH_OR_NUMBER.fullmatch(words[end - 1]))):
         end -= 1
     return end, may_be_cut
 

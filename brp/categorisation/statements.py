@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import polars as pl
 
@@ -62,8 +63,9 @@ def read_statement(
     return _read_tables(_tables(data, reading.columns, more[:1]), reading, more, required)
 
 
-def read_frame(frame: pl.DataFrame, reading: Reading) -> pl.DataFrame:
-    """Read a frame as `read_statement` reads a file. Every row is kept."""
+def read_frame(given: Any, reading: Reading) -> pl.DataFrame:
+    """Read a frame of Polars or pandas as `read_statement` reads a file. Every row is kept."""
+    frame = _in_polars(given)
     cells = {str(at): _as_cell(name, kind) for at, (name, kind) in enumerate(frame.schema.items())}
     location = pl.format("row {}", pl.int_range(1, pl.len() + 1))
     body = frame.select(**cells, location=location).with_columns(fault=pl.lit(None, pl.String))
@@ -74,11 +76,25 @@ def read_frame(frame: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     return _read_tables([table], reading)[0]
 
 
+def _in_polars(frame: Any) -> pl.DataFrame:
+    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        return frame.lazy().collect()
+    import pandas as pd
+
+    if not isinstance(frame, pd.DataFrame) or not frame.columns.is_unique:
+        raise UsageError(
+            "categorise takes a frame whose columns have different names", "For a file, run `brp categorise`."
+        )
+    frame = frame.reset_index() if frame.index.name not in (None, *frame.columns) else frame
+    mixed = [name for name in frame.columns if frame[name].dtype == object]
+    return pl.from_pandas(frame.astype(dict.fromkeys(mixed, "string")).rename(columns=str))
+
+
 def _as_cell(name: str, kind: pl.DataType) -> pl.Expr:
-    """Write a frame's column as text. A number gets two decimals, since three could be taken for a thousand."""
+    """Write a frame's column as text. A fraction gets two decimals, since three could be taken for a thousand."""
     column = pl.selectors.by_name(name).as_expr()
     if kind.is_float() or kind.is_decimal():
-        return column.cast(pl.Decimal(38, 2), strict=False).cast(pl.String)
+        return column.cast(pl.Decimal(38, 2), strict=False).cast(pl.String).str.strip_suffix(".00")
     return pl.lit(None, pl.String) if kind.is_nested() or kind in (pl.Object, pl.Binary) else column.cast(pl.String)
 
 

@@ -10,7 +10,7 @@ from brp.categorisation.categories import first_level, starter
 _PROCESSORS = "SQ|SP|SMP|ZLR|ZTL|LS|LSP|TST|PP|PAYPAL|SUMUP|IZ|EZI|WINDCAVE|POLI|AFTERPAY|ZIP|WPY|IN|BLS|PY|DNH|LIV|DBS"
 _CARD_WORDS = (
     "POS(?: W/D| DEP)?|CASH OUT|EFT-?POS|VISA|MASTERCARD|DEBIT|CREDIT|CARD|PURCHASE|AUTHORISATION|PAYWAVE"
-    "|CONTACTLESS|SP|SQ|DF|AFTERPAY|(?:APPLE|GOOGLE) PAY|REFUND|RETURN|REVERSAL|PENDING|V[0-9]{4}"
+    "|CONTACTLESS|SP|SQ|LS|DF|AFTERPAY|(?:APPLE|GOOGLE) PAY|REFUND|RETURN|REVERSAL|PENDING|V[0-9]{4}"
     "|(?:USD|EUR|GBP|AUD|NZD) [0-9.]+"
 )
 _PAYMENT_WORDS = (
@@ -27,6 +27,7 @@ _PREFIX = re.compile(
 )
 _TAIL = re.compile(
     r"\b(?:CARD(?: NO\.)?|VALUE DATE|REF|RECEIPT(?: NO)?)\b:? *[0-9X*~].*|\bWWW\.|-[0-9]{2}:[0-9]{2}\b"
+    r"| (?:USD|EUR|GBP|AUD|NZD) ?[0-9]+\.[0-9]{2}\b.*"
     r"|(?: - (?:VISA|EFTPOS|DIRECT|BPAY|OSKO)| (?:COMMBANK APP|NETBANK|BPAY|TAP AND PAY))\b.*",
     re.IGNORECASE,
 )
@@ -37,7 +38,8 @@ _WORD, _MARKS = re.compile(r"[^\W_]+"), re.compile("[\u0300-\u036f'\N{RIGHT SING
 _BANK_WORDS = "TRANSFER TFR TO FROM PAYMENT PAY BILL BPAY OSKO PAYID AP AUTOMATIC INTERNET ONLINE ACCOUNT PAYPAL SQ THE"
 
 _SHORTEST_STEM, _SHORTEST_CUT, _SHORTEST_GLUED = 4, 5, 2
-_COMPANY_SUFFIXES = frozenset({"LTD", "LIMITED", "PTY", "INC"})
+_MOST_OTHER_NAMES = 3
+COMPANY_SUFFIXES = frozenset({"LTD", "LIMITED", "PTY", "INC"})
 
 
 def words_of(text: str) -> list[str]:
@@ -167,7 +169,7 @@ def is_personal(word: str) -> bool:
 
 
 def is_company(words: Sequence[str]) -> bool:
-    return not _COMPANY_SUFFIXES.isdisjoint(words)
+    return not COMPANY_SUFFIXES.isdisjoint(words)
 
 
 def names_a_person(words: Sequence[str]) -> bool:
@@ -176,6 +178,14 @@ def names_a_person(words: Sequence[str]) -> bool:
         return not word_list("relations").isdisjoint(words[:1]) and not words[1:]
     has_trade = any(trade_of(word) and word not in word_list("surnames") for word in words[:2])
     return not has_trade and (is_personal(words[0]) or is_personal(words[1]))
+
+
+def is_only_a_name(words: Sequence[str]) -> bool:
+    """Say whether some words could be just a person's name or a couple's, as in DAVID BAKER and JOHN AND MARY SMITH."""
+    others = [word for word in words if word != "AND" and not is_personal(word)]
+    is_named = names_a_person(words) or (len(words) > 1 and not word_list("family_names").isdisjoint(words))
+    says_more = len(others) > 1 and any(map(hint_of, others))
+    return is_named and not (is_company(words) or says_more) and len(others) <= _MOST_OTHER_NAMES
 
 
 def _look_up(table: str, word: str) -> str | None:

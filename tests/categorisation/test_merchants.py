@@ -24,6 +24,7 @@ PLACES = [
     ("Carlton", "EATING_OUT/BAR", "Carlton", -37.8, 144.97),
     ("The Quiet Heron & Sons Pty Ltd", "SHOPPING/CLOTHING", "Auckland", -36.851, 174.744),
     ("Quiet Heron Lounge", "EATING_OUT/BAR", "Dunedin", -45.87, 170.5),
+    ("Caltex", "TRANSPORT/FUEL", "Parnell", -36.86, 174.78),
     ("Subway Works", "HOME/HARDWARE", None, None, None),
     ("Blue Kereru", "EATING_OUT/CAFE", "Petone", -41.22, 174.87),
     ("Blue Kereru", "HEALTH/MEDICAL", "Napier", -39.49, 176.92),
@@ -50,6 +51,15 @@ def answer(description, mcc=None, places=None, **others):
         ("MARKET RESEARCH", "Market Research", None, False),
         ("TANG AUSTRALIA", "Tang Australia", None, False),
         ("JOES DINER HAMILTON CA", "Joes Diner Hamilton", None, False),
+        ("KINGS BAKERY DUBBO NS AUS Card xx1234 Value Date: 12/03/2026", "Kings Bakery", "Dubbo", True),
+        ("GYM 4835-1234-1234-1234", "Gym", None, False),
+        ("CAFE NAPIER", "Cafe Napier", "Napier", True),
+        ("KEA BOOKS HAMILTON", "Kea Books", "Hamilton", False),
+        ("JAMES HAMILTON", "James Hamilton", None, False),
+        ("THE TIN CAN", "The Tin Can", None, False),
+        ("THE OLD SHIP PERTH GBP 12.50", "The Old Ship", None, False),
+        ("DD ACME SWIM SCHOOL JAN", "Acme Swim School", None, False),
+        ("ร้านอาหาร", "ร้านอาหาร", None, False),
         ("***", None, None, False),
     ],
 )
@@ -88,7 +98,8 @@ def test_a_merchant_keeps_its_id_however_a_bank_decorates_it():
         ),
         ("Z TE ATATU", None, f"Z Energy{DASH}Te Atatu", "TRANSPORT/FUEL"),
         ("SUNSET MOTOR LODGE", None, "Sunset Motor Lodge", "TRAVEL/ACCOMMODATION"),
-        ("SARAH JONES", None, None, None),
+        ("KEA HEALTH CLINIC", "5912", "Kea Health Clinic", "HEALTH/PHARMACY"),
+        ("KEA RESTAURANT AND BAR", "5812", "Kea Restaurant and Bar", "EATING_OUT/RESTAURANT"),
         ("SARAH JONES", "7230", "Sarah Jones", "PERSONAL_CARE/BEAUTY"),
         ("Osko Payment to SARAH JONES Petone", None, None, "TRANSFERS/TRANSFER"),
     ],
@@ -98,8 +109,15 @@ def test_the_name_and_the_mcc_are_weighed(description, mcc, name, category):
     assert (row["merchant_name"], row["auto"], bool(row["merchant_id"])) == (name, category, bool(name))
 
 
+def test_a_person_s_name_is_no_merchant_even_if_it_is_listed():
+    places = Places.of(pl.DataFrame([("David Baker", "HEALTH/MEDICAL", None, None, None)], SCHEMA, orient="row"))
+    people = ["J SMITH 12-3456-0123456-00", "JOHN AND MARY SMITH", "MR J A WILSON", "DAVID BAKER", "SARAH NELSON"]
+    people += ["AP NGUYEN VAN MINH", "XIAOMING ZHANG"]
+    assert {answer(each, places=places)["merchant_name"] for each in people} == {None}
+
+
 def test_a_purchase_in_another_country_is_in_none_of_our_towns():
-    assert [answer("KFC HAMILTON", country=each)["locality"] for each in ("NZ", "CA")] == ["Hamilton", None]
+    assert [answer("KFC HAMILTON", country=each)["locality"] for each in ("New Zealand", "CA")] == ["Hamilton", None]
 
 
 @pytest.mark.parametrize(
@@ -112,6 +130,9 @@ def test_a_purchase_in_another_country_is_in_none_of_our_towns():
         ("QUIET HERON LOUN NELSON NZ", "Quiet Heron Loun", None, "locality"),
         ("BLUE KERERU NAPIER", "Blue Kereru", "HEALTH/MEDICAL", "merchant"),
         ("BLUE KERERU", "Blue Kereru", None, None),
+        ("BLUE KERERU NAPIER USA", "Blue Kereru Napier", None, None),
+        ("QUIET HERON LOUNGE AUS", "Quiet Heron Lounge", None, None),
+        ("CALTEX PARNELL", f"Caltex{DASH}Parnell", "TRANSPORT/FUEL", "merchant"),
         ("SUBWAY WORKS", "Subway Works", "HOME/HARDWARE", None),
         ("CARLTON CRICKET CLUB INC", "Carlton Cricket Club", None, None),
     ],
@@ -157,6 +178,8 @@ def test_python_gives_the_command_s_columns_for_a_polars_or_a_pandas_frame(brp):
         ("Parnell", "0742", Decimal("1.23"), 31, None),
         (None, None, None, None, "description is empty"),
     ]
+    mixed = pd.DataFrame({"description": ["COLES", 123], "mcc": [5411, "N/A"], "posting_id": [1, None]})
+    assert library.categorise(mixed).select("posting_id", "mcc", "error").rows() == [("1", "5411", None), (None,) * 3]
     with pytest.raises(library.PlatformError, match="no column description"):
         library.categorise(pl.DataFrame(given))
 

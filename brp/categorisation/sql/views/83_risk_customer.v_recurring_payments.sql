@@ -1,12 +1,12 @@
 -- A merchant that a customer has paid at least three times, at a steady interval and in steady amounts.
--- Only the last seven days of payment count, so that a change of plan is followed. A utility's bills may vary.
+-- Only the latest seven dates of payment count, so that a change of plan is followed. A utility's bills may vary.
 WITH days AS (
     SELECT
         customer_id, merchant_id, transaction_date, SUM(amount) AS amount,
         MAX(merchant_name) AS merchant_name, MAX(category_l1) AS category_l1,
         ROW_NUMBER() OVER (PARTITION BY customer_id, merchant_id ORDER BY transaction_date DESC) AS age
     FROM risk_customer.v_categorised_current
-    WHERE merchant_id IS NOT NULL AND COALESCE(kind, 'purchase') = 'purchase' AND amount > 0
+    WHERE merchant_id IS NOT NULL AND amount > 0
     GROUP BY customer_id, merchant_id, transaction_date
 ),
 
