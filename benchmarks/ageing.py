@@ -11,11 +11,11 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from benchmarks import aged_home
+from benchmarks import aged_home, sized
 from benchmarks.inputs import peak_gb
 
-_WEEKS = (5, 52)
-_REPEATS = 3
+_WEEKS = (sized(5, 1), sized(52, 2))
+_REPEATS = sized(3, 1)
 _COMMANDS = {"explain": ["explain", "NZD/USD"], "events": ["show", "events"], "report": ["report"]}
 _JOBS = ("cycle", "monitor", *_COMMANDS)
 

@@ -1,5 +1,8 @@
 """Times loading the ECB's history into DuckDB by our load with every check on, by dlt, and by a bare insert."""
 
+import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from decimal import Decimal
@@ -12,6 +15,7 @@ from tempfile import TemporaryDirectory
 import duckdb
 import polars as pl
 
+from benchmarks import sized
 from benchmarks.inputs import ecb_history, new_platform, wide
 from brp.bootstrap import Platform
 from brp.changes import loading
@@ -20,7 +24,16 @@ from brp.sources.planning import Job
 from brp.sources.source import Document
 from expectations import check_rates
 
-_REPEATS = 7
+_REPEATS = sized(7, 1)
+_DLT_SCRIPT = """
+import sys, zipfile, dlt, polars as pl
+archive = zipfile.ZipFile(sys.argv[1])
+rates = pl.read_csv(archive.read(archive.namelist()[0]), infer_schema=False, null_values="N/A")
+rates = rates.unpivot(index="Date", variable_name="quote", value_name="rate").drop_nulls()
+rates = rates.select("quote", day=pl.col("Date").str.to_date(), rate=pl.col("rate").cast(pl.Decimal(18, 8)))
+pipeline = dlt.pipeline("bench", destination="duckdb", dataset_name="market", pipelines_dir=".")
+pipeline.run(rates.to_arrow(), table_name="fx", write_disposition="merge", primary_key=("quote", "day"))
+"""
 
 
 def load(platform: Platform, file: Path) -> int:
@@ -54,7 +67,26 @@ def measure() -> dict[str, float]:
         "backfill_vs_dlt": seconds["backfill_dlt_arrow_s"] / seconds["backfill_s"],
         "backfill_vs_dlt_with_suite": seconds["backfill_dlt_with_suite_s"] / seconds["backfill_s"],
         **_stages(history),
+        **_as_processes(history),
     }
+
+
+def _as_processes(history: Path) -> dict[str, float]:
+    """Time `brp ingest` into a new home and a dlt script into a new file, each as a whole process."""
+
+    def seconds(*command: object) -> float:
+        with TemporaryDirectory() as home:
+            start, environment = time.perf_counter(), os.environ | {"BRP_HOME": home}
+            subprocess.run(list(map(str, command)), check=True, capture_output=True, cwd=home, env=environment)
+            return time.perf_counter() - start
+
+    commands = [
+        (Path(sys.executable).with_name("brp"), "ingest", "ecb", history),
+        (sys.executable, "-c", _DLT_SCRIPT, history),
+    ]
+    rounds = [[seconds(*command) for command in commands] for _ in range(_REPEATS)]
+    own, peer = map(median, zip(*rounds, strict=True))
+    return {"backfill_process_s": own, "backfill_process_dlt_s": peer, "backfill_process_vs_dlt": peer / own}
 
 
 def _gate_alone(history: Path) -> Callable[[], object]:

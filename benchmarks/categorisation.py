@@ -13,6 +13,7 @@ import polars as pl
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
+from benchmarks import sized
 from benchmarks.inputs import peak_gb
 from brp.categorisation.categories import by_mcc, first_level_of
 from brp.categorisation.champion import scores
@@ -68,6 +69,7 @@ def _figures(split: str, answers: pl.DataFrame) -> dict[str, float]:
 
 def _transactions(files: list[Path]) -> pl.DataFrame:
     cards = pl.concat(pl.read_csv(file, infer_schema=False) for file in files).sort("date", maintain_order=True)
+    cards = cards.gather_every(sized(1, 200))
     first_levels = {code: category.partition("/")[0] for code, (category, _) in by_mcc().items()}
     label = pl.col("mcc").str.zfill(4).replace_strict(first_levels, default=None)
     given = {"description": pl.col("merchant"), "amount": pl.col("amount"), "posted_at": pl.col("date"), "label": label}

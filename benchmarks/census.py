@@ -9,6 +9,7 @@ from zlib import crc32
 
 import polars as pl
 
+from benchmarks import sized
 from brp.categorisation.words import words_of
 
 CONSUMER_TRADES = ("GROCERIES", "EATING_OUT", "SHOPPING", "HEALTH", "PERSONAL_CARE", "TRAVEL")
@@ -44,7 +45,7 @@ def businesses() -> pl.DataFrame | None:
         name="trading_name", label=pl.col("anzsic_code").replace_strict(_labels(), default=None)
     )
     lots = [crc32(first_word(name).encode()) % _LOTS for name in rows["name"]]
-    return rows.with_columns(lot=pl.Series(lots)).drop_nulls()
+    return rows.with_columns(lot=pl.Series(lots)).drop_nulls().gather_every(sized(1, 20))
 
 
 class Descriptor(NamedTuple):

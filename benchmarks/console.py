@@ -14,13 +14,13 @@ from tempfile import TemporaryDirectory
 
 import httpx
 
-from benchmarks import aged_home
+from benchmarks import aged_home, sized
 from benchmarks.inputs import hundred_currencies
 from brp.bootstrap import bootstrap
 from cli.app import app
 
-_REPEATS, _PEOPLE = 3, 5
-_PAUSES = {"five_reading": 3, "five_with_no_pause": 0}
+_REPEATS, _PEOPLE = sized(3, 1), sized(5, 1)
+_PAUSES = {"five_reading": sized(3, 0), "five_with_no_pause": 0}
 
 
 def measure() -> dict[str, float]:
@@ -31,7 +31,7 @@ def measure() -> dict[str, float]:
 def build(home: Path) -> dict[str, str]:
     """Fill a home, and give the address of each page."""
     with redirect_stdout(StringIO()):
-        now = aged_home.build(home, weeks=52) + aged_home.CYCLE
+        now = aged_home.build(home, weeks=sized(52, 1)) + aged_home.CYCLE
         aged_home.enter(home, now)
         days = [day for back in range(1, 365) if (day := now.date() - timedelta(days=back)).weekday() < 5]
         usual = hundred_currencies()["NZD"]

@@ -12,14 +12,15 @@ from currency_converter import CurrencyConverter
 
 import brp
 import expectations
+from benchmarks import sized
 from benchmarks.inputs import ecb_history, new_platform, wide
 from brp.answers.fx import in_currency
 from brp.changes.loading import load_now
 from brp.sources.planning import plan_loads
 from brp.sources.request import LoadRequest
 
-_COUNT = 100_000
-_REPEATS = 5
+_COUNT = sized(100_000, 100)
+_REPEATS = sized(5, 1)
 Asked = tuple[Decimal, str, str, date]
 
 

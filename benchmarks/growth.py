@@ -12,13 +12,13 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 import tests.fixtures.plain_tasks  # noqa: F401
-from benchmarks import ageing, mirroring
+from benchmarks import ageing, mirroring, sized
 from benchmarks.backfill import load, ours
 from benchmarks.inputs import ecb_history, new_platform, peak_gb, tenfold, wide
 from brp.sources.request import LoadRequest
 from flows.fx_writeback import fx_writeback
 
-_CYCLES = 9
+_CYCLES = sized(9, 1)
 
 
 def measure() -> dict[str, float]:

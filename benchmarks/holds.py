@@ -10,12 +10,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import fields
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import Path
 from random import Random
 
 import polars as pl
 
+from benchmarks import sized
 from benchmarks.inputs import ecb_history
 from brp.checks.limits import Tolerances
 from brp.checks.measure import MOST_HISTORY
@@ -32,6 +33,7 @@ from brp.sources.reserve_banks import RBA, RBNZ
 from brp.sources.source import Document, Source, read_document
 
 _FIRST_DAY = date(2015, 1, 1)
+_MOST_DAYS = sized(10_000, 20)
 _MAIN = ["USD", "NZD", "AUD", "GBP", "JPY", "CAD", "CHF", "SGD", "HKD", "CNY"]
 _DAYS_STORED = 10
 
@@ -74,7 +76,7 @@ def _replay(name: str, dataset: Dataset, rows: pl.DataFrame, errors: Mapping[str
     chance, counts, caught, value = Random(1), Counter[str](), Counter[str](), dataset.values[0]
     days = rows.partition_by("rate_date")
     replayed = (number for number, day in enumerate(days) if number and day["rate_date"][0] >= _FIRST_DAY)
-    for number, kind in zip(replayed, cycle(errors)):
+    for number, kind in zip(islice(replayed, _MOST_DAYS), cycle(errors)):
         today, before = days[number], days[max(0, number - MOST_HISTORY) : number]
         truly_held = _held(dataset, before, today)
         targets = today.with_row_index().filter(pl.col("quote_currency").is_in(_MAIN) if dataset is FX_SPOT else True)

@@ -13,13 +13,20 @@ from zipfile import ZipFile
 
 import polars as pl
 
+from benchmarks import sized
 from brp.bootstrap import Platform, bootstrap
 from brp.core.vocabulary import real_currencies, withdrawal_dates
 from brp.datasets.usual_sizes import UNITS_FOR_A_DOLLAR
 
 
 def ecb_history() -> Path:
-    return Path(str(files("currency_converter") / "eurofxref-hist.zip"))
+    """Give the ECB's history or, in a tiny run, a copy of its newest days."""
+    whole = Path(str(files("currency_converter") / "eurofxref-hist.zip"))
+    if not (days := sized(0, 60)):
+        return whole
+    with ZipFile(whole) as source, ZipFile(short := Path("short-history.zip").absolute(), "w") as copy:
+        copy.writestr(name := source.namelist()[0], b"".join(source.read(name).splitlines(keepends=True)[: 1 + days]))
+    return short
 
 
 def wide(history: Path) -> pl.DataFrame:

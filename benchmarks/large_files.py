@@ -10,12 +10,13 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 import expectations
+from benchmarks import sized
 from benchmarks.inputs import hundred_currencies, new_platform, peak_gb
 from brp.changes.loading import load_now
 from brp.sources.planning import plan_loads
 from brp.sources.request import LoadRequest
 
-_TIMES = {"long": 7_400, "largest": 66_400}
+_TIMES = {"long": sized(7_400, 5), "largest": sized(66_400, 10)}
 
 
 def measure() -> dict[str, float]:

@@ -14,6 +14,7 @@ from prefect.settings import temporary_settings
 
 import expectations
 import flows  # noqa: F401  # It must prepare the settings before Prefect reads them.
+from benchmarks import sized
 from brp.bootstrap import bootstrap
 from brp.changes.loading import load_now
 from brp.delivery.declared import MIRRORS
@@ -24,7 +25,7 @@ from cli.changes import wake_prefect
 from flows.fx_writeback import fx_writeback
 from tests.fixtures import aws, postgres, up
 
-_LOADS, _WARM_RUNS = 50, 9
+_LOADS, _WARM_RUNS = sized(50, 1), sized(9, 1)
 _LOOK_SECONDS, _PAUSE_SECONDS = 0.05, 1.0
 
 

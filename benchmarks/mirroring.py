@@ -8,6 +8,7 @@ from io import StringIO
 from statistics import median
 
 import tests.fixtures.plain_tasks  # noqa: F401
+from benchmarks import sized
 from benchmarks.inputs import new_platform
 from brp.delivery.declared import MIRRORS
 from brp.delivery.targets import reference_ddl
@@ -16,7 +17,7 @@ from flows.ingest import ingest
 from flows.swap_writeback import swap_writeback
 from tests.fixtures import postgres
 
-_DAYS, _TENORS, _ROUNDS = 1_900, ("1Y", "2Y", "3Y", "4Y", "5Y", "7Y", "10Y"), 7
+_DAYS, _TENORS, _ROUNDS = sized(1_900, 10), ("1Y", "2Y", "3Y", "4Y", "5Y", "7Y", "10Y"), sized(7, 1)
 
 
 def measure() -> dict[str, float]:

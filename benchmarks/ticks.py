@@ -18,6 +18,7 @@ from uuid import uuid4
 from confluent_kafka import Consumer, Producer
 
 import tests.fixtures.plain_tasks  # noqa: F401
+from benchmarks import sized
 from benchmarks.inputs import peak_gb
 from brp.bootstrap import read_settings
 from brp.ticks.feeds import FX
@@ -28,7 +29,8 @@ from flows.tick_ingest import tick_ingest
 from tests.fixtures import kafka
 from tests.ticks.samples import as_avro
 
-_TICKS, _PARTITIONS = 400_000, 10
+_TICKS, _PARTITIONS = sized(400_000, 1_000), 10
+_PACED = sized(10_000, 100)
 _PAIRS = ("NZDUSD", "AUDUSD", "NZDAUD", "EURUSD", "GBPUSD", "USDJPY", "USDCAD", "USDCHF", "EURGBP", "USDSGD")
 
 
@@ -113,7 +115,7 @@ def _ours(total: int) -> tuple[float, float]:
 
 
 def _paced() -> float:
-    """Send 10,000 ticks over a minute, and return the longest that any of them took to become readable."""
+    """Send ticks at 10,000 a minute, and return the longest that any of them took to become readable."""
     settings, delays = read_settings(), list[float]()
     table, producer = (
         open_tables(settings, create=True)["fx_rates"],
@@ -122,8 +124,8 @@ def _paced() -> float:
 
     def watch() -> None:
         sent, seen, start = list[float](), 0, time.time()
-        while seen < 10_000:
-            while len(sent) < min(10_000, (time.time() - start) * 10_000 / 60):
+        while seen < _PACED:
+            while len(sent) < min(_PACED, (time.time() - start) * 10_000 / 60):
                 producer.produce(settings.kafka_fx_topic, _message(len(sent), int(start * 1000) + 6 * len(sent)))
                 sent.append(time.time())
             if (stored := count(table.refresh())) > seen:

@@ -155,9 +155,10 @@ class Platform:
 
     def under_policy(self, *, adopting: bool = False) -> Platform:
         """Give this platform with the policy that is in force. With `adopting`, store its own if one person may."""
-        wanted = self.wanted_policy
-        with self.warehouse.reading() as session:
-            stored = read_policy(session)
+        wanted, stored = self.wanted_policy, Policy()
+        if not self.warehouse.is_yet_to_be_made():
+            with self.warehouse.reading() as session:
+                stored = read_policy(session)
         in_force = wanted.in_place_of(stored) if (is_adopted := wanted.is_adopted_over(stored)) else stored
         if adopting and is_adopted and wanted.differences(stored):
             self._adopt()

@@ -23,6 +23,8 @@ def is_first_run(platform: Platform) -> bool:
     inputs = (settings.fx_sources, settings.provider_order, settings.currencies, settings.writebacks)
     if not settings.is_local or any(outputs) or any(inputs) or not platform.warehouse.is_embedded:
         return False
+    if platform.warehouse.is_yet_to_be_made():
+        return True
     with platform.warehouse.reading() as session:
         return not has_own_rates(session)
 

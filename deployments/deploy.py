@@ -50,6 +50,9 @@ _CHARTS = [
     ("Business days without BKBM", "bkbm_carry_forward_consecutive_days", "Maximum"),
     ("BKBM days by outcome", "bkbm_ingestion_total", "Sum", "published", "carried_forward", "failed"),
     ("Runs by outcome", "flow_runs_total", "Sum", "completed", "failed"),
+    ("Minutes since a tick of the stalest series", "data_freshness_minutes", "Maximum"),
+    ("Ticks' lag behind Kafka", "kafka_lag_seconds", "Maximum"),
+    ("Completeness of the ticks", "data_completeness_pct", "Minimum"),
 ]
 
 

@@ -20,7 +20,8 @@ from brp.delivery.mirror import Mirror, R
 def prepare() -> None:
     """Import Great Expectations and the suites for rates, as quickly as that can be done."""
     with lasting_imports():
-        put_off("scipy.stats")  # It is a third of the import, and serves only statistical checks that no suite has.
+        for library in ("scipy.stats", "altair"):  # They serve only statistical checks that no suite has.
+            put_off(library)
         import_module("expectations.suites")
 
 

@@ -4,12 +4,13 @@ Open Source Risk Engine's interest rates are fractions, where the platform's are
 """
 
 import re
-from collections.abc import Callable, Iterator
-from datetime import UTC, date, datetime
+from collections.abc import Callable, Hashable, Iterator
+from datetime import date
 from decimal import Decimal
+from functools import cache
+from io import BytesIO
 from pathlib import Path
 from secrets import token_hex
-from typing import BinaryIO
 
 import polars as pl
 
@@ -23,6 +24,8 @@ from brp.datasets.catalogue import FX_FORWARD, OIS_CURVE, SWAP_CURVE
 
 _MOST_SHEET_ROWS = 1_048_575
 _MOST_SHEET_DIGITS = 15
+_DATE_STYLES: dict[object, str] = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss"}
+_MILLISECONDS_A_DAY, _SHEET_DAY_OF_1970 = 86_400_000, 25_569
 _FORMULA = r"^\s*[=+@-]"
 
 _CURRENCIES = {"NZ": "NZD", "AU": "AUD"}
@@ -68,38 +71,51 @@ def _csv(frame: pl.DataFrame, path: Path) -> None:
     )
 
 
-def write_workbook(frame: pl.DataFrame, path: Path | BinaryIO) -> None:
-    from openpyxl import Workbook  # Slow to import.
-    from openpyxl.cell import WriteOnlyCell
+def as_workbook(frame: pl.DataFrame) -> bytes:
+    """Make a workbook of one sheet, a row at a time. Times are in UTC, and text is never a formula."""
+    from xlsxwriter import Workbook  # Slow to import.
 
     if frame.height > _MOST_SHEET_ROWS:
         cause = f"{frame.height:,} rows do not fit in a sheet, which takes {_MOST_SHEET_ROWS:,}"
         raise PlatformError(Code.FILE_TOO_LARGE, cause, "Narrow it with --from and --to, or write CSV or Parquet.")
-    book = Workbook(write_only=True)
-    sheet = book.create_sheet("Rates")
-    sheet.freeze_panes = "A2"
-
-    def cell(value: object) -> object:
-        """Give a time in UTC, and as text a number that a sheet would round. Text is never a formula."""
-        if isinstance(value, datetime):
-            return value.astimezone(UTC).replace(tzinfo=None)
-        is_too_long = isinstance(value, Decimal) and len(value.normalize().as_tuple().digits) > _MOST_SHEET_DIGITS
-        if not (is_too_long or isinstance(value, str)):
-            return value
-        text = WriteOnlyCell(sheet, without_controls(as_text(value)))
-        text.data_type = "s"
-        return text
-
-    sheet.append([f"{name}_utc" if kind == pl.Datetime else name for name, kind in frame.schema.items()])
-    for row in frame.iter_rows():
-        sheet.append(list(map(cell, row)))
-    book.save(path)
+    headings = [f"{name}_utc" if kind == pl.Datetime else name for name, kind in frame.schema.items()]
+    written = BytesIO()
+    with Workbook(written, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
+        sheet = book.add_worksheet("Rates")
+        sheet.freeze_panes(1, 0)
+        writers = {str: sheet.write_string, bool: sheet.write_boolean, float: sheet.write_number}
+        styles = [_DATE_STYLES.get(kind.base_type()) for kind in frame.dtypes]
+        formats = [style and book.add_format({"num_format": style}) for style in styles]
+        for column, heading in enumerate(headings):
+            sheet.set_column(column, column, max(len(heading), len(styles[column] or "")) + 2)
+            sheet.write_string(0, column, heading)
+        for row, cells in enumerate(zip(*map(_cells, frame), strict=True), 1):
+            for column, cell in enumerate(cells):
+                if cell is not None:
+                    writers[type(cell)](row, column, cell, formats[column])
+    return written.getvalue()
 
 
-_WRITERS: dict[str, Callable[[pl.DataFrame, Path], None]] = {
+def _cells(column: pl.Series) -> list[str | bool | float | None]:
+    """Give a column as a sheet holds it. A date is a count of days, and a number that a sheet would round is text."""
+    if column.dtype.base_type() in _DATE_STYLES:
+        return (column.dt.epoch("ms") / _MILLISECONDS_A_DAY + _SHEET_DAY_OF_1970).to_list()
+    if column.dtype.is_numeric():
+        digits = column.cast(pl.String).str.replace_all("[-.]", "").str.strip_chars("0").str.len_bytes()
+        cells = column.cast(pl.Float64).to_list()
+        for at in (digits > _MOST_SHEET_DIGITS).arg_true() if not column.dtype.is_float() else ():
+            cells[at] = as_text(column[at])
+        return cells
+    if column.dtype == pl.Boolean:
+        return column.to_list()
+    as_cell = cache(lambda value: None if value is None else without_controls(as_text(value)))
+    return [as_cell(value if isinstance(value, Hashable) else str(value)) for value in column.to_list()]
+
+
+_WRITERS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
     ".csv": _csv,
     ".parquet": pl.DataFrame.write_parquet,
-    ".xlsx": write_workbook,
+    ".xlsx": lambda frame, path: path.write_bytes(as_workbook(frame)),
 }
 
 

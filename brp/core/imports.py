@@ -34,7 +34,7 @@ def lasting_imports() -> Iterator[None]:
 
 
 def put_off(name: str) -> None:
-    """Have a package's submodule, such as `scipy.stats`, run only when something in it is first used.
+    """Have a module, such as `scipy.stats`, run only when something in it is first used.
 
     Private API: this puts a lazy module in `sys.modules`, on behalf of the library that will import it.
     """
@@ -43,7 +43,8 @@ def put_off(name: str) -> None:
         sys.modules[name] = module = module_from_spec(spec)
         spec.loader.exec_module(module)
         package, _, attribute = name.rpartition(".")
-        setattr(sys.modules[package], attribute, module)
+        if package:
+            setattr(sys.modules[package], attribute, module)
 
 
 def is_installed(extra: Extra) -> bool:

@@ -86,6 +86,10 @@ def in_memory() -> duckdb.DuckDBPyConnection:
     return _connect(":memory:")
 
 
+def another_connection(connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
+    return connection.cursor().execute(_SESSION)
+
+
 def _connect(database: str) -> duckdb.DuckDBPyConnection:
     connection = duckdb.connect(database, config=_CONFIG)
     connection.execute(_SESSION)
@@ -179,8 +183,8 @@ class _SharedFile:
                     with self._state:
                         self._connection, self._opened, self._readers = connection, opened.pop_all(), 1
         try:
-            with named_failures(self._path), self._connection.cursor() as cursor:
-                yield cursor.execute(_SESSION)
+            with named_failures(self._path), another_connection(self._connection) as cursor:
+                yield cursor
         finally:
             with self._state:
                 self._readers -= 1

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
@@ -55,6 +56,9 @@ class DuckDBWarehouse:
     clock: Callable[[], datetime]
     is_embedded = True
 
+    def is_yet_to_be_made(self) -> bool:
+        return not self.path.exists()
+
     def identity(self) -> str:
         return process.this_account()
 
@@ -87,12 +91,16 @@ class DuckDBWarehouse:
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
-        with duckdb_file.reading(self.path, self._begin) as reader:
-            yield DuckDBSession(reader.use, self.clock)
+        if self.is_yet_to_be_made():
+            with self.rolled_back() as session:
+                yield session
+        else:
+            with duckdb_file.reading(self.path, self._begin) as reader:
+                yield DuckDBSession(reader.use, self.clock)
 
     @contextmanager
     def rolled_back(self) -> Iterator[Session]:
-        with open_file(self.path, create=False) as connection:
+        with open_file(self.path) if self.path.exists() else _empty_warehouse(self.path) as connection:
             yield self._begin(connection)
 
     def close_moment(self, moment: datetime) -> None:
@@ -167,6 +175,19 @@ class DuckDBSession(Session):
             connection.unregister("incoming")
 
         self._use(insert)
+
+
+@contextmanager
+def _empty_warehouse(path: Path) -> Iterator[DuckDBPyConnection]:
+    """Connect to a warehouse in memory, which stands in for a file that is yet to be made. Commit nothing to it."""
+    with duckdb_file.named_failures(path), duckdb_file.another_connection(_migrated_in_memory()) as connection:
+        yield connection
+
+
+@cache
+def _migrated_in_memory() -> DuckDBPyConnection:
+    migrate(connection := duckdb_file.in_memory())
+    return connection
 
 
 def migrate(connection: DuckDBPyConnection, path: Path | None = None) -> None:

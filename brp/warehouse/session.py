@@ -235,6 +235,9 @@ class Warehouse(Protocol):
     def is_embedded(self) -> bool:
         """Say whether the warehouse is a local file."""
 
+    def is_yet_to_be_made(self) -> bool:
+        """Say whether the warehouse is known to hold nothing, without opening it."""
+
     def identity(self) -> str:
         """Name whoever is running this process. No option or variable can supply the name."""
 

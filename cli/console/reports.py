@@ -3,7 +3,6 @@
 import os
 from dataclasses import asdict, replace
 from datetime import date, timedelta
-from io import BytesIO
 from pathlib import Path
 from urllib.parse import quote
 
@@ -52,12 +51,12 @@ def show_month_end(visit: Visit) -> Response:
 def download_month_end(visit: Visit) -> Response:
     import polars as pl  # These are slow to import.
 
-    from brp.answers.exports import write_workbook
+    from brp.answers.exports import as_workbook
 
     with visit.shown.inquiring() as inquiry:
         rates = _period_rates(inquiry, period := _asked_period(visit, inquiry))
-    write_workbook(pl.DataFrame(masked_value(list(map(asdict, rates))), infer_schema_length=None), book := BytesIO())
-    return as_file(book.getvalue(), f"rates {period.name}.xlsx", _WORKBOOK)
+    book = as_workbook(pl.DataFrame(masked_value(list(map(asdict, rates))), infer_schema_length=None))
+    return as_file(book, f"rates {period.name}.xlsx", _WORKBOOK)
 
 
 def _asked_period(visit: Visit, inquiry: Inquiry) -> Period:

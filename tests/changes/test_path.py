@@ -62,7 +62,7 @@ def test_nothing_but_the_path_can_write_a_rate_or_a_decision(brp):
 
 def test_the_manual_has_every_change_that_needs_two_people():
     two = {case for case, signers in SIGNERS.items() if signers.name.startswith("TWO")}
-    assert two <= set(re.findall(r"^\| `([a-z-]+)` \|", page("approvals"), re.MULTILINE))
+    assert two <= set(re.findall(r"^\| `([a-z -]+)` \|", page("approvals"), re.MULTILINE))
 
 
 def test_two_files_by_hand_do_not_bear_each_other_out(brp, guarded):

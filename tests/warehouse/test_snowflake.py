@@ -63,7 +63,9 @@ def test_a_dynamic_table_uses_only_what_snowflake_s_reference_allows(table):
 
 
 def test_no_name_is_a_word_that_snowflake_reserves():
-    queries = [re.sub(r"\$\w+|\$?\{\w+\}", "x", sql) for sql in schema._queries().values()]
+    queries = [
+        re.sub(r"\$\w+|\$?\{\w+\}", "x", sql.replace("{quotes} AND", "x WHERE")) for sql in schema._queries().values()
+    ]
     for sql in [*views().values(), *(each for text in schema.migrations() for each in split(text)), *queries]:
         names = {each.name.lower() for each in sqlglot.parse_one(sql, read="snowflake").find_all(exp.Identifier)}
         assert names & set(RESERVED.split()) == set(), sql

@@ -38,6 +38,9 @@ class SnowflakeWarehouse:
     _refreshed_at: dict[str, float] = field(default_factory=dict, repr=False)
     is_embedded = False
 
+    def is_yet_to_be_made(self) -> bool:
+        return False
+
     def identity(self) -> str:
         """Name the person who logged in through the browser. With a service's key, name the machine's account."""
         return self._user if self.settings.snowflake_personal else this_account()
