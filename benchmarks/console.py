@@ -89,7 +89,7 @@ def _pages(hold_id: str, now: datetime) -> dict[str, str]:
         "rate_for_a_year": f"/rate?name=NZD/AUD&{a_year}",
         "rate_of_two_providers_for_a_year": f"/rate?name=NZD/USD&{a_year}",
         "rate_with_period": "/rate?name=NZD/USD&period=2026-Q3",
-        "rate_as_of": "/rate?name=NZD/USD&as_of=2026-09-01T00:00Z",
+        "rate_as_of": f"/rate?name=NZD/USD&as_of={now.date() - timedelta(days=sized(86, 1))}T00:00Z",
         "download": f"/rate.csv?name=NZD/AUD&{a_year}",
         "curve": f"/rate?dataset=swaps&name=NZ+2Y&{a_year}",
         "lineage": "/lineage?name=NZD/USD",

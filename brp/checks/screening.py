@@ -71,7 +71,8 @@ def _judge_effect(
         marked = rows.with_columns(is_suspect=pl.col("row").is_in(list(doubts)))
         accepted, held = marked, marked.clear()
         if doubts:
-            is_held = marked.select(pl.col("is_suspect").any().over(screen.dataset.held_together)).to_series()
+            is_held = pl.col("is_suspect")
+            is_held = is_held.any().over(screen.dataset.held_together) if screen.dataset.curve else is_held
             accepted, held = marked.filter(~is_held), marked.filter(is_held)
         if accepted.is_empty() or not _add(doubts, served.doubts(screen, accepted)):
             return accepted, held

@@ -46,7 +46,8 @@ class Surprises:
 def surprises(screen: Screen, doubted: Collection[int]) -> Surprises:
     """Judge the screen's recent rows, less those that are `doubted` already."""
     dataset, found = screen.dataset, Surprises()
-    rows = screen.rows.filter(~pl.col("row").is_in(list(doubted)))
+    since = screen.now - RECENT - max(RECENT, 2 * timedelta(days=MOST_HISTORY))
+    rows = screen.rows.filter(pl.col("valid_at") > since, ~pl.col("row").is_in(list(doubted)))
     is_recent = pl.col("valid_at") >= screen.now - RECENT
     recent = rows.filter(is_recent)
     if dataset.period == "quarter" or recent.is_empty():

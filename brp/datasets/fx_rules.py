@@ -53,10 +53,10 @@ def tidy_pair(rows: pl.DataFrame) -> pl.DataFrame:
     named = {
         text.upper(): code for text in texts if text.upper() not in real_currencies() and (code := currency_named(text))
     }
-    return rows.with_columns(
-        pl.when(is_minor_unit(side)).then(side).otherwise(pl.col(side).str.to_uppercase().replace(ALIASES | named))
-        for side in PAIR
-    )
+    spelt = pl.DataFrame({"text": list(texts)}, {"text": pl.String})
+    code = pl.col("text").str.to_uppercase().replace(ALIASES | named)
+    changes = spelt.with_columns(code=code).filter(~is_minor_unit("text"), pl.col("text") != pl.col("code"))
+    return rows.with_columns(pl.col(PAIR).replace(changes["text"], changes["code"])) if changes.height else rows
 
 
 def is_minor_unit(field: str) -> pl.Expr:

@@ -23,7 +23,7 @@ _AN_INSTANT = timedelta(microseconds=1)
 
 Result = tuple[list[str], list[tuple[Any, ...]]]
 """A query's result is its headings, as the engine spells them, and its rows."""
-_ROWS_PER_SLICE = 500_000
+_ROWS_PER_SLICE = 250_000
 
 
 def time_to_stamp(clock_at: datetime, engine_at: datetime, keeps_engine_time: bool) -> datetime:
