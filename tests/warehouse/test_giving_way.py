@@ -50,6 +50,7 @@ def test_a_query_that_is_running_is_cut_short_and_run_again(brp):
 
 def test_running_out_of_memory_is_called_that(brp, monkeypatch):
     monkeypatch.setitem(duckdb_file._CONFIG, "memory_limit", "30MB")
+    bootstrap().warehouse.plan_upgrade().apply()
     brp("sql", "SELECT list(range) FROM range(100000000)").failed("OUT_OF_MEMORY")
     monkeypatch.setattr("brp.changes.loading.read_document", lambda *_: bytearray(2**60))
     brp.table("NZD,USD,0.55,2026-11-20").failed("OUT_OF_MEMORY")

@@ -2,6 +2,7 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 import sqlglot
@@ -63,12 +64,19 @@ def test_a_dynamic_table_uses_only_what_snowflake_s_reference_allows(table):
 
 
 def test_no_name_is_a_word_that_snowflake_reserves():
-    queries = [
-        re.sub(r"\$\w+|\$?\{\w+\}", "x", sql.replace("{quotes} AND", "x WHERE")) for sql in schema._queries().values()
-    ]
+    queries = [re.sub(r"\$\w+|\$?\{\w+\}", "x", sql) for sql in schema._queries().values()]
     for sql in [*views().values(), *(each for text in schema.migrations() for each in split(text)), *queries]:
-        names = {each.name.lower() for each in sqlglot.parse_one(sql, read="snowflake").find_all(exp.Identifier)}
+        names = {each.name.lower() for each in parsed(sql).find_all(exp.Identifier)}
         assert names & set(RESERVED.split()) == set(), sql
+
+
+def parsed(sql):
+    """Parse a statement, or a part of one that follows FROM or WHERE."""
+    whole = re.sub("--.*", "", sql).replace("FROM x AND", "FROM x WHERE")
+    for start in ("", "SELECT * FROM x WHERE "):
+        with suppress(sqlglot.ParseError):
+            return sqlglot.parse_one(start + whole, read="snowflake")
+    return sqlglot.parse_one(f"SELECT * FROM {whole}", read="snowflake")
 
 
 def test_ingest_may_only_read_insert_and_refresh_and_the_reader_sees_only_what_is_published():
