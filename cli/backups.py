@@ -109,7 +109,7 @@ def _is_permitted(platform: Platform, manifest: backups.Manifest, name: str) -> 
     with platform.warehouse.reading() as session:
         earlier = permits(session, "foreign-restore", "backup")
     permit = Permit("foreign-restore", subject, f"{name}, which has loads that this warehouse lacks")
-    is_approved = any((each["subject"], each["status"]) == (subject, "approved") for each in earlier)
+    is_approved = any((each.subject, each.status) == (subject, "approved") for each in earlier)
     return is_approved or not submit(permit, "brp restore").proposal_id
 
 

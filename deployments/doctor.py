@@ -12,6 +12,7 @@ import expectations
 from blocks.saved import SavedBlocks
 from brp.bootstrap import Platform, bootstrap, refuse_misspelt
 from brp.categorisation.postings import customer_warehouse, private_errors
+from brp.checks.limits import providers_named
 from brp.core.errors import Code, PlatformError, named
 from brp.core.imports import Extra, is_installed, require_extra
 from brp.core.parameter_store import EVERYTHING
@@ -28,9 +29,11 @@ from brp.outbox.alerts import Alert
 from brp.outbox.messages import as_message
 from brp.outbox.recipients import AppriseAddress, Recipient
 from brp.outbox.topic_check import check_topic
+from brp.rates.snapshots import loaded_providers
 from brp.sources import fetching, secrets
 from brp.sources.planning import plan_configured
 from brp.sources.registry import find_reader, mappings_of
+from brp.sources.registry import publishers as publishers_of
 from deployments.automations import automations_for, registered
 from deployments.deploy import alarm_name
 from deployments.schedules import REQUIRED_SETTINGS, definitions, worker_command
@@ -151,10 +154,28 @@ def _warehouse(platform: Platform) -> str:
 def _policy(platform: Platform, has_warehouse: bool) -> str:
     if not has_warehouse:
         raise _NotInUseError("needs the warehouse")
+    _require_known_providers(platform)
     policies = platform.under_policy().policies
     if policies and (names := policies.wanted.differences(policies.stored)):
         raise PlatformError(Code.POLICY_DIFFERS, f"the settings differ from the policy in force, in {listed(names, 6)}")
     return f"the second-person rule is {'on' if policies else 'off'}, and the settings are followed"
+
+
+def _require_known_providers(platform: Platform) -> None:
+    """Refuse a limit or a range for a provider that nothing else names, since a misspelt one would never apply."""
+    settings = platform.settings
+    with platform.warehouse.reading() as session:
+        known = {
+            *loaded_providers(session),
+            *publishers_of(settings),
+            *settings.provider_order,
+            *settings.fx_sources,
+        }
+    if unknown := providers_named([*settings.hold_limits, *settings.hold_ranges]) - {name.lower() for name in known}:
+        cause = (
+            f"a hold limit or range is from {listed(sorted(unknown))}, which has no load, mapping or place in the order"
+        )
+        raise PlatformError(Code.SETTING_INVALID, cause, "Check its spelling.")
 
 
 def _sources(platform: Platform, has_warehouse: bool) -> str:

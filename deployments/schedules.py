@@ -1,6 +1,6 @@
 """Declares every deployment: its flow, its form, its schedule, and what it needs before that is switched on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -147,10 +147,6 @@ def definitions(platform: Platform) -> list[Definition]:
     no_fx = None if settings.fx_sources or is_fx_scheduled else "BRP_FX_SOURCES is not set"
     no_nzfma = None if is_downloadable(settings, "nzfma") else "BRP_NZFMA_URL is not set"
     no_recipient = None if platform.recipients else "neither BRP_ALERT_URLS nor BRP_ALERT_TOPIC_ARN is set"
-    no_kafka = None if settings.kafka_bootstrap_servers else "BRP_KAFKA_BOOTSTRAP_SERVERS is not set"
-    no_ticks = None if is_installed("ticks") else "the extra ticks is not installed"
-    no_postings = None if settings.has_postings else "BRP_POSTINGS_TABLE is not set"
-    no_postings = no_postings if is_installed("categorisation") else "the extra categorisation is not installed"
     wanted = [
         Definition(fx_writeback, *_every(5), no_fx, is_needed=True, parameters=fx_parameters),
         *(
@@ -171,16 +167,26 @@ def definitions(platform: Platform) -> list[Definition]:
         ),
         *(_declared(platform, each) for each in platform.mirrors.values() if isinstance(each, DeclaredMirror)),
         Definition(quality_monitor, *_every(60, offset=2)),
-        Definition(tick_ingest, None, "continuous", no_ticks or no_kafka, copies=settings.kafka_consumers),
-        Definition(
-            tick_maintenance, *_in_new_zealand(3, 30, "daily"), no_ticks or (None if settings.has_ticks else no_kafka)
-        ),
-        Definition(categorise, None, "continuous", no_postings, parameters={"seconds": None}),
-        Definition(retrain, *_in_new_zealand(4, 0, "Sundays"), no_postings),
+        *_of_the_extras(settings),
         Definition(send_alerts, *_every(5), no_recipient, is_needed=True),
     ]
     sources = sorted({*PUBLISHERS, TABLE, *mappings_of(settings), *settings.fx_sources, *settings.ingest_sources})
     return [replace(each, sources=sources) for each in wanted]
+
+
+def _of_the_extras(settings: Settings) -> Iterator[Definition]:
+    """Define the flows of each extra that is installed or configured."""
+    if is_installed("ticks") or settings.has_ticks:
+        no_ticks = None if is_installed("ticks") else "the extra ticks is not installed"
+        no_kafka = None if settings.kafka_bootstrap_servers else "BRP_KAFKA_BOOTSTRAP_SERVERS is not set"
+        no_tables = None if settings.has_ticks else no_kafka
+        yield Definition(tick_ingest, None, "continuous", no_ticks or no_kafka, copies=settings.kafka_consumers)
+        yield Definition(tick_maintenance, *_in_new_zealand(3, 30, "daily"), no_ticks or no_tables)
+    if is_installed("categorisation") or settings.has_postings:
+        lacks = None if settings.has_postings else "BRP_POSTINGS_TABLE is not set"
+        lacks = lacks if is_installed("categorisation") else "the extra categorisation is not installed"
+        yield Definition(categorise, None, "continuous", lacks, parameters={"seconds": None})
+        yield Definition(retrain, *_in_new_zealand(4, 0, "Sundays"), lacks)
 
 
 def _own_schedules(settings: Settings) -> dict[str, tuple[Schedule, str]]:

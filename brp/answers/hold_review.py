@@ -9,7 +9,7 @@ from typing import NamedTuple
 from brp.answers.inquiry import Inquiry
 from brp.answers.series import Series, by_provider, stored_by_provider
 from brp.changes import holds
-from brp.changes.ledger import waiting_proposals
+from brp.changes.ledger import Hold, RecordedChange, waiting_proposals
 from brp.core.errors import Code, PlatformError
 from brp.core.secrets import masked
 from brp.core.text import Row, decode
@@ -29,7 +29,7 @@ _LONGEST_LINE, _AROUND = 600, 160
 
 @dataclass(frozen=True)
 class Review:
-    hold: Row
+    hold: Hold
     series: Series
     suspect: Row
     """This is the held row that the hold's reason names."""
@@ -42,7 +42,7 @@ class Review:
     is_intraday: bool
     served_until: datetime | None
     """This is when the rate that is served in the suspect's place goes stale."""
-    requests: list[Row]
+    requests: list[RecordedChange]
     """These proposals to release the hold wait for a second person."""
     decisions: list[Row]
     overrides: list[Row]
@@ -53,10 +53,10 @@ def review(inquiry: Inquiry, hold_id: str) -> Review:
     session = inquiry.session
     if not (hold := holds.find(session, hold_id)):
         raise PlatformError(Code.ID_NOT_FOUND, f"there is no hold {hold_id}")
-    dataset, rows = DATASETS[hold["dataset"]], holds.read_rows(session, hold)
+    dataset, rows = DATASETS[hold.dataset], holds.read_rows(session, hold)
     suspect = _suspect(dataset, hold, rows.to_dicts())
     series = Series.of(dataset, suspect)
-    providers, is_intraday = _around(inquiry, series, suspect, hold["provider_id"])
+    providers, is_intraday = _around(inquiry, series, suspect, hold.provider_id)
     return Review(
         hold=hold,
         series=series,
@@ -66,7 +66,7 @@ def review(inquiry: Inquiry, hold_id: str) -> Review:
         providers=providers,
         is_intraday=is_intraday,
         served_until=holds.served_until(session, [dataset.name]).get(hold_id),
-        requests=[each for each in waiting_proposals(session) if hold_id in each["subject"].split()],
+        requests=[each for each in waiting_proposals(session) if hold_id in each.subject_ids],
         decisions=session.rows(query("explain.decisions"), id=hold_id),
         overrides=_overrides(inquiry, series) if dataset is FX_SPOT else [],
     )
@@ -77,9 +77,9 @@ def _overrides(inquiry: Inquiry, series: Series) -> list[Row]:
     return [row for row in live if {row["base_currency"], row["quote_currency"]} == set(series.pair)]
 
 
-def _suspect(dataset: Dataset, hold: Row, rows: list[Row]) -> Row:
+def _suspect(dataset: Dataset, hold: Hold, rows: list[Row]) -> Row:
     def likeness(row: Row) -> tuple[object, ...]:
-        is_named = (row[dataset.values[0]], row["valid_at"]) == (hold["held_value"], hold["valid_at"])
+        is_named = (row[dataset.values[0]], row["valid_at"]) == (hold.held_value, hold.valid_at)
         return row["is_suspect"], is_named, row["valid_at"], row["load_seq"]
 
     return max(rows, key=likeness)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache
 from hashlib import md5
 
 from brp.categorisation.localities import ABROAD, Location, place_at_end
@@ -88,6 +89,7 @@ def merchant_id(name: str) -> str:
     return md5("".join(words_of(name)).encode(), usedforsecurity=False).hexdigest()[:16]
 
 
+@lru_cache(maxsize=2**15)
 def _in_ordinary_capitals(piece: str, is_within: bool) -> str:
     """Write JOE'S as Joe's and MCBRIDE as McBride. Initials stay as they are, and so does a word in both cases."""
     capitals = piece.upper()

@@ -7,6 +7,7 @@ from decimal import Decimal
 import polars as pl
 
 from brp.changes import holds, ledger
+from brp.changes.ledger import Hold, RecordedChange
 from brp.changes.outcomes import describe_closed
 from brp.changes.path import Change, ChangeContext, NothingToDoError
 from brp.changes.policy import Policy, compare, describe_differences, keep_entries, read_proposed_policy, record_policy
@@ -25,34 +26,34 @@ class Release(Change):
 
     kind = "release"
     ids: Sequence[str]
-    _holds: list[Row] = field(default_factory=list)
+    _holds: list[Hold] = field(default_factory=list)
 
     def prepare(self, session: Session, context: ChangeContext) -> None:
         self._holds = holds.find_all(session, self.ids, *RELEASABLE)
-        self.subject, self.reach = " ".join(sorted(hold["id"] for hold in self._holds)), {}
+        self.subject, self.reach = " ".join(sorted(hold.id for hold in self._holds)), {}
         self.details = list(map(_described, self._holds))
         self.summary = first_few(self.details, ", ")
         for hold in self._holds:
             first = holds.read_rows(session, hold).select(pl.min("rate_date")).item()
-            self.reach = {**self.reach, hold["dataset"]: min(first, self.reach.get(hold["dataset"], first))}
+            self.reach = {**self.reach, hold.dataset: min(first, self.reach.get(hold.dataset, first))}
 
     def apply(self, session: Session, context: ChangeContext) -> list[str]:
         lines = []
         for hold in self._holds:
             closed = holds.release(session, hold, context.signed, context.policy.tolerances)
             lines += [f"Released {_described(hold)}", *map(describe_closed, closed)]
-        if any(hold["status"] != "open" for hold in self._holds):
+        if any(hold.status != "open" for hold in self._holds):
             lines.append("Wherever a later load has replaced one of these rates, that later rate still stands.")
         return lines
 
     @property
     def is_drastic(self) -> bool:
         """Say whether any of the rates is past its limit or of the wrong size, even if it would not be served now."""
-        return any(hold["cause"] in (Cause.JUMP, Cause.RANGE) for hold in self._holds)
+        return any(hold.cause in (Cause.JUMP, Cause.RANGE) for hold in self._holds)
 
-    def is_proposed_by(self, proposal: Row) -> bool:
+    def is_proposed_by(self, proposal: RecordedChange) -> bool:
         """Say whether a proposal is to release these holds. The rates of a load that waits are held meanwhile."""
-        return proposal["kind"] in ("release", "load") and proposal["subject"] == self.subject
+        return proposal.kind in ("release", "load") and proposal.subject == self.subject
 
 
 @dataclass
@@ -61,20 +62,20 @@ class Dismissal(Change):
 
     kind = "dismissal"
     ids: Sequence[str]
-    _holds: list[Row] = field(default_factory=list)
+    _holds: list[Hold] = field(default_factory=list)
 
     def prepare(self, session: Session, context: ChangeContext) -> None:
         self._holds = holds.find_all(session, self.ids, "open")
-        self.subject = " ".join(hold["id"] for hold in self._holds)
+        self.subject = " ".join(hold.id for hold in self._holds)
         self.details = list(map(_described, self._holds))
         self.summary = first_few(self.details, ", ")
 
     def apply(self, session: Session, context: ChangeContext) -> list[str]:
-        ids = {hold["id"] for hold in self._holds}
-        refused = {each["id"] for each in ledger.waiting_proposals(session) if ids >= set(each["subject"].split())}
+        ids = {hold.id for hold in self._holds}
+        refused = {each.id for each in ledger.waiting_proposals(session) if ids >= each.subject_ids}
         for id_ in sorted(ids | refused):
             ledger.decide(session, id_, "dismissed", context.signed)
-        return [f"Dismissed hold {hold['id']}: {hold['reason']}" for hold in self._holds]
+        return [f"Dismissed hold {hold.id}: {hold.reason}" for hold in self._holds]
 
 
 @dataclass
@@ -82,18 +83,16 @@ class Refusal(Change):
     """This ends proposals without making their changes."""
 
     kind = "refusal of a proposal"
-    proposals: Sequence[Row]
+    proposals: Sequence[RecordedChange]
     decision: ledger.Decision = "dismissed"
 
     def prepare(self, session: Session, context: ChangeContext) -> None:
-        self.summary = "; ".join(f"{each['kind']} {each['id']}: {each['summary']}" for each in self.proposals)
+        self.summary = "; ".join(f"{each.kind} {each.id}: {each.summary}" for each in self.proposals)
 
     def apply(self, session: Session, context: ChangeContext) -> list[str]:
         for proposal in self.proposals:
-            ledger.decide(session, proposal["id"], self.decision, context.signed)
-        return [
-            f"Dismissed {each['kind']} {each['id']}: {each['summary']}. It was not in force." for each in self.proposals
-        ]
+            ledger.decide(session, proposal.id, self.decision, context.signed)
+        return [f"Dismissed {each.kind} {each.id}: {each.summary}. It was not in force." for each in self.proposals]
 
 
 @dataclass
@@ -175,5 +174,5 @@ class Adoption(Change):
         return []
 
 
-def _described(hold: Row) -> str:
-    return f"{counted(hold['rows_held'], 'rate')} from {hold['provider_id']}: {hold['reason']}"
+def _described(hold: Hold) -> str:
+    return f"{counted(hold.rows_held, 'rate')} from {hold.provider_id}: {hold.reason}"

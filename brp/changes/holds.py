@@ -7,7 +7,7 @@ from functools import cache, partial
 import polars as pl
 
 from brp.changes.cases import Case, superseded
-from brp.changes.ledger import PLATFORM, Signature, decide, require_status, waiting_proposals
+from brp.changes.ledger import PLATFORM, Hold, Signature, decide, require_status, waiting_proposals
 from brp.changes.policy import Policy
 from brp.checks.limits import Tolerances
 from brp.checks.measure import MOST_HISTORY
@@ -17,7 +17,6 @@ from brp.checks.screening import Served
 from brp.checks.served import DatedServed, FxServed
 from brp.checks.witnesses import find_agreement, rows_to_withdraw
 from brp.core.errors import Code, PlatformError
-from brp.core.text import Row
 from brp.datasets.catalogue import DATASETS, FX_SPOT
 from brp.datasets.dataset import TIMES, Dataset
 from brp.rates.snapshots import read_legs, read_order, read_snapshots, take_snapshot
@@ -27,6 +26,10 @@ from brp.warehouse.session import Session
 
 _A_LONG_WEEKEND = timedelta(days=4)
 _BEFORE_ANY_RATE = date(1900, 1, 1)
+
+
+def _read(session: Session, name: str, **values: object) -> list[Hold]:
+    return [Hold(**row) for row in session.rows(query(f"holds.{name}"), **values)]
 
 
 def record_holds(session: Session, dataset: Dataset, load_seq: int, cases: list[Case]) -> None:
@@ -45,40 +48,40 @@ def numbered(session: Session, dataset: Dataset, rows: pl.DataFrame) -> pl.DataF
     return rows.with_columns(row_id=session.next(dataset.name, "row_id") + place)
 
 
-def find(session: Session, hold_id: str) -> Row | None:
-    return next(iter(session.rows(query("holds.one"), id=hold_id)), None)
+def find(session: Session, hold_id: str) -> Hold | None:
+    return next(iter(_read(session, "one", id=hold_id)), None)
 
 
-def open_holds_of(session: Session, run_id: str) -> list[Row]:
-    return [hold for hold in session.rows(query("holds.of_run"), run_id=run_id) if hold["status"] == "open"]
+def open_holds_of(session: Session, run_id: str) -> list[Hold]:
+    return [hold for hold in _read(session, "of_run", run_id=run_id) if hold.status == "open"]
 
 
-def find_all(session: Session, ids: Iterable[str], *statuses: str) -> list[Row]:
+def find_all(session: Session, ids: Iterable[str], *statuses: str) -> list[Hold]:
     """Find holds that must have certain statuses. A load's id stands for its open holds, or else its others."""
     found = []
     for id_ in ids:
-        of_run = [each for each in session.rows(query("holds.of_run"), run_id=id_) if each["status"] in statuses]
-        holds = (
-            [hold] if (hold := find(session, id_)) else [each for each in of_run if each["status"] == "open"] or of_run
-        )
+        of_run = [each for each in _read(session, "of_run", run_id=id_) if each.status in statuses]
+        holds = [hold] if (hold := find(session, id_)) else [each for each in of_run if each.status == "open"] or of_run
         if not holds:
             raise PlatformError(Code.ID_NOT_FOUND, f"there is no hold {id_}, and no load of that id has one open")
-        found += [require_status("hold", each, *statuses) for each in holds]
-    return list({hold["id"]: hold for hold in found}.values())
+        for each in holds:
+            require_status("hold", each.id, each.status, *statuses)
+        found += holds
+    return list({hold.id: hold for hold in found}.values())
 
 
 def release(
-    session: Session, hold: Row, signed: Signature, tolerances: Tolerances, witnesses: Iterable[str] = ()
+    session: Session, hold: Hold, signed: Signature, tolerances: Tolerances, witnesses: Iterable[str] = ()
 ) -> list[str]:
     """Let a hold's rows in, and give the other holds that this closes. `witnesses` are the loads that agree.
 
     The rows join the load that brought them, so a later version still wins.
     """
-    dataset, closed = DATASETS[hold["dataset"]], []
+    dataset, closed = DATASETS[hold.dataset], []
     rows, version = read_rows(session, hold).filter("is_live"), ["load_seq", *dataset.key]
-    if rows.height and hold["cause"] == Cause.UNAPPROVED:  # The load only waited, and now does what it would have done.
+    if rows.height and hold.cause == Cause.UNAPPROVED:  # The load only waited, and now does what it would have done.
         closed = close_superseded(
-            session, _screen_of(session, hold, rows, tolerances, signed.at), rows, hold["run_id"], [hold["id"]]
+            session, _screen_of(session, hold, rows, tolerances, signed.at), rows, hold.run_id, [hold.id]
         )
         withdraw_misread(session, dataset, rows["load_seq"][0], rows)
     if rows.height:
@@ -88,8 +91,8 @@ def release(
             dataset.name, numbered(session, dataset, rows.select("load_seq", *dataset.stored)), "row_id"
         )
     if rows.height and dataset is FX_SPOT:
-        take_snapshot(session, hold["provider_id"], signed.at)
-    _record_release(session, hold["id"], signed, witnesses)
+        take_snapshot(session, hold.provider_id, signed.at)
+    _record_release(session, hold.id, signed, witnesses)
     return closed
 
 
@@ -103,13 +106,13 @@ def close_superseded(
     return closed
 
 
-def release_borne_out(session: Session, screen: Screen, hold_ids: Iterable[str], run_id: str) -> list[Row]:
+def release_borne_out(session: Session, screen: Screen, hold_ids: Iterable[str], run_id: str) -> list[Hold]:
     """Release the holds for surprising rates at whose level their own provider's next load has stayed."""
     released = list(filter(None, (find(session, hold_id) for hold_id in hold_ids)))
     signed = Signature(PLATFORM, f"{screen.provider_id}'s next rate stays at this level, in run {run_id}", screen.now)
     for hold in released:
         release(session, hold, signed, screen.tolerances, [run_id])
-    return [hold | {"since": "its feed has stayed at that level"} for hold in released]
+    return released
 
 
 def _record_release(session: Session, hold_id: str, signed: Signature, witnesses: Iterable[str]) -> None:
@@ -117,15 +120,15 @@ def _record_release(session: Session, hold_id: str, signed: Signature, witnesses
     session.append("hold_witnesses", [link | {"run_id": run_id} for run_id in sorted(witnesses)])
 
 
-def read_rows(session: Session, hold: Row) -> pl.DataFrame:
+def read_rows(session: Session, hold: Hold) -> pl.DataFrame:
     """Read a hold's rows, oldest first. `is_live` is false for a row whose load has been retracted."""
-    return session.frame(query("holds.rows_of", table=hold["dataset"]), id=hold["id"])
+    return session.frame(query("holds.rows_of", table=hold.dataset), id=hold.id)
 
 
-def read_stored_since(session: Session, hold: Row, rows: pl.DataFrame) -> pl.DataFrame:
+def read_stored_since(session: Session, hold: Hold, rows: pl.DataFrame) -> pl.DataFrame:
     """Read every stored version of the provider's rates, from the first of a hold's rows on."""
-    sql = query("holds.stored_since", table=hold["dataset"], stored=", ".join(DATASETS[hold["dataset"]].stored))
-    return session.frame(sql, provider_id=hold["provider_id"], since=rows["fixing_at"].min())
+    sql = query("holds.stored_since", table=hold.dataset, stored=", ".join(DATASETS[hold.dataset].stored))
+    return session.frame(sql, provider_id=hold.provider_id, since=rows["fixing_at"].min())
 
 
 def served_until(session: Session, datasets: Iterable[str]) -> dict[str, datetime]:
@@ -142,7 +145,7 @@ def read_unreleased(session: Session, dataset: Dataset, provider_id: str, first_
     """Read the rows of every open hold, and the provider's dismissed and superseded rows of the year before."""
     sql = query("holds.unreleased", table=dataset.name)
     rows = session.frame(sql, provider_id=provider_id, since=first_at - A_YEAR)
-    proposed = [id_ for each in (waiting_proposals(session) if rows.height else ()) for id_ in each["subject"].split()]
+    proposed = [id_ for each in (waiting_proposals(session) if rows.height else ()) for id_ in each.subject_ids]
     return rows.with_columns(is_proposed=pl.col("hold_id").is_in(pl.Series(proposed, dtype=pl.String).implode()))
 
 
@@ -225,19 +228,19 @@ def read_offers(session: Session, dataset: Dataset, since: date = _BEFORE_ANY_RA
     return session.frame(sql, since=since)
 
 
-def release_agreed(session: Session, dataset: str, rows: pl.DataFrame, policy: Policy, now: datetime) -> list[Row]:
+def release_agreed(session: Session, dataset: str, rows: pl.DataFrame, policy: Policy, now: datetime) -> list[Hold]:
     """Release the open holds, near the times of a load's rows, that have a witness. One release may allow another.
 
     Under the second-person rule, a hold with a rate that came by hand is left for two people.
     """
     first, last = rows.select(first=pl.min("valid_at"), last=pl.max("valid_at")).row(0)
     near = {"dataset": dataset, "first": first - _A_LONG_WEEKEND, "last": last + _A_LONG_WEEKEND}
-    waiting = {hold["id"]: hold for hold in session.rows(query("holds.awaiting_witness"), **near)}
+    waiting = {hold.id: hold for hold in _read(session, "awaiting_witness", **near)}
     if policy.guards(is_fetched=False):
         waiting = {
             id_: hold for id_, hold in waiting.items() if read_rows(session, hold).filter("is_live")["is_fetched"].all()
         }
-    released, tolerances = list[Row](), policy.tolerances
+    released, tolerances = list[Hold](), policy.tolerances
     while True:
         count = len(released)
         for hold_id in list(waiting):
@@ -248,25 +251,25 @@ def release_agreed(session: Session, dataset: str, rows: pl.DataFrame, policy: P
 
 
 def _release_if_agreed(
-    session: Session, hold: Row, waiting: dict[str, Row], tolerances: Tolerances, now: datetime
-) -> list[Row]:
+    session: Session, hold: Hold, waiting: dict[str, Hold], tolerances: Tolerances, now: datetime
+) -> list[Hold]:
     """Release a hold if it has a witness, and with it any held leg of the witness's that it bears out in turn."""
     screen = _screen_of(session, hold, read_rows(session, hold).filter("is_live"), tolerances, now)
-    if not (agreement := find_agreement(screen, Cause(hold["cause"]))) or not _release(
+    if not (agreement := find_agreement(screen, Cause(hold.cause))) or not _release(
         session, hold, screen, agreement.providers, agreement.run_ids
     ):
         return []
-    released = [waiting.pop(hold["id"])]
+    released = [waiting.pop(hold.id)]
     for leg in agreement.held_legs:
         other = waiting.get(leg["hold_id"])
-        if other and other["valid_at"] == leg["valid_at"] and screen.rows["is_fetched"].all():
+        if other and other.valid_at == leg["valid_at"] and screen.rows["is_fetched"].all():
             of_leg = _screen_of(session, other, read_rows(session, other).filter("is_live"), tolerances, now)
-            if _release(session, other, of_leg, [hold["provider_id"]], [hold["run_id"]]):
-                released.append(waiting.pop(other["id"]))
+            if _release(session, other, of_leg, [hold.provider_id], [hold.run_id]):
+                released.append(waiting.pop(other.id))
     return released
 
 
-def _release(session: Session, hold: Row, screen: Screen, providers: list[str], run_ids: list[str]) -> bool:
+def _release(session: Session, hold: Hold, screen: Screen, providers: list[str], run_ids: list[str]) -> bool:
     """Release a hold, unless that would also move or shrink something that the witness has said nothing about."""
     agreed = set(screen.rows.filter("is_suspect").select(screen.dataset.series_key).rows())
     rows = screen.rows.unique(screen.dataset.key, keep="last")
@@ -280,44 +283,42 @@ def _agreed(providers: list[str], run_ids: list[str], now: datetime) -> Signatur
     return Signature(PLATFORM, f"{', '.join(providers)} agrees, in run {', '.join(run_ids)}", now)
 
 
-def reopen_unwitnessed(session: Session, run_ids: list[str], tolerances: Tolerances, now: datetime) -> list[Row]:
+def reopen_unwitnessed(session: Session, run_ids: list[str], tolerances: Tolerances, now: datetime) -> list[Hold]:
     """Reopen the holds that these retracted loads had released, unless another stored rate still agrees."""
     reopened = []
     for run_id in run_ids:
-        for hold in session.rows(query("holds.released_by_run"), run_id=run_id):
+        for hold in _read(session, "released_by_run", run_id=run_id):
             screen = _screen_of(session, hold, read_rows(session, hold), tolerances, now)
-            if agreement := find_agreement(screen, Cause(hold["cause"]), among_held_too=False):
+            if agreement := find_agreement(screen, Cause(hold.cause), among_held_too=False):
                 _record_release(
-                    session, hold["id"], _agreed(agreement.providers, agreement.run_ids, now), agreement.run_ids
+                    session, hold.id, _agreed(agreement.providers, agreement.run_ids, now), agreement.run_ids
                 )
             elif _withdraw(session, hold, screen):
                 reason = f"run {run_id}, which had agreed, was retracted"
-                decide(session, hold["id"], "reopened", Signature(PLATFORM, reason, now))
+                decide(session, hold.id, "reopened", Signature(PLATFORM, reason, now))
                 reopened.append(hold)
     return reopened
 
 
-def _withdraw(session: Session, hold: Row, screen: Screen) -> bool:
+def _withdraw(session: Session, hold: Hold, screen: Screen) -> bool:
     """Put a hold's stored rows back on hold, and say whether it still had any."""
     dataset = screen.dataset
     rows = rows_to_withdraw(screen, read_stored_since(session, hold, screen.rows))
     if rows.is_empty():
         return False
-    session.append_frame(
-        "withdrawn_rows", rows.select("row_id", dataset=pl.lit(dataset.name), hold_id=pl.lit(hold["id"]))
-    )
+    session.append_frame("withdrawn_rows", rows.select("row_id", dataset=pl.lit(dataset.name), hold_id=pl.lit(hold.id)))
     joining = rows.join(screen.rows, on=["load_seq", *dataset.key], how="anti")
     if joining.height:
-        summary = {name: hold[name] for name in ("series", "rate_date", "valid_at", "held_value", "reason")}
-        summary |= {"accepted_value": hold["accepted_value"] or hold["held_value"], "row_count": joining.height}
-        case = Case(hold["id"], Cause(hold["cause"]), joining, summary, is_new=False)
+        summary = {name: getattr(hold, name) for name in ("series", "rate_date", "valid_at", "held_value", "reason")}
+        summary |= {"accepted_value": hold.accepted_value or hold.held_value, "row_count": joining.height}
+        case = Case(hold.id, Cause(hold.cause), joining, summary, is_new=False)
         record_holds(session, dataset, joining.select(pl.max("load_seq")).item(), [case])
     if dataset.kind == "spot":
-        take_snapshot(session, hold["provider_id"], screen.now)
+        take_snapshot(session, hold.provider_id, screen.now)
     return True
 
 
-def _screen_of(session: Session, hold: Row, rows: pl.DataFrame, tolerances: Tolerances, now: datetime) -> Screen:
-    dataset, provider_id = DATASETS[hold["dataset"]], hold["provider_id"]
-    unreleased = read_unreleased(session, dataset, provider_id, hold["valid_at"])
+def _screen_of(session: Session, hold: Hold, rows: pl.DataFrame, tolerances: Tolerances, now: datetime) -> Screen:
+    dataset, provider_id = DATASETS[hold.dataset], hold.provider_id
+    unreleased = read_unreleased(session, dataset, provider_id, hold.valid_at)
     return read_screen(session, dataset, provider_id, rows, unreleased, tolerances, now)

@@ -62,7 +62,7 @@ class LoadChange(Change):
         self._load = load = storing.store(session, self.publication, context, self._is_fetched, must_wait=False)
         rates = counted(sum(each.stored for each in load.counts), "rate")
         self.id_, self.summary = load.run_id, f"{rates} of {load.provider_id} from {load.origin}"
-        self.details = [*map(str, load.counts), *sorted(load.closed), *sorted(hold["id"] for hold in load.released)]
+        self.details = [*map(str, load.counts), *sorted(load.closed), *sorted(hold.id for hold in load.released)]
         return []
 
     def keep_waiting(self, session: Session, context: ChangeContext) -> None:

@@ -62,7 +62,7 @@ class OrderChange(Change):
 def may_come_to_be_served(session: Session, dataset: str, provider_id: str) -> bool:
     """Say whether the order lets a provider be served for a dataset, or would if a waiting proposal were approved."""
     order, waiting = read_order(session), waiting_proposals(session)
-    proposed = (OrderChange.from_subject(each["subject"]) for each in waiting if each["kind"] == OrderChange.kind)
+    proposed = (OrderChange.from_subject(each.subject) for each in waiting if each.kind == OrderChange.kind)
     orders = [order, *(order.with_list(each.scope, each.providers) for each in proposed)]
     return any(each.allows_any_of(dataset, provider_id) for each in orders)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from brp.changes.effect import Shift
-from brp.changes.ledger import awaiting_approval
+from brp.changes.ledger import Hold, awaiting_approval
 from brp.core.text import Row, counted, listed
 from brp.rates.stored import Counts
 
@@ -42,7 +42,8 @@ class Load:
     """The load added rows to these holds, which were already open."""
     repeated: list[Row] = field(default_factory=list)
     """The load brought the values of these earlier holds again."""
-    released: list[Row] = field(default_factory=list)
+    released: dict[Hold, str] = field(default_factory=dict)
+    """The load released each of these holds, for the reason beside it."""
     closed: list[str] = field(default_factory=list)
     frozen: list[str] = field(default_factory=list)
     """From this load on, these pairs' rates do not count as fresh."""
@@ -106,7 +107,7 @@ def describe_dry_run(load: Load) -> list[str]:
     """Say what a load would do."""
     held = [f"Would hold: {hold['reason']}" for hold in [*load.holds, *load.joined][:_HOLDS_SHOWN]]
     held += map(_repeated, load.repeated[:_HOLDS_SHOWN])
-    held += [f"Would release hold {hold['id']}: {hold['reason']}" for hold in load.released]
+    held += [f"Would release hold {hold.id}: {hold.reason}" for hold in load.released]
     held += [f"Would close hold {id_}." for id_ in load.closed]
     held += ["A second person would have to approve it."] if load.awaiting else []
     unserved = [f"`brp order` leaves {load.provider_id} out of {', '.join(load.unserved)}."] if load.unserved else []
@@ -136,10 +137,7 @@ def _holds(load: Load) -> list[str]:
         *(f"Added to hold {hold['hold_id']}: {hold['reason']}" for hold in load.joined[:_HOLDS_SHOWN]),
         *map(_repeated, load.repeated[:_HOLDS_SHOWN]),
         *map(describe_closed, load.closed),
-        *(
-            f"Released hold {hold['id']}, since {hold.get('since', 'another provider agrees')}: {hold['reason']}"
-            for hold in load.released
-        ),
+        *(f"Released hold {hold.id}, since {why}: {hold.reason}" for hold, why in load.released.items()),
     ]
 
 

@@ -107,7 +107,8 @@ class Withdrawal(Change):
     subject: str
 
     def prepare(self, session: Session, context: ChangeContext) -> None:
-        override = require_status("override", find_override(session, self.subject), "approved")
+        override = find_override(session, self.subject)
+        require_status("override", override["id"], override["status"], "approved")
         self.summary, self.reach = f"override {self.subject}: {quoted(override)}", {FX_SPOT.name: LATEST}
 
     def apply(self, session: Session, context: ChangeContext) -> list[str]:

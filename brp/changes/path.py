@@ -13,10 +13,9 @@ from types import MappingProxyType
 
 from brp.changes import effect, ledger
 from brp.changes.effect import Effect, Reach
-from brp.changes.ledger import PLATFORM, Signature
+from brp.changes.ledger import PLATFORM, RecordedChange, Signature
 from brp.changes.policy import Policy, describe_differences, has_no_order_yet, read_policy, record_order, record_policy
 from brp.core.errors import Code, PlatformError
-from brp.core.text import Row
 from brp.rates.board_store import remake_board
 from brp.rates.order import Scope
 from brp.warehouse.session import Session, Warehouse
@@ -128,9 +127,9 @@ class Change(ABC):
     def keep_waiting(self, session: Session, context: ChangeContext) -> None:  # noqa: B027
         """Store whatever an approval will need, besides the proposal."""
 
-    def is_proposed_by(self, proposal: Row) -> bool:
+    def is_proposed_by(self, proposal: RecordedChange) -> bool:
         """Say whether a waiting proposal is for this same change."""
-        return (proposal["kind"], proposal["subject"]) == (self.kind, self.subject)
+        return (proposal.kind, proposal.subject) == (self.kind, self.subject)
 
 
 @dataclass(frozen=True)
@@ -225,15 +224,15 @@ def _remake_board(session: Session, context: ChangeContext) -> None:
     remake_board(session, context.asker.at, only_fetched=context.policy.guards(is_fetched=False))
 
 
-def _proposer(waiting: list[Row], asker: Signature) -> Signature | None:
+def _proposer(waiting: list[RecordedChange], asker: Signature) -> Signature | None:
     """Find a proposer who is surely someone other than the asker.
 
     One person may have both a login and an account, so the two identities must be of one kind, such as `os:`.
     """
     for proposal in waiting:
-        first = proposal["proposed_by"]
+        first = proposal.proposed_by
         if not is_same_person(first, asker.by) and first.partition(":")[0] == asker.by.partition(":")[0]:
-            return Signature(first, proposal["reason"], asker.at)
+            return Signature(first, proposal.reason, asker.at)
     return None
 
 
@@ -268,11 +267,13 @@ def _summary(change: Change, found: Effect | None) -> str:
     return f"{change.summary}. Effect: {found.headline}" if found else change.summary
 
 
-def _record(session: Session, change: Change, found: Effect | None, waiting: list[Row], signed: Signature) -> None:
+def _record(
+    session: Session, change: Change, found: Effect | None, waiting: list[RecordedChange], signed: Signature
+) -> None:
     """Approve a change's proposals or, if it had none, record who made it."""
     for proposal in waiting:
-        if proposal["id"] != change.subject:  # An override shares its proposal's id, and has approved itself.
-            ledger.decide(session, proposal["id"], "approved", signed)
+        if proposal.id != change.subject:  # An override shares its proposal's id, and has approved itself.
+            ledger.decide(session, proposal.id, "approved", signed)
     if not waiting and SIGNERS[change.case] is not Signers.NOBODY:
         summary = _summary(change, found)
         ledger.record_change(session, change.kind, change.subject, summary, signed, is_applied=True, id_=change.id_)
@@ -285,7 +286,7 @@ def _propose(session: Session, change: Change, found: Effect | None, context: Ch
     if not change.subject:  # It has turned out to have nothing that anyone could approve.
         return Outcome([])
     same = [each for each in ledger.waiting_proposals(session) if change.is_proposed_by(each)]
-    id_ = next((each["id"] for each in same if is_same_person(each["proposed_by"], context.asker.by)), None)
+    id_ = next((each.id for each in same if is_same_person(each.proposed_by, context.asker.by)), None)
     id_ = id_ or ledger.record_change(
         session, change.kind, change.subject, _summary(change, found), context.asker, is_applied=False, id_=change.id_
     )

@@ -46,13 +46,11 @@ class Retraction(Change):
         copies = f" and {counted(len(run_ids) - 1, 'other load')} of the same file" if run_ids[1:] else ""
         lines = [f"Retracted run {run_ids[0]}{copies}", *_withdraw(session, self._runs, context.signed)]
         reopened = reopen_unwitnessed(session, run_ids, context.policy.tolerances, now)
-        until = holds.served_until(session, (hold["dataset"] for hold in reopened))
+        until = holds.served_until(session, (hold.dataset for hold in reopened))
         for hold in reopened:
-            alert = rate_held(
-                f"{run_ids[0]}:{hold['id']}", hold["provider_id"], [hold | {"hold_id": hold["id"]}], until
-            )
+            alert = rate_held(f"{run_ids[0]}:{hold.id}", hold.provider_id, [vars(hold) | {"hold_id": hold.id}], until)
             record_alert(session, alert, context.alert_destinations, now)
-            lines.append(f"  Reopened hold {hold['id']}, which it had released: {hold['reason']}")
+            lines.append(f"  Reopened hold {hold.id}, which it had released: {hold.reason}")
         return lines
 
 

@@ -196,13 +196,16 @@ def admit_or_hold(session: Session, incoming: IncomingLoad, ruling: Ruling, cont
     record_holds(session, dataset, incoming.load_seq, held)
     session.append_in_order(dataset.name, ruling.admitted, "row_id")
     record_snapshot(session, incoming.provider_id, ruling.snapshot, now)
-    released = holds.release_borne_out(session, screen, verdict.borne_out, incoming.run_id)
+    borne_out = holds.release_borne_out(session, screen, verdict.borne_out, incoming.run_id)
     kept_open = [*verdict.borne_out, *(case.hold_id for case in held)]
     load.closed += holds.close_superseded(session, screen, verdict.accepted, incoming.run_id, kept_open)
     is_any_open = held or screen.unreleased.filter(status="open").height
-    released += release_agreed(session, dataset.name, screen.rows, context.policy, now) if is_any_open else []
+    agreed = release_agreed(session, dataset.name, screen.rows, context.policy, now) if is_any_open else []
+    released = dict.fromkeys(borne_out, "its feed has stayed at that level") | dict.fromkeys(
+        agreed, "another provider agrees"
+    )
 
-    for case in (case for case in held if case.hold_id not in {hold["id"] for hold in released}):
+    for case in (case for case in held if case.hold_id not in {hold.id for hold in released}):
         (load.holds if case.is_new else load.joined).append({"hold_id": case.hold_id} | case.summary)
         load.awaiting += [case.hold_id] if case.cause is Cause.UNAPPROVED else []
     if verdict.awaiting.height:  # Rates that were waiting already stay in their hold.
@@ -214,7 +217,7 @@ def admit_or_hold(session: Session, incoming: IncomingLoad, ruling: Ruling, cont
             waiting.join(verdict.awaiting, on=same, how="semi", nulls_equal=True)["hold_id"].unique().to_list()
         )
     load.repeated += cases.repeated(screen, verdict)
-    load.released += released
+    load.released |= released
     load.frozen += ruling.frozen
     load.changed += [dataset.name] if verdict.accepted.height or released else []
     if released:

@@ -1,6 +1,6 @@
 """Finds the limit and the range that a bank has set for a series."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
@@ -42,6 +42,11 @@ def subject(text: str, coverage: Coverage) -> str:
     if " " in provider_id:
         raise ValueError(f"{text} names more than one provider")
     return _spelled(series, coverage) + is_from + provider_id
+
+
+def providers_named(subjects: Iterable[str]) -> set[str]:
+    """Give the providers for which some settings have a subject of their own, in small letters."""
+    return {each.partition(_FROM)[2].lower() for each in subjects} - {""}
 
 
 def _spelled(text: str, coverage: Coverage) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 
-from brp.core.text import Row
 from brp.core.validation import currency_pair
 from brp.core.vocabulary import (
     BENCHMARKS,
@@ -208,8 +207,8 @@ def curve_title(dataset: Dataset, name: str) -> str:
     return f"{name} {dataset.command}" if dataset.curve and (dataset.names or dataset.is_of_pairs) else name
 
 
-def hold_title(hold: Row) -> str:
-    return f"{curve_title(DATASETS[hold['dataset']], hold['series'])} from {hold['provider_id']}"
+def hold_title(dataset: str, series: str, provider_id: str) -> str:
+    return f"{curve_title(DATASETS[dataset], series)} from {provider_id}"
 
 
 def read_subject(dataset: Dataset, text: str) -> tuple[str, ...] | None:

@@ -54,8 +54,8 @@ def tidy_pair(rows: pl.DataFrame) -> pl.DataFrame:
         text.upper(): code for text in texts if text.upper() not in real_currencies() and (code := currency_named(text))
     }
     spelt = pl.DataFrame({"text": list(texts)}, {"text": pl.String})
-    code = pl.col("text").str.to_uppercase().replace(ALIASES | named)
-    changes = spelt.with_columns(code=code).filter(~is_minor_unit("text"), pl.col("text") != pl.col("code"))
+    tidied = pl.col("text").str.to_uppercase().replace(ALIASES | named)
+    changes = spelt.with_columns(code=tidied).filter(~is_minor_unit("text"), pl.col("text") != pl.col("code"))
     return rows.with_columns(pl.col(PAIR).replace(changes["text"], changes["code"])) if changes.height else rows
 
 

@@ -92,25 +92,21 @@ def require_approval(
         state = f"{mirror.name}:{session.value(query('mirrors.last_write_back'), dataset=mirror.dataset)}:"
         proposals = ledger.permits(session, "write-back", mirror.name)
     subject = state + sha256(plan.figures.encode()).hexdigest()[:16]
-    others = [each for each in proposals if each["subject"] != subject]
-    unused = [each for each in others if each["status"] == "approved" and each["subject"].startswith(state)]
-    if obsolete := [each for each in others if each["status"] == "waiting"] + unused:
+    others = [each for each in proposals if each.subject != subject]
+    unused = [each for each in others if each.status == "approved" and each.subject.startswith(state)]
+    if obsolete := [each for each in others if each.status == "waiting"] + unused:
         make(warehouse, Refusal(obsolete, "superseded"), sign(f"{mirror.view} has moved on", ledger.PLATFORM))
-    earlier = [each for each in proposals if each["subject"] == subject and each["status"] != "superseded"]
-    if not plan.doubts or any(each["status"] == "approved" for each in earlier):
+    earlier = [each for each in proposals if each.subject == subject and each.status != "superseded"]
+    if not plan.doubts or any(each.status == "approved" for each in earlier):
         return
     summary, context = (
         f"in {mirror.table}, {first_few(plan.doubts, '; ')}",
         sign("past max_change, or a removal", ledger.PLATFORM),
     )
-    if earlier and earlier[-1]["status"] != "waiting":
+    if earlier and earlier[-1].status != "waiting":
         remedy = f"This change was dismissed. Mend {mirror.view}."
     else:
-        id_ = (
-            earlier[0]["id"]
-            if earlier
-            else make(warehouse, Permit("write-back", subject, summary), context).proposal_id
-        )
+        id_ = earlier[0].id if earlier else make(warehouse, Permit("write-back", subject, summary), context).proposal_id
         with warehouse.writing() as session:
             record_alert(session, write_back_held(str(id_), summary), context.alert_destinations, context.asker.at)
         remedy = f'Mend {mirror.view}, or run: brp approve {id_} --reason "..."'

@@ -122,9 +122,7 @@ def _from_before_a_restore(session: Session, mirror: Mirror[R], sides: Compariso
 def _signed_for_removal(session: Session, mirror: AnyMirror, others: Mapping[Key, TargetRow]) -> set[Key]:
     """Find the strays whose removal has been approved. They count as rows of ours that were withdrawn."""
     removals = ledger.permits(session, "removal", mirror.name) if others else []
-    marks = {
-        mark for each in removals if each["status"] in ("approved", "applied") for mark in marks_in(each["subject"])
-    }
+    marks = {mark for each in removals if each.status in ("approved", "applied") for mark in marks_in(each.subject)}
     return {key for key, row in others.items() if mark_of(mirror, row) in marks}
 
 

@@ -11,7 +11,7 @@ from brp.answers import series
 from brp.answers.inquiry import Inquiry, inquiring
 from brp.answers.series import Series
 from brp.changes import holds
-from brp.changes.ledger import waiting_proposals
+from brp.changes.ledger import Hold, waiting_proposals
 from brp.core.errors import Code
 from brp.core.settings import Settings
 from brp.core.text import Row, counted, listed, minute, quoted
@@ -95,46 +95,53 @@ def _without_a_price(required: list[str], served: dict[str, Row], now: datetime)
 
 def _holds(inquiry: Inquiry) -> Iterator[Item]:
     found = suspect_holds(inquiry.session)
-    until = holds.served_until(inquiry.session, (hold["dataset"] for hold in found))
-    found.sort(key=lambda hold: until[hold["id"]].timestamp() if hold["id"] in until else float("inf"))
+    until = holds.served_until(inquiry.session, (hold.dataset for hold in found))
+    found.sort(key=lambda hold: until[hold.id].timestamp() if hold.id in until else float("inf"))
     loads = list(by_load(found).items())
     for run_id, (first, *others) in loads[:_MOST_HOLDS]:
-        id_, due = run_id if others else first["id"], until.get(first["id"])
+        id_, due = run_id if others else first.id, until.get(first.id)
         command = f'brp release {id_} --reason "..."  or  brp dismiss {id_} --reason "..."'
         if others:
-            title = f"{1 + len(others)} series from one load of {first['provider_id']} are held"
-            detail = f"They are {listed(hold['series'] for hold in (first, *others))}."
+            title = f"{1 + len(others)} series from one load of {first.provider_id} are held"
+            detail = f"They are {listed(hold.series for hold in (first, *others))}."
             yield Item(Urgency.HOLD, title, detail, command, ("run", id_), due)
         else:
-            yield Item(Urgency.HOLD, f"{hold_title(first)} is held", f"{first['reason']}.", command, ("hold", id_), due)
+            yield Item(
+                Urgency.HOLD,
+                f"{hold_title(first.dataset, first.series, first.provider_id)} is held",
+                f"{first.reason}.",
+                command,
+                ("hold", id_),
+                due,
+            )
     if more := len(loads[_MOST_HOLDS:]):
         yield Item(Urgency.HOLD, f"{counted(more, 'more load')} with holds", "", "brp show holds", ("decisions", ""))
 
 
-def suspect_holds(session: Session) -> list[Row]:
+def suspect_holds(session: Session) -> list[Hold]:
     """List the open holds, except those of loads that only wait for a second person, which are proposals."""
-    waiting = {id_ for each in waiting_proposals(session) if each["kind"] == "load" for id_ in each["subject"].split()}
-    found = session.rows(query("show.holds"), everything=False)
-    return [hold for hold in found if not (hold["id"] in waiting and hold["cause"] == "unapproved")]
+    waiting = {id_ for each in waiting_proposals(session) if each.kind == "load" for id_ in each.subject_ids}
+    found = [Hold(**row) for row in session.rows(query("show.holds"), everything=False)]
+    return [hold for hold in found if not (hold.id in waiting and hold.cause == "unapproved")]
 
 
-def by_load(found: Iterable[Row]) -> dict[str, list[Row]]:
+def by_load(found: Iterable[Hold]) -> dict[str, list[Hold]]:
     """Group holds by the id of the load that last added to each."""
-    groups: dict[str, list[Row]] = {}
+    groups: dict[str, list[Hold]] = {}
     for hold in found:
-        groups.setdefault(hold["run_id"], []).append(hold)
+        groups.setdefault(hold.run_id, []).append(hold)
     return groups
 
 
-def safe_summary(change: Row) -> str:
+def safe_summary(kind: str, summary: str) -> str:
     """Give a change's summary. A write-back of the bank's own may be about customers, so its figures are left out."""
-    return "a change to a table of your own" if change["kind"] in OF_OWN_TABLES else str(change["summary"])
+    return "a change to a table of your own" if kind in OF_OWN_TABLES else summary
 
 
 def _approvals(inquiry: Inquiry) -> Iterator[Item]:
-    for row in waiting_proposals(inquiry.session):
-        title, id_ = f"The {row['kind']} {row['id']} awaits approval", row["id"]
-        detail = f"{row['proposed_by']} proposed {safe_summary(row)}."
+    for proposal in waiting_proposals(inquiry.session):
+        title, id_ = f"The {proposal.kind} {proposal.id} awaits approval", proposal.id
+        detail = f"{proposal.proposed_by} proposed {safe_summary(proposal.kind, proposal.summary)}."
         yield Item(Urgency.APPROVAL, title, detail, _approve(id_), ("proposal", id_))
     for row in inquiry.session.rows(query("show.overrides")):
         if row["status"] == "approved":

@@ -45,7 +45,7 @@ def summarise_day(inquiry: Inquiry, day: date | None) -> DaySummary:
 
     halts = [row | {"why": failed_checks([row])} for row in of_the_day("halts")]
     halts += [_lapse(row) for row in of_the_day("lapses") if row["overdue_at"] < inquiry.now]
-    changes: list[Row] = [row | {"summary": safe_summary(row)} for row in of_the_day("changes")]
+    changes: list[Row] = [row | {"summary": safe_summary(row["kind"], row["summary"])} for row in of_the_day("changes")]
     moves = [(row["written_at"], json.loads(row["detail"])["message"]) for row in of_the_day("failovers")]
     orders = (row for row in changes if row["kind"] == "order" and row["status"] in ("applied", "approved"))
     set_at: list[tuple[datetime, str]] = [(row["decided_at"] or row["proposed_at"], row["summary"]) for row in orders]

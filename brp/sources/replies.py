@@ -27,18 +27,18 @@ _ENVELOPES = "|meta(data)?|pag(ination|ing|e|einfo)|links?|results?|data|header|
 """A count is taken to be of the whole reply only at the top, or in an object with one of these names."""
 
 
-def stated_error(root: Node, path: str | None, ignored: Collection[str]) -> PlatformError | None:
-    """Give the error that a reply states, at the mapping's `path` or else under one of the usual keys."""
+def stated_error(root: Node, path: str | None, ignored: Collection[str]) -> str | None:
+    """Give the words of the error that a reply states, at the mapping's `path` or else under one of the usual keys."""
     if path:
         words = " ".join(_words(value_at(root, path)))
-        return vendor_error(words) if words.lower() not in _NOTHING else None
+        return words if words.lower() not in _NOTHING else None
     top = {key: value for key, value in root.items() if label(key) not in ignored} if isinstance(root, dict) else {}
     for key, value in top.items():
         is_failed = (
             label(key) in _FAILED and is_plain(value) and re.fullmatch(_FAILED[label(key)], cell_of(value).lower())
         )
         if is_failed or (re.fullmatch(_ERROR_KEY, label(key)) and _is_error(value)):
-            return vendor_error(words_in(root) or f"{key} is {cell_of(value)}")
+            return words_in(root) or f"{key} is {cell_of(value)}"
     return None
 
 

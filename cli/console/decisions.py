@@ -102,7 +102,7 @@ def review(visit: Visit) -> Response:
             visit = replace(visit, fields={**visit.fields, **fields})
         if fields["action"] == "approve":  # Anyone may see what it would do, even its proposer.
             with visit.platform.warehouse.reading() as session:
-                proposal = next((each for each in waiting_proposals(session) if each["id"] in _ids(visit)), None)
+                proposal = next((each for each in waiting_proposals(session) if each.id in _ids(visit)), None)
         chosen = proposed(proposal, visit.platform.mirrors) if proposal else action.read(visit)
         outcome = replace(visit.platform, may_approve=visit.platform.may_approve or bool(proposal)).make(
             chosen, is_dry_run=True
@@ -110,7 +110,7 @@ def review(visit: Visit) -> Response:
     except PlatformError as error:
         refusal = error
     change, shifts = outcome.change, outcome.effect.shifts if outcome.effect else []
-    is_own = bool(proposal and is_same_person(proposal["proposed_by"], visit.person.identity))
+    is_own = bool(proposal and is_same_person(proposal.proposed_by, visit.person.identity))
     return visit.page(
         "review.html",
         action=action,
@@ -128,7 +128,7 @@ def review(visit: Visit) -> Response:
 
 
 def _is_of_own_table(change: Change) -> bool:
-    kinds = [each["kind"] for each in change.proposals] if isinstance(change, Refusal) else [change.kind]
+    kinds = [each.kind for each in change.proposals] if isinstance(change, Refusal) else [change.kind]
     return any(kind in OF_OWN_TABLES for kind in kinds)
 
 
@@ -179,10 +179,12 @@ def show_decisions(visit: Visit) -> Response:
     return visit.page(
         "decisions.html",
         loads=list(loads.items()),
-        proposals=[row | {"summary": safe_summary(row)} for row in proposals],
+        proposals=[replace(each, summary=safe_summary(each.kind, each.summary)) for each in proposals],
         in_force=[row for row in overrides if row["status"] == "approved"],
         suspended=suspended,
-        changes=replace(changes, rows=[row | {"summary": safe_summary(row)} for row in changes.rows]),
+        changes=replace(
+            changes, rows=[row | {"summary": safe_summary(row["kind"], row["summary"])} for row in changes.rows]
+        ),
         settled=settled,
     )
 
@@ -193,7 +195,7 @@ def show_policy(visit: Visit) -> Response:
         stored, orders = read_policy(session), [row for row in order_history(session) if row["is_in_force"]]
         thresholds = {key: configured(session, key) for key in (THRESHOLD, TOLERANCE)}
         authors = session.rows(query("policy.authors"), version=stored.version)
-        proposals = [row for row in waiting_proposals(session) if row["kind"] in ("order", "policy", "threshold")]
+        proposals = [row for row in waiting_proposals(session) if row.kind in ("order", "policy", "threshold")]
     return visit.page(
         "policy.html",
         orders=[

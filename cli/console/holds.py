@@ -29,12 +29,12 @@ def show_hold(visit: Visit) -> Response:
     lines = []
     with suppress(PlatformError):  # A file that cannot be shown can still be downloaded.
         lines = hold_review.excerpt(data, found.suspect["location"], value)
-    mirror, is_settled = monitoring.mirror_of(dataset.name), found.hold["status"] != "open"
+    mirror, is_settled = monitoring.mirror_of(dataset.name), found.hold.status != "open"
     return visit.page(
         "hold.html",
         review=found,
         hold=found.hold,
-        is_releasable=found.hold["status"] in RELEASABLE,
+        is_releasable=found.hold.status in RELEASABLE,
         charts=list(filter(None, charts)),
         nearest=_nearest(found, value),
         lines=lines,
@@ -50,15 +50,15 @@ def _bytes_of(inquiry: Inquiry, run_id: str) -> bytes:
 
 
 def _state(found: Review) -> str:
-    return "held" if found.hold["status"] == "open" else str(found.hold["status"])
+    return "held" if found.hold.status == "open" else str(found.hold.status)
 
 
 def _history(found: Review) -> Chart | None:
     dataset, x = found.series.dataset, "valid_at" if found.is_intraday else "rate_date"
     held = [row for row in found.rows if row.items() >= found.series.fields.items()]
-    own_first = sorted(found.providers, key=lambda name: name != found.hold["provider_id"])
+    own_first = sorted(found.providers, key=lambda name: name != found.hold.provider_id)
     lines = [Line.of(name, found.providers[name], x, dataset.values[0]) for name in own_first]
-    lines.append(Line.of(f"{_state(found)}, from {found.hold['provider_id']}", held, x, dataset.values[0], "suspect"))
+    lines.append(Line.of(f"{_state(found)}, from {found.hold.provider_id}", held, x, dataset.values[0], "suspect"))
     return chart(found.series.name, unit_of(dataset), lines)
 
 
@@ -66,7 +66,7 @@ def _curve(inquiry: Inquiry, found: Review) -> Chart | None:
     """Draw the held curve beside the last one that was served before its date."""
     day, value = found.suspect["rate_date"], found.series.dataset.values[0]
     held = sorted((row for row in found.rows if row["rate_date"] == day), key=lambda row: length_in_days(row["tenor"]))
-    is_open = found.hold["status"] == "open"
+    is_open = found.hold.status == "open"
     served = series.curve_up_to(inquiry, found.series, day if is_open else day - timedelta(days=1))
     lines = [Line.of(f"served for {served[0]['rate_date']}", served, "tenor", value)] if served else []
     lines.append(Line.of(f"{_state(found)} for {day}", held, "tenor", value, "suspect"))

@@ -344,3 +344,10 @@ def test_a_stored_history_shows_how_much_a_tenor_usually_moves(brp, real_files, 
     for error in (0, 0.18):  # The right sheet, and then the same again with one tenor changed.
         brp.swaps(*(f"NZ,{tenor},2025-07-28,{rate + error * (tenor == '4Y'):.2f}" for tenor, rate in last.items()))
     assert [reason[:5] for reason in held(brp)] == ["NZ 4Y"]
+
+
+def test_the_doctor_finds_a_limit_for_a_misspelt_provider(brp):
+    brp.set(hold_limits="fx_spot from dsek=2, NZD/USD from ecb=1")
+    assert "is from dsek, which" in " ".join(brp("doctor").out.split())
+    brp.table("NZD,USD,0.55,2026-11-20", provider="dsek").succeeded()
+    assert "dsek" not in brp("doctor").out
