@@ -14,7 +14,7 @@ from brp.bootstrap import Platform, bootstrap, refuse_misspelt
 from brp.categorisation.postings import customer_warehouse, private_errors
 from brp.checks.limits import providers_named
 from brp.core.errors import Code, PlatformError, named
-from brp.core.imports import Extra, is_installed, require_extra
+from brp.core.imports import require_extra
 from brp.core.parameter_store import EVERYTHING
 from brp.core.process import this_account
 from brp.core.settings import Settings
@@ -40,13 +40,6 @@ from deployments.schedules import REQUIRED_SETTINGS, definitions, worker_command
 from deployments.supervisor import is_running
 from flows.runtime.server import named_failures, require_server
 from tasks.prefect_events import has_server
-
-_EXTRA_OF_FLOW: dict[str, Extra] = {
-    "tick_ingest": "ticks",
-    "tick_maintenance": "ticks",
-    "categorise": "categorisation",
-    "retrain": "categorisation",
-}
 
 
 @dataclass(frozen=True)
@@ -80,14 +73,16 @@ def examine(platform: Platform, send_test_alert: bool = False) -> Iterator[Findi
     yield _try("settings", _settings, platform)
     yield (warehouse := _try("warehouse", _warehouse, platform))
     yield _try("policy", _policy, platform, warehouse.status == "ok")
+    if platform.settings.hold_limits or platform.settings.hold_ranges:
+        yield _try("hold limits", _hold_limits, platform, warehouse.status == "ok")
     yield _try("sources", _sources, platform, warehouse.status == "ok")
     for mirror in mirrors:
         yield _try(mirror.table, _table, platform, mirror, warehouse.status == "ok")
     for bus in ("event_bus", "platform_bus"):
         yield _try(bus.replace("_", " "), _bus, platform, bus)
-    if _is_wanted("ticks", platform.settings):
+    if platform.settings.wants("ticks"):
         yield _try("ticks", _ticks, platform)
-    if _is_wanted("categorisation", platform.settings):
+    if platform.settings.wants("categorisation"):
         yield _try("categorisation", _categorisation, platform)
     yield _try("alert topic", _topic, platform)
     for recipient in platform.recipients:
@@ -114,12 +109,6 @@ def _try(check: str, look: Callable[..., str], *arguments: object) -> Finding:
         failure = named(error)
         causes = "; ".join(each.cause for each in (failure, *failure.others))
         return Finding(check, "fault", causes, failure.code.name, failure.remedy)
-
-
-def _is_wanted(extra: Extra | None, settings: Settings) -> bool:
-    """Say whether to mention a part of the platform: the core always, and an extra if it is installed or configured."""
-    is_configured = {"ticks": settings.has_ticks, "categorisation": settings.has_postings}
-    return extra is None or is_configured[extra] or is_installed(extra)
 
 
 def _skip_without(platform: Platform, *names: str) -> None:
@@ -154,15 +143,16 @@ def _warehouse(platform: Platform) -> str:
 def _policy(platform: Platform, has_warehouse: bool) -> str:
     if not has_warehouse:
         raise _NotInUseError("needs the warehouse")
-    _require_known_providers(platform)
     policies = platform.under_policy().policies
     if policies and (names := policies.wanted.differences(policies.stored)):
         raise PlatformError(Code.POLICY_DIFFERS, f"the settings differ from the policy in force, in {listed(names, 6)}")
     return f"the second-person rule is {'on' if policies else 'off'}, and the settings are followed"
 
 
-def _require_known_providers(platform: Platform) -> None:
+def _hold_limits(platform: Platform, has_warehouse: bool) -> str:
     """Refuse a limit or a range for a provider that nothing else names, since a misspelt one would never apply."""
+    if not has_warehouse:
+        raise _NotInUseError("needs the warehouse")
     settings = platform.settings
     with platform.warehouse.reading() as session:
         known = {
@@ -176,6 +166,7 @@ def _require_known_providers(platform: Platform) -> None:
             f"a hold limit or range is from {listed(sorted(unknown))}, which has no load, mapping or place in the order"
         )
         raise PlatformError(Code.SETTING_INVALID, cause, "Check its spelling.")
+    return "they name no unknown provider"
 
 
 def _sources(platform: Platform, has_warehouse: bool) -> str:
@@ -274,8 +265,7 @@ def _deployments(platform: Platform) -> str:
         elif deployment.paused or (definition.schedule and not any(each.active for each in deployment.schedules)):
             faults.append(f"{name} is paused")
     _refuse(faults, env)
-    unregistered = [each.flow.name for each in wanted if not each.is_registered]
-    off = [name for name in unregistered if _is_wanted(_EXTRA_OF_FLOW.get(name), platform.settings)]
+    off = [each for each in wanted if not each.is_registered]
     return f"{len(found)} registered, and {len(off)} off for want of a setting"
 
 

@@ -176,13 +176,13 @@ def definitions(platform: Platform) -> list[Definition]:
 
 def _of_the_extras(settings: Settings) -> Iterator[Definition]:
     """Define the flows of each extra that is installed or configured."""
-    if is_installed("ticks") or settings.has_ticks:
+    if settings.wants("ticks"):
         no_ticks = None if is_installed("ticks") else "the extra ticks is not installed"
         no_kafka = None if settings.kafka_bootstrap_servers else "BRP_KAFKA_BOOTSTRAP_SERVERS is not set"
         no_tables = None if settings.has_ticks else no_kafka
         yield Definition(tick_ingest, None, "continuous", no_ticks or no_kafka, copies=settings.kafka_consumers)
         yield Definition(tick_maintenance, *_in_new_zealand(3, 30, "daily"), no_ticks or no_tables)
-    if is_installed("categorisation") or settings.has_postings:
+    if settings.wants("categorisation"):
         lacks = None if settings.has_postings else "BRP_POSTINGS_TABLE is not set"
         lacks = lacks if is_installed("categorisation") else "the extra categorisation is not installed"
         yield Definition(categorise, None, "continuous", lacks, parameters={"seconds": None})

@@ -5,6 +5,7 @@ Open Source Risk Engine's interest rates are fractions, where the platform's are
 
 import re
 from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from datetime import date
 from decimal import Decimal
 from functools import cache
@@ -80,7 +81,7 @@ def as_workbook(frame: pl.DataFrame) -> bytes:
         raise PlatformError(Code.FILE_TOO_LARGE, cause, "Narrow it with --from and --to, or write CSV or Parquet.")
     headings = [f"{name}_utc" if kind == pl.Datetime else name for name, kind in frame.schema.items()]
     written = BytesIO()
-    with Workbook(written, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
+    with _rows_kept_on_disk(), Workbook(written, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
         sheet = book.add_worksheet("Rates")
         sheet.freeze_panes(1, 0)
         writers = {str: sheet.write_string, bool: sheet.write_boolean, float: sheet.write_number}
@@ -89,11 +90,24 @@ def as_workbook(frame: pl.DataFrame) -> bytes:
         for column, heading in enumerate(headings):
             sheet.set_column(column, column, max(len(heading), len(styles[column] or "")) + 2)
             sheet.write_string(0, column, heading)
-        for row, cells in enumerate(zip(*map(_cells, frame), strict=True), 1):
+        rows = (cells for part in frame.iter_slices() for cells in zip(*map(_cells, part), strict=True))
+        for row, cells in enumerate(rows, 1):
             for column, cell in enumerate(cells):
                 if cell is not None:
                     writers[type(cell)](row, column, cell, formats[column])
     return written.getvalue()
+
+
+@contextmanager
+def _rows_kept_on_disk() -> Iterator[None]:
+    """Name a failure of the temporary file in which a workbook's rows wait."""
+    from xlsxwriter.exceptions import FileCreateError
+
+    try:
+        yield
+    except (FileCreateError, OSError) as error:
+        cause = f"the workbook's temporary file cannot be written ({error})"
+        raise PlatformError(Code.FILE_UNREADABLE, cause, "Free some space, or set TMPDIR.") from error
 
 
 def _cells(column: pl.Series) -> list[str | bool | float | None]:

@@ -136,24 +136,23 @@ def shown_merchant(rows: pl.DataFrame, is_spending: pl.Expr) -> pl.DataFrame:
         **{name: pl.when(has_branch).then(f"chain_{name}").when(is_shop | has_chain).then(own[name]) for name in own},
     )
     name = pl.coalesce(pl.concat_str("chain", "locality", separator=_BEFORE_A_BRANCH), "name")
-    return _with_ids(rows.with_columns(pl.col("latitude", "longitude").cast(_DEGREES), merchant_name=name))
+    degrees = pl.col("latitude", "longitude").cast(_DEGREES)
+    return rows.with_columns(degrees, merchant_name=name, merchant_id=_ids(rows["name"]))
 
 
 def as_unknown_shops(results: pl.DataFrame, is_unknown: pl.Expr) -> pl.DataFrame:
     """Name some stored results by their descriptors alone, where their chain has turned out to be wrong."""
     names = pl.Series([read_shop(description).name for description in results["description"]], dtype=pl.String)
-    results = results.with_columns(merchant_name=pl.when(is_unknown).then(names).otherwise("merchant_name"))
-    return _with_ids(
-        _without(results, ["logo_url", "merchant_location_map_url", "normalisation_confidence"], is_unknown)
+    results = results.with_columns(
+        merchant_name=pl.when(is_unknown).then(names).otherwise("merchant_name"),
+        merchant_id=pl.when(is_unknown).then(_ids(names)).otherwise("merchant_id"),
     )
+    return _without(results, ["logo_url", "merchant_location_map_url", "normalisation_confidence"], is_unknown)
 
 
-def _with_ids(rows: pl.DataFrame) -> pl.DataFrame:
-    names = rows["merchant_name"].drop_nulls().unique()
-    ids = [merchant_id(name.partition(_BEFORE_A_BRANCH)[0]) for name in names]
-    return rows.with_columns(
-        merchant_id=pl.col("merchant_name").replace_strict(names, ids, default=None, return_dtype=pl.String)
-    )
+def _ids(names: pl.Series) -> pl.Series:
+    distinct = names.drop_nulls().unique()
+    return names.replace_strict(distinct, list(map(merchant_id, distinct)), default=None, return_dtype=pl.String)
 
 
 def _named(words: list[str], description: str, shop: Shop) -> Row:

@@ -24,7 +24,8 @@ _GLUED_NUMBER = re.compile(r"(?<=[^\W\d]{4})[#-]?[0-9]{3,}\b|#[0-9]+")
 _FOREIGN_MONEY = re.compile(r"\b(?:USD|EUR|GBP|CAD|JPY|SGD) ?[0-9]")
 _LONGEST_STORE_NUMBER = 4
 """A longer number may be a card's or an account's, and never goes into a name."""
-_MONTH_OR_NUMBER = re.compile("JAN|FEB|MAR|APR|MAY|JUNE?|JULY?|AUG|SEPT?|OCT|NOV|DEC|[0-9]+")
+_MONTH_OR_NUMBER = re.compile("JAN|FEB|APR|JUN|JULY?|AUG|SEPT?|OCT|NOV|DEC|[0-9]+")
+"""A biller may end its name with the month. MAR, MAY and JUNE are left, since they end names such as CAFE DEL MAR."""
 _GAP = re.compile(r"\S\s{2,}\S")
 _LEGAL_ENDING = re.compile(r"(?: (?:PTY(?: ?L(?:TD?|IM?I?T?E?D?)?)?|PT|P ?L|LTD?|LIMIT(?:ED?)?|INC))+$")
 _SMALL_WORDS = frozenset({"AND", "AT", "BY", "FOR", "IN", "OF", "ON", "THE", "TO"})

@@ -70,7 +70,7 @@ def _judge_effect(
     while True:
         marked = rows.with_columns(is_suspect=pl.col("row").is_in(list(doubts)))
         accepted, held = marked, marked.clear()
-        if doubts:
+        if doubts:  # Filtering would copy a long load, which seldom has any.
             is_held = pl.col("is_suspect")
             is_held = is_held.any().over(screen.dataset.held_together) if screen.dataset.curve else is_held
             accepted, held = marked.filter(~is_held), marked.filter(is_held)

@@ -32,6 +32,8 @@ _LEAST_FOR_STEADY_PAIRS, _LEAST_FOR_OTHER_PAIRS, _LEAST_FOR_INTEREST = 0.005, 0.
 _CLOSELY_WATCHED = STEADY | {"CNH", "CNY"}
 _MOST_EXPLAINED_INTRADAY = 0.005
 """An intraday feed's other pairs explain no more than this, since they may all share one wrong base currency."""
+_LOOK_BACK = 2 * timedelta(days=MOST_HISTORY)
+"""This span has all the steps that a series' usual move is measured on, even with weekends and holidays."""
 _A_PAUSE = 2
 """After more steps than this, an intraday rate is compared with what other providers are quoting at its time."""
 
@@ -46,7 +48,7 @@ class Surprises:
 def surprises(screen: Screen, doubted: Collection[int]) -> Surprises:
     """Judge the screen's recent rows, less those that are `doubted` already."""
     dataset, found = screen.dataset, Surprises()
-    since = screen.now - RECENT - max(RECENT, 2 * timedelta(days=MOST_HISTORY))
+    since = screen.now - RECENT - _LOOK_BACK
     rows = screen.rows.filter(pl.col("valid_at") > since, ~pl.col("row").is_in(list(doubted)))
     is_recent = pl.col("valid_at") >= screen.now - RECENT
     recent = rows.filter(is_recent)
@@ -54,7 +56,7 @@ def surprises(screen: Screen, doubted: Collection[int]) -> Surprises:
         return found
     first_at: datetime = recent.select(pl.min("valid_at")).item()
     columns = [*dataset.series_key, dataset.values[0], "fixing_at", "rate_date", "valid_at"]
-    older = rows.filter(~is_recent, pl.col("valid_at") > first_at - 2 * timedelta(days=MOST_HISTORY)).select(columns)
+    older = rows.filter(~is_recent, pl.col("valid_at") > first_at - _LOOK_BACK).select(columns)
     is_releasable = (pl.col("status") == "open") & (pl.col("cause") == Cause.SURPRISE) & pl.col("is_fetched")
     held = screen.own_doubted.filter(pl.col("valid_at") > first_at - RECENT).unique(dataset.key, keep="last")
     held = held.join(rows, on=dataset.key, how="anti").select(

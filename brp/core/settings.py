@@ -15,6 +15,7 @@ from pydantic_settings import BaseSettings, InitSettingsSource, NoDecode, Pydant
 
 from brp.core import process, setting_names
 from brp.core.errors import Code, PlatformError, TransientError
+from brp.core.imports import Extra, is_installed
 from brp.core.parameter_store import EVERYTHING, ParameterStore
 from brp.core.validation import CronLine, currency_pair, provider_name, read_close, read_schedule, table_name
 from brp.core.vocabulary import Coverage, any_tenor, benchmark_name, country_code, curve_tenor
@@ -459,6 +460,10 @@ class Settings(BaseSettings):
     def has_postings(self) -> bool:
         """Say whether categorisation is on. Naming the postings table, even the default one, switches it on."""
         return "postings_table" in self.model_fields_set
+
+    def wants(self, extra: Extra) -> bool:
+        """Say whether an extra is installed or configured. Someone who wants only rates hears of no other."""
+        return is_installed(extra) or {"ticks": self.has_ticks, "categorisation": self.has_postings}[extra]
 
     def clock(self) -> datetime:
         return (self.now or datetime.now(UTC)).astimezone(UTC)

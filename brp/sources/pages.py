@@ -125,7 +125,7 @@ def _own_table(mapping: ProviderMapping, data: bytes, reader: Reader) -> Table:
 
 def _tree_tables(mapping: ProviderMapping, root: Node) -> list[Table]:
     """Read the first of the mapping's paths that leads to records with its headings."""
-    if words := replies.stated_error(root, mapping.error, set(map(label, mapping.ignore))):
+    if words := replies.words_of_error(root, mapping.error, set(map(label, mapping.ignore))):
         error = replies.vendor_error(words)
         if mapping.no_rates_error and re.search(mapping.no_rates_error, words):
             raise NoRatesError(error.code, error.cause)

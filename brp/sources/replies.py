@@ -27,7 +27,7 @@ _ENVELOPES = "|meta(data)?|pag(ination|ing|e|einfo)|links?|results?|data|header|
 """A count is taken to be of the whole reply only at the top, or in an object with one of these names."""
 
 
-def stated_error(root: Node, path: str | None, ignored: Collection[str]) -> str | None:
+def words_of_error(root: Node, path: str | None, ignored: Collection[str]) -> str | None:
     """Give the words of the error that a reply states, at the mapping's `path` or else under one of the usual keys."""
     if path:
         words = " ".join(_words(value_at(root, path)))

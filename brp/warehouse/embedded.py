@@ -100,16 +100,16 @@ class DuckDBWarehouse:
 
     @contextmanager
     def rolled_back(self) -> Iterator[Session]:
-        with open_file(self.path) if self.path.exists() else _empty_warehouse(self.path) as connection:
+        with _empty_warehouse(self.path) if self.is_yet_to_be_made() else open_file(self.path) as connection:
             yield self._begin(connection)
 
     def close_moment(self, moment: datetime) -> None:
-        if self.path.exists():
+        if not self.is_yet_to_be_made():
             with self.writing() as session:
                 note_answer(session, moment)
 
     def check(self) -> str:
-        if not self.path.exists():
+        if self.is_yet_to_be_made():
             return f"DuckDB, to be created at {self.path}"
         with open_file(self.path) as connection:
             _, version, _ = _latest_step(connection)

@@ -40,12 +40,14 @@ def test_a_table_is_the_same_in_each_format_and_its_text_stays_text(brp, each_wa
     )
 
 
-def test_an_export_that_cannot_work_writes_nothing(brp):
+def test_an_export_that_cannot_work_writes_nothing(brp, monkeypatch):
     brp("ingest", "ecb", brp.file(MONDAY)).succeeded()
     brp("export", "fx_daily", "--out", "a.pdf").failed("USAGE", 2)
     brp("export", "fx_yearly", "--out", "a.csv").failed("USAGE", 2)
     brp("export", "fx_daily", "--out", "a.csv", "--on", "2020-01-01").failed("RATE_NOT_FOUND")
     brp("export", "fx_daily", "--out", "absent/a.csv").failed("FILE_UNREADABLE")
+    monkeypatch.setattr("tempfile.tempdir", str(brp.folder / "absent"))
+    assert "TMPDIR" in brp("export", "fx_daily", "--out", "a.xlsx").failed("FILE_UNREADABLE").err
     assert sorted(path.name for path in brp.folder.iterdir()) == ["file1.csv", "home"]
 
 

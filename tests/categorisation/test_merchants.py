@@ -10,10 +10,12 @@ import polars as pl
 import pytest
 
 import brp as library
+from brp.bootstrap import bootstrap
 from brp.categorisation.directory import chains
 from brp.categorisation.enrichment import Enricher
 from brp.categorisation.matching import Matcher
 from brp.categorisation.places import SCHEMA, Places
+from brp.categorisation.postings import RESULTS, append_results
 from brp.categorisation.shops import merchant_id, read_shop
 from brp.categorisation.statements import Reading, read_frame
 from tests.categorisation.asking import categorised
@@ -58,6 +60,7 @@ def answer(description, mcc=None, places=None, **others):
         ("JAMES HAMILTON", "James Hamilton", None, False),
         ("THE TIN CAN", "The Tin Can", None, False),
         ("THE OLD SHIP PERTH GBP 12.50", "The Old Ship", None, False),
+        ("CAFE DEL MAR", "Cafe Del Mar", None, False),
         ("DD ACME SWIM SCHOOL JAN", "Acme Swim School", None, False),
         ("ร้านอาหาร", "ร้านอาหาร", None, False),
         ("***", None, None, False),
@@ -201,3 +204,12 @@ def test_recurring_payments_have_a_period_a_usual_amount_and_a_next_date(brp, ea
         ("Mercury Energy", "four-weekly", "150.00", "2026-10-26", False),
         ("Netflix", "monthly", "20.99", "2026-12-15", False),
     ]
+
+
+def test_a_result_from_before_merchants_had_ids_is_given_the_same_one(brp, each_warehouse):
+    brp("categories", "post", brp.file("posting_id,customer_id,description,amount\np1,c1,KFC,5\n"))
+    brp.flow("categorise").succeeded()
+    with bootstrap().warehouse.for_customer_data().writing() as session:
+        stored = session.frame(f"SELECT * FROM {RESULTS}").drop("result_seq", "merchant_id")
+        append_results(session, stored.with_columns(merchant_name=pl.lit(f"Tūī's Café{DASH}Parnell")))
+    assert brp.sql("SELECT merchant_id FROM risk_customer.v_categorised_current") == [(merchant_id("TUIS CAFE"),)]

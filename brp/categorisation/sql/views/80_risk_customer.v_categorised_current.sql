@@ -5,7 +5,10 @@ SELECT
     model_version, categorised_at, kind,
     CASE
         WHEN merchant_id IS NOT NULL OR merchant_name IS NULL THEN merchant_id
-        ELSE LEFT(MD5(REGEXP_REPLACE(UPPER(SPLIT_PART(merchant_name, ' ' || CHR(8211) || ' ', 1)), '[^A-Z0-9]', '')), 16)
+        ELSE LEFT(MD5(REGEXP_REPLACE(TRANSLATE(
+            UPPER(SPLIT_PART(merchant_name, ' ' || CHR(8211) || ' ', 1)),
+            'ĀÀÁÂÄÇĒÈÉÊËĪÍÎÏÑŌÓÔÖŪÚÛÜ', 'AAAAACEEEEEIIIINOOOOUUUU'
+        ), '[^A-Z0-9]', '')), 16)
     END AS merchant_id,
     locality, latitude, longitude, location_precision
 FROM risk_customer.categorised_transactions
