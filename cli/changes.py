@@ -9,6 +9,7 @@ from uuid import uuid4
 
 import typer
 
+import expectations
 from brp.bootstrap import Platform, bootstrap
 from brp.changes.path import Change, Chooser, Outcome
 from brp.changes.retractions import TickRetraction
@@ -78,8 +79,6 @@ def submit(
 
 def deliver_now(platform: Platform, mirror: AnyMirror) -> list[str]:
     """Run a write-back in this process, and say what it did."""
-    import expectations  # Slow to import.
-
     platform.require(mirror=mirror)
     written, emission = deliver(platform.route(mirror), expectations.check_view)
     return [*describe_write_back(written, has_bus=bool(emission.destination)), *describe_emission(emission)]

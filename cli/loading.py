@@ -19,11 +19,13 @@ from brp.changes.loading import Attempt, attempts, carry_out
 from brp.changes.outcomes import Load, describe_dry_run
 from brp.core import telemetry
 from brp.core.errors import PlatformError, as_one
+from brp.core.imports import as_if_missing
 from brp.core.progress import Bar, progress
 from brp.core.secrets import safe_to_print, shown_traceback
 from brp.core.telemetry import find_trace
 from brp.core.text import Row, counted
 from brp.datasets.catalogue import FX_SPOT
+from brp.datasets.dataset import Context
 from brp.datasets.normalise import Batch
 from brp.datasets.usual_sizes import roughly, usual_size
 from brp.sources.backfill import Backfill, describe_no_rates, is_absence, plan_backfill
@@ -128,12 +130,19 @@ def _load_all(request: LoadRequest) -> list[PlatformError]:
 def _load(attempt: Attempt, bar: Bar) -> Attempt:
     """Carry out one load and print its outcome. A failure is not raised, so that the other loads go on."""
     if not attempt.failure:
-        carry_out(attempt, expectations.check_rates, partial(bar.step, about=str(attempt.job.window or "")))
+        carry_out(attempt, _gate, partial(bar.step, about=str(attempt.job.window or "")))
     if attempt.raised and os.environ.get("BRP_DEBUG"):
         print(shown_traceback(attempt.raised), file=sys.stderr)
     for line in attempt.lines():
         _say(line)
     return attempt
+
+
+def _gate(dataset: str, rows: pl.DataFrame, context: Context) -> tuple[str, ...]:
+    """Run the gate. This process has no other use for Great Expectations, so it starts without its SQL and S3 parts."""
+    with as_if_missing("sqlalchemy", "boto3", "botocore"):
+        expectations.prepare()
+    return expectations.check_rates(dataset, rows, context)
 
 
 def _say(line: str) -> None:
@@ -152,12 +161,7 @@ def show_dry_run(request: LoadRequest, style: Format) -> None:
             say(f"This would take {counted(len(backfill.jobs), 'load')}. Only the first that has rates is tried.")
         for job in backfill.jobs[:_MOST_EMPTY_REQUESTS]:
             try:
-                rows += _show(
-                    job,
-                    *loading.dry_run(platform.loader, job, expectations.check_rates),
-                    style,
-                    say,
-                )
+                rows += _show(job, *loading.dry_run(platform.loader, job, _gate), style, say)
             except PlatformError as error:
                 if is_absence(job, error) and job is not backfill.jobs[:_MOST_EMPTY_REQUESTS][-1]:
                     say(describe_no_rates(job.origin))

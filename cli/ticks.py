@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+import expectations
 from brp.bootstrap import Platform, bootstrap
 from brp.core.errors import Code, PlatformError
 from brp.core.imports import require_extra
@@ -65,7 +66,6 @@ def replay(
 ) -> None:
     """Load ticks from files, by the same path as from Kafka."""
     require_extra("ticks")
-    import expectations
     from brp.ticks import replaying
     from brp.ticks.files import Stated
     from brp.ticks.lake import open_tables

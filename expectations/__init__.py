@@ -19,9 +19,7 @@ from brp.delivery.mirror import Mirror, R
 @cache
 def prepare() -> None:
     """Import Great Expectations and the suites for rates, as quickly as that can be done."""
-    with lasting_imports():
-        for library in ("scipy.stats", "altair"):  # They serve only statistical checks that no suite has.
-            put_off(library)
+    with lasting_imports(), put_off("scipy.stats", "altair"):  # They serve only statistical checks that no suite has.
         import_module("expectations.suites")
 
 

@@ -3,9 +3,11 @@
 import gc
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib.util import LazyLoader, find_spec, module_from_spec
-from typing import Literal
+from contextlib import AbstractContextManager, contextmanager
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+from typing import Any, Literal
 
 from brp.core.errors import Code, PlatformError
 
@@ -33,18 +35,37 @@ def lasting_imports() -> Iterator[None]:
             gc.enable()
 
 
-def put_off(name: str) -> None:
-    """Have a module, such as `scipy.stats`, run only when something in it is first used.
+def put_off(*names: str) -> AbstractContextManager[None]:
+    """Have these modules, if they are imported meanwhile, run only when something in them is first used."""
 
-    Private API: this puts a lazy module in `sys.modules`, on behalf of the library that will import it.
-    """
-    if name not in sys.modules and (spec := find_spec(name)) and spec.loader:
-        spec.loader = LazyLoader(spec.loader)
-        sys.modules[name] = module = module_from_spec(spec)
-        spec.loader.exec_module(module)
-        package, _, attribute = name.rpartition(".")
-        if package:
-            setattr(sys.modules[package], attribute, module)
+    def stand_in(name: str) -> ModuleType:
+        def attribute(wanted: str) -> object:
+            if sys.modules.get(name) is module:
+                del sys.modules[name]
+            return getattr(import_module(name), wanted)
+
+        module = ModuleType(name)
+        vars(module)["__getattr__"] = attribute
+        return module
+
+    return _in_place({name: stand_in(name) for name in names})
+
+
+def as_if_missing(*names: str) -> AbstractContextManager[None]:
+    """Have a library that is imported meanwhile do without these optional modules, unless they are loaded already."""
+    return _in_place(dict.fromkeys(names))
+
+
+@contextmanager
+def _in_place(modules: dict[str, Any]) -> Iterator[None]:
+    for name, module in modules.items():
+        sys.modules.setdefault(name, module)
+    try:
+        yield
+    finally:
+        for name, module in modules.items():
+            if name in sys.modules and sys.modules[name] is module:
+                del sys.modules[name]
 
 
 def is_installed(extra: Extra) -> bool:

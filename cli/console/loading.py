@@ -7,6 +7,7 @@ from pathlib import Path
 
 from starlette.responses import Response
 
+import expectations
 from brp.answers import lineage
 from brp.bootstrap import Platform
 from brp.changes.loading import dry_run, load_now
@@ -118,8 +119,6 @@ def _plan(visit: Visit) -> Job:
 
 
 def _dry_run(platform: Platform, job: Job) -> Row:
-    import expectations  # Slow to import.
-
     publication, load = dry_run(platform.loader, job, expectations.check_rates)
     batches = publication.batches
     return {
@@ -132,8 +131,6 @@ def _dry_run(platform: Platform, job: Job) -> Row:
 
 
 def _load(visit: Visit, job: Job) -> Response:
-    import expectations  # Slow to import.
-
     platform = visit.platform
     platform.require("alert_topic_arn")
     load = load_now(platform.loader, job, expectations.check_rates)

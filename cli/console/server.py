@@ -10,7 +10,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from hashlib import sha256
-from importlib import import_module
 from threading import Thread
 
 import uvicorn
@@ -21,6 +20,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+import expectations
 from brp.bootstrap import Platform
 from brp.core import locks
 from brp.core.errors import Code, PlatformError, UsageError, named
@@ -85,7 +85,7 @@ def serve(platform: Platform, host: str, port: int | None) -> None:
             print(f"The console is at {access.url}/")
             print(f"It listens on {host}:{port}, and people sign in at {platform.settings.oidc_issuer}.", end=" ")
         print("Ctrl-C stops it.", flush=True)
-        Thread(target=import_module, args=["expectations"], daemon=True).start()  # The first load then need not wait.
+        Thread(target=expectations.prepare, daemon=True).start()  # The first load then need not wait.
         with suppress(KeyboardInterrupt):
             server_for(platform, access).run([listener])
 

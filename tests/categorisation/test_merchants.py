@@ -212,4 +212,5 @@ def test_a_result_from_before_merchants_had_ids_is_given_the_same_one(brp, each_
     with bootstrap().warehouse.for_customer_data().writing() as session:
         stored = session.frame(f"SELECT * FROM {RESULTS}").drop("result_seq", "merchant_id")
         append_results(session, stored.with_columns(merchant_name=pl.lit(f"Tūī's Café{DASH}Parnell")))
-    assert brp.sql("SELECT merchant_id FROM risk_customer.v_categorised_current") == [(merchant_id("TUIS CAFE"),)]
+        (row,) = session.rows("SELECT merchant_id FROM risk_customer.v_categorised_current")
+    assert row["merchant_id"] == merchant_id("TUIS CAFE")
