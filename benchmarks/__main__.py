@@ -24,9 +24,12 @@ def main() -> None:
     for part in arguments.parts or PARTS:
         print(f"Measuring {part}...", file=sys.stderr)
         with TemporaryDirectory() as home, ProcessPoolExecutor(1, get_context("spawn")) as own_process:
-            figures |= own_process.submit(measure_part, part, home).result()
-    lines = (f"{name:64}{value:,}" for name, value in figures.items())
-    print(json.dumps(figures) if arguments.json else "\n".join(lines))
+            measured = own_process.submit(measure_part, part, home).result()
+        figures |= measured
+        if not arguments.json:
+            print("\n".join(f"{name:64}{value:,}" for name, value in measured.items()), flush=True)
+    if arguments.json:
+        print(json.dumps(figures))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import time
 from contextlib import redirect_stdout
 from datetime import UTC, datetime
 from io import StringIO
+from itertools import count
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -30,6 +31,7 @@ _LOOK_SECONDS, _PAUSE_SECONDS = 0.05, 1.0
 
 
 def measure() -> dict[str, float]:
+    rates = (f"0.{pips}" for pips in count(5500))  # A larger step would be held.
     with TemporaryDirectory() as home, postgres.running() as server, aws.running() as endpoint:
         database = postgres.Database(server)
         database(reference_ddl(MIRRORS.values(), "payments"))
@@ -43,8 +45,8 @@ def measure() -> dict[str, float]:
             temporary_settings({"api.url": running.url, "api.auth_string": running.password}),
         ):
             # The first of each comes while its process is still starting.
-            _, *waits = (_wait(database, bus, f"0.55{number:02}") for number in range(1 + _LOADS))
-            _, *warm = (_warm_run(f"0.56{number:02}") for number in range(1 + _WARM_RUNS))
+            _, *waits = (_wait(database, bus, next(rates)) for _ in range(1 + _LOADS))
+            _, *warm = (_warm_run(next(rates)) for _ in range(1 + _WARM_RUNS))
         os.environ.clear()
         os.environ |= before
     return {
