@@ -155,7 +155,10 @@ def show_dry_run(request: LoadRequest, style: Format) -> None:
     say = (lambda line: print(safe_to_print(line))) if style is Format.TABLE else note
     for line in platform.policy_notice():
         say(line)
-    for planned in plan_loads(platform.settings, [request]):
+    jobs = plan_loads(platform.settings, [request])
+    if len(jobs) > 1:
+        say("Each file is tried alone. In a real load it is also compared with the files before it.")
+    for planned in jobs:
         backfill = plan_backfill(platform.loader.fetch_context, planned)
         if len(backfill.jobs) > 1:
             say(f"This would take {counted(len(backfill.jobs), 'load')}. Only the first that has rates is tried.")

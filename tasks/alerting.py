@@ -16,7 +16,7 @@ from brp.core.errors import Code
 from brp.outbox import messages
 from brp.outbox.alerts import Alert, Condition, Message, bkbm_unchecked, next_step
 from brp.outbox.messages import Emission
-from brp.outbox.recipients import Recipient, is_address
+from brp.outbox.recipients import Recipient
 from brp.sources import bkbm_days
 from brp.warehouse.session import Warehouse
 from tasks.prefect_events import run_tag, wake_alert_sender
@@ -42,13 +42,12 @@ def raise_alerts(
 
 @task(**RETRIED)
 def find_waiting(warehouse: Warehouse, destinations: Sequence[str], env: str, now: datetime) -> list[str]:
-    """List the destination of each alert that has not been delivered. A corrected address takes over the old one's."""
+    """List the destination of each alert that has not been delivered. A corrected one takes over the old one's."""
     waiting = messages.waiting_alerts(warehouse)
-    addresses = [each for each in destinations if is_address(each, env)]
-    gone = [each for each in waiting if is_address(each, env) and each not in addresses]
-    if not (gone and addresses):
+    gone = [each for each in waiting if each.startswith(f"{env}:") and each not in destinations]
+    if not (gone and destinations):
         return waiting
-    messages.hand_over(warehouse, gone, addresses, now)
+    messages.hand_over(warehouse, gone, destinations, now)
     return messages.waiting_alerts(warehouse)
 
 

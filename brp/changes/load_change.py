@@ -82,8 +82,8 @@ class LoadChange(Change):
         name, known = self._load.provider_id, self._known_providers
         if name in known or not known or any(name in names for names in self._order.lists.values()):
             return []
-        (nearest,) = get_close_matches(name, known, n=1, cutoff=0)
-        return [f"{name} is a new provider. The nearest known one is {nearest}."]
+        near = "".join(f" Did you mean {each}?" for each in get_close_matches(name, known, 1))
+        return [f"{name} is a new provider.{near}"]
 
     def _why_not_served(self, effect: Effect) -> Iterator[str]:
         """Name the providers whose rates are served in place of this load's, and say why each wins."""
@@ -113,7 +113,7 @@ class LoadChange(Change):
             return "which is ahead of every provider until it ends"
         if not ours or (theirs and theirs < ours):
             return f"which is ahead of {mine} in the order"
-        if theirs != ours:
+        if theirs != ours or served["valid_at"] < served["own_at"]:
             return f"which stands in while {mine} is late, frozen or held"
         if served["valid_at"] > served["own_at"]:
             return "which has a newer rate"

@@ -121,6 +121,7 @@ def describe_closed(hold_id: str) -> str:
 
 def _outdated(load: Load) -> list[str]:
     skipped = f"Skipped {counted(load.outdated, 'rate')}: corrected by a later file, or retracted."
+    skipped += " To undo a correction, `brp retract` its run, which `brp explain` names."
     withdrawn = f"Withdrew {counted(load.misread, 'rate')} that an earlier mapping had dated otherwise."
     return [skipped] * bool(load.outdated) + [withdrawn] * bool(load.misread)
 

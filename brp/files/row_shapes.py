@@ -8,12 +8,12 @@ import polars as pl
 from brp.files.grids import HEADER_DEPTH, Grid
 
 REMARKS = "note|comment|remark|source"
-CUT_SHORT = (
-    "the file ends in this row, whose last cell is shorter than the others; if it is whole, end it with a line break"
-)
+CUT_SHORT = "the file ends in this row, whose last cell may be cut short; if it is whole, end it with a line break"
 _TOO_MANY = "the row has more cells than the header; a number with a comma in it needs quotation marks"
 _TOO_FEW = "the row has fewer cells than the header, so its cells may stand under the wrong headings"
 _SPLIT_NUMBER = r"(?:^|,)-?[0-9]{1,3},(?:[0-9]+(?:,|$)|[0-9]{3}\.)"
+_START_OF_A_DATE = r"[0-9]{4}([-/.])[0-9]+\1[1-3]|[0-9]{1,2}[-/. ]\w+[-/. ]20"
+"""A date that ends like `2026-11-2` or `23/11/20` would still be a date with more digits."""
 _SHORT_ROWS_OF_A_HABIT = 10
 
 
@@ -57,14 +57,17 @@ def _drops_empty_last_cells(rows: pl.DataFrame, needed: int) -> bool:
 def is_cut_short(last: str | None, above: Sequence[str | None]) -> bool:
     """Say whether the number or date that ends a file is shorter than all those above it.
 
-    One that has as many decimal places as the longest is only a smaller number.
+    One that has as many decimal places as the longest is only a smaller number. With none above, only a date that could
+    go on is doubted.
     """
     if last and not re.match(r"[-+(]?\$?[0-9]", last):
         return False
     if last and last.endswith((".", ",")):
         return True
     others = [cell for cell in above if cell]
-    if not others or (not last and len(others) < len(above)):
+    if not others:
+        return bool(re.fullmatch(_START_OF_A_DATE, last or ""))
+    if not last and len(others) < len(above):
         return False
     has_all_places = 0 < _places(last) >= max(map(_places, others))
     return len(last or "") < min(map(len, others)) and not has_all_places

@@ -146,16 +146,16 @@ def waiting_alerts(warehouse: Warehouse) -> list[str]:
         return [row["destination"] for row in session.rows(query("outbox.undelivered"), channel="alert")]
 
 
-def hand_over(warehouse: Warehouse, gone: Sequence[str], addresses: Sequence[str], now: datetime) -> None:
-    """Pass the alerts that wait for addresses which are no longer set to each address that has not had them."""
+def hand_over(warehouse: Warehouse, gone: Sequence[str], destinations: Sequence[str], now: datetime) -> None:
+    """Pass the alerts that wait for destinations which are no longer set to each one that has not had them."""
     with warehouse.writing() as session:
         for row in session.rows(query("outbox.undelivered"), channel="alert"):
             if row["destination"] not in gone:
                 continue
             key, detail = row["idempotency_key"], json.loads(row["detail"])
             copies = session.rows(query("outbox.copies_of_alert"), key=key)
-            for address in sorted(set(addresses) - {copy["destination"] for copy in copies}):
-                message = Message(f"{key} to {address}", address, row["kind"], detail)
+            for destination in sorted(set(destinations) - {copy["destination"] for copy in copies}):
+                message = Message(f"{key} to {destination}", destination, row["kind"], detail)
                 record_message(session, "alert", message, now, copies[0]["message_seq"])
                 mark(session, [message.idempotency_key], "committed", now)
             mark(session, [key], "abandoned", now)

@@ -100,11 +100,6 @@ class AppriseAddress:
         return service
 
 
-def is_address(destination: str, env: str) -> bool:
-    """Say whether a destination in the outbox is one of this environment's Apprise addresses."""
-    return bool(re.fullmatch(rf"{re.escape(env)}:\w+-[0-9a-f]{{8}}", destination))
-
-
 def _title(alert: Message, env: str) -> str:
     return f"[{env}] bank-risk-platform: {alert.kind}"
 

@@ -60,7 +60,9 @@ def resolve(request: LoadRequest, mappings: Mappings, find_reader: Callable[[str
         source = _table(request)
     elif name not in sources:
         mappings.require_sound()  # The fault may be in this very name.
-        raise UsageError(f"there is no source called {name}", f"Choose from {', '.join([*sources, *mapped, TABLE])}.")
+        raise UsageError(
+            f"there is no source called {name}", f"Choose from {', '.join([*PUBLISHERS, *mapped, TABLE])}."
+        )
     elif options := request.model_dump(include=set(TABLE_OPTIONS), exclude_none=True):
         raise UsageError(f"--{min(options)} is for the source {TABLE}; {name} knows its own")
     else:

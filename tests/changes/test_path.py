@@ -276,10 +276,17 @@ def test_a_load_s_holds_are_decided_at_once_and_a_dismissal_can_be_undone(brp, g
 def test_a_load_says_that_its_provider_is_new_and_who_is_served_instead(brp):
     brp.table(f"NZD,USD,0.58,{MONDAY}", provider="treasury").succeeded()
     out = brp.table(f"NZD,USD,0.581,{FRIDAY}", provider="tresury").succeeded().out
-    assert "tresury is a new provider. The nearest known one is treasury." in out
+    assert "tresury is a new provider. Did you mean treasury?" in out
     assert "Not served: NZD/USD comes from treasury, which has a newer rate." in out
     brp("order", "set", "treasury,tresury", "--reason", "first").succeeded()
     assert "which is ahead of tresury in the order" in brp.table(f"NZD,USD,0.582,{MONDAY}", provider="tresury").out
+
+
+def test_an_older_rate_is_said_to_stand_in_for_a_held_one_and_not_to_tie_with_it(brp):
+    brp.table(f"NZD,USD,0.58,{FRIDAY}", f"AUD,USD,0.66,{FRIDAY}", provider="treasury").succeeded()
+    out = brp.table(f"NZD,USD,0.85,{MONDAY}", f"AUD,USD,0.661,{MONDAY}", provider="acme").succeeded().out
+    assert "acme is a new provider.\n" in out
+    assert "NZD/USD comes from treasury, which stands in while acme is late, frozen or held." in out
 
 
 def test_an_ended_override_keeps_both_names(brp):

@@ -124,10 +124,7 @@ def test_a_hold_shows_a_change_to_a_date_s_rate_and_a_tenor_that_would_be_lost(b
 
 def test_a_page_says_so_when_the_current_rate_is_not_the_rate_for_its_date(brp, start_console):
     brp.table("NZD,USD,0.551,2026-11-20").succeeded()
-    assert (
-        "ecb is a new provider. The nearest known one is desk"
-        in brp("ingest", "ecb", brp.file(FRIDAY), "--dry-run").out
-    )
+    assert "ecb is a new provider." in brp("ingest", "ecb", brp.file(FRIDAY), "--dry-run").out
     brp("ingest", "ecb", brp.file(FRIDAY)).succeeded()
     page = start_console().get("/rate?name=NZD/USD")
     assert (page.select_one(".figure").get_text(), "use, is 0.551 from desk" in page.words) == ("0.55038061", True)

@@ -117,6 +117,13 @@ def test_a_last_number_that_has_lost_its_places_is_rejected():
     assert [table("fx_spot", rows + end).batches[0].rows.height for end in ("", "\n", "251")] == [4, 5, 5]
 
 
+@pytest.mark.parametrize(("start", "rest"), [("2026-11-2", "0"), ("20/11/20", "26"), ("20 Nov 20", "26")])
+def test_an_only_row_is_rejected_if_its_date_could_go_on(start, rest):
+    batches = [table("fx_spot", f"pair,rate,date\nNZD/USD,0.5449,{start}{end}").batches[0] for end in ("", "\n", rest)]
+    assert [batch.rows.height for batch in batches] == [0, 1, 1]
+    assert "may be cut short" in batches[0].rejects["reason"][0]
+
+
 def test_a_row_that_is_cut_short_is_never_taken_for_a_footnote():
     whole = "region,country,period,index\nBay of Plenty,NZ,2026-Q1,100\nHawkes Bay,NZ,2026-Q1,100"
     for cut in range(whole.index("Hawkes") + 1, whole.rindex(",") + 1):

@@ -71,6 +71,17 @@ def test_a_corrected_address_gets_the_alerts_that_waited_and_no_other_gets_them_
     assert ([row["waiting_for"] for row in brp.show("alerts")], raised(*news)) == ([None, None], [])
 
 
+def test_a_corrected_topic_gets_the_alerts_that_waited_in_its_own_environment(brp, topic):
+    brp.set(alert_topic_arn=f"{topic.arn}x")
+    raised(Alert("fx_stale", "1", "Stale."))
+    platform = bootstrap()
+    raise_alerts(platform.warehouse, [Alert("fx_frozen", "2", "Frozen.")], [f"prod:{topic.arn}"], platform.now())
+    brp.flow("send_alerts").failed("ALERT_PUBLISH_FAILED")
+    brp.set(alert_topic_arn=topic.arn)
+    assert "Still waiting for prod:" in brp.flow("send_alerts").succeeded().out
+    assert kinds(topic) == ["fx_stale"]
+
+
 def test_the_doctor_reads_the_monitored_tables(brp):
     brp.set(monitored_tables=brp.file("[costs]\nfresh_within_hours = { day ="))
     assert "BRP_MONITORED_TABLES: Invalid" in brp("doctor").failed("SETTING_INVALID").err
