@@ -53,6 +53,8 @@ def _load(summary: Summary, attempt: Attempt, on_change: _OnChange) -> None:
 
 
 def _empty_inbox(platform: Platform, summary: Summary, on_change: _OnChange) -> None:
+    for path in inbox.put_back_grown(platform.settings.inbox):
+        summary.add(f"{path} has grown since it was loaded, so it will be loaded again.")
     files = inbox.waiting(platform.settings.inbox)
     for file in files:
         try:

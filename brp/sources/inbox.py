@@ -13,6 +13,9 @@ from brp.core.process import account
 SETTLE_SECONDS = 3.0
 """A file must be unchanged for this many seconds before it is read, since it may still be arriving."""
 _DONE = {"loaded", "failed"}
+_SIZES = ".sizes"
+"""This folder, inside `loaded`, has the size of each file that was loaded in the last day, under that file's name."""
+_LONGEST_STALL_SECONDS = 24 * 60 * 60
 _UNFINISHED = (".part", ".partial", ".filepart", ".crdownload", ".download", ".tmp")
 
 
@@ -22,6 +25,7 @@ class Dropped:
     folders: tuple[str, ...]
     """These are the names of the folders between the inbox and the file."""
     changed_ns: int
+    size: int
 
 
 def waiting(inbox: Path, settle_seconds: float | None = None) -> list[Dropped]:
@@ -31,8 +35,8 @@ def waiting(inbox: Path, settle_seconds: float | None = None) -> list[Dropped]:
         subfolders[:] = [name for name in subfolders if name not in _DONE and not name.startswith(".")]
         for name in names:
             path = Path(folder, name)
-            if is_finished(name) and (changed := _changed_ns(path)):
-                found.append(Dropped(path, path.parent.relative_to(inbox).parts, changed))
+            if is_finished(name) and (state := _state(path)):
+                found.append(Dropped(path, path.parent.relative_to(inbox).parts, *state))
     least = SETTLE_SECONDS if settle_seconds is None else settle_seconds
     settled = [file for file in found if time.time() - file.changed_ns / 10**9 >= least]
     return sorted(settled, key=lambda file: (file.changed_ns, file.path))
@@ -56,7 +60,7 @@ def set_aside(file: Dropped, failure: PlatformError | None, now: datetime) -> No
 
     A file that has been replaced since it was listed stays for the next run.
     """
-    if _changed_ns(file.path) != file.changed_ns:
+    if _state(file.path) != (file.changed_ns, file.size):
         return
     folder = file.path.parent / ("failed" if failure else "loaded")
     target = folder / file.path.name
@@ -66,17 +70,40 @@ def set_aside(file: Dropped, failure: PlatformError | None, now: datetime) -> No
         folder.mkdir(exist_ok=True)
         if failure:
             target.with_name(f"{target.name}.reason.txt").write_text(f"{failure}\n", "utf-8")
+        else:
+            (folder / _SIZES).mkdir(exist_ok=True)
+            (folder / _SIZES / target.name).write_text(str(file.size))
         file.path.rename(target)
     except OSError as error:
         raise PlatformError(Code.FILE_UNREADABLE, f"{file.path} cannot be moved aside ({error.strerror})") from error
 
 
-def _changed_ns(path: Path) -> int | None:
-    """Give the time at which a file's inode last changed, or None if there is no such file.
+def put_back_grown(inbox: Path) -> list[Path]:
+    """Put back each file that has grown since it was loaded, as when a stalled copy goes on, and list them."""
+    grown = []
+    for note in list(inbox.glob(f"**/loaded/{_SIZES}/*")):
+        loaded, dropped = note.parents[1] / note.name, note.parents[2] / note.name
+        try:
+            if loaded.stat().st_size > int(note.read_text()) and not dropped.exists():
+                grown.append(loaded.rename(dropped))
+                note.unlink()
+            elif time.time() - note.stat().st_mtime > _LONGEST_STALL_SECONDS:
+                note.unlink()
+        except (FileNotFoundError, ValueError):
+            # Someone has cleared the file away, or the run that loaded it ended before it had noted the size.
+            note.unlink(missing_ok=True)
+        except OSError as error:
+            raise PlatformError(Code.FILE_UNREADABLE, f"{loaded} cannot be put back ({error.strerror})") from error
+    return grown
+
+
+def _state(path: Path) -> tuple[int, int] | None:
+    """Give the time at which a file's inode last changed and the file's size, or None if there is no such file.
 
     The modification time would not do, because a copy can carry it over from the original.
     """
     try:
-        return path.stat().st_ctime_ns if path.is_file() else None
+        status = path.stat()
+        return (status.st_ctime_ns, status.st_size) if path.is_file() else None
     except OSError:
         return None

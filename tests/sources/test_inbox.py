@@ -11,7 +11,9 @@ def no_waiting(monkeypatch):
 
 def listing(brp):
     inbox = brp.folder / "home/inbox"
-    return sorted(str(path.relative_to(inbox)) for path in inbox.rglob("*") if path.is_file())
+    return sorted(
+        str(path.relative_to(inbox)) for path in inbox.rglob("*") if path.is_file() and path.parent.name != ".sizes"
+    )
 
 
 def test_files_are_loaded_once_and_moved_aside_the_failed_ones_with_their_reason(brp):
@@ -43,7 +45,26 @@ def test_a_second_file_of_the_same_name_overwrites_nothing(brp):
     for content in (FRIDAY, MONDAY):
         brp.file(content, "home/inbox/ecb/rates.csv")
         brp.flow("ingest").succeeded()
-    assert {path.read_text() for path in (brp.folder / "home/inbox/ecb/loaded").iterdir()} == {FRIDAY, MONDAY}
+    assert {path.read_text() for path in (brp.folder / "home/inbox/ecb/loaded").glob("*.csv")} == {FRIDAY, MONDAY}
+
+
+def test_the_rest_of_a_file_whose_copy_stalled_is_loaded(brp):
+    start = "jurisdiction,tenor,rate_date,rate\nNZ,2Y,2026-11-20,3\n"
+    with brp.file(start, "home/inbox/table/swap_curve/desk/nz.csv").open("a") as copy:
+        brp.flow("ingest").succeeded()
+        assert "No file is waiting" in brp.flow("ingest").succeeded().out
+        copy.write("NZ,3Y,2026-11-20,3.1\n")
+    assert "has grown" in brp.flow("ingest").succeeded().out
+    assert len(brp.show("swaps")) == 2
+    assert listing(brp) == ["table/swap_curve/desk/loaded/nz.csv"]
+
+
+def test_nothing_is_kept_about_a_loaded_file_that_was_cleared_away(brp):
+    brp.file(MONDAY, "home/inbox/ecb/rates.csv")
+    brp.flow("ingest").succeeded()
+    (brp.folder / "home/inbox/ecb/loaded/rates.csv").unlink()
+    brp.flow("ingest").succeeded()
+    assert not list((brp.folder / "home/inbox").rglob("rates.csv"))
 
 
 def test_a_file_that_is_still_arriving_is_left(brp, monkeypatch):
