@@ -11,6 +11,7 @@ from contextlib import redirect_stdout
 from importlib.util import find_spec
 from io import StringIO
 from multiprocessing import get_context
+from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 from uuid import uuid4
@@ -30,6 +31,7 @@ from tests.fixtures import kafka
 from tests.ticks.samples import as_avro
 
 _TICKS, _PARTITIONS = sized(400_000, 1_000), 10
+_ROUNDS = sized(5, 1)
 _PACED = sized(10_000, 100)
 _PAIRS = ("NZDUSD", "AUDUSD", "NZDAUD", "EURUSD", "GBPUSD", "USDJPY", "USDCAD", "USDCHF", "EURGBP", "USDSGD")
 
@@ -50,8 +52,9 @@ def measure() -> dict[str, float]:
                 }
                 return fresh.submit(_in_environment, settings, way, *arguments).result()
 
-        (_, small_gb), (seconds, large_gb) = run(_ours, small, _TICKS), run(_ours, large, 10 * _TICKS)
-        bare_seconds = run(_bare, large, 10 * _TICKS)
+        _, small_gb = run(_ours, small, _TICKS)
+        rounds = [(*run(_ours, large, 10 * _TICKS), run(_bare, large, 10 * _TICKS)) for _ in range(_ROUNDS)]
+        seconds, large_gb, bare_seconds = map(median, zip(*rounds, strict=True))
         return {
             "ticks_per_s": 10 * _TICKS / seconds,
             "ticks_bare_consume_per_s": 10 * _TICKS / bare_seconds,
