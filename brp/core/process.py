@@ -63,7 +63,8 @@ def prepare() -> None:
 
 def _read_dotenv(path: Path) -> dict[str, str]:
     """Read a file of settings. A line that is not one is refused, since its setting would silently take its default."""
-    if not path.exists() or path.is_dir():  # A virtual environment may have the same name.
+    # A virtual environment may have the same name. Unlike Path's test, this one passes over a folder closed to us.
+    if not os.path.exists(path) or path.is_dir():  # noqa: PTH110
         return {}
     with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
         lines = list(parse_stream(file))

@@ -95,7 +95,7 @@ def test_no_customer_data_gets_out_even_in_a_crash(brp, prefect, monkeypatch):
     land(brp, ("SECRET1", "SECRET2", "SECRET3 CAFE", None, None), ("SECRET4", "SECRET5", "SECRET6", "SECRET7", None))
     results = [brp.flow("categorise", engine=True).succeeded(), brp.flow("quality_monitor"), brp("report")]
     land(brp, ("SECRET8", "c", "SECRET9", None, None))
-    monkeypatch.setattr("brp.categorisation.enrichment.without_noise", int)
+    monkeypatch.setattr("brp.categorisation.merchants.without_noise", int)
     results.append(brp.flow("categorise", engine=True).failed("INTERNAL_ERROR"))
     wait_for(lambda: any("ValueError in" in log.message for log in prefect.read_logs(LogFilter())))
     pages = [page.read_text() for page in brp.folder.rglob("*.html")]

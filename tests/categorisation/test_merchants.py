@@ -1,6 +1,5 @@
 """A merchant's name and place, from its descriptor alone and from the bank's list of places."""
 
-import json
 import random
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -198,11 +197,12 @@ def test_recurring_payments_have_a_period_a_usual_amount_and_a_next_date(brp, ea
     brp("categories", "post", brp.file("\n".join(["posting_id,customer_id,description,amount,posted_at", *lines, ""])))
     brp.flow("categorise").succeeded()
     query = "SELECT merchant_name, period, usual_amount, next_date, has_lapsed FROM risk_customer.v_recurring_payments"
-    rows = json.loads(brp("sql", f"{query} ORDER BY 1", "--format", "json").succeeded().out)
+    with bootstrap().warehouse.for_customer_data().reading() as session:
+        rows = session.rows(f"{query} ORDER BY 1")
     assert [tuple(row.values()) for row in rows] == [
-        ("Kea Fitness", "fortnightly", "15.00", "2026-09-14", True),
-        ("Mercury Energy", "four-weekly", "150.00", "2026-10-26", False),
-        ("Netflix", "monthly", "20.99", "2026-12-15", False),
+        ("Kea Fitness", "fortnightly", Decimal("15.00"), date(2026, 9, 14), True),
+        ("Mercury Energy", "four-weekly", Decimal("150.00"), date(2026, 10, 26), False),
+        ("Netflix", "monthly", Decimal("20.99"), date(2026, 12, 15), False),
     ]
 
 
