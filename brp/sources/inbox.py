@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -31,12 +32,11 @@ class Dropped:
 def waiting(inbox: Path, settle_seconds: float | None = None) -> list[Dropped]:
     """List the files that are ready to load, in the order in which they arrived."""
     found = []
-    for folder, subfolders, names in os.walk(inbox):
-        subfolders[:] = [name for name in subfolders if name not in _DONE and not name.startswith(".")]
+    for folder, names in _drop_folders(inbox):
         for name in names:
-            path = Path(folder, name)
+            path = folder / name
             if is_finished(name) and (state := _state(path)):
-                found.append(Dropped(path, path.parent.relative_to(inbox).parts, *state))
+                found.append(Dropped(path, folder.relative_to(inbox).parts, *state))
     least = SETTLE_SECONDS if settle_seconds is None else settle_seconds
     settled = [file for file in found if time.time() - file.changed_ns / 10**9 >= least]
     return sorted(settled, key=lambda file: (file.changed_ns, file.path))
@@ -81,7 +81,8 @@ def set_aside(file: Dropped, failure: PlatformError | None, now: datetime) -> No
 def put_back_grown(inbox: Path) -> list[Path]:
     """Put back each file that has grown since it was loaded, as when a stalled copy goes on, and list them."""
     grown = []
-    for note in list(inbox.glob(f"**/loaded/{_SIZES}/*")):
+    notes = [note for folder, _ in _drop_folders(inbox) for note in (folder / "loaded" / _SIZES).glob("*")]
+    for note in notes:
         loaded, dropped = note.parents[1] / note.name, note.parents[2] / note.name
         try:
             if loaded.stat().st_size > int(note.read_text()) and not dropped.exists():
@@ -95,6 +96,13 @@ def put_back_grown(inbox: Path) -> list[Path]:
         except OSError as error:
             raise PlatformError(Code.FILE_UNREADABLE, f"{loaded} cannot be put back ({error.strerror})") from error
     return grown
+
+
+def _drop_folders(inbox: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Give each folder in which files may be dropped, with the names of its files."""
+    for folder, subfolders, names in os.walk(inbox):
+        subfolders[:] = [name for name in subfolders if name not in _DONE and not name.startswith(".")]
+        yield Path(folder), names
 
 
 def _state(path: Path) -> tuple[int, int] | None:
