@@ -13,7 +13,8 @@ from pydantic_settings import BaseSettings
 from brp.core.aws import Aws, named_failures
 from brp.core.errors import Code, PlatformError
 from brp.core.secrets import in_address, in_connection_string, in_setting, keep_masked
-from brp.core.settings import Settings, split_addresses
+from brp.core.setting_types import split_addresses
+from brp.core.settings import Settings
 from brp.core.text import decode
 from brp.sources.endpoint import presets
 

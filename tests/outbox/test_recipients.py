@@ -9,7 +9,7 @@ import pytest
 import requests
 
 from brp.bootstrap import bootstrap
-from brp.core.settings import split_addresses
+from brp.core.setting_types import split_addresses
 from brp.outbox.alerts import Alert, Condition
 from brp.outbox.messages import as_message, raise_alerts
 from brp.outbox.recipients import AppriseAddress
